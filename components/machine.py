@@ -1,0 +1,58 @@
+"""What a back end hands to the rest of the graph. Nothing above this line knows which back end it has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+
+from kubewright.components.memory import Memory
+from kubewright.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every part of one cluster's graph starts from."""
+
+    spec: Spec
+    memory: Memory
+    #: Random, made once, and on everything that belongs to this stack.
+    cluster_id: pulumi.Output[str]
+    #: The public login key that goes into user data. It is good for first contact only.
+    first_login_key: pulumi.Output[str]
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    #: Changes when, and only when, the disk is a new one.
+    id: pulumi.Output[str]
+    #: What the other nodes reach it by. It comes from a port or a recorded allocation, never from the instance.
+    address: pulumi.Output[str]
+    #: What SSH dials: from the bastion if there is one, else from the operator's machine.
+    ssh_host: pulumi.Output[str]
+    ssh_user: str
+    #: The pinned public host key for the first connection.
+    host_key: pulumi.Output[str]
+    #: What must exist before the machine can be reached.
+    ready: Sequence[pulumi.Resource] = ()
+    ssh_port: int = 22
+    #: A floating IP.
+    public_address: pulumi.Output[str] | None = None
+    #: Where its console log is: `{"file": path}` or `{"cloud": ..., "region": ..., "server": id}`.
+    console: Mapping[str, pulumi.Input[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Infrastructure:
+    #: By node name.
+    machines: Mapping[str, Machine]
+    #: The address that users reach the API by, on port 6443.
+    api_address: pulumi.Output[str]
+    #: Every address, besides the controllers' own, that the API's certificates must name.
+    api_addresses: Sequence[pulumi.Output[str]] = ()
+    #: An address that the controllers pass among themselves by VRRP.
+    vip: pulumi.Output[str] | None = None
+    bastion: Machine | None = None
+    #: What must exist before `api_address` answers.
+    api_ready: Sequence[pulumi.Resource] = ()
