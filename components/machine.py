@@ -1,6 +1,6 @@
 """What a back end hands to the rest of the graph. Nothing above this line knows which back end it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,14 @@ class Context:
     cluster_id: pulumi.Output[str]
     #: The public login key that goes into user data. It is good for first contact only.
     first_login_key: pulumi.Output[str]
+    #: The start of every resource name, so that one program can hold several clusters.
+    prefix: str
+    #: What a node's machine depends on, so that replacements take turns. Empty unless it is being replaced.
+    turn: Callable[[str], pulumi.Input[Sequence[pulumi.Resource]]]
+
+    def name(self, *parts: str) -> str:
+        """A resource's name. `Memory` knows it by the parts alone, joined with slashes."""
+        return self.prefix + "/".join(parts)
 
 
 @dataclass(frozen=True)
@@ -56,3 +64,5 @@ class Infrastructure:
     bastion: Machine | None = None
     #: What must exist before `api_address` answers.
     api_ready: Sequence[pulumi.Resource] = ()
+    #: The nodes whose existing machine this run replaces.
+    replaced: frozenset[str] = frozenset()

@@ -18,10 +18,10 @@ class Memory:
         self.resources = resources
 
     @classmethod
-    def read(cls) -> "Memory":
+    def read(cls, prefix: str) -> "Memory":
         answer = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": pulumi.get_stack()})
         by_name = {urn.rsplit("::", 1)[1]: held for urn, held in ((answer.value or {}).get("outputs") or {}).items()}
-        return cls(by_name)
+        return cls({name.removeprefix(prefix): held for name, held in by_name.items() if name.startswith(prefix)})
 
     def outputs(self, name: str) -> Mapping[str, Any] | None:
         held = self.resources.get(name)

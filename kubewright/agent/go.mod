@@ -1,0 +1,3 @@
+module kubewright.invalid/agent
+
+go 1.26
