@@ -1,0 +1,20 @@
+"""Boots a local machine."""
+
+from pathlib import Path
+from typing import Any
+
+from kubewright.errors import Failure
+from kubewright.local import image
+from kubewright.local.site import Site
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:
+    site = Site.named(arguments["site"])
+    if site is None or site.owner != arguments["owner"]:
+        raise Failure(f"the local cluster {arguments['site']} is not on this machine; destroy the stack and start anew")
+    root = Path(arguments["image"]) if arguments["image"].startswith("/") else image.ensure(arguments["image"])
+    container = site.create_machine(
+        arguments["node"], root, arguments["address"], secrets["user_data"], arguments["resolvers"]
+    )
+    site.start_machine(container)
+    return {"id": container.settings["uuid"]}
