@@ -1,0 +1,103 @@
+"""Which artifacts exist, their versions, and which a node gets. The same whatever their source."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+AGENT_SOURCE = Path(__file__).parent.parent / "agent"
+ARCHITECTURES = ("amd64", "arm64")
+EXTRA_IMAGE = "image"
+
+CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+KUBERNETES = ("kubelet", "kube-proxy", *CONTROL_PLANE)
+IMAGES = ("pause-image", "probe-image", "coredns-image")
+VERSIONS = {
+    "etcd": "3.6.14",
+    "containerd": "2.3.4",
+    "runc": "1.4.3",
+    "cni": "1.9.1",
+    # Debian's nft or kube-proxy's own, so this counts changes to how it is packed.
+    "nft": "1",
+    "coredns-image": "1.14.6",
+}
+_FILES = {
+    "etcd": ("etcd", "etcdctl", "etcdutl"),
+    "containerd": ("containerd", "containerd-shim-runc-v2", "ctr"),
+    "cni": ("bridge", "host-local", "loopback", "portmap"),
+    "agent": ("kubewright-agent",),
+}
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    version: str
+    reference: str | None = None
+    """Where a user's extra image is pulled from."""
+
+    @property
+    def directory(self) -> str:
+        return f"{self.name}-{self.version}"
+
+    @property
+    def is_image(self) -> bool:
+        return self.name in (*IMAGES, EXTRA_IMAGE)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """What the directory is sure to hold. nft has its libraries there too."""
+        return ("image.tar",) if self.is_image else _FILES.get(self.name, (self.name,))
+
+
+def artifact(name: str, kubernetes_version: str) -> Artifact:
+    if name in KUBERNETES:
+        return Artifact(name, kubernetes_version)
+    if name in ("agent", "pause-image", "probe-image"):
+        return Artifact(name, _source_version(name))
+    return Artifact(name, VERSIONS[name])
+
+
+def for_node(kubernetes_version: str, role: str, runs_etcd: bool) -> tuple[Artifact, ...]:
+    worker = ("containerd", "runc", "cni", "nft", "kubelet", "kube-proxy", *IMAGES)
+    by_role = {"control-plane": (*CONTROL_PLANE, *worker), "worker": worker, "etcd": (), "bastion": ()}
+    etcd = ("etcd",) if runs_etcd or role == "etcd" else ()
+    return tuple(artifact(name, kubernetes_version) for name in ("agent", *etcd, *by_role[role]))
+
+
+def extra_image(reference: str) -> Artifact:
+    """An image of `artifacts.images`. A tag is pulled once: name a digest or a new tag to get newer content."""
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", reference.partition("@")[0].rpartition("/")[2])[:48]
+    return Artifact(EXTRA_IMAGE, f"{readable}-{hashlib.sha256(reference.encode()).hexdigest()[:12]}", reference)
+
+
+def image_name(artifact: Artifact) -> str:
+    """What pods call the image."""
+    if artifact.reference:
+        return artifact.reference
+    if artifact.name not in IMAGES:
+        raise ValueError(f"{artifact.name} is not an image")
+    return f"localhost/kubewright/{artifact.name.removesuffix('-image')}:{artifact.version}"
+
+
+@functools.cache
+def _source_version(name: str) -> str:
+    pause, probe = AGENT_SOURCE / "cmd" / "pause", AGENT_SOURCE / "cmd" / "probe"
+    if name != "agent":
+        return _hash(_go_files(pause if name == "pause-image" else probe))
+    own = [path for path in _go_files(AGENT_SOURCE) if pause not in path.parents and probe not in path.parents]
+    return _hash([*own, AGENT_SOURCE / "go.mod", AGENT_SOURCE / "go.sum"])
+
+
+def _go_files(directory: Path) -> list[Path]:
+    return [path for path in directory.rglob("*.go") if not path.name.endswith("_test.go")]
+
+
+def _hash(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(paths):
+        digest.update(path.relative_to(AGENT_SOURCE).as_posix().encode() + b"\0")
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:12]

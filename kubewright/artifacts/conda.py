@@ -1,0 +1,57 @@
+"""Programs from conda-forge, without a conda installation."""
+
+import asyncio
+import hashlib
+import shutil
+from pathlib import Path
+
+from kubewright.artifacts.cache import locked, notice
+from kubewright.errors import Failure
+from kubewright.paths import cache_dir
+
+
+def environment(*specs: str, platform: str | None = None, dependencies: bool = True) -> Path:
+    """The prefix of an environment with `specs`, each pinned like `go-nocgo==1.26.1`.
+
+    `platform` is conda's name for another system, such as `linux-aarch64`.
+    """
+    for spec in specs:
+        if "=" not in spec:
+            raise ValueError(f"{spec} names no version")
+    key = hashlib.sha256(repr((sorted(specs), platform, dependencies)).encode()).hexdigest()[:16]
+    prefix = cache_dir() / "conda" / key
+    # Packages have the prefix written into them, so it cannot be filled elsewhere and renamed.
+    complete = prefix / ".complete"
+    with locked(prefix):
+        if not complete.exists():
+            notice(f"Installing {', '.join(specs)} from conda-forge")
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                asyncio.run(_install(specs, platform, dependencies, prefix))
+            except Exception as error:  # rattler's errors have no base class of their own.
+                raise Failure(f"Cannot install {', '.join(specs)} from conda-forge: {error}") from error
+            complete.touch()
+    return prefix
+
+
+async def _install(specs: tuple[str, ...], platform: str | None, dependencies: bool, prefix: Path) -> None:
+    import rattler
+
+    cache = cache_dir() / "conda"
+    target = rattler.Platform(platform) if platform else rattler.Platform.current()  # type: ignore[arg-type]
+    if platform:
+        system = [("__unix", "0"), ("__linux", "5.10"), ("__glibc", "2.34")]
+        virtual = [rattler.GenericVirtualPackage(rattler.PackageName(n), rattler.Version(v), "0") for n, v in system]
+    else:
+        virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache / "index"),
+        platforms=[target, "noarch"],
+        virtual_packages=virtual,
+    )
+    if not dependencies:
+        wanted = [rattler.MatchSpec(spec) for spec in specs]
+        records = [record for record in records if any(spec.matches(record) for spec in wanted)]
+    await rattler.install(records, prefix, cache_dir=cache / "packages", platform=target, show_progress=False)

@@ -1,0 +1,103 @@
+"""Verified downloads, cached by their digest."""
+
+import hashlib
+import re
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+
+from kubewright.artifacts.cache import file_digest, locked, replacing
+from kubewright.errors import Failure
+from kubewright.paths import cache_dir
+
+TIMEOUT = (5, 60)  # Seconds to connect, and of silence afterwards.
+
+
+class Unreachable(Failure):
+    """The host gave no answer, so another source is worth a try."""
+
+
+def shown(url: str) -> str:
+    """The address without its password and query, which may hold a token."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def request(url: str, headers: dict[str, str] | None = None, ca_file: Path | None = None) -> requests.Response:
+    """Start a GET, whatever its status. The proxy variables and `~/.netrc` apply."""
+    headers = {"Accept-Encoding": "identity", **(headers or {})}
+    try:
+        return requests.get(url, headers=headers, stream=True, timeout=TIMEOUT, verify=str(ca_file or "") or True)
+    except requests.exceptions.SSLError as error:
+        raise Failure(
+            f"{shown(url)}: TLS failed ({_root_cause(error)}). "
+            "If the server has a private CA, list it in `trusted_cas` or name it in REQUESTS_CA_BUNDLE."
+        ) from None
+    except (requests.ConnectionError, requests.Timeout) as error:
+        raise Unreachable(f"{shown(url)} cannot be reached ({_root_cause(error)}).") from None
+    except requests.RequestException as error:
+        raise Failure(f"{shown(url)} cannot be fetched ({type(error).__name__}). Check the address.") from None
+
+
+def checked(response: requests.Response) -> requests.Response:
+    if response.status_code != 200:
+        response.close()
+        asked = (response.history or [response])[0].url
+        raise Failure(f"{shown(asked)}: the server answered {response.status_code} {response.reason}.")
+    return response
+
+
+def cached_path(hex_digest: str) -> Path:
+    if not re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{128}", hex_digest):
+        raise Failure(f"{hex_digest[:140]!r} is neither a SHA-256 nor a SHA-512 digest.")
+    return cache_dir() / "downloads" / hex_digest
+
+
+def download(url: str, hex_digest: str, *, headers: dict[str, str] | None = None, ca_file: Path | None = None) -> Path:
+    """The file at `url`, whose SHA-256 or SHA-512 must be `hex_digest`. It is shared: copy it to change it."""
+    path = cached_path(hex_digest)
+    algorithm = "sha256" if len(hex_digest) == 64 else "sha512"
+    with locked(path):
+        if path.exists() and file_digest(path, algorithm) == hex_digest:
+            return path
+        with checked(request(url, headers, ca_file)) as response, replacing(path) as partial:
+            seen = _save(response, url, partial, algorithm)
+            if seen != hex_digest:
+                raise Failure(
+                    f"{shown(url)} is damaged: its {algorithm} is {seen}, not {hex_digest}. "
+                    "Nothing was kept. Try again, and if it stays so, replace the file on that server."
+                )
+    return path
+
+
+def _save(response: requests.Response, url: str, path: Path, algorithm: str) -> str:
+    digest = hashlib.new(algorithm)
+    name = urlsplit(url).path.rpartition("/")[2][:50]
+    total = response.headers.get("Content-Length", "")
+    of_total = f" of {int(total) >> 20}" if total.isdecimal() else ""
+    try:
+        with path.open("wb") as file:
+            # Some servers label a .tar.gz as gzip-encoded; the digest is of the bytes as sent.
+            for chunk in response.raw.stream(1 << 20, decode_content=False):
+                digest.update(chunk)
+                file.write(chunk)
+                _progress(f"  {name}: {file.tell() >> 20}{of_total} MiB")
+    except urllib3.exceptions.HTTPError as error:
+        raise Failure(f"{shown(url)}: the download broke off ({_root_cause(error)}). Try again.") from None
+    finally:
+        _progress("")
+    return digest.hexdigest()
+
+
+def _progress(line: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+
+
+def _root_cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error) or type(error).__name__

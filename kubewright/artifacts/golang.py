@@ -1,0 +1,52 @@
+"""The Go toolchain, and reproducible builds with it."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from kubewright.artifacts import conda
+from kubewright.errors import Failure
+
+OLDEST = (1, 26, 3)  # What containerd asks for.
+PINNED = "go-nocgo==1.26.3"
+
+
+@functools.cache
+def go() -> Path:
+    """The user's `go` if it is new enough, or else a pinned one."""
+    if found := shutil.which("go"):
+        local = {**os.environ, "GOTOOLCHAIN": "local"}
+        said = subprocess.run([found, "version"], capture_output=True, text=True, env=local).stdout
+        if (version := re.search(r"go(\d+)\.(\d+)\.(\d+)", said)) and tuple(map(int, version.groups())) >= OLDEST:
+            return Path(found)
+    return conda.environment(PINNED) / "bin" / "go"
+
+
+def build(
+    module: Path,
+    package: str,
+    output: Path,
+    arch: str,
+    *,
+    stamps: Mapping[str, str] | None = None,
+    tags: Sequence[str] = (),
+    c_compiler: str | None = None,
+) -> None:
+    """Build a static Linux binary. `stamps` sets string variables; `c_compiler` turns cgo on."""
+    link = ["-s", "-w", "-buildid=", *(f"-X {name}={value}" for name, value in (stamps or {}).items())]
+    env = {**os.environ, "GOOS": "linux", "GOARCH": arch, "GOAMD64": "v1", "GOARM64": "v8.0", "CGO_ENABLED": "0"}
+    env |= {"GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=readonly"}
+    env.pop("GOROOT", None)
+    if c_compiler:
+        env |= {"CGO_ENABLED": "1", "CC": c_compiler}
+        link += ["-linkmode external", "-extldflags -static"]
+    options = ["-trimpath", "-buildvcs=false", f"-tags={','.join(tags)}", f"-ldflags={' '.join(link)}"]
+    done = subprocess.run(
+        [go(), "build", *options, "-o", output, package], cwd=module, env=env, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise Failure(f"Building {package} for {arch} failed:\n" + "\n".join(done.stderr.splitlines()[-15:]))
