@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=cluster.schema.json
+# Five containers on this machine. Every key is described in docs/cluster-file.md.
+kubernetes:
+  version: "1.34.3"
+local: {}
+pools:
+  control: {role: control-plane, count: 3}
+  workers: {role: worker, count: 2}

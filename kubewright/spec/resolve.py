@@ -1,0 +1,74 @@
+"""Fills the defaults that depend on other keys, and decides every node's name."""
+
+import re
+import zlib
+from ipaddress import IPv4Network
+
+from kubewright.spec.model import Node, Pool, Spec, Taint
+
+POOL_LABEL = "kubewright.io/pool"
+ROLE_LABEL = "node-role.kubernetes.io/"
+CONTROL_PLANE_TAINT = Taint(key=f"{ROLE_LABEL}control-plane")
+LOCAL_IMAGES = ("debian-13", "debian-12")
+ROLE_ORDER = {"control-plane": 0, "etcd": 1, "worker": 2}
+
+
+def resolve(spec: Spec) -> Spec:
+    pools = {name: _with_image(spec, pool) for name, pool in spec.pools.items()}
+    network = spec.network.model_copy(update={"nodes": _node_range(spec)})
+    return spec.model_copy(update={"pools": pools, "network": network, "nodes": _nodes(spec)})
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10."""
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
+
+
+def node_keys(pool: Pool) -> list[str]:
+    return list(pool.hosts or pool.nodes or map(str, range(1, (pool.count or 0) + 1)))
+
+
+def _nodes(spec: Spec) -> tuple[Node, ...]:
+    roles = {pool.role for pool in spec.pools.values() if node_keys(pool)}
+    etcd_role = "etcd" if "etcd" in roles else "control-plane"
+    nodes = []
+    for name, pool in spec.pools.items():
+        labels = {**pool.labels, POOL_LABEL: name}
+        if pool.role != "etcd":
+            labels[f"{ROLE_LABEL}{pool.role}"] = ""
+        taints = pool.taints
+        keeps_pods_off = pool.role == "control-plane" and "worker" in roles and not pool.schedulable
+        if keeps_pods_off and not any((t.key, t.effect) == (CONTROL_PLANE_TAINT.key, "NoSchedule") for t in taints):
+            taints = (*taints, CONTROL_PLANE_TAINT)
+        nodes += [
+            Node.model_construct(
+                name=f"{spec.name}-{name}-{key}",
+                pool=name,
+                key=key,
+                role=pool.role,
+                runs_etcd=pool.role == etcd_role,
+                labels=dict(labels),
+                taints=taints,
+            )
+            for key in node_keys(pool)
+        ]
+    return tuple(sorted(nodes, key=lambda node: (ROLE_ORDER.get(node.role, 0), natural(node.name))))
+
+
+def _node_range(spec: Spec) -> IPv4Network | None:
+    if spec.network.nodes:
+        return spec.network.nodes
+    if spec.local:
+        return IPv4Network(f"10.213.{zlib.crc32(spec.name.encode()) % 256}.0/24")
+    if spec.openstack and not (spec.openstack.network or spec.openstack.subnet):
+        return IPv4Network("10.0.0.0/24")
+    return None
+
+
+def _with_image(spec: Spec, pool: Pool) -> Pool:
+    if pool.image:
+        return pool
+    if cloud := spec.openstack:
+        inherited = {key: getattr(pool, key) or getattr(cloud, key) for key in ("image", "image_format", "login_user")}
+        return pool.model_copy(update=inherited)
+    return pool.model_copy(update={"image": LOCAL_IMAGES[0]}) if spec.local else pool
