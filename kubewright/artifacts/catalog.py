@@ -12,6 +12,7 @@ ARCHITECTURES = ("amd64", "arm64")
 EXTRA_IMAGE = "image"
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+OWN = ("agent", "pause-image", "probe-image")
 KUBERNETES = ("kubelet", "kube-proxy", *CONTROL_PLANE)
 IMAGES = ("pause-image", "probe-image", "coredns-image")
 VERSIONS = {
@@ -19,8 +20,6 @@ VERSIONS = {
     "containerd": "2.3.4",
     "runc": "1.4.3",
     "cni": "1.9.1",
-    # Debian's nft or kube-proxy's own, so this counts changes to how it is packed.
-    "nft": "1",
     "coredns-image": "1.14.6",
 }
 _FILES = {
@@ -53,9 +52,10 @@ class Artifact:
 
 
 def artifact(name: str, kubernetes_version: str) -> Artifact:
-    if name in KUBERNETES:
+    # Upstream, nft is the one that this kube-proxy was released with.
+    if name in (*KUBERNETES, "nft"):
         return Artifact(name, kubernetes_version)
-    if name in ("agent", "pause-image", "probe-image"):
+    if name in OWN:
         return Artifact(name, _source_version(name))
     return Artifact(name, VERSIONS[name])
 

@@ -1,8 +1,10 @@
 """Verified downloads, cached by their digest."""
 
 import hashlib
+import os
 import re
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,6 +16,7 @@ from kubewright.errors import Failure
 from kubewright.paths import cache_dir
 
 TIMEOUT = (5, 60)  # Seconds to connect, and of silence afterwards.
+_MAX_SMALL = 4 << 20
 
 
 class Unreachable(Failure):
@@ -29,8 +32,11 @@ def shown(url: str) -> str:
 def request(url: str, headers: dict[str, str] | None = None, ca_file: Path | None = None) -> requests.Response:
     """Start a GET, whatever its status. The proxy variables and `~/.netrc` apply."""
     headers = {"Accept-Encoding": "identity", **(headers or {})}
+    # Without an `auth`, requests would put a login from ~/.netrc in place of the given one.
+    auth = (lambda prepared: prepared) if "Authorization" in headers else None
+    verify = str(ca_file) if ca_file else True
     try:
-        return requests.get(url, headers=headers, stream=True, timeout=TIMEOUT, verify=str(ca_file or "") or True)
+        return requests.get(url, headers=headers, auth=auth, stream=True, timeout=TIMEOUT, verify=verify)
     except requests.exceptions.SSLError as error:
         raise Failure(
             f"{shown(url)}: TLS failed ({_root_cause(error)}). "
@@ -50,20 +56,49 @@ def checked(response: requests.Response) -> requests.Response:
     return response
 
 
-def cached_path(hex_digest: str) -> Path:
+def read_small(response: requests.Response) -> bytes:
+    """The body of a manifest, a token or a checksum file."""
+    body = b""
+    with response:
+        try:
+            for chunk in response.iter_content(1 << 16):
+                body += chunk
+                if len(body) > _MAX_SMALL:
+                    raise Failure(f"{shown(response.url)} is too large for what it should be.")
+        except requests.RequestException as error:
+            raise Failure(f"{shown(response.url)}: the answer broke off ({_root_cause(error)}). Try again.") from None
+    return body
+
+
+def ca_bundle(extra: Sequence[Path]) -> Path | None:
+    """A file with the usual CAs and these."""
+    if not extra:
+        return None
+    usual = Path(os.environ.get("REQUESTS_CA_BUNDLE") or requests.utils.DEFAULT_CA_BUNDLE_PATH)
+    try:
+        content = b"\n".join(file.read_bytes() for file in (usual, *extra))
+    except OSError as error:
+        raise Failure(f"Cannot read the CA file {error.filename}: {error.strerror}.") from None
+    path = cache_dir() / "trust" / f"{hashlib.sha256(content).hexdigest()[:16]}.pem"
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+    return path
+
+
+def _cached_path(hex_digest: str) -> Path:
     if not re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{128}", hex_digest):
         raise Failure(f"{hex_digest[:140]!r} is neither a SHA-256 nor a SHA-512 digest.")
     return cache_dir() / "downloads" / hex_digest
 
 
-def download(url: str, hex_digest: str, *, headers: dict[str, str] | None = None, ca_file: Path | None = None) -> Path:
+def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Response] = request) -> Path:
     """The file at `url`, whose SHA-256 or SHA-512 must be `hex_digest`. It is shared: copy it to change it."""
-    path = cached_path(hex_digest)
+    path = _cached_path(hex_digest)
     algorithm = "sha256" if len(hex_digest) == 64 else "sha512"
     with locked(path):
         if path.exists() and file_digest(path, algorithm) == hex_digest:
             return path
-        with checked(request(url, headers, ca_file)) as response, replacing(path) as partial:
+        with checked(get(url)) as response, replacing(path) as partial:
             seen = _save(response, url, partial, algorithm)
             if seen != hex_digest:
                 raise Failure(

@@ -34,15 +34,15 @@ def build(
     *,
     stamps: Mapping[str, str] | None = None,
     tags: Sequence[str] = (),
-    c_compiler: str | None = None,
+    cgo: Mapping[str, str] | None = None,
 ) -> None:
-    """Build a static Linux binary. `stamps` sets string variables; `c_compiler` turns cgo on."""
+    """Build a static Linux binary. `stamps` sets string variables; `cgo` turns cgo on, with these variables."""
     link = ["-s", "-w", "-buildid=", *(f"-X {name}={value}" for name, value in (stamps or {}).items())]
     env = {**os.environ, "GOOS": "linux", "GOARCH": arch, "GOAMD64": "v1", "GOARM64": "v8.0", "CGO_ENABLED": "0"}
     env |= {"GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=readonly"}
     env.pop("GOROOT", None)
-    if c_compiler:
-        env |= {"CGO_ENABLED": "1", "CC": c_compiler}
+    if cgo is not None:
+        env |= {"CGO_ENABLED": "1", **cgo}
         link += ["-linkmode external", "-extldflags -static"]
     options = ["-trimpath", "-buildvcs=false", f"-tags={','.join(tags)}", f"-ldflags={' '.join(link)}"]
     done = subprocess.run(

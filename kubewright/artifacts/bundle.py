@@ -1,0 +1,133 @@
+"""The bundle file: a ZIP archive of cache entries. `docs/artifacts.md` describes the format."""
+
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from kubewright.artifacts import entry
+from kubewright.artifacts.cache import replacing
+from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.entry import Blob
+from kubewright.errors import Failure
+
+FORMAT = 1
+INDEX = "bundle.json"
+_MAX_INDEX = 16 << 20
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
+_ZIP_ERRORS = (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError, RuntimeError)
+
+
+class File(BaseModel):
+    path: str = Field(pattern=rf"^{_NAME}(/{_NAME})*$")
+    mode: int = Field(ge=0, le=0o777)
+    size: int = Field(ge=0)
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class Member(BaseModel):
+    name: str
+    version: str
+    arch: str
+    reference: str | None = None
+    files: list[File]
+
+
+class Index(BaseModel):
+    format: int = FORMAT
+    artifacts: list[Member]
+
+
+Contents = Sequence[tuple[Artifact, str, list[Blob]]]
+"""Artifacts, each with its architecture and files."""
+
+
+def index_of(contents: Contents) -> Index:
+    return Index(
+        artifacts=[
+            Member(**vars(artifact), arch=arch, files=[File(**blob.record()) for blob in blobs])
+            for artifact, arch, blobs in contents
+        ]
+    )
+
+
+def write(path: Path, contents: Contents) -> None:
+    distinct = {blob.sha256: blob for _, _, blobs in contents for blob in blobs}
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.writestr(_zip_info(INDEX), index_of(contents).model_dump_json(indent=1))
+        for digest, blob in sorted(distinct.items()):
+            info = _zip_info(f"blobs/{digest}.zst")
+            info.file_size = blob.compressed.stat().st_size
+            with blob.compressed.open("rb") as source, archive.open(info, "w") as target:
+                shutil.copyfileobj(source, target)
+
+
+def extract(path: Path, artifact: Artifact, arch: str, target: Path) -> None:
+    """Fill the cache entry `target`, checking every file."""
+    with _opened(path) as (archive, index):
+        member = _find(path, index, artifact, arch)
+        blobs = [Blob(**file.model_dump(), compressed=target / f"{file.sha256}.zst") for file in member.files]
+        try:
+            if absent := set(artifact.files) - {blob.path for blob in blobs}:
+                raise entry.Damaged(f"it lacks {', '.join(sorted(absent))}")
+            for blob in blobs:
+                _copy_out(archive, blob)
+                entry.verify(blob)
+        except entry.Damaged as damage:
+            raise Failure(f"Damaged in {path}: {damage}. Copy the bundle again, or write a new one.") from None
+    entry.write_manifest(target, blobs)
+
+
+def _copy_out(archive: zipfile.ZipFile, blob: Blob) -> None:
+    try:
+        with archive.open(f"blobs/{blob.sha256}.zst") as source, blob.compressed.open("wb") as file:
+            shutil.copyfileobj(source, file)
+    except _ZIP_ERRORS as error:
+        raise entry.Damaged(f"{blob.path} does not match its checksum or is missing") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Index]]:
+    unreadable = Failure(f"{path} is not a bundle, or is cut short or damaged. Copy it again, or write a new one.")
+    try:
+        archive = zipfile.ZipFile(path)
+    except OSError as error:
+        raise Failure(f"{path}: {error.strerror}.") from None
+    except _ZIP_ERRORS:
+        raise unreadable from None
+    with archive:
+        try:
+            with archive.open(INDEX) as file:
+                listed = json.loads(file.read(_MAX_INDEX))
+            if listed["format"] != FORMAT:
+                raise Failure(
+                    f"{path} has format {listed['format']}, and this kubewright reads format {FORMAT}. "
+                    "Write it again with this release."
+                )
+            index = Index.model_validate(listed)
+        except (*_ZIP_ERRORS, ValidationError, ValueError, TypeError):
+            raise unreadable from None
+        yield archive, index
+
+
+def _find(path: Path, index: Index, artifact: Artifact, arch: str) -> Member:
+    related = [member for member in index.artifacts if member.name == artifact.name]
+    for member in related:
+        if (member.version, member.arch) == (artifact.version, arch):
+            return member
+    others = ", ".join(f"{member.reference or member.version} ({member.arch})" for member in related[:6])
+    raise Failure(
+        f"Not in {path}{f', which has {others}' if others else ''}. Write the bundle again from this cluster file, "
+        f"with this release of kubewright and `--arch {arch}`."
+    )
+
+
+def _zip_info(name: str) -> zipfile.ZipInfo:
+    """With a fixed time, so that the same artifacts give the same bundle."""
+    info = zipfile.ZipInfo(name)
+    info.external_attr = 0o644 << 16
+    return info

@@ -1,0 +1,47 @@
+"""Debian packages for the offline source."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from kubewright.artifacts.cache import locked, notice, replacing
+from kubewright.errors import Failure
+from kubewright.paths import cache_dir
+
+SUITE = "trixie"
+
+
+def install(*packages: str) -> None:
+    """Put build tools on this machine."""
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        raise Failure(
+            f"The offline build needs the Debian packages {' '.join(packages)}. "
+            "Install them, or use a bundle that `kubewright bundle` wrote on another machine."
+        )
+    notice(f"Installing {' '.join(packages)}")
+    apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600"]
+    with locked(cache_dir() / "apt"):
+        _run([*apt, "update"])
+        _run([*apt, "install", "-y", "--no-install-recommends", *packages])
+
+
+def extracted(package: str, arch: str) -> Path:
+    """A directory with the files of `package` and of all that it depends on. None of their scripts run."""
+    root = cache_dir() / "debian" / f"{package}-{SUITE}-{arch}"
+    with locked(root):
+        if not root.exists():
+            if not shutil.which("mmdebstrap"):
+                install("mmdebstrap", "debian-archive-keyring")
+            mode = "root" if os.geteuid() == 0 else "chrootless"
+            options = ["--variant=extract", f"--mode={mode}", f"--architectures={arch}", f"--include={package}"]
+            with replacing(root) as partial:
+                _run(["mmdebstrap", *options, "--skip=check/qemu", SUITE, str(partial)])
+    return root
+
+
+def _run(command: list[str]) -> None:
+    env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise Failure(f"`{' '.join(command)}` failed:\n" + "\n".join(done.stderr.splitlines()[-10:]))

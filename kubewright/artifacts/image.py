@@ -1,0 +1,68 @@
+"""OCI archives for `ctr images import`. The same content always gives the same bytes."""
+
+import hashlib
+import io
+import json
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kubewright.artifacts import catalog
+from kubewright.artifacts.catalog import Artifact
+
+OCI = "application/vnd.oci.image"
+USER = "65535:65535"
+
+
+def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
+    """Turn a static binary into `image.tar` beside it, an image that holds and runs only that."""
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        _add(archive, binary.name, binary, 0o755)
+    binary.unlink()
+    blobs: dict[str, bytes] = {}
+
+    def describe(media_type: str, content: bytes) -> dict[str, Any]:
+        digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+        blobs[digest] = content
+        return {"mediaType": media_type, "digest": digest, "size": len(content)}
+
+    layers = [describe(f"{OCI}.layer.v1.tar", layer.getvalue())]
+    config = {
+        "architecture": arch,
+        "os": "linux",
+        "config": {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"},
+        "rootfs": {"type": "layers", "diff_ids": [layers[0]["digest"]]},
+    }
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": f"{OCI}.manifest.v1+json",
+        "config": describe(f"{OCI}.config.v1+json", _json(config)),
+        "layers": layers,
+    }
+    top = describe(f"{OCI}.manifest.v1+json", _json(manifest))
+    write_archive(binary.with_name("image.tar"), catalog.image_name(artifact), top, blobs)
+
+
+def write_archive(path: Path, name: str, top: Mapping[str, Any], blobs: Mapping[str, bytes | Path]) -> None:
+    """`top` describes the manifest or index that gets `name`; `blobs` are keyed by digest."""
+    annotations = {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
+    index = {"schemaVersion": 2, "manifests": [{**top, "annotations": annotations}]}
+    with tarfile.open(path, "w") as archive:
+        _add(archive, "oci-layout", _json({"imageLayoutVersion": "1.0.0"}))
+        _add(archive, "index.json", _json(index))
+        for digest in sorted(blobs):
+            _add(archive, f"blobs/{digest.replace(':', '/')}", blobs[digest])
+
+
+def _add(archive: tarfile.TarFile, name: str, content: bytes | Path, mode: int = 0o644) -> None:
+    member = tarfile.TarInfo(name)
+    member.mode = mode
+    member.size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+        archive.addfile(member, file)
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()

@@ -1,0 +1,53 @@
+"""Filling a cache entry from the first origin that answers."""
+
+import shutil
+from pathlib import Path
+
+from kubewright.artifacts import bundle, entry, offline, own, registry, upstream
+from kubewright.artifacts.cache import notice, replacing
+from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.download import Unreachable
+from kubewright.artifacts.sources import Sources
+from kubewright.errors import Failure
+
+# Each try at such a host would wait for the connect timeout again.
+_silent_hosts: set[str] = set()
+
+
+def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins: tuple[str, ...]) -> Path:
+    """Return the new entry below `home`, which the caller has locked."""
+    for leftover in home.glob(".*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    try:
+        if origins == ("upstream", "offline") and upstream.host(artifact) not in _silent_hosts:
+            try:
+                return _fill(artifact, arch, sources, home / "upstream")
+            except Unreachable:
+                _silent_hosts.add(upstream.host(artifact))
+                notice(
+                    f"{upstream.host(artifact)} cannot be reached: using conda-forge, Debian and Go modules instead."
+                )
+        return _fill(artifact, arch, sources, home / origins[-1])
+    except Failure as failure:
+        raise type(failure)(f"{artifact.reference or artifact.directory} ({arch}): {failure}") from failure
+
+
+def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path:
+    shutil.rmtree(target, ignore_errors=True)
+    with replacing(target) as partial:
+        partial.mkdir()
+        if sources.bundle:
+            bundle.extract(sources.bundle, artifact, arch, partial)
+            return target
+        files = partial / "files"
+        files.mkdir()
+        if artifact.reference:
+            registry.pull(artifact.reference, arch, sources, files / "image.tar")
+        elif target.name == "own":
+            own.build(artifact, arch, files)
+        elif target.name == "upstream":
+            upstream.unpack(artifact, arch, sources, files)
+        else:
+            offline.build(artifact, arch, files)
+        entry.pack(files, partial)
+    return target

@@ -1,0 +1,77 @@
+"""The offline source: conda-forge, Debian and Go modules."""
+
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from kubewright.artifacts import catalog, conda, debian, golang, image, nft, tree
+from kubewright.artifacts.catalog import Artifact
+from kubewright.errors import Failure
+
+MODULES = Path(__file__).parent / "go"
+_CONTAINERD = "github.com/containerd/containerd/v2"
+_CNI = "github.com/containernetworking/plugins"
+_CNI_KINDS = {"bridge": "main", "host-local": "ipam", "loopback": "main", "portmap": "meta"}
+_GNU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+def build(artifact: Artifact, arch: str, files: Path) -> None:
+    if artifact.name in catalog.KUBERNETES:
+        shutil.copyfile(_kubernetes(artifact, arch), files / artifact.name)
+    elif artifact.name == "nft":
+        nft.assemble(tree.of_directory(debian.extracted("nftables", arch)), files)
+    elif artifact.name == "coredns-image":
+        golang.build(MODULES / "coredns", ".", files / "coredns", arch)
+        image.replace_with_image(files / "coredns", artifact, arch)
+    else:
+        for name in artifact.files:
+            _go_program(artifact, name, arch, files / name)
+
+
+def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
+    module = MODULES / artifact.name
+    if artifact.name == "etcd":
+        golang.build(module, f"go.etcd.io/etcd/{'server' if name == 'etcd' else name}/v3", output, arch)
+    elif artifact.name == "containerd":
+        tags = ["urfave_cli_no_docs", "osusergo", "netgo", "static_build", *(["no_grpc"] if "shim" in name else [])]
+        stamps = {f"{_CONTAINERD}/version.Version": f"v{artifact.version}"}
+        golang.build(module, f"{_CONTAINERD}/cmd/{name}", output, arch, stamps=stamps, tags=tags)
+    elif artifact.name == "cni":
+        stamps = {f"{_CNI}/pkg/utils/buildversion.BuildVersion": f"v{artifact.version}"}
+        golang.build(module, f"{_CNI}/plugins/{_CNI_KINDS[name]}/{name}", output, arch, stamps=stamps)
+    else:
+        tags = ["seccomp", "urfave_cli_no_docs", "osusergo", "netgo"]
+        golang.build(module, "github.com/opencontainers/runc", output, arch, tags=tags, cgo=_seccomp_compiler(arch))
+
+
+def _kubernetes(artifact: Artifact, arch: str) -> Path:
+    specs = [f"kubernetes-{part}=={artifact.version}" for part in ("server", "node", "client")]
+    system = {"amd64": "linux-64", "arm64": "linux-aarch64"}[arch]
+    try:
+        return conda.environment(*specs, platform=system, dependencies=False) / "bin" / artifact.name
+    except Failure as failure:
+        raise Failure(
+            f"{failure}\nconda-forge has only some releases, such as 1.32.3, 1.33.4 and 1.34.3. "
+            "For others, set `artifacts.mirror` or `artifacts.bundle`."
+        ) from failure
+
+
+def _seccomp_compiler(arch: str) -> dict[str, str]:
+    """cgo's variables for linking libseccomp statically, with what that needs installed."""
+    if platform.system() != "Linux":
+        raise Failure("runc can be built on Linux only. Set `artifacts.mirror` or `artifacts.bundle`.")
+    if platform.machine() == _GNU_NAMES[arch]:
+        has_tools = shutil.which("gcc") and shutil.which("pkg-config")
+        if not has_tools or subprocess.run(["pkg-config", "--exists", "libseccomp"]).returncode:
+            debian.install("gcc", "libc6-dev", "pkg-config", "libseccomp-dev")
+        return {"CC": "gcc"}
+    triplet = f"{_GNU_NAMES[arch]}-linux-gnu"
+    if not (shutil.which(f"{triplet}-gcc") and shutil.which("pkg-config")):
+        debian.install(f"gcc-{triplet.replace('_', '-')}", f"libc6-dev-{arch}-cross", "pkg-config")
+    root = debian.extracted("libseccomp-dev", arch)
+    return {
+        "CC": f"{triplet}-gcc",
+        "PKG_CONFIG_SYSROOT_DIR": str(root),
+        "PKG_CONFIG_LIBDIR": str(root / "usr/lib" / triplet / "pkgconfig"),
+    }

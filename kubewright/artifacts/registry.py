@@ -1,0 +1,179 @@
+"""Pulling images from an OCI registry."""
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+from urllib.request import parse_http_list, parse_keqv_list
+
+import requests
+from pydantic import BaseModel, Field, ValidationError
+
+from kubewright.artifacts import image
+from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
+from kubewright.artifacts.reference import Reference
+from kubewright.artifacts.sources import RegistryAccess, Sources
+from kubewright.errors import Failure
+
+_DOCKER = "application/vnd.docker.distribution.manifest"
+_INDEX, _MANIFEST = f"{image.OCI}.index.v1+json", f"{image.OCI}.manifest.v1+json"
+_ACCEPT = {"Accept": f"{_INDEX}, {_MANIFEST}, {_DOCKER}.list.v2+json, {_DOCKER}.v2+json"}
+
+
+class _Platform(BaseModel):
+    os: str = ""
+    architecture: str = ""
+
+
+class _Descriptor(BaseModel):
+    digest: str = Field(pattern=r"^sha256:[0-9a-f]{64}$")
+    platform: _Platform = _Platform()
+
+
+class _Document(BaseModel):
+    """An index or a manifest."""
+
+    mediaType: str | None = None
+    manifests: list[_Descriptor] | None = None
+    config: _Descriptor | None = None
+    layers: list[_Descriptor] = []
+
+
+class _Token(BaseModel):
+    token: str = ""
+    access_token: str = ""
+
+
+@dataclass(frozen=True)
+class Image:
+    top: dict[str, Any]
+    blobs: dict[str, bytes | Path]
+    layers: list[Path]
+
+
+@dataclass
+class Repository:
+    """One repository at one address, such as `https://host/v2`."""
+
+    api: str
+    name: str
+    access: RegistryAccess | None = None
+    ca_file: Path | None = None
+    _headers: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def image(self, version: str, arch: str) -> Image:
+        """Download one platform of the image with this tag or digest."""
+        try:
+            return self._image(version, arch)
+        except ValidationError:
+            raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
+
+    def _image(self, version: str, arch: str) -> Image:
+        digest, content, document = self._document(version)
+        media_type = document.mediaType or (_MANIFEST if document.manifests is None else _INDEX)
+        top = {"mediaType": media_type, "digest": digest, "size": len(content)}
+        # The index stays, so that the image keeps the digest that it is known by.
+        blobs: dict[str, bytes | Path] = {digest: content}
+        if document.manifests is not None:
+            digest, content, document = self._document(_choose(document.manifests, arch).digest)
+            blobs[digest] = content
+        if document.config is None:
+            raise Failure(f"{version} is not an OCI or Docker schema 2 image.")
+        blobs[document.config.digest] = config = self._blob(document.config)
+        _choose([_Descriptor(digest=digest, platform=_Platform.model_validate_json(config.read_bytes()))], arch)
+        layers = {layer.digest: self._blob(layer) for layer in document.layers}
+        return Image(top, {**blobs, **layers}, [layers[layer.digest] for layer in document.layers])
+
+    def _document(self, version: str) -> tuple[str, bytes, _Document]:
+        url = f"{self.api}/{self.name}/manifests/{version}"
+        content = read_small(checked(self._get(url)))
+        digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+        if ":" in version and digest != version:
+            raise Failure(f"{url} is damaged: its digest is {digest}.")
+        return digest, content, _Document.model_validate_json(content)
+
+    def _blob(self, descriptor: _Descriptor) -> Path:
+        url = f"{self.api}/{self.name}/blobs/{descriptor.digest}"
+        return download(url, descriptor.digest.removeprefix("sha256:"), get=self._get)
+
+    def _get(self, url: str) -> requests.Response:
+        """Log in whenever asked to: a token can run out between two layers."""
+        response = request(url, _ACCEPT | self._headers, self.ca_file)
+        if response.status_code == 401:
+            response.close()
+            self._headers = self._answer(response.headers.get("WWW-Authenticate", ""))
+            response = self._admitted(request(url, _ACCEPT | self._headers, self.ca_file))
+        return response
+
+    def _answer(self, challenge: str) -> dict[str, str]:
+        scheme, _, rest = challenge.partition(" ")
+        if scheme.lower() != "bearer":
+            return self._login()
+        fields = parse_keqv_list([part for part in parse_http_list(rest) if re.match(r"[^=]+=.", part)])
+        realm = fields.get("realm", "")
+        if urlsplit(realm).scheme not in ("https", urlsplit(self.api).scheme):
+            raise Failure(f"{self.api} asks for a login at {shown(realm)}, which is not HTTPS.")
+        query = {"service": fields.get("service", ""), "scope": fields.get("scope", f"repository:{self.name}:pull")}
+        response = request(f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}", self._login(), self.ca_file)
+        granted = _Token.model_validate_json(read_small(checked(self._admitted(response))))
+        return {"Authorization": f"Bearer {granted.token or granted.access_token}"}
+
+    def _login(self) -> dict[str, str]:
+        if not (self.access and self.access.username):
+            return {}
+        password = os.environ.get(self.access.password_env or "")
+        if password is None:
+            raise Failure(f"The password for {self.access.host} is missing. Set ${self.access.password_env}.")
+        return {"Authorization": "Basic " + base64.b64encode(f"{self.access.username}:{password}".encode()).decode()}
+
+    def _admitted(self, response: requests.Response) -> requests.Response:
+        if response.status_code not in (401, 403):
+            return response
+        response.close()
+        host = urlsplit(self.api).netloc
+        if self.access and self.access.username:
+            raise Failure(
+                f"{host} refused {self.access.username} access to {self.name}. "
+                f"Check the image's name and the password in ${self.access.password_env}."
+            )
+        raise Failure(
+            f"{host} wants a login for {self.name}, or has no such image. "
+            "Check the name, or give `username` and `password_env` under `registries`."
+        )
+
+
+def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
+    """Write the image as an OCI archive under its own name. Mirrors are tried first, as on the nodes."""
+    parsed, failures = Reference.parse(reference), []
+    for repository in _repositories(parsed, sources):
+        try:
+            pulled = repository.image(parsed.version, arch)
+        except Failure as failure:
+            failures.append(str(failure))
+        else:
+            image.write_archive(archive, parsed.full_name, pulled.top, pulled.blobs)
+            return
+    raise Failure("\n".join(failures))
+
+
+def _repositories(reference: Reference, sources: Sources) -> Iterator[Repository]:
+    access, ca_file = sources.registry(reference.host), ca_bundle(sources.trusted_cas)
+    host = "registry-1.docker.io" if reference.host == "docker.io" else reference.host
+    for url in (*(access.mirrors if access else ()), f"https://{host}"):
+        parts = urlsplit(url if "://" in url else f"https://{url}")
+        path = parts.path.rstrip("/")
+        api = f"{parts.scheme}://{parts.netloc}{path if 'v2' in path.split('/') else path + '/v2'}"
+        yield Repository(api, reference.repository, sources.registry(parts.netloc) or access, ca_file)
+
+
+def _choose(manifests: list[_Descriptor], arch: str) -> _Descriptor:
+    for manifest in manifests:
+        if (manifest.platform.os, manifest.platform.architecture) == ("linux", arch):
+            return manifest
+    offered = sorted({f"{manifest.platform.os}/{manifest.platform.architecture}" for manifest in manifests})
+    raise Failure(f"The image is not built for linux/{arch}, only for {', '.join(offered) or 'nothing'}.")

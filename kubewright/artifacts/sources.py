@@ -1,0 +1,71 @@
+"""Where a cluster file says that artifacts come from. Safe to keep in clear state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from kubewright.errors import Failure
+
+if TYPE_CHECKING:
+    from kubewright.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class RegistryAccess:
+    host: str
+    mirrors: tuple[str, ...] = ()
+    username: str | None = None
+    password_env: str | None = None
+
+
+@dataclass(frozen=True)
+class Sources:
+    mirror: str | None = None
+    bundle: Path | None = None
+    registries: tuple[RegistryAccess, ...] = ()
+    trusted_cas: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        for url in (self.mirror or "", *(url for registry in self.registries for url in registry.mirrors)):
+            if "@" in urlsplit(url).netloc:
+                raise Failure(
+                    f"The address of the mirror {urlsplit(url).hostname} holds a login, which the state would show. "
+                    "Put it in ~/.netrc, or for a registry in `username` and `password_env`."
+                )
+
+    @classmethod
+    def of(cls, spec: Spec) -> Sources:
+        registries = tuple(
+            RegistryAccess(host, entry.mirrors, entry.username, entry.password_env)
+            for host, entry in sorted(spec.registries.items())
+        )
+        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas)
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain values for `json.dumps`."""
+        return {
+            "mirror": self.mirror,
+            "bundle": str(self.bundle) if self.bundle else None,
+            "registries": [{**vars(entry), "mirrors": list(entry.mirrors)} for entry in self.registries],
+            "trusted_cas": [str(path) for path in self.trusted_cas],
+        }
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Sources:
+        return cls(
+            value.get("mirror"),
+            Path(value["bundle"]) if value.get("bundle") else None,
+            tuple(RegistryAccess(**{**e, "mirrors": tuple(e["mirrors"])}) for e in value.get("registries", ())),
+            tuple(Path(path) for path in value.get("trusted_cas", ())),
+        )
+
+    def address(self, url: str) -> str:
+        """Where to ask for an upstream `https://` address."""
+        return f"{self.mirror.rstrip('/')}/{url.removeprefix('https://')}" if self.mirror else url
+
+    def registry(self, host: str) -> RegistryAccess | None:
+        return next((entry for entry in self.registries if entry.host == host), None)

@@ -1,0 +1,122 @@
+"""The operator's cache of artifacts. With a warm cache this imports the standard library only."""
+
+from __future__ import annotations
+
+import hashlib
+import platform
+import shutil
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubewright.artifacts import catalog, entry
+from kubewright.artifacts.cache import locked, notice, replacing
+from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.entry import Blob
+from kubewright.artifacts.sources import Sources
+from kubewright.errors import Failure
+from kubewright.paths import cache_dir, offline
+
+if TYPE_CHECKING:
+    from kubewright.spec.model import Spec
+
+__all__ = ["Blob", "Sources", "discard", "fetch", "needed", "operator_kubectl", "plain", "prefetch", "this_arch"]
+
+
+def this_arch() -> str:
+    machine = platform.machine()
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+
+
+def fetch(artifact: Artifact, arch: str, sources: Sources) -> list[Blob]:
+    """The artifact's files, fetched or built if the cache lacks them."""
+    home, origins = _home(artifact, arch), _origins(artifact, sources)
+    if blobs := _cached(home, origins):
+        return blobs
+    with locked(home):
+        if blobs := _cached(home, origins):
+            return blobs
+        from kubewright.artifacts.obtain import obtain
+
+        blobs = entry.read(obtain(artifact, arch, sources, home, origins))
+        assert blobs
+        return blobs
+
+
+def plain(artifact: Artifact, arch: str, sources: Sources, path: str) -> Path:
+    """One of the artifact's files, uncompressed."""
+    blob = {blob.path: blob for blob in fetch(artifact, arch, sources)}[path]
+    target = blob.compressed.parent / "plain" / path
+    if not target.exists():
+        try:
+            with replacing(target) as partial, partial.open("wb") as file:
+                file.writelines(entry.plain_chunks(blob))
+                partial.chmod(blob.mode)
+        except entry.Damaged as damage:
+            raise damaged_in_cache(artifact, arch, damage) from None
+    return target
+
+
+def discard(artifact: Artifact, arch: str) -> None:
+    """Forget the artifact, so that the next `fetch` gets it afresh."""
+    home = _home(artifact, arch)
+    with locked(home):
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def damaged_in_cache(artifact: Artifact, arch: str, damage: entry.Damaged) -> Failure:
+    discard(artifact, arch)
+    return Failure(f"{artifact.directory} ({arch}) was damaged in the cache: {damage}. It is removed now; run again.")
+
+
+def needed(spec: Spec) -> list[Artifact]:
+    """Every artifact that some machine of the cluster gets."""
+    version = spec.kubernetes.version
+    own = [artifact for node in spec.nodes for artifact in catalog.for_node(version, node.role, node.runs_etcd)]
+    return list(dict.fromkeys([*own, *map(catalog.extra_image, spec.artifacts.images)]))
+
+
+def prefetch(spec: Spec, arch: str | None = None, sources: Sources | None = None) -> None:
+    """Warm the cache, for this machine's architecture unless another is named. Silent if it is warm."""
+    arch, sources = arch or this_arch(), sources or Sources.of(spec)
+    missing = [item for item in needed(spec) if not _cached(_home(item, arch), _origins(item, sources))]
+    for number, artifact in enumerate(missing, 1):
+        notice(f"[{number}/{len(missing)}] {artifact.reference or artifact.directory} for {arch}")
+        start = time.monotonic()
+        size = sum(blob.size for blob in fetch(artifact, arch, sources))
+        notice(f"      {size / 2**20:.1f} MiB in {time.monotonic() - start:.0f} s")
+
+
+def operator_kubectl(sources: Sources | None = None) -> Path:
+    """A `kubectl` that runs on this machine."""
+    from kubewright.artifacts.kubectl import for_operator
+
+    return for_operator(this_arch(), sources or Sources())
+
+
+def _home(artifact: Artifact, arch: str) -> Path:
+    if arch not in catalog.ARCHITECTURES:
+        raise Failure(f"There are no node binaries for {arch}. Use {' or '.join(catalog.ARCHITECTURES)} machines.")
+    return cache_dir() / "artifacts" / arch / artifact.directory
+
+
+def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
+    """Where the artifact may come from, best first. Each is cached apart, as their bytes differ."""
+    if sources.bundle:
+        try:
+            seen = sources.bundle.stat()
+        except OSError as error:
+            raise Failure(f"{sources.bundle}: {error.strerror}. Write the bundle with `kubewright bundle`.") from None
+        identity = f"{seen.st_ino} {seen.st_size} {seen.st_mtime_ns}"
+        return (f"bundle-{hashlib.sha256(identity.encode()).hexdigest()[:12]}",)
+    if artifact.reference:
+        return ("registry",)
+    if artifact.name in catalog.OWN:
+        return ("own",)
+    if sources.mirror:
+        return ("upstream",)
+    return ("offline",) if offline() else ("upstream", "offline")
+
+
+def _cached(home: Path, origins: tuple[str, ...]) -> list[Blob] | None:
+    return next(filter(None, (entry.read(home / origin) for origin in origins)), None)

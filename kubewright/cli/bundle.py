@@ -1,0 +1,71 @@
+"""`kubewright bundle`: everything that a cluster needs, in one file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from kubewright.artifacts import bundle, catalog, entry, store
+from kubewright.artifacts.cache import file_digest
+from kubewright.errors import Failure
+from kubewright.spec import load
+
+
+@click.command("bundle")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: NAME.bundle, after the cluster."
+)
+@click.option(
+    "--arch",
+    "architectures",
+    multiple=True,
+    type=click.Choice(catalog.ARCHITECTURES),
+    help="The nodes' architecture; repeat it for both. Default: this machine's.",
+)
+@click.option("--list", "list_only", is_flag=True, help="List the artifacts, but write no bundle.")
+@click.option("--json", "as_json", is_flag=True, help="List them as JSON.")
+def command(file: Path, output: Path | None, architectures: tuple[str, ...], list_only: bool, as_json: bool) -> None:
+    """Write every binary and image that the cluster FILE needs to one file, for `artifacts.bundle`."""
+    spec = load(file, file.stem)
+    # The file may name the very bundle that is about to be written.
+    sources = replace(store.Sources.of(spec), bundle=None)
+    output = output or Path(f"{spec.name}.bundle")
+    if output.exists() and output.samefile(file):
+        raise Failure(f"{output} is the cluster file. Name another file with -o.")
+    contents = []
+    for arch in dict.fromkeys(architectures or [store.this_arch()]):
+        store.prefetch(spec, arch, sources)
+        contents += [(artifact, arch, store.fetch(artifact, arch, sources)) for artifact in store.needed(spec)]
+    if not list_only:
+        _write(output, contents)
+    index = bundle.index_of(contents)
+    click.echo(index.model_dump_json(indent=2) if as_json else _table(index))
+    if not list_only:
+        click.echo(f"Wrote {output}: {output.stat().st_size / 2**20:.0f} MiB, sha256 {file_digest(output)}", err=True)
+
+
+def _write(output: Path, contents: bundle.Contents) -> None:
+    # Damage must show here, not on the far side of the air gap.
+    for artifact, arch, blobs in contents:
+        try:
+            for blob in blobs:
+                entry.verify(blob)
+        except entry.Damaged as damage:
+            raise store.damaged_in_cache(artifact, arch, damage) from None
+    try:
+        bundle.write(output, contents)
+    except OSError as error:
+        raise Failure(f"Cannot write {output}: {error.strerror}.") from None
+
+
+def _table(index: bundle.Index) -> str:
+    rows = [("ARTIFACT", "ARCH", "FILE", "BYTES", "SHA256")]
+    for member in index.artifacts:
+        name = member.reference or f"{member.name}-{member.version}"
+        rows += [(name, member.arch, file.path, str(file.size), file.sha256) for file in member.files]
+    widths = [max(len(row[column]) for row in rows) for column in range(4)]
+    return "\n".join(
+        f"{name:{widths[0]}}  {arch:{widths[1]}}  {path:{widths[2]}}  {size:>{widths[3]}}  {digest}"
+        for name, arch, path, size, digest in rows
+    )
