@@ -36,12 +36,16 @@ def environment(*specs: str, platform: str | None = None, dependencies: bool = T
 
 async def _install(specs: tuple[str, ...], platform: str | None, dependencies: bool, prefix: Path) -> None:
     import rattler
+    from rattler.package.build_string import BuildString
 
     cache = cache_dir() / "conda"
     target = rattler.Platform(platform) if platform else rattler.Platform.current()  # type: ignore[arg-type]
     if platform:
         system = [("__unix", "0"), ("__linux", "5.10"), ("__glibc", "2.34")]
-        virtual = [rattler.GenericVirtualPackage(rattler.PackageName(n), rattler.Version(v), "0") for n, v in system]
+        virtual = [
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), BuildString("0"))
+            for name, version in system
+        ]
     else:
         virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     records = await rattler.solve(

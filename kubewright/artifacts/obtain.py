@@ -25,7 +25,7 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
             except Unreachable:
                 _silent_hosts.add(upstream.host(artifact))
                 notice(
-                    f"{upstream.host(artifact)} cannot be reached: using conda-forge, Debian and Go modules instead."
+                    f"{upstream.host(artifact)} cannot be reached: using the offline source instead."
                 )
         return _fill(artifact, arch, sources, home / origins[-1])
     except Failure as failure:
