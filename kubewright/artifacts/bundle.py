@@ -13,6 +13,7 @@ from kubewright.artifacts import entry
 from kubewright.artifacts.cache import replacing
 from kubewright.artifacts.catalog import Artifact
 from kubewright.artifacts.entry import Blob
+from kubewright.artifacts.sources import Sources
 from kubewright.errors import Failure
 
 FORMAT = 1
@@ -46,19 +47,24 @@ Contents = Sequence[tuple[Artifact, str, list[Blob]]]
 """Artifacts, each with its architecture and files."""
 
 
-def index_of(contents: Contents) -> Index:
+def index_of(contents: Contents, sources: Sources) -> Index:
     return Index(
         artifacts=[
-            Member(**vars(artifact), arch=arch, files=[File(**blob.record()) for blob in blobs])
+            Member(
+                **vars(artifact),
+                arch=arch,
+                reference=sources.reference(artifact),
+                files=[File(**blob.record()) for blob in blobs],
+            )
             for artifact, arch, blobs in contents
         ]
     )
 
 
-def write(path: Path, contents: Contents) -> None:
+def write(path: Path, contents: Contents, sources: Sources) -> None:
     distinct = {blob.sha256: blob for _, _, blobs in contents for blob in blobs}
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        archive.writestr(_zip_info(INDEX), index_of(contents).model_dump_json(indent=1))
+        archive.writestr(_zip_info(INDEX), index_of(contents, sources).model_dump_json(indent=1))
         for digest, blob in sorted(distinct.items()):
             info = _zip_info(f"blobs/{digest}.zst")
             info.file_size = blob.compressed.stat().st_size
@@ -119,7 +125,7 @@ def _find(path: Path, index: Index, artifact: Artifact, arch: str) -> Member:
     for member in related:
         if (member.version, member.arch) == (artifact.version, arch):
             return member
-    others = ", ".join(f"{member.reference or member.version} ({member.arch})" for member in related[:6])
+    others = ", ".join(f"{member.version} ({member.arch})" for member in related[:6])
     raise Failure(
         f"Not in {path}{f', which has {others}' if others else ''}. Write the bundle again from this cluster file, "
         f"with this release of kubewright and `--arch {arch}`."

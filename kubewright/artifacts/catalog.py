@@ -9,7 +9,6 @@ from pathlib import Path
 
 AGENT_SOURCE = Path(__file__).parent.parent / "agent"
 ARCHITECTURES = ("amd64", "arm64")
-EXTRA_IMAGE = "image"
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 OWN = ("agent", "pause-image", "probe-image")
@@ -34,16 +33,18 @@ _FILES = {
 class Artifact:
     name: str
     version: str
-    reference: str | None = None
-    """Where a user's extra image is pulled from."""
 
     @property
     def directory(self) -> str:
         return f"{self.name}-{self.version}"
 
     @property
+    def is_extra_image(self) -> bool:
+        return self.name.startswith("image-")
+
+    @property
     def is_image(self) -> bool:
-        return self.name in (*IMAGES, EXTRA_IMAGE)
+        return self.name in IMAGES or self.is_extra_image
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -68,17 +69,15 @@ def for_node(kubernetes_version: str, role: str, runs_etcd: bool) -> tuple[Artif
 
 
 def extra_image(reference: str) -> Artifact:
-    """An image of `artifacts.images`. A tag is pulled once: name a digest or a new tag to get newer content."""
+    """An image of `artifacts.images`. No two references share a name."""
     readable = re.sub(r"[^A-Za-z0-9.]+", "-", reference.partition("@")[0].rpartition("/")[2])[:48]
-    return Artifact(EXTRA_IMAGE, f"{readable}-{hashlib.sha256(reference.encode()).hexdigest()[:12]}", reference)
+    return Artifact(f"image-{hashlib.sha256(reference.encode()).hexdigest()[:12]}", readable)
 
 
 def image_name(artifact: Artifact) -> str:
-    """What pods call the image."""
-    if artifact.reference:
-        return artifact.reference
+    """What pods call one of kubewright's own images."""
     if artifact.name not in IMAGES:
-        raise ValueError(f"{artifact.name} is not an image")
+        raise ValueError(f"{artifact.name} is not one of {IMAGES}")
     return f"localhost/kubewright/{artifact.name.removesuffix('-image')}:{artifact.version}"
 
 

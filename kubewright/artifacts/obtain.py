@@ -24,12 +24,10 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
                 return _fill(artifact, arch, sources, home / "upstream")
             except Unreachable:
                 _silent_hosts.add(upstream.host(artifact))
-                notice(
-                    f"{upstream.host(artifact)} cannot be reached: using the offline source instead."
-                )
+                notice(f"{upstream.host(artifact)} cannot be reached: using the offline source instead.")
         return _fill(artifact, arch, sources, home / origins[-1])
     except Failure as failure:
-        raise type(failure)(f"{artifact.reference or artifact.directory} ({arch}): {failure}") from failure
+        raise type(failure)(f"{sources.reference(artifact) or artifact.directory} ({arch}): {failure}") from failure
 
 
 def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path:
@@ -41,8 +39,10 @@ def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path
             return target
         files = partial / "files"
         files.mkdir()
-        if artifact.reference:
-            registry.pull(artifact.reference, arch, sources, files / "image.tar")
+        if artifact.is_extra_image:
+            if not (reference := sources.reference(artifact)):
+                raise Failure("It is not among `artifacts.images`.")
+            registry.pull(reference, arch, sources, files / "image.tar")
         elif target.name == "own":
             own.build(artifact, arch, files)
         elif target.name == "upstream":

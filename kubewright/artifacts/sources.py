@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from kubewright.artifacts.catalog import Artifact, extra_image
 from kubewright.errors import Failure
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Sources:
     bundle: Path | None = None
     registries: tuple[RegistryAccess, ...] = ()
     trusted_cas: tuple[Path, ...] = ()
+    images: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for url in (self.mirror or "", *(url for registry in self.registries for url in registry.mirrors)):
@@ -43,7 +45,7 @@ class Sources:
             RegistryAccess(host, entry.mirrors, entry.username, entry.password_env)
             for host, entry in sorted(spec.registries.items())
         )
-        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas)
+        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas, spec.artifacts.images)
 
     def as_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`."""
@@ -52,6 +54,7 @@ class Sources:
             "bundle": str(self.bundle) if self.bundle else None,
             "registries": [{**vars(entry), "mirrors": list(entry.mirrors)} for entry in self.registries],
             "trusted_cas": [str(path) for path in self.trusted_cas],
+            "images": list(self.images),
         }
 
     @classmethod
@@ -61,11 +64,16 @@ class Sources:
             Path(value["bundle"]) if value.get("bundle") else None,
             tuple(RegistryAccess(**{**e, "mirrors": tuple(e["mirrors"])}) for e in value.get("registries", ())),
             tuple(Path(path) for path in value.get("trusted_cas", ())),
+            tuple(value.get("images", ())),
         )
 
     def address(self, url: str) -> str:
         """Where to ask for an upstream `https://` address."""
         return f"{self.mirror.rstrip('/')}/{url.removeprefix('https://')}" if self.mirror else url
+
+    def reference(self, artifact: Artifact) -> str | None:
+        """The entry of `images` that the artifact stands for."""
+        return next((reference for reference in self.images if extra_image(reference) == artifact), None)
 
     def registry(self, host: str) -> RegistryAccess | None:
         return next((entry for entry in self.registries if entry.host == host), None)

@@ -81,7 +81,7 @@ def prefetch(spec: Spec, arch: str | None = None, sources: Sources | None = None
     arch, sources = arch or this_arch(), sources or Sources.of(spec)
     missing = [item for item in needed(spec) if not _cached(_home(item, arch), _origins(item, sources))]
     for number, artifact in enumerate(missing, 1):
-        notice(f"[{number}/{len(missing)}] {artifact.reference or artifact.directory} for {arch}")
+        notice(f"[{number}/{len(missing)}] {sources.reference(artifact) or artifact.directory} for {arch}")
         start = time.monotonic()
         size = sum(blob.size for blob in fetch(artifact, arch, sources))
         notice(f"      {size / 2**20:.1f} MiB in {time.monotonic() - start:.0f} s")
@@ -109,7 +109,7 @@ def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
             raise Failure(f"{sources.bundle}: {error.strerror}. Write the bundle with `kubewright bundle`.") from None
         identity = f"{seen.st_ino} {seen.st_size} {seen.st_mtime_ns}"
         return (f"bundle-{hashlib.sha256(identity.encode()).hexdigest()[:12]}",)
-    if artifact.reference:
+    if artifact.is_extra_image:
         return ("registry",)
     if artifact.name in catalog.OWN:
         return ("own",)

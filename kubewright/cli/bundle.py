@@ -38,14 +38,14 @@ def command(file: Path, output: Path | None, architectures: tuple[str, ...], lis
         store.prefetch(spec, arch, sources)
         contents += [(artifact, arch, store.fetch(artifact, arch, sources)) for artifact in store.needed(spec)]
     if not list_only:
-        _write(output, contents)
-    index = bundle.index_of(contents)
+        _write(output, contents, sources)
+    index = bundle.index_of(contents, sources)
     click.echo(index.model_dump_json(indent=2) if as_json else _table(index))
     if not list_only:
         click.echo(f"Wrote {output}: {output.stat().st_size / 2**20:.0f} MiB, sha256 {file_digest(output)}", err=True)
 
 
-def _write(output: Path, contents: bundle.Contents) -> None:
+def _write(output: Path, contents: bundle.Contents, sources: store.Sources) -> None:
     # Damage must show here, not on the far side of the air gap.
     for artifact, arch, blobs in contents:
         try:
@@ -54,7 +54,7 @@ def _write(output: Path, contents: bundle.Contents) -> None:
         except entry.Damaged as damage:
             raise store.damaged_in_cache(artifact, arch, damage) from None
     try:
-        bundle.write(output, contents)
+        bundle.write(output, contents, sources)
     except OSError as error:
         raise Failure(f"Cannot write {output}: {error.strerror}.") from None
 
