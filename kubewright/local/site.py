@@ -98,7 +98,7 @@ class Site:
         remove_namespace(self.hub)
         remove_tree(self.directory)
 
-    def create_machine(self, node: str, image: Path, address: str, user_data: str, resolvers: list[str]) -> Container:
+    def create_machine(self, node: str, image: Path, address: str, user_data: str) -> Container:
         self.destroy_machine(node)  # A killed run may have left half of one. No state ever knew of it.
         container = self.container(node)
         container.create(node, image, str(uuid.uuid4()))
@@ -111,7 +111,7 @@ class Site:
             f"[Match]\nName=eth0\n[Network]\nAddress={address}/{self.network.prefixlen}\n"
             f"Gateway={self.network[GATEWAY]}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
         )
-        container.write("/etc/resolv.conf", "".join(f"nameserver {r}\n" for r in resolvers or [self.network[GATEWAY]]))
+        container.write("/etc/resolv.conf", f"nameserver {self.network[GATEWAY]}\n")
         (container.directory / "address").write_text(address)
         return container
 

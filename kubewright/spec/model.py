@@ -1,162 +1,260 @@
-"""The cluster file as typed, frozen values."""
+"""The cluster file as typed, frozen values. The loader applies the marks; the descriptions are the reference."""
 
 from __future__ import annotations
 
+from functools import partial
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from kubewright.spec import flags, keys, kubelet, values
+from kubewright.spec.limits import MAX_NODES
+from kubewright.spec.marks import Between, Check, Text, TypeByKey
 
 Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]
 
+Name = Annotated[str, Check(values.name)]
+Domain = Annotated[str, Check(values.domain)]
+User = Annotated[str, Check(values.user)]
+Url = Annotated[str, Check(values.url)]
+Port = Annotated[int, Between(1, 65535)]
+PublicKey = Annotated[str, Check(keys.public_key)]
+ExistingFile = Annotated[Path, Check(keys.existing_file)]
+LabelKey = Annotated[str, Check(values.label_key)]
+LabelValue = Annotated[str, Text("line"), Check(values.label_value)]
+ApiServerFlag = Annotated[str, Check(partial(flags.flag, "api_server_flags"))]
+ControllerManagerFlag = Annotated[str, Check(partial(flags.flag, "controller_manager_flags"))]
+SchedulerFlag = Annotated[str, Check(partial(flags.flag, "scheduler_flags"))]
+FlagValue = Annotated[str, Text("line")]
+KubeletSettings = Annotated[dict[Annotated[str, Check(kubelet.setting)], JsonValue], TypeByKey(kubelet.TYPES)]
+
+ANYWHERE = (IPv4Network("0.0.0.0/0"),)
+
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # The loader needs no validator, so none is built on import.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Kubernetes(Section):
-    version: str = "1.34.3"
-    cluster_domain: str = "cluster.local"
-    proxy_mode: Literal["nftables", "iptables"] = "nftables"
-    api_server_flags: dict[str, str] = {}
-    controller_manager_flags: dict[str, str] = {}
-    scheduler_flags: dict[str, str] = {}
-    kubelet: dict[str, JsonValue] = {}
+    version: Annotated[str, Check(values.version)] = Field(
+        default="1.34.3", description=f"Any patch release of 1.{values.OLDEST_MINOR} to 1.{values.NEWEST_MINOR}."
+    )
+    cluster_domain: Domain = Field(default="cluster.local", description="The DNS suffix of Services.")
+    proxy_mode: Literal["nftables", "iptables"] = Field(default="nftables", description="kube-proxy's mode.")
+    api_server_flags: dict[ApiServerFlag, FlagValue] = Field(
+        default={}, description="More flags for kube-apiserver, as `name: value`, with or without the dashes."
+    )
+    controller_manager_flags: dict[ControllerManagerFlag, FlagValue] = Field(
+        default={}, description="More flags for kube-controller-manager."
+    )
+    scheduler_flags: dict[SchedulerFlag, FlagValue] = Field(default={}, description="More flags for kube-scheduler.")
+    kubelet: KubeletSettings = Field(default={}, description="KubeletConfiguration fields for every node.")
 
 
 class Network(Section):
-    nodes: IPv4Network | None = None
-    pods: IPv4Network = IPv4Network("10.244.0.0/16")
-    services: IPv4Network = IPv4Network("10.96.0.0/16")
-    dns_servers: tuple[IPv4Address, ...] = ()
-    time_servers: tuple[str, ...] = ()
+    nodes: IPv4Network | None = Field(
+        default=None,
+        description="The machines' range. By default 10.0.0.0/24 on OpenStack, or the existing subnet's, and on `local`"
+        " a /24 of 10.213.0.0/16 chosen by the cluster's name. Its first 10 addresses and its last hold no node.",
+    )
+    pods: IPv4Network = Field(
+        default=IPv4Network("10.244.0.0/16"), description="The pods' range, /8 at most. Each node takes a /24."
+    )
+    services: IPv4Network = Field(default=IPv4Network("10.96.0.0/16"), description="The Services' range, /12 to /28.")
+    dns_servers: tuple[Annotated[IPv4Address, Check(values.resolver)], ...] = Field(
+        default=(), description="Resolvers for names outside the cluster. By default, the machines' own."
+    )
+    time_servers: tuple[Annotated[str, Check(values.address_or_domain)], ...] = Field(
+        default=(), description="NTP servers. By default, the image's own."
+    )
 
 
 class Api(Section):
-    dns_name: str | None = None
-    extra_sans: tuple[str, ...] = ()
+    dns_name: Domain | None = Field(
+        default=None, description="The API's name in its certificate and the kubeconfig. You create the DNS record."
+    )
+    extra_sans: tuple[Annotated[str, Check(values.subject_name)], ...] = Field(
+        default=(), description="More names and IPv4 addresses for the API's certificate."
+    )
 
 
 class Certificates(Section):
-    lifetime_hours: int = 8760
+    lifetime_hours: Annotated[int, Between(1, 87600)] = Field(
+        default=8760, description="How long the certificates of servers and clients last."
+    )
 
 
 class Octavia(Section):
-    provider: str | None = None
-    flavor: str | None = None
-    availability_zone: str | None = None
+    provider: str | None = Field(default=None, description="Such as `ovn` or `amphora`. By default, the cloud's.")
+    flavor: str | None = Field(default=None, description="The load balancer's flavor.")
+    availability_zone: str | None = Field(default=None, description="The load balancer's zone.")
 
 
 class CloudBastion(Section):
-    flavor: str | None = None
-    image: str | None = None
+    flavor: str | None = Field(default=None, description="The bastion's flavor, if not the control plane's.")
+    image: str | None = Field(default=None, description="The bastion's image, if not the cluster's.")
 
 
 class OpenStack(Section):
-    cloud: str | None = None
-    region: str | None = None
-    external_network: str | None = None
-    network: str | None = None
-    subnet: str | None = None
-    router: str | None = None
-    image: str | None = None
-    image_format: ImageFormat | None = None
-    login_user: str | None = None
-    api_endpoint: Literal["octavia", "vip", "direct"] = "octavia"
-    access: Literal["bastion", "floating-ips", "routed"] = "bastion"
-    bastion: CloudBastion = CloudBastion()
-    octavia: Octavia = Octavia()
-    ssh_cidrs: tuple[IPv4Network, ...] = (IPv4Network("0.0.0.0/0"),)
-    api_cidrs: tuple[IPv4Network, ...] = (IPv4Network("0.0.0.0/0"),)
-    anti_affinity: Literal["soft", "hard", "none"] = "soft"
+    cloud: str | None = Field(
+        default=None, description="An entry of `clouds.yaml`. Without it, `OS_CLOUD` or the `OS_*` variables apply."
+    )
+    region: str | None = Field(default=None, description="The region, if not that of the credentials.")
+    external_network: str | None = Field(
+        default=None, description="The network of floating IPs, by name or id. Needed unless `access` is `routed`."
+    )
+    network: str | None = Field(default=None, description="An existing network to use, by name or id.")
+    subnet: str | None = Field(default=None, description="An existing subnet to use, by name or id.")
+    router: str | None = Field(default=None, description="An existing router to use, by name or id.")
+    image: str | None = Field(default=None, description="The image of pools that name none, by name or id.")
+    image_format: ImageFormat | None = Field(
+        default=None, description="How that image reads user data, if its properties and name do not tell."
+    )
+    login_user: User | None = Field(
+        default=None, description="That image's SSH user, if its properties and name do not tell."
+    )
+    api_endpoint: Literal["octavia", "vip", "direct"] = Field(
+        default="octavia",
+        description="A load balancer, an address that moves between controllers, or a controller's own address."
+        " `direct` needs a single controller or `api.dns_name`.",
+    )
+    access: Literal["bastion", "floating-ips", "routed"] = Field(
+        default="bastion",
+        description="How SSH reaches the nodes: through a bastion, by a floating IP each, or at their own addresses.",
+    )
+    bastion: CloudBastion = Field(default=CloudBastion.model_construct(), description="For `access: bastion`.")
+    octavia: Octavia = Field(default=Octavia.model_construct(), description="For `api_endpoint: octavia`.")
+    ssh_cidrs: tuple[IPv4Network, ...] = Field(default=ANYWHERE, description="Who may reach SSH.")
+    api_cidrs: tuple[IPv4Network, ...] = Field(default=ANYWHERE, description="Who may reach the API.")
+    anti_affinity: Literal["soft", "hard", "none"] = Field(
+        default="soft", description="Whether servers should, must or need not run on different hypervisors."
+    )
 
 
 class Host(Section):
-    address: str
-    internal_address: IPv4Address | None = None
-    port: int | None = None
-    user: str | None = None
-    host_key: str | None = None
+    address: Annotated[str, Check(values.host_address)] = Field(description="The IPv4 address or name for SSH.")
+    internal_address: IPv4Address | None = Field(
+        default=None, description="The address that other nodes use, if not `address`."
+    )
+    port: Port | None = Field(default=None, description="The SSH port, if not `ssh.port`.")
+    user: User | None = Field(default=None, description="The SSH user, if not `ssh.user`.")
+    host_key: PublicKey | None = Field(
+        default=None, description="The host's public key, as `ssh-ed25519 AAAA...`. Without it, `known_hosts` has it."
+    )
 
 
 class Ssh(Section):
-    user: str = "root"
-    port: int = 22
-    key_file: Path | None = None
-    known_hosts: Path | None = None
-    bastion: Host | None = None
-    vip: IPv4Address | None = None
+    user: User = Field(default="root", description="Root, or a user with sudo and no password.")
+    port: Port = Field(default=22, description="The SSH port.")
+    key_file: ExistingFile | None = Field(default=None, description="The private key. Without it, the SSH agent's.")
+    known_hosts: ExistingFile | None = Field(default=None, description="The hosts' keys, if not in your own file.")
+    bastion: Host | None = Field(default=None, description="A jump host.")
+    vip: IPv4Address | None = Field(
+        default=None,
+        description="A free address on the controllers' link, which one of them holds for the API."
+        " Several controllers need this or `api.dns_name`.",
+    )
 
 
 class Local(Section):
-    internet: bool = True
+    internet: bool = Field(default=True, description="Whether the nodes get a route out of this machine.")
 
 
 class Taint(Section):
-    key: str
-    value: str = ""
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+    key: LabelKey = Field(description="The taint's key.")
+    value: LabelValue = Field(default="", description="The taint's value.")
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = Field(
+        default="NoSchedule", description="What happens to pods that do not tolerate it."
+    )
 
 
 class BootVolume(Section):
-    size: int
-    type: str | None = None
+    size: Annotated[int, Between(1, 65536)] = Field(description="In GiB.")
+    type: str | None = Field(default=None, description="The volume type. By default, the cloud's.")
 
 
 class SecurityRule(Section):
-    protocol: Literal["tcp", "udp", "icmp"] = "tcp"
-    ports: str | None = None
-    cidr: IPv4Network
+    protocol: Literal["tcp", "udp", "icmp"] = Field(default="tcp", description="The protocol to let in.")
+    ports: Annotated[str, Check(values.ports)] | None = Field(
+        default=None, description="A port or a range, as `30000-32767`. By default, all."
+    )
+    cidr: IPv4Network = Field(description="Who is let in.")
 
 
 class PoolFile(Section):
-    path: str
-    content: str | None = None
-    source: Path | None = None
-    mode: str = "0644"
-    secret: bool = False
+    path: Annotated[str, Check(values.node_path)] = Field(
+        description=f"An absolute path on the node, outside {', '.join(values.OWN_FOLDERS)}."
+    )
+    content: Annotated[str, Text("verbatim")] | None = Field(default=None, description="The file's text.")
+    source: ExistingFile | None = Field(default=None, description="A text or binary file to copy, instead.")
+    mode: Annotated[str, Text("octal"), Check(values.mode)] = Field(default="0644", description="In octal.")
+    secret: bool = Field(default=False, description="Keeps the content out of diffs, logs and clear state.")
 
 
 class Pool(Section):
-    role: Role
-    count: int | None = None
-    nodes: tuple[str, ...] | None = None
-    hosts: dict[str, Host] | None = None
-    labels: dict[str, str] = {}
-    taints: tuple[Taint, ...] = ()
-    schedulable: bool = False
-    max_unavailable: int = 1
-    kubelet: dict[str, JsonValue] = {}
-    files: tuple[PoolFile, ...] = ()
-    before_join: str | None = None
-    flavor: str | None = None
-    image: str | None = None
-    image_format: ImageFormat | None = None
-    login_user: str | None = None
-    zones: tuple[str, ...] = ()
-    boot_volume: BootVolume | None = None
-    security_groups: tuple[str, ...] = ()
-    security_rules: tuple[SecurityRule, ...] = ()
+    role: Role = Field(description="Without an `etcd` pool, etcd runs on the control plane. It has 1, 3 or 5 members.")
+    count: Annotated[int, Between(0, MAX_NODES)] | None = Field(
+        default=None, description="So many nodes, with the keys 1, 2, 3 and so on. Workers may have 0."
+    )
+    nodes: tuple[Name, ...] | None = Field(
+        default=None, description="The nodes' keys, instead of `count`, so that any one can be removed."
+    )
+    hosts: dict[Name, Host] | None = Field(default=None, description="Each node's key, with its host or its address.")
+    labels: dict[LabelKey, LabelValue] = Field(
+        default={}, description="Node labels, beside `kubewright.io/pool` and `node-role.kubernetes.io/<role>`."
+    )
+    taints: tuple[Taint, ...] = Field(default=(), description="Node taints, as mappings or as `key=value:Effect`.")
+    schedulable: bool = Field(
+        default=False, description="Lets ordinary pods run on controllers. They always may when there is no worker."
+    )
+    max_unavailable: Annotated[int, Between(1, MAX_NODES)] = Field(
+        default=1, description="How many of these workers a change may disrupt at once."
+    )
+    kubelet: KubeletSettings = Field(default={}, description="KubeletConfiguration fields, over `kubernetes.kubelet`.")
+    files: tuple[PoolFile, ...] = Field(default=(), description="Files to put on each node.")
+    before_join: Annotated[str, Text("verbatim"), Check(values.script)] | None = Field(
+        default=None, description="The text of a script that runs as root before a node joins."
+    )
+    flavor: str | None = Field(default=None, description="The servers' flavor, by name or id. Needed.")
+    image: str | None = Field(
+        default=None,
+        description="On OpenStack a name or id, if not `openstack.image`. On `local`, `debian-13` (the default),"
+        " `debian-12` or the absolute path of a root directory.",
+    )
+    image_format: ImageFormat | None = Field(default=None, description="How the pool's image reads user data.")
+    login_user: User | None = Field(default=None, description="The SSH user of the pool's image.")
+    zones: tuple[str, ...] = Field(default=(), description="Availability zones to spread the nodes over.")
+    boot_volume: BootVolume | None = Field(default=None, description="Boots from a volume, not the flavor's disk.")
+    security_groups: tuple[str, ...] = Field(default=(), description="Existing groups to add, by name or id.")
+    security_rules: tuple[SecurityRule, ...] = Field(default=(), description="More traffic to let in.")
 
 
 class Artifacts(Section):
-    mirror: str | None = None
-    bundle: Path | None = None
-    images: tuple[str, ...] = ()
+    mirror: Url | None = Field(default=None, description="A URL to download binaries from, instead of their makers'.")
+    bundle: Path | None = Field(default=None, description="A file of `kubewright bundle` to take everything from.")
+    images: tuple[Annotated[str, Check(values.image_reference)], ...] = Field(
+        default=(), description="More container images to load on every node."
+    )
 
 
 class Registry(Section):
-    mirrors: tuple[str, ...] = ()
-    username: str | None = None
-    password_env: str | None = None
+    mirrors: tuple[Url, ...] = Field(default=(), description="URLs to try first, in this order.")
+    username: str | None = Field(default=None, description="The user to log in as.")
+    password_env: Annotated[str, Check(values.variable)] | None = Field(
+        default=None, description="The environment variable that holds the password."
+    )
 
 
 class Proxy(Section):
-    http: str | None = None
-    https: str | None = None
-    no_proxy: tuple[str, ...] = ()
+    http: Url | None = Field(default=None, description="The proxy for HTTP, as a URL with no credentials.")
+    https: Url | None = Field(default=None, description="The proxy for HTTPS, likewise.")
+    no_proxy: tuple[Annotated[str, Check(values.no_proxy)], ...] = Field(
+        default=(), description="What to reach directly, beside the cluster's own addresses and names."
+    )
 
 
 class Node(Section):
@@ -172,21 +270,27 @@ class Node(Section):
 
 
 class Spec(Section):
-    name: str
-    kubernetes: Kubernetes = Kubernetes()
-    network: Network = Network()
-    api: Api = Api()
-    certificates: Certificates = Certificates()
-    authorized_keys: tuple[str, ...] = ()
-    openstack: OpenStack | None = None
-    ssh: Ssh | None = None
-    local: Local | None = None
-    pools: dict[str, Pool]
-    artifacts: Artifacts = Artifacts()
-    registries: dict[str, Registry] = {}
-    trusted_cas: tuple[Path, ...] = ()
-    proxy: Proxy | None = None
-    nodes: tuple[Node, ...] = ()
+    name: Name = Field(description="Starts each node's name, `<name>-<pool>-<key>`. By default, the stack's name.")
+    kubernetes: Kubernetes = Field(default=Kubernetes.model_construct(), description="The release and its settings.")
+    network: Network = Field(default=Network.model_construct(), description="Address ranges and network services.")
+    api: Api = Field(default=Api.model_construct(), description="The API's names.")
+    certificates: Certificates = Field(default=Certificates.model_construct(), description="The cluster's own PKI.")
+    authorized_keys: tuple[PublicKey, ...] = Field(
+        default=(), description="OpenSSH public keys that may log in to the nodes."
+    )
+    openstack: OpenStack | None = Field(default=None, description="Creates the machines in an OpenStack project.")
+    ssh: Ssh | None = Field(default=None, description="Uses machines that exist.")
+    local: Local | None = Field(default=None, description="Runs the machines as containers here. `{}` is enough.")
+    pools: dict[Name, Pool] = Field(description="Groups of like nodes, by name.")
+    artifacts: Artifacts = Field(default=Artifacts.model_construct(), description="Where binaries come from.")
+    registries: dict[Annotated[str, Check(values.registry)], Registry] = Field(
+        default={}, description="Mirrors and logins, by a registry's host."
+    )
+    trusted_cas: tuple[Annotated[Path, Check(keys.certificate_file)], ...] = Field(
+        default=(), description="PEM files of private CAs to trust."
+    )
+    proxy: Proxy | None = Field(default=None, description="An HTTP proxy for the nodes.")
+    nodes: tuple[Node, ...] = Field(default=(), description="Filled by the loader, and never a key of the file.")
 
     @property
     def controllers(self) -> tuple[Node, ...]:

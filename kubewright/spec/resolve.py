@@ -14,7 +14,7 @@ ROLE_ORDER = {"control-plane": 0, "etcd": 1, "worker": 2}
 
 
 def resolve(spec: Spec) -> Spec:
-    pools = {name: _with_image(spec, pool) for name, pool in spec.pools.items()}
+    pools = {name: _in_order(_with_image(spec, spec.pools[name])) for name in sorted(spec.pools, key=natural)}
     network = spec.network.model_copy(update={"nodes": _node_range(spec)})
     return spec.model_copy(update={"pools": pools, "network": network, "nodes": _nodes(spec)})
 
@@ -28,8 +28,16 @@ def node_keys(pool: Pool) -> list[str]:
     return list(pool.hosts or pool.nodes or map(str, range(1, (pool.count or 0) + 1)))
 
 
+def size(pool: Pool) -> int:
+    return len(pool.hosts or pool.nodes or ()) or pool.count or 0
+
+
+def _in_order(pool: Pool) -> Pool:
+    return pool.model_copy(update={"nodes": tuple(sorted(pool.nodes, key=natural))}) if pool.nodes else pool
+
+
 def _nodes(spec: Spec) -> tuple[Node, ...]:
-    roles = {pool.role for pool in spec.pools.values() if node_keys(pool)}
+    roles = {pool.role for pool in spec.pools.values() if size(pool)}
     etcd_role = "etcd" if "etcd" in roles else "control-plane"
     nodes = []
     for name, pool in spec.pools.items():
@@ -66,6 +74,8 @@ def _node_range(spec: Spec) -> IPv4Network | None:
 
 
 def _with_image(spec: Spec, pool: Pool) -> Pool:
+    if spec.local and pool.image and pool.image.lower() in LOCAL_IMAGES:
+        return pool.model_copy(update={"image": pool.image.lower()})
     if pool.image:
         return pool
     if cloud := spec.openstack:

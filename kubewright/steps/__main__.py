@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 
 
@@ -15,6 +16,8 @@ def main() -> int:
     try:
         result = step.run(arguments, secrets)
     except Failure as failure:
+        if isinstance(failure, Diagnosis):
+            failure.keep_log()
         print(failure, file=sys.stderr)
         return 1
     if result is not None:

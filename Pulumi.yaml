@@ -1,0 +1,6 @@
+name: kubewright
+description: A Kubernetes cluster from config/<stack>.yaml
+runtime:
+  name: python
+  options:
+    virtualenv: .venv

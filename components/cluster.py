@@ -1,0 +1,126 @@
+"""One cluster, as one graph."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pulumi
+import pulumi_tls as tls
+
+from kubewright import guards, layout, order, spec as cluster_file
+from kubewright.components.control_plane import ControlPlane
+from kubewright.components.csr_approval import CsrApproval
+from kubewright.components.etcd import Etcd
+from kubewright.components.hosts import Hosts
+from kubewright.components.layers import Ground
+from kubewright.components.logins import Logins
+from kubewright.components.machine import Context, Infrastructure
+from kubewright.components.memory import Memory, cluster_id_of
+from kubewright.components.nodes import Nodes
+from kubewright.components.pki import Pki
+from kubewright.components.proof import Proof
+from kubewright.components.staging import Staging
+from kubewright.components.step import write_launcher
+from kubewright.components.turns import Turns
+from kubewright.errors import Failure
+from kubewright.remote import ssh_config
+from kubewright.render import kubeconfig
+from kubewright.spec.model import Spec
+
+
+class Cluster(pulumi.ComponentResource):
+    """`spec` is a cluster file's path, its content as a mapping, or a loaded `Spec`."""
+
+    kubeconfig: pulumi.Output[str]
+    api_endpoint: pulumi.Output[str]
+    nodes: pulumi.Output[list[dict[str, Any]]]
+    ssh_config: pulumi.Output[str]
+
+    def __init__(self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None) -> None:
+        turns = Turns()
+        try:
+            if isinstance(spec, Mapping):
+                spec = cluster_file.from_mapping(spec, pulumi.get_stack())
+            elif not isinstance(spec, Spec):
+                spec = cluster_file.load(Path(spec), pulumi.get_stack())
+            memory = Memory.read(f"{name}/")
+            _refuse(guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {})), guards.role_changes(spec, memory.steps("leave")), guards.version_skew(spec, _running(memory)))
+            super().__init__("kubewright:index:Cluster", name, None, opts)
+            self._build(f"{name}/", spec, memory, turns)
+        except Failure as failure:
+            turns.abandon()
+            raise pulumi.RunError(str(failure)) from None
+
+    def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns) -> None:
+        write_launcher()
+        child = pulumi.ResourceOptions(parent=self)
+        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child)
+        first_key = tls.PrivateKey(f"{prefix}first-login-key", algorithm="ED25519", opts=child)
+        cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
+        ctx = Context(spec, memory, cluster_id, first_key.public_key_openssh, prefix, lambda node: turns.before((node, "machine")))
+        logins = Logins(ctx, first_key, child)
+        infrastructure = _machines(ctx, child)
+        done = {(node, kind) for kind in ("etcd", "control-plane", "join") for node in memory.steps(kind)}
+        # A machine that has a successor and no record was deleted behind Pulumi's back, or by a run that was killed.
+        replaced = {node for node, _ in done if node in infrastructure.replaced}
+        _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
+
+        pki = Pki(ctx, infrastructure, child)
+        hosts = Hosts(ctx, infrastructure, logins, child)
+        staging = Staging(ctx, infrastructure, hosts, pki, logins, identity.private_key_pem, child)
+        ground = Ground(ctx, infrastructure, hosts, staging, logins, turns, anchor=identity)
+        etcd = Etcd(ground, child)
+        ControlPlane(ground, child)
+        nodes = Nodes(ground, CsrApproval(ground, child).step, child)
+        self.api_endpoint = pulumi.Output.concat("https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}")
+        Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, child)
+        turns.settle(order.waits(spec, done, etcd.founders, replaced))
+
+        self.kubeconfig = pulumi.Output.all(self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key).apply(
+            lambda parts: kubeconfig.inline(spec.name, "admin", *parts)
+        )
+        self.nodes = pulumi.Output.from_input(
+            [
+                {
+                    "name": node.name,
+                    "pool": node.pool,
+                    "role": node.role,
+                    "address": infrastructure.machines[node.name].address,
+                    "public_address": infrastructure.machines[node.name].public_address,
+                }
+                for node in spec.nodes
+            ]
+        )
+        self.ssh_config = pulumi.Output.all([host.target for host in hosts.nodes.values()], logins.identity_file).apply(
+            lambda parts: ssh_config.render(*parts)
+        )
+        self.register_outputs({})
+
+    def export(self) -> None:
+        """Makes the cluster's outputs the stack's."""
+        for name in ("kubeconfig", "api_endpoint", "nodes", "ssh_config"):
+            pulumi.export(name, getattr(self, name))
+
+
+def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
+    # Imported on use: the OpenStack SDKs take seconds to load.
+    if ctx.spec.openstack:
+        from kubewright.components.openstack import OpenStackMachines
+
+        return OpenStackMachines(ctx, opts).infrastructure
+    if ctx.spec.ssh:
+        from kubewright.components.ssh import ExistingHosts
+
+        return ExistingHosts(ctx, opts).infrastructure
+    from kubewright.components.local import LocalMachines
+
+    return LocalMachines(ctx, opts).infrastructure
+
+
+def _running(memory: Memory) -> dict[str, dict[str, Any]]:
+    return {f"{node}/{kind}": record for kind in ("control-plane", "join") for node, record in memory.steps(kind).items()}
+
+
+def _refuse(*found: Iterable[str]) -> None:
+    if reasons := [reason for each in found for reason in each]:
+        raise Failure("\n".join(reasons))

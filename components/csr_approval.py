@@ -1,0 +1,25 @@
+"""CSR approval: the inventory's home, and the rights of the approver that runs on every controller."""
+
+import pulumi
+
+from kubewright.components.layers import Ground
+from kubewright.components.step import local_step
+from kubewright.order import APPROVAL
+from kubewright.render import rbac
+
+
+class CsrApproval(pulumi.ComponentResource):
+    """Each join enters its own node in the inventory, so that a new node changes nothing here."""
+
+    def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
+        ctx = ground.ctx
+        super().__init__("kubewright:index:CsrApproval", ctx.name("csr-approval"), None, opts)
+        self.step = local_step(
+            ctx.name("rbac"),
+            {"owner": ctx.cluster_id, "name": ctx.spec.name, "objects": rbac.objects()},
+            pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before(APPROVAL)),
+            run="manifests",
+            secrets=ground.logins.lasting,
+        )
+        ground.turns.made(APPROVAL, self.step)
+        self.register_outputs({})

@@ -1,0 +1,177 @@
+"""From a machine to a host that is checked, claimed, and has its binaries."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+from pulumi_command import remote
+
+from kubewright.artifacts import catalog
+from kubewright.artifacts.store import Sources
+from kubewright.components.logins import Logins
+from kubewright.components.machine import Context, Infrastructure, Machine
+from kubewright.components.step import agent_step, local_step
+from kubewright.remote import roster
+from kubewright.remote.ssh_config import Target
+from kubewright.render import containerd
+from kubewright.render.host import listening
+from kubewright.spec.model import Node
+
+BOOT_SECONDS = {"openstack": 600, "local": 120, "ssh": 10}
+
+
+@dataclass(frozen=True)
+class Host:
+    machine: Machine
+    #: With the lasting host key.
+    target: pulumi.Output[Target]
+    facts: pulumi.Output[dict[str, Any]]
+    connection: pulumi.Output[remote.ConnectionArgs]
+    installed: pulumi.Resource
+
+    def step(self, name: str, command: Sequence[str], stdin: pulumi.Input[str], opts: pulumi.ResourceOptions) -> remote.Command:
+        return agent_step(name, self.machine.ssh_user, self.connection, self.machine.id, command, stdin, opts)
+
+
+class Hosts(pulumi.ComponentResource):
+    def __init__(self, ctx: Context, infrastructure: Infrastructure, logins: Logins, opts: pulumi.ResourceOptions) -> None:
+        super().__init__("kubewright:index:Hosts", ctx.name("hosts"), None, opts)
+        self._ctx, self._logins = ctx, logins
+        self._existing = ctx.spec.ssh is not None
+        self._enter_recorded()
+        self.bastion: Host | None = None
+        self._via: pulumi.Output[Target] | None = None
+        if (bastion := infrastructure.bastion) and self._existing:
+            self._via = self._target(bastion, bastion.host_key)  # The company's own: nothing on it is touched.
+        elif bastion:
+            self.bastion = self._host(bastion, None)
+            self._via = self.bastion.target
+        self.nodes = {node.name: self._host(infrastructure.machines[node.name], node) for node in ctx.spec.nodes}
+        self.register_outputs({})
+
+    def _host(self, machine: Machine, node: Node | None) -> Host:
+        ctx = self._ctx
+        facts = self._contact(machine, node)
+        host_key = machine.host_key if self._existing else facts.apply(lambda found: found["host_key"])
+        target = self._target(machine, host_key)
+        if node and node.role != "worker":
+            target = pulumi.Output.all(ctx.cluster_id, target).apply(lambda both: _enter(both[0], node, both[1]))
+        role = node.role if node else "bastion"
+        artifacts = [*catalog.for_node(ctx.spec.kubernetes.version, role, bool(node and node.runs_etcd))]
+        images = containerd.extra_images(ctx.spec) if role in ("control-plane", "worker") else []
+        installed = local_step(
+            ctx.name(machine.name, "install"),
+            {
+                "target": target,
+                "arch": facts.apply(lambda found: found["arch"]),
+                "artifacts": {artifact.name: artifact.version for artifact in artifacts},
+                "images": [image.reference for image in images],
+                "sources": Sources.of(ctx.spec).as_json(),
+            },
+            pulumi.ResourceOptions(parent=self),
+            run="install",
+            secrets=self._logins.lasting,
+            triggers=[machine.id],
+        )
+        connection = pulumi.Output.all(target, self._logins.key).apply(lambda both: _connection(*both))
+        return Host(machine, target, facts, connection, installed)
+
+    def _contact(self, machine: Machine, node: Node | None) -> pulumi.Output[dict[str, Any]]:
+        ctx, spec = self._ctx, self._ctx.spec
+        target = self._target(machine, machine.host_key)
+        ports = listening(node) if node else {"tcp": [], "udp": []}
+        after: pulumi.Input[Sequence[pulumi.Resource]] = machine.ready
+        if self._existing:
+            # Made before the first change to the host, so that a destroy cleans a half-built one too.
+            handover = local_step(
+                ctx.name(machine.name, "machine"),
+                {"target": target, "owner": ctx.cluster_id},
+                pulumi.ResourceOptions(parent=self, depends_on=ctx.turn(machine.name), delete_before_replace=True),
+                on_delete="uninstall",
+                warns=True,
+                secrets=self._logins.lasting,
+                triggers=[machine.id],
+            )
+            after = [handover]
+        contact = local_step(
+            ctx.name(machine.name, "contact"),
+            {
+                "target": target,
+                "machine": machine.id,
+                "owner": ctx.cluster_id,
+                "login_key": self._logins.public_key,
+                "boot_seconds": BOOT_SECONDS["ssh" if spec.ssh else "local" if spec.local else "openstack"],
+                "console": dict(machine.console),
+                "needs": {
+                    "address": machine.address,
+                    "etcd": bool(node and node.runs_etcd),
+                    "kubelet": bool(node and node.role != "etcd"),
+                    "tcp_ports": ports["tcp"],
+                    "udp_ports": ports["udp"],
+                    "own_resolvers": bool(spec.network.dns_servers),
+                    "nftables": spec.kubernetes.proxy_mode == "nftables",
+                },
+            },
+            pulumi.ResourceOptions(parent=self, depends_on=after),
+            run="contact",
+            once=True,
+            secrets={"first": self._logins.first, "lasting": self._logins.lasting},
+            triggers=[machine.id],
+        )
+        return self._facts(machine, contact)
+
+    def _facts(self, machine: Machine, contact: Any) -> pulumi.Output[dict[str, Any]]:
+        """For a machine that stays, what was recorded: a preview then knows them whatever else changes."""
+        name = f"{machine.name}/contact"
+        recorded, outputs = self._ctx.memory.arguments(name), self._ctx.memory.outputs(name)
+
+        def found(said: str) -> dict[str, Any]:
+            facts: dict[str, Any] = json.loads(said)
+            for warning in facts["warnings"]:
+                pulumi.log.warn(f"{machine.name}: {warning}", self)
+            return facts
+
+        def choose(machine_id: str) -> pulumi.Input[dict[str, Any]]:
+            if recorded and outputs and recorded["machine"] == machine_id:
+                facts: dict[str, Any] = json.loads(outputs["stdout"])
+                return facts
+            answer: pulumi.Output[dict[str, Any]] = contact.stdout.apply(found)
+            return answer
+
+        # Through `urn`, which is always known, so that what follows depends on the contact either way.
+        return pulumi.Output.all(machine.id, contact.urn).apply(lambda both: choose(both[0]))
+
+    def _target(self, machine: Machine, host_key: pulumi.Output[str]) -> pulumi.Output[Target]:
+        def target(values: Sequence[Any]) -> Target:
+            host, key, via = values
+            return Target(name=machine.name, host=host, port=machine.ssh_port, user=machine.ssh_user, host_key=key.strip(), bastion=via)
+
+        return pulumi.Output.all(machine.ssh_host, host_key, self._via).apply(target)
+
+    def _enter_recorded(self) -> None:
+        """A machine that awaits its turn to be replaced has no target yet, and is still a member."""
+        cluster_id = self._ctx.memory.cluster_id
+        if cluster_id is None or pulumi.runtime.is_dry_run():
+            return
+        roster.clear(cluster_id)
+        for node in self._ctx.spec.nodes:
+            if node.role != "worker" and (recorded := self._ctx.memory.arguments(f"{node.name}/install")):
+                _enter(cluster_id, node, recorded["target"])
+
+
+def _enter(cluster_id: str, node: Node, target: Target) -> Target:
+    if not pulumi.runtime.is_dry_run():
+        roster.enter(cluster_id, {"target": target, "role": node.role, "runs_etcd": node.runs_etcd})
+    return target
+
+
+def _connection(target: Target, key: str | None) -> remote.ConnectionArgs:
+    def hop(to: Target) -> Mapping[str, Any]:
+        # About 30 s for a machine that is off, and 5 s for an sshd that is reloading.
+        limits = {"dial_error_limit": 8, "per_dial_timeout": 3}
+        return {"host": to["host"], "port": to["port"], "user": to["user"], "host_key": to["host_key"], "private_key": key, **limits}
+
+    proxy = remote.ProxyConnectionArgs(**hop(target["bastion"])) if target["bastion"] else None
+    return remote.ConnectionArgs(**hop(target), proxy=proxy)

@@ -1,0 +1,35 @@
+"""The keys that kubewright logs in with."""
+
+import pulumi
+import pulumi_tls as tls
+
+from kubewright.components.machine import Context
+from kubewright.components.pki import GENERATION
+from kubewright.components.step import local_step
+from kubewright.remote import identity
+
+
+class Logins:
+    """On existing hosts the user's own key or agent; on machines that kubewright makes, a key of the cluster's."""
+
+    def __init__(self, ctx: Context, first_key: tls.PrivateKey, opts: pulumi.ResourceOptions) -> None:
+        self.key: pulumi.Output[str] | None = None
+        self.public_key: pulumi.Output[str] | None = None
+        #: What `ssh_config` names.
+        self.identity_file: pulumi.Input[str] | None = None
+        identity.check_agent(needed=ctx.spec.ssh is not None and ctx.spec.ssh.key_file is None)
+        if ssh := ctx.spec.ssh:
+            if ssh.key_file:
+                self.key = pulumi.Output.secret(identity.read_key(ssh.key_file))
+                self.identity_file = identity.portable(ssh.key_file)
+            self.lasting = self.first = {"key": self.key}
+            return
+        pair = tls.PrivateKey(ctx.name(f"login-key-{GENERATION}"), algorithm="ED25519", opts=opts)
+        self.key, self.public_key = pair.private_key_openssh, pair.public_key_openssh.apply(str.strip)
+        self.lasting = {"key": self.key}
+        # The bastion has retired the first key by the time that it is passed through.
+        self.first = {"key": first_key.private_key_openssh, "bastion_key": self.key}
+        self.identity_file = ctx.cluster_id.apply(identity.file_of)
+        local_step(ctx.name("identity-file"), {"owner": ctx.cluster_id}, opts, on_delete="forget")
+        if not pulumi.runtime.is_dry_run():  # Not a resource's work: every operator's machine needs its own copy.
+            pulumi.Output.all(ctx.cluster_id, self.key).apply(lambda both: identity.keep(*both))

@@ -1,0 +1,151 @@
+"""The CA tree, the certificates under it, and the cluster's other keys."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+import pulumi
+import pulumi_tls as tls
+
+from kubewright.components.machine import Context, Infrastructure
+from kubewright.render import rbac
+from kubewright.spec.model import Node
+
+YEAR = 8760
+CA_USES = ["cert_signing", "crl_signing", "digital_signature"]
+#: In the names of the CAs and lasting keys, so that a successor can stand beside each.
+GENERATION = "1"
+
+#: Client certificates that all controllers share: name -> CA, user, group.
+CLIENTS = {
+    "apiserver-etcd-client": ("etcd", "kube-apiserver-etcd-client", None),
+    "apiserver-kubelet-client": ("kubernetes", rbac.KUBELET_CLIENT, None),
+    "front-proxy-client": ("front-proxy", "front-proxy-client", None),
+    "controller-manager": ("kubernetes", "system:kube-controller-manager", None),
+    "scheduler": ("kubernetes", "system:kube-scheduler", None),
+    "approver": ("kubernetes", rbac.APPROVER, None),
+    # It makes the first bindings, so it cannot rest on one. It never leaves the controllers.
+    "operator": ("kubernetes", "kubewright:operator", "system:masters"),
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    certificate: pulumi.Output[str]
+    key: pulumi.Output[str]
+
+
+class Pki(pulumi.ComponentResource):
+    def __init__(self, ctx: Context, infrastructure: Infrastructure, opts: pulumi.ResourceOptions) -> None:
+        super().__init__("kubewright:index:Pki", ctx.name("pki"), None, opts)
+        self._ctx, self._child = ctx, pulumi.ResourceOptions(parent=self)
+        root = self._root()
+        self._cas = {name: self._intermediate(name, root) for name in ("kubernetes", "etcd", "front-proxy")}
+        self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].certificate, root.certificate)
+        self.admin = self._leaf("admin", "kubernetes", "admin", rbac.ADMINS)
+        clients = {name: self._leaf(name, *identity) for name, identity in CLIENTS.items()}
+        # RSA, which every consumer of service-account tokens can verify.
+        signer = tls.PrivateKey(ctx.name(f"service-account-{GENERATION}"), algorithm="RSA", rsa_bits=2048, opts=self._child)
+        self._for_controllers = clients | {"ca": self._cas["kubernetes"], "sa": Pair(signer.public_key_pem, signer.private_key_pem)}
+        self.encryption_keys = {f"key{GENERATION}": self._key(f"encryption-{GENERATION}").private_key_pem}
+        self._own = {node.name: self._servers(node, infrastructure) for node in ctx.spec.nodes}
+        self.register_outputs({})
+
+    def certificates(self, node: Node) -> dict[str, pulumi.Output[str]]:
+        kubernetes = self._cas["kubernetes"].certificate
+        trust = {"ca": kubernetes, "client-ca": kubernetes, "server-ca": self.server_trust}
+        if node.role != "worker":
+            trust |= {"etcd/ca": self._cas["etcd"].certificate, "front-proxy-ca": self._cas["front-proxy"].certificate}
+        return trust | {name: pair.certificate for name, pair in self._pairs(node).items()}
+
+    def keys(self, node: Node) -> dict[str, pulumi.Output[str]]:
+        return {name: pair.key for name, pair in self._pairs(node).items()}
+
+    def _pairs(self, node: Node) -> Mapping[str, Pair]:
+        return self._own[node.name] | (self._for_controllers if node.role == "control-plane" else {})
+
+    def _servers(self, node: Node, infrastructure: Infrastructure) -> dict[str, Pair]:
+        spec, machine = self._ctx.spec, infrastructure.machines[node.name]
+        own: list[pulumi.Input[str]] = [node.name, machine.address, "localhost", "127.0.0.1"]
+        pairs = {}
+        if node.runs_etcd:
+            for use in ("server", "peer"):
+                pairs[f"etcd/{use}"] = self._leaf(f"{node.name}/etcd-{use}", "etcd", node.name, names=own, client=True)
+        if node.role == "control-plane":
+            service = ["kubernetes", "default", "svc", spec.kubernetes.cluster_domain]
+            inside = [*(".".join(service[:length]) for length in range(1, 5)), str(spec.network.services[1])]
+            outside = [*infrastructure.api_addresses, machine.public_address, spec.api.dns_name, *spec.api.extra_sans]
+            names = [*own, *inside, *(name for name in outside if name is not None)]
+            pairs["apiserver"] = self._leaf(f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False)
+        return pairs
+
+    def _key(self, name: str) -> tls.PrivateKey:
+        return tls.PrivateKey(self._ctx.name(name), algorithm="ECDSA", ecdsa_curve="P256", opts=self._child)
+
+    def _root(self) -> Pair:
+        name = f"root-ca-{GENERATION}"
+        key = self._key(f"{name}-key").private_key_pem
+        certificate = tls.SelfSignedCert(
+            self._ctx.name(name),
+            private_key_pem=key,
+            subject={"common_name": f"kubewright root CA {GENERATION}"},
+            is_ca_certificate=True,
+            set_authority_key_id=True,
+            allowed_uses=CA_USES,
+            validity_period_hours=30 * YEAR,
+            opts=self._child,
+        )
+        return Pair(certificate.cert_pem, key)
+
+    def _intermediate(self, purpose: str, root: Pair) -> Pair:
+        subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {GENERATION}"}
+        return self._signed(f"{purpose}-ca-{GENERATION}", root, subject, (), CA_USES, 20 * YEAR)
+
+    def _leaf(
+        self, name: str, ca: str, user: str, group: str | None = None, *, names: Sequence[pulumi.Input[str]] = (), client: bool = True
+    ) -> Pair:
+        uses = ["digital_signature", *(["server_auth"] if names else []), *(["client_auth"] if client else [])]
+        subject: tls.CertRequestSubjectArgsDict = {"common_name": user}
+        if group:
+            subject["organization"] = group
+        return self._signed(name, self._cas[ca], subject, names, uses, self._ctx.spec.certificates.lifetime_hours)
+
+    def _signed(
+        self, name: str, ca: Pair, subject: tls.CertRequestSubjectArgsDict, names: Sequence[pulumi.Input[str]], uses: list[str], hours: int
+    ) -> Pair:
+        key = self._key(f"{name}-key").private_key_pem
+        listed = pulumi.Output.from_input(list(names))
+        request = tls.CertRequest(
+            self._ctx.name(f"{name}-request"),
+            private_key_pem=key,
+            subject=subject,
+            dns_names=listed.apply(lambda each: _of_kind(each, addresses=False)) if names else None,
+            ip_addresses=listed.apply(lambda each: _of_kind(each, addresses=True)) if names else None,
+            opts=self._child,
+        )
+        is_ca = uses is CA_USES
+        certificate = tls.LocallySignedCert(
+            self._ctx.name(name),
+            cert_request_pem=request.cert_request_pem,
+            ca_cert_pem=ca.certificate,
+            ca_private_key_pem=ca.key,
+            is_ca_certificate=is_ca,
+            set_subject_key_id=True,
+            allowed_uses=uses,
+            validity_period_hours=hours,
+            early_renewal_hours=0 if is_ca else hours // 3,
+            opts=self._child,
+        )
+        return Pair(certificate.cert_pem, key)
+
+
+def _of_kind(names: Sequence[str], addresses: bool) -> list[str]:
+    return [name for name in dict.fromkeys(names) if _is_address(name) == addresses]
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ip_address(name)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,96 @@
+// kubewright-agent runs kubewright's steps on a node, and the few daemons that a cluster needs without an image.
+//
+// A step reads its arguments as JSON on stdin. It can be killed at any point and run again.
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"kubewright.invalid/agent/internal/activate"
+	"kubewright.invalid/agent/internal/approver"
+	"kubewright.invalid/agent/internal/balancer"
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/etcd"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/podnet"
+	"kubewright.invalid/agent/internal/receive"
+	"kubewright.invalid/agent/internal/relay"
+	"kubewright.invalid/agent/internal/vrrp"
+)
+
+type command func(ctx context.Context, args []string) error
+
+var daemons = map[string]command{
+	"approver": approver.Main,
+	"balancer": balancer.Main,
+	"podnet":   podnet.Main,
+	"vrrp":     vrrp.Main,
+}
+
+// These only read, or change nothing on this node, so any number may run at once.
+var queries = map[string]command{
+	"api":        relay.Main,
+	"etcd-leave": etcd.Leave,
+	"inspect":    activate.Inspect,
+	"plan":       activate.Plan,
+}
+
+var steps = map[string]command{
+	"activate":  activate.Main,
+	"receive":   receive.Main,
+	"retire":    activate.Retire,
+	"stage":     activate.Stage,
+	"uninstall": activate.Uninstall,
+}
+
+const stepDeadline = 30 * time.Minute
+
+func main() {
+	syscall.Umask(0o022)
+	name, args := "", os.Args[1:]
+	if len(args) > 0 {
+		name, args = args[0], args[1:]
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	var err error
+	switch {
+	case daemons[name] != nil:
+		if err = daemons[name](ctx, args); ctx.Err() != nil {
+			err = nil
+		}
+	case queries[name] != nil:
+		err = queries[name](ctx, args)
+	case steps[name] != nil:
+		err = runStep(ctx, name, args)
+	default:
+		names := slices.Concat(slices.Collect(maps.Keys(daemons)), slices.Collect(maps.Keys(queries)), slices.Collect(maps.Keys(steps)))
+		slices.Sort(names)
+		fmt.Fprintln(os.Stderr, "usage: kubewright-agent", strings.Join(names, "|"))
+		os.Exit(2)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, fault.Report(disk.NodeName(), err))
+		os.Exit(1)
+	}
+}
+
+func runStep(ctx context.Context, name string, args []string) error {
+	// A step that loses its SSH connection finishes all the same, and the next run waits for it.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, cancel := context.WithTimeout(ctx, stepDeadline)
+	defer cancel()
+	if err := disk.Lock(ctx); err != nil {
+		return err
+	}
+	fault.StartLog(name, args)
+	return steps[name](ctx, args)
+}

@@ -1,0 +1,74 @@
+package activate
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"kubewright.invalid/agent/internal/etcd"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/health"
+	"kubewright.invalid/agent/internal/relay"
+	"kubewright.invalid/agent/internal/stage"
+	"kubewright.invalid/agent/internal/systemd"
+
+	"kubewright.invalid/agent/internal/disk"
+)
+
+// Inspect runs the checks of every activation on a live node, and changes nothing.
+func Inspect(ctx context.Context, _ []string) error {
+	var faults []*fault.Fault
+	expiry := map[string]time.Time{}
+	note := func(path string, text []byte) {
+		if certificate := health.Certificate(text); certificate != nil {
+			expiry[path] = certificate.NotAfter
+		}
+	}
+	repair := "run `kubewright repair " + disk.NodeName() + "`"
+	for _, group := range append([]string{hostGroup}, order...) {
+		files, err := stage.Active(group)
+		if err != nil {
+			return err
+		}
+		for _, path := range files.Drifted() {
+			faults = append(faults, &fault.Fault{Code: "file-changed", Seen: path + " is not as kubewright wrote it", Fix: repair})
+		}
+		for path, file := range files {
+			if strings.HasPrefix(path, disk.PKI) {
+				note(path, file.Content())
+			}
+		}
+		for _, unit := range files.Units() {
+			recently := time.Now().Add(-5 * time.Minute)
+			if status := systemd.Show(ctx, unit); !status.Active() {
+				faults = append(faults, &fault.Fault{Code: "unit-not-running", Seen: fmt.Sprintf("%s is %s", unit, status.State), Fix: repair,
+					Evidence: systemd.Journal(ctx, unit, recently)})
+			} else if err := checkOf(unit)(ctx); err != nil {
+				faults = append(faults, &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
+					Fix: "mend what the journal names", Evidence: systemd.Journal(ctx, unit, recently)})
+			}
+		}
+		if servers := strings.Fields(string(files[backendsFile].Content())); len(servers) > 0 {
+			if err := anonymous.Reach(ctx, 0, "api", servers, "/livez", len(servers)); err != nil {
+				faults = append(faults, fault.Of(err))
+			}
+		}
+	}
+	for _, path := range []string{clientCert, servingCert} {
+		text, _ := os.ReadFile(path)
+		note(path, text)
+	}
+	reports := []map[string]string{}
+	for _, found := range faults {
+		reports = append(reports, map[string]string{"code": found.Code, "report": fault.Report(disk.NodeName(), found)})
+	}
+	answer := map[string]any{"faults": reports, "expiry": expiry}
+	if disk.Exists(disk.State+"/active/etcd.json") && etcd.Healthy(ctx) == nil {
+		if status, err := etcd.StatusOf(ctx, etcd.Local); err == nil {
+			answer["etcd"] = map[string]any{"cluster_id": fmt.Sprintf("%x", status.Header.ClusterID), "leader": status.Leader == status.Header.MemberID}
+		}
+	}
+	return relay.Answer(answer)
+}

@@ -1,0 +1,156 @@
+package activate
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/health"
+	"kubewright.invalid/agent/internal/stage"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+const (
+	containerd = "containerd.service"
+	kubelet    = "kubelet.service"
+	balancer   = "kubewright-balancer.service"
+
+	localAPI      = "https://127.0.0.1:6444"
+	bootstrapFile = "/etc/kubernetes/bootstrap-kubelet.conf"
+	kubeletFile   = "/etc/kubernetes/kubelet.conf"
+	clientCert    = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+	servingCert   = "/var/lib/kubelet/pki/kubelet-server-current.pem"
+	backendsFile  = "/etc/kubewright/api-servers"
+	imagesFile    = "/etc/kubewright/images"
+	cniFile       = "/etc/cni/net.d/10-kubewright.conflist"
+	signerFile    = disk.PKI + "/ca.crt"
+)
+
+var asKubelet = health.Client{CA: anonymous.CA, Cert: clientCert, Key: clientCert}
+
+// signedNow checks one of the kubelet's certificates against the CA that signs today.
+func signedNow(path string, files stage.Set) error {
+	text, _ := os.ReadFile(path)
+	certificate := health.Certificate(text)
+	if certificate == nil {
+		return fmt.Errorf("there is no %s", path)
+	}
+	signer := x509.NewCertPool()
+	signer.AppendCertsFromPEM(files[signerFile].Content())
+	_, err := certificate.Verify(x509.VerifyOptions{Roots: signer, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+	return err
+}
+
+func needsToken(files stage.Set) bool {
+	return signedNow(clientCert, files) != nil || !disk.Exists(kubeletFile)
+}
+
+func bootID() string {
+	// Not the kernel's boot id, which a container shares with its host.
+	text, _ := systemd.Run(context.Background(), "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
+	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(kernel)) + "/" + text
+}
+
+func startNode(ctx context.Context, r request, files stage.Set, _ bool) error {
+	servers := strings.Fields(string(files[backendsFile].Content()))
+	credential := asKubelet
+	if r.Token != "" && needsToken(files) {
+		credential = health.Client{CA: anonymous.CA, Token: r.Token}
+	}
+	if err := credential.Reach(ctx, health.Brief, "api", servers, "/api", 1); err != nil {
+		return err
+	}
+	if err := start(ctx, balancer, containerd); err != nil {
+		return err
+	}
+	if err := importImages(ctx, files); err != nil {
+		return err
+	}
+	if credential.Token != "" {
+		defer os.Remove(bootstrapFile)
+		if err := writeBootstrap(r.Token); err != nil {
+			return err
+		}
+	}
+	if err := signedNow(servingCert, files); err != nil && disk.Exists(servingCert) {
+		if err := errors.Join(stage.MarkStale(kubelet), os.Remove(servingCert)); err != nil {
+			return err
+		}
+	}
+	since := time.Now()
+	if stage.Start(ctx, kubelet) != nil {
+		return health.NotRunning(ctx, kubelet, since)
+	}
+	if err := awaitCertificate(ctx, clientCert, files, credential, since); err != nil {
+		return err
+	}
+	// These use the kubelet's certificate, so they could not start before.
+	if err := start(ctx, allBut(files, balancer, containerd)...); err != nil {
+		return err
+	}
+	return awaitCertificate(ctx, servingCert, files, asKubelet, since)
+}
+
+func writeBootstrap(token string) error {
+	if err := stage.MarkStale(kubelet, "kube-proxy.service"); err != nil {
+		return err
+	}
+	_, _ = os.Remove(clientCert), os.Remove(kubeletFile)
+	// The CA goes by path: the kubelet would keep inline data for good.
+	text := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "default",
+ "clusters": [{"name": "default", "cluster": {"server": %q, "certificate-authority": %q}}],
+ "users": [{"name": "default", "user": {"token": %q}}],
+ "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}]}`, localAPI, anonymous.CA, token)
+	return disk.Write(bootstrapFile, []byte(text), 0o600)
+}
+
+func ctr(ctx context.Context, args ...string) (string, error) {
+	return systemd.Run(ctx, disk.Bin+"/ctr", append([]string{"--namespace=k8s.io"}, args...)...)
+}
+
+func containerdAnswers(ctx context.Context) error {
+	connection, err := net.Dial("unix", "/run/containerd/containerd.sock")
+	if err != nil {
+		return err
+	}
+	connection.Close()
+	plugins, err := ctr(ctx, "plugins", "list", "id==cri")
+	if err == nil && !strings.HasSuffix(plugins, "ok") {
+		err = errors.New("its CRI plugin did not start")
+	}
+	return err
+}
+
+// importImages pins them, since the kubelet could not pull one again after collecting it.
+func importImages(ctx context.Context, files stage.Set) error {
+	present, err := ctr(ctx, "images", "list", "--quiet")
+	if err != nil {
+		return err
+	}
+	for _, line := range files[imagesFile].Lines {
+		name, archive, listed := strings.Cut(line, " ")
+		if !listed || strings.Contains(present+"\n", name+"\n") {
+			continue
+		}
+		fault.Log("import %s", name)
+		if _, err := ctr(ctx, "images", "import", "--local", "--label=io.cri-containerd.pinned=pinned", archive); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func podNetworkConfigured(ctx context.Context) error {
+	if !disk.Exists(cniFile) {
+		return errors.New("it has not written " + cniFile)
+	}
+	return health.Running("kubewright-podnet.service")(ctx)
+}

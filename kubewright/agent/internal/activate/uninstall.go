@@ -1,0 +1,146 @@
+package activate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/host"
+	"kubewright.invalid/agent/internal/podnet"
+	"kubewright.invalid/agent/internal/stage"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+// units lists this node's units of these groups, running or only staged, last started first.
+func units(groups ...string) (all []string) {
+	for _, group := range slices.Backward(groups) {
+		active, _ := stage.Active(group)
+		staged, _ := stage.Staged(group, nil)
+		for _, unit := range slices.Concat(active.Units(), staged.Units()) {
+			// A unit that was staged and never written may be the host's own.
+			if text, _ := os.ReadFile(filepath.Join(stage.UnitFolder, unit)); strings.Contains(string(text), "kubewright") && !slices.Contains(all, unit) {
+				all = append(all, unit)
+			}
+		}
+	}
+	return all
+}
+
+func disable(ctx context.Context, units ...string) error {
+	if len(units) == 0 {
+		return nil
+	}
+	return systemd.Change(ctx, "systemctl", append([]string{"disable", "--now", "--quiet"}, units...)...)
+}
+
+// Retire stops the named groups for good on a node that leaves. containerd stays, for Uninstall to end the pods with.
+func Retire(ctx context.Context, groups []string) error {
+	return disable(ctx, slices.DeleteFunc(units(groups...), func(unit string) bool { return unit == containerd })...)
+}
+
+// Uninstall hands a host back as it was. First contact listed the folders that were missing or empty then.
+func Uninstall(ctx context.Context, _ []string) error {
+	if err := Retire(ctx, order); err != nil {
+		return err
+	}
+	if slices.Contains(units("node"), containerd) {
+		removePods(ctx)
+		if err := disable(ctx, containerd); err != nil {
+			return err
+		}
+		for _, table := range []string{"ip kube-proxy", "ip6 kube-proxy", "ip cni_hostport"} {
+			_, _ = systemd.Run(ctx, "nft", "delete table "+table)
+		}
+		if err := podnet.Remove(); err != nil {
+			return err
+		}
+	}
+	payload, err := stagedHost()
+	if err != nil {
+		return err
+	}
+	if user := payload.Host.Access.User; user != "" {
+		if err := (host.Access{User: user}).Grant(ctx); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(host.CloseFirewall(ctx), disk.ReleaseAll(), systemd.Change(ctx, "systemctl", "daemon-reload")); err != nil {
+		return err
+	}
+	for line := range strings.Lines(disk.Fact("found")) {
+		if err := putBack(ctx, strings.Fields(line)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.RemoveAll(filepath.Dir(fault.LogFile)), os.RemoveAll(disk.Programs), os.RemoveAll(disk.State))
+}
+
+func putBack(ctx context.Context, found []string) error {
+	switch kind, subject := found[0], found[1]; kind {
+	case "enabled":
+		return systemd.Change(ctx, "systemctl", "enable", subject)
+	case "active":
+		return systemd.Change(ctx, "systemctl", "start", subject)
+	case "sysctl":
+		_ = os.WriteFile(subject, []byte(found[2]), 0)
+	case "missing", "empty":
+		if err := emptyFolder(subject); err != nil || kind == "empty" {
+			return err
+		}
+		_ = os.Remove(subject)
+	}
+	return nil
+}
+
+func removePods(ctx context.Context) {
+	if start(ctx, containerd) != nil {
+		return
+	}
+	for _, kind := range [][]string{{"tasks", "--force"}, {"containers"}, {"images", "--sync"}} {
+		if names, err := ctr(ctx, kind[0], "list", "--quiet"); err == nil && names != "" {
+			_, _ = ctr(ctx, slices.Concat([]string{kind[0], "delete"}, kind[1:], strings.Fields(names))...)
+		}
+	}
+}
+
+// emptyFolder never reaches into a mount: a pod's volume may be someone's NFS share.
+func emptyFolder(folder string) error {
+	if real, err := filepath.EvalSymlinks(folder); err == nil {
+		folder = real
+	}
+	for _, mount := range slices.Backward(mountsUnder(folder)) {
+		_ = unix.Unmount(mount, unix.MNT_DETACH)
+	}
+	if left := mountsUnder(folder); len(left) > 0 {
+		return fmt.Errorf("%s is still mounted, so %s was left as it is", left[0], folder)
+	}
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if entry.Name() != "lost+found" {
+			if err := os.RemoveAll(filepath.Join(folder, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+func mountsUnder(folder string) (mounts []string) {
+	table, _ := os.ReadFile("/proc/self/mountinfo")
+	for line := range strings.Lines(string(table)) {
+		if mount := unescape.Replace(strings.Fields(line)[4]); strings.HasPrefix(mount, folder+"/") {
+			mounts = append(mounts, mount)
+		}
+	}
+	return mounts
+}

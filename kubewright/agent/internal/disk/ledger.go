@@ -1,0 +1,99 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// The ledger knows what was at each path before kubewright touched it, so that a host can be handed back.
+type original struct {
+	Absent  bool        `json:"absent,omitempty"`
+	Link    string      `json:"link,omitempty"`
+	Content []byte      `json:"content,omitempty"`
+	Mode    fs.FileMode `json:"mode,omitempty"`
+	UID     int         `json:"uid,omitempty"`
+	GID     int         `json:"gid,omitempty"`
+}
+
+const ledgerFile = "ledger.json"
+
+func loadLedger() (map[string]original, error) {
+	ledger := map[string]original{}
+	return ledger, Load(ledgerFile, &ledger)
+}
+
+// Claim notes what is at these paths now, and which of their folders are missing. Call it before changing them.
+func Claim(paths ...string) error {
+	ledger, err := loadLedger()
+	if err != nil {
+		return err
+	}
+	before := len(ledger)
+	for _, path := range paths {
+		if _, known := ledger[path]; known {
+			continue
+		}
+		for missing := path; !Exists(missing); missing = filepath.Dir(missing) {
+			ledger[missing] = original{Absent: true}
+		}
+		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+			owner := info.Sys().(*syscall.Stat_t)
+			kept := original{Mode: info.Mode().Perm(), UID: int(owner.Uid), GID: int(owner.Gid)}
+			if kept.Link, _ = os.Readlink(path); kept.Link == "" {
+				if kept.Content, err = os.ReadFile(path); err != nil {
+					return err
+				}
+			}
+			ledger[path] = kept
+		}
+	}
+	if len(ledger) == before {
+		return nil
+	}
+	return Save(ledgerFile, ledger)
+}
+
+// Release puts back what was at these paths.
+func Release(paths ...string) error {
+	ledger, err := loadLedger()
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		kept, known := ledger[path]
+		switch {
+		case !known:
+			continue
+		case kept.Absent:
+			// A folder that holds someone else's files by now stays.
+			if err = os.Remove(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EBUSY) {
+				err = nil
+			}
+		case kept.Link != "":
+			err = Link(path, kept.Link)
+		default:
+			err = errors.Join(Write(path, kept.Content, kept.Mode), os.Chown(path, kept.UID, kept.GID))
+		}
+		if err != nil {
+			return err
+		}
+		delete(ledger, path)
+	}
+	return Save(ledgerFile, ledger)
+}
+
+// ReleaseAll releases every path, each before its folder.
+func ReleaseAll() error {
+	ledger, err := loadLedger()
+	if err != nil {
+		return err
+	}
+	paths := slices.Sorted(maps.Keys(ledger))
+	slices.Reverse(paths)
+	return Release(paths...)
+}

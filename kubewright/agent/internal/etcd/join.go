@@ -1,0 +1,211 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/health"
+	"kubewright.invalid/agent/internal/stage"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+// Membership is what the graph knows of the cluster.
+type Membership struct {
+	// Members are the addresses of the members that there are to be, by name.
+	Members map[string]string
+	// Founders were frozen when the cluster was first built.
+	Founders map[string]struct{ Address, Mark string }
+	Token    string
+}
+
+const startedFact = "etcd-started"
+
+func hasData() bool { return disk.Exists(DataDir + "/member/wal") }
+
+func (m Membership) address() string { return m.Members[disk.NodeName()] }
+
+func (m Membership) peers() (endpoints []string) {
+	for _, name := range slices.Sorted(maps.Keys(m.Members)) {
+		if name != disk.NodeName() {
+			endpoints = append(endpoints, endpoint(m.Members[name]))
+		}
+	}
+	return endpoints
+}
+
+// mayFound holds for a founder's own disk until it has started once. "No peer answers" never decides it.
+func (m Membership) mayFound() bool {
+	founder, listed := m.Founders[disk.NodeName()]
+	return listed && founder.Mark == disk.Fact("mark") && disk.Fact(startedFact) != m.Token
+}
+
+// Start brings this node's member up: with its data, as a founder, or as a learner that is then promoted.
+func (m Membership) Start(ctx context.Context) error {
+	if err := errors.Join(os.MkdirAll(DataDir, 0o700), os.Chmod(DataDir, 0o700)); err != nil {
+		return err
+	}
+	if m.mayFound() {
+		return m.found(ctx)
+	}
+	if hasData() && disk.Fact(startedFact) == m.Token {
+		return run(ctx, Healthy)
+	}
+	return m.join(ctx, m.peers())
+}
+
+func run(ctx context.Context, check health.Check) error {
+	since := time.Now()
+	if stage.Start(ctx, Unit) != nil {
+		return health.NotRunning(ctx, Unit, since)
+	}
+	return health.Unit(ctx, Unit, since, check)
+}
+
+// The unit reads these from a file of their own, so that a change of members restarts nobody.
+func (m Membership) writeStart(state string, cluster []string) error {
+	text := fmt.Sprintf("ETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", state, strings.Join(cluster, ","), m.Token)
+	return disk.Write(disk.State+"/etcd.env", []byte(text), 0o600)
+}
+
+func (m Membership) markStarted() error {
+	return disk.Write(disk.State+"/"+startedFact, []byte(m.Token), 0o600)
+}
+
+// found does not wait for the other founders, whose steps may not have begun. The control plane's step does.
+func (m Membership) found(ctx context.Context) error {
+	var cluster []string
+	for _, name := range slices.Sorted(maps.Keys(m.Founders)) {
+		cluster = append(cluster, name+"="+peerURL(m.Founders[name].Address))
+	}
+	if err := m.writeStart("new", cluster); err != nil {
+		return err
+	}
+	if err := run(ctx, m.listening); err != nil {
+		return err
+	}
+	// From here on, a start with a lost data folder cannot found a second cluster.
+	if err := m.writeStart("existing", cluster); err != nil {
+		return err
+	}
+	return m.markStarted()
+}
+
+func (m Membership) listening(ctx context.Context) error {
+	if !hasData() {
+		return errors.New("it has written no data")
+	}
+	peer := health.Client{CA: Client.CA, Cert: disk.PKI + "/etcd/peer.crt", Key: disk.PKI + "/etcd/peer.key"}
+	return peer.Answers("https://" + net.JoinHostPort(m.address(), "2380") + "/version")(ctx)
+}
+
+func (m Membership) join(ctx context.Context, peers []string) error {
+	if err := Client.Reach(ctx, health.Brief, "etcd", peers, "/health", 1); err != nil {
+		found := fault.Of(err)
+		found.Seen += "; a cluster is founded only once, so this member waits for the others"
+		found.Fix = "bring a majority of the members back and run `pulumi up` again; if they are lost for good, restore a backup"
+		return found
+	}
+	errs := Client.Ask(ctx, peers, "/health")
+	var serving []string
+	for index, err := range errs {
+		if err == nil {
+			serving = append(serving, peers[index])
+		}
+	}
+	var self member
+	// etcd refuses changes for five seconds after any member has connected.
+	if err := health.Until(ctx, time.Minute, func(ctx context.Context) (err error) {
+		self, err = m.enrol(ctx, serving)
+		return err
+	}); err != nil {
+		return &fault.Fault{Code: "etcd-join-refused", Seen: "etcd does not take this node as a learner", Evidence: []string{err.Error()},
+			Cause: "another member is down, and etcd takes no new one until it is back or removed",
+			Fix:   "run `kubewright doctor`; bring that member back, or take it out of the cluster file"}
+	}
+	err := run(ctx, func(ctx context.Context) error {
+		if _, err := Ctl(ctx, serving, "member", "promote", self.id()); err != nil && m.voting(ctx, serving) != nil {
+			return err
+		}
+		return m.voting(ctx, serving)
+	})
+	if err != nil {
+		// A learner has no vote, so this cannot cost quorum; left in place, it would block the next one.
+		if all, _ := members(ctx, serving); slices.ContainsFunc(all, func(other member) bool { return other.ID == self.ID && other.IsLearner }) {
+			_, _ = Ctl(ctx, serving, "member", "remove", self.id())
+			_ = systemd.Change(ctx, "systemctl", "disable", "--now", Unit)
+		}
+		return err
+	}
+	return m.markStarted()
+}
+
+func (m Membership) voting(ctx context.Context, peers []string) error {
+	all, err := members(ctx, peers)
+	if err == nil && !slices.ContainsFunc(all, func(other member) bool { return other.address() == m.address() && !other.IsLearner }) {
+		err = errors.New("it is still a learner")
+	}
+	if err != nil {
+		return err
+	}
+	return Healthy(ctx)
+}
+
+// enrol returns this node's member: the one that a killed run made, or a new learner.
+func (m Membership) enrol(ctx context.Context, peers []string) (member, error) {
+	all, err := members(ctx, peers)
+	if err != nil {
+		return member{}, err
+	}
+	_, healthy := healthyVoters(ctx, all, 0)
+	for _, other := range all {
+		if other.id() == disk.Fact("etcd-member") && hasData() {
+			return other, nil
+		}
+		_, wanted := m.Members[other.Name]
+		stale := other.Name == disk.NodeName() || other.address() == m.address()
+		// One that is dead and on its way out would make etcd refuse every newcomer.
+		blocking := !wanted && !slices.ContainsFunc(healthy, func(h member) bool { return h.ID == other.ID })
+		if stale || blocking {
+			fault.Log("remove the member %s (%s)", other.Name, other.id())
+			if _, err := Ctl(ctx, peers, "member", "remove", other.id()); err != nil {
+				return member{}, err
+			}
+		}
+	}
+	_ = systemd.Change(ctx, "systemctl", "stop", Unit)
+	if err := setDataAside(); err != nil {
+		return member{}, err
+	}
+	var added struct {
+		Member  member
+		Members []member
+	}
+	if err := ctlJSON(ctx, peers, &added, "member", "add", disk.NodeName(), "--learner", "--peer-urls="+peerURL(m.address())); err != nil {
+		return member{}, err
+	}
+	var cluster []string
+	for _, other := range added.Members {
+		if other.ID == added.Member.ID {
+			other.Name = disk.NodeName()
+		}
+		cluster = append(cluster, other.Name+"="+other.PeerURLs[0])
+	}
+	return added.Member, errors.Join(m.writeStart("existing", cluster), disk.Write(disk.State+"/etcd-member", []byte(added.Member.id()), 0o600))
+}
+
+// setDataAside keeps the data of a member that the cluster no longer has. Nothing is ever wiped.
+func setDataAside() error {
+	if !disk.Exists(DataDir + "/member") {
+		return nil
+	}
+	return os.Rename(DataDir+"/member", fmt.Sprintf("%s/former-member-%d", DataDir, time.Now().UnixNano()))
+}

@@ -1,0 +1,165 @@
+// Package health waits for things to work, and names the cause when they do not.
+package health
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+type Check func(context.Context) error
+
+const (
+	// Patience is for a unit that runs and shows no known fault. A known fault ends the wait at once.
+	Patience = 150 * time.Second
+	// Brief is for something that should work already.
+	Brief = 12 * time.Second
+)
+
+// Until retries a check until it passes, returns a *fault.Fault, or time is up.
+func Until(ctx context.Context, limit time.Duration, check Check) error {
+	deadline := time.Now().Add(limit)
+	for pause := 25 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
+		err := check(ctx)
+		if _, final := errors.AsType[*fault.Fault](err); err == nil || final || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Unit waits until a unit that was started at `since` passes its check, but not for one that keeps ending.
+func Unit(ctx context.Context, unit string, since time.Time, check Check) error {
+	restarts, looked := -1, time.Now()
+	err := Until(ctx, Patience, func(ctx context.Context) error {
+		err := check(ctx)
+		if err == nil || time.Since(looked) < time.Second {
+			return err
+		}
+		status := systemd.Show(ctx, unit)
+		if looked = time.Now(); restarts < 0 {
+			restarts = status.Restarts
+		}
+		if status.Restarts >= restarts+2 || status.State == "failed" || status.State == "inactive" {
+			return NotRunning(ctx, unit, since)
+		}
+		return err
+	})
+	if _, named := errors.AsType[*fault.Fault](err); err == nil || named {
+		return err
+	}
+	return &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
+		Fix: "mend what the journal names, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
+}
+
+func NotRunning(ctx context.Context, unit string, since time.Time) error {
+	return &fault.Fault{Code: "unit-not-running", Seen: unit + " is not running", Cause: "it ends at start, for the reason that its journal gives",
+		Fix: "mend that setting in the cluster file or on the host, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
+}
+
+// Running is the check of a unit that has no other.
+func Running(unit string) Check {
+	return func(ctx context.Context) error {
+		if status := systemd.Show(ctx, unit); !status.Active() {
+			return fmt.Errorf("it is %s", status.State)
+		}
+		return nil
+	}
+}
+
+// Client says how to speak to a server. With no CA it verifies nothing, which is for self-signed loopback ports alone.
+type Client struct {
+	CA, Cert, Key, Token string
+}
+
+// StatusError is an answer other than 200.
+type StatusError struct {
+	Status int
+	Body   string
+}
+
+func (e *StatusError) Error() string {
+	var failing []string
+	for line := range strings.Lines(e.Body) {
+		if !strings.HasPrefix(line, "[+]") {
+			failing = append(failing, strings.TrimSpace(line))
+		}
+	}
+	return fmt.Sprintf("HTTP %d: %s", e.Status, strings.Join(failing, "; "))
+}
+
+func (c Client) Get(ctx context.Context, url string) ([]byte, error) {
+	config := &tls.Config{InsecureSkipVerify: c.CA == ""}
+	var err error
+	if c.CA != "" {
+		if config.RootCAs, err = Pool(c.CA); err != nil {
+			return nil, err
+		}
+	}
+	if c.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(c.Cert, c.Key)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	client := http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = &StatusError{response.StatusCode, string(body)}
+	}
+	return body, err
+}
+
+func (c Client) Answers(url string) Check {
+	return func(ctx context.Context) error {
+		_, err := c.Get(ctx, url)
+		return err
+	}
+}
+
+func Pool(path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("%s holds no certificate", path)
+	}
+	return pool, err
+}
+
+// Certificate returns the first one in a PEM text, or nil.
+func Certificate(text []byte) *x509.Certificate {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return certificate
+		}
+	}
+	return nil
+}

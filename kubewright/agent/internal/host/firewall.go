@@ -1,0 +1,82 @@
+package host
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+// opening is one change to the host's firewall. Only those that kubewright made are kept, and later undone.
+type opening struct {
+	Zone, Kind, Value string
+}
+
+const openingsFile = "firewall.json"
+
+func (o opening) firewalld(verb string) []string {
+	return []string{"--zone=" + o.Zone, "--" + verb + "-" + o.Kind + "=" + o.Value}
+}
+
+// set changes the running and the lasting rules alike. A reload would drop what others added to the running ones.
+func (o opening) set(ctx context.Context, verb string) error {
+	if err := systemd.Change(ctx, "firewall-cmd", append(o.firewalld(verb), "--permanent")...); err != nil {
+		return err
+	}
+	return systemd.Change(ctx, "firewall-cmd", o.firewalld(verb)...)
+}
+
+// OpenFirewall opens the node's ports in firewalld, if it runs, in the zone of the link that has this address.
+func OpenFirewall(ctx context.Context, settings Settings, link string) error {
+	if !systemd.Has("firewall-cmd") || !systemd.Show(ctx, "firewalld.service").Active() {
+		return nil
+	}
+	zone, err := systemd.Run(ctx, "firewall-cmd", "--get-zone-of-interface="+link)
+	if err != nil {
+		if zone, err = systemd.Run(ctx, "firewall-cmd", "--get-default-zone"); err != nil {
+			return err
+		}
+	}
+	var wanted, made []opening
+	if settings.Pods != "" {
+		wanted = append(wanted, opening{"trusted", "source", settings.Pods})
+	}
+	for _, port := range settings.Ports {
+		kind := "protocol"
+		if strings.Contains(port, "/") {
+			kind = "port"
+		}
+		wanted = append(wanted, opening{zone, kind, port})
+	}
+	if err := disk.Load(openingsFile, &made); err != nil {
+		return err
+	}
+	for _, o := range wanted {
+		if _, err := systemd.Run(ctx, "firewall-cmd", o.firewalld("query")...); err == nil {
+			continue
+		}
+		if !slices.Contains(made, o) {
+			made = append(made, o)
+		}
+		if err := disk.Save(openingsFile, made); err != nil {
+			return err
+		}
+		if err := o.set(ctx, "add"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func CloseFirewall(ctx context.Context) error {
+	var made []opening
+	if err := disk.Load(openingsFile, &made); err != nil {
+		return err
+	}
+	for _, o := range made {
+		_ = o.set(ctx, "remove")
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+// Package stage keeps a node's files, group by group, from their arrival to their activation.
+package stage
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/fault"
+)
+
+const UnitFolder = "/etc/systemd/system"
+
+// File is text as Lines, bytes as Data, or a symbolic Link.
+type File struct {
+	Lines []string `json:"lines,omitempty"`
+	Data  []byte   `json:"data,omitempty"`
+	Link  string   `json:"link,omitempty"`
+	Mode  string   `json:"mode,omitempty"`
+	// Units restart when it changes.
+	Units []string `json:"units,omitempty"`
+}
+
+func (f File) Content() []byte {
+	if f.Data != nil {
+		return f.Data
+	}
+	return []byte(strings.Join(f.Lines, "\n"))
+}
+
+func (f File) mode() fs.FileMode {
+	mode, _ := strconv.ParseUint(f.Mode, 8, 32)
+	return fs.FileMode(mode).Perm()
+}
+
+func (f File) same(other File) bool {
+	return f.Link == other.Link && f.Mode == other.Mode && slices.Equal(f.Content(), other.Content())
+}
+
+func (f File) isAt(path string) bool {
+	if f.Link != "" {
+		target, _ := os.Readlink(path)
+		return target == f.Link
+	}
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode() == f.mode() && disk.Hash(path) == disk.Sum(f.Content())
+}
+
+// Set is the files of one group, by path.
+type Set map[string]File
+
+// Units are those whose unit files the set holds.
+func (s Set) Units() (units []string) {
+	for _, path := range slices.Sorted(maps.Keys(s)) {
+		if filepath.Dir(path) == UnitFolder && slices.Contains(s[path].Units, filepath.Base(path)) {
+			units = append(units, filepath.Base(path))
+		}
+	}
+	return units
+}
+
+// Drifted lists the paths at which the disk holds something else.
+func (s Set) Drifted() (paths []string) {
+	for _, path := range slices.Sorted(maps.Keys(s)) {
+		if !s[path].isAt(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Payload is what one `stage` step brings. Groups stay raw, since their digests are of these very bytes.
+type Payload struct {
+	Groups map[string]json.RawMessage
+}
+
+// Digests name what is to be activated: a group's part of each payload, "files" and "keys".
+type Digests map[string]string
+
+func payloadFile(kind string) string { return "staged/" + kind + ".json" }
+
+func Keep(kind string, payload []byte) error {
+	return disk.Write(filepath.Join(disk.State, payloadFile(kind)), payload, 0o600)
+}
+
+// Staged returns a group's files. With digests, it refuses any but those.
+func Staged(group string, digests Digests) (Set, error) {
+	set := Set{}
+	for _, kind := range []string{"files", "keys"} {
+		var payload Payload
+		if err := disk.Load(payloadFile(kind), &payload); err != nil {
+			return nil, err
+		}
+		raw := payload.Groups[group]
+		if digests != nil && digests[kind] == "" {
+			continue
+		} else if digests != nil && disk.Sum(raw) != digests[kind] {
+			return nil, &fault.Fault{Code: "stage-differs", Seen: fmt.Sprintf("the %s staged for %s are not those that this run sent", kind, group),
+				Cause: "something changed " + disk.State + "/staged, or the disk was put back to an earlier state",
+				Fix:   "run `kubewright repair " + disk.NodeName() + "`"}
+		}
+		var part struct{ Files Set }
+		if raw != nil {
+			if err := json.Unmarshal(raw, &part); err != nil {
+				return nil, err
+			}
+		}
+		maps.Copy(set, part.Files)
+	}
+	return set, nil
+}
+
+// Active returns the group's last files that proved healthy, or nil.
+func Active(group string) (set Set, err error) {
+	err = disk.Load("active/"+group+".json", &set)
+	return set, err
+}
+
+func SetActive(group string, set Set) error { return disk.Save("active/"+group+".json", set) }

@@ -1,0 +1,30 @@
+"""`kubewright check`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from kubewright.spec import load
+
+
+@click.command("check")
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option("--json", "as_json", is_flag=True, help="Print the resolved spec, with every default and node.")
+def command(file: Path, as_json: bool) -> None:
+    """Check a cluster file, with no cloud and no Pulumi.
+
+    Exits 0, or 2 with every error as `file:line: key: cause, fix`.
+    """
+    spec = load(file)
+    if not as_json:
+        count = len(spec.nodes)
+        nodes = f"{count} node{'s' * (count != 1)}"
+        click.echo(f"{file}: ok, cluster {spec.name} with {nodes} on Kubernetes {spec.kubernetes.version}")
+        return
+    resolved = spec.model_dump(mode="json")
+    for pool in resolved["pools"].values():
+        for entry in pool["files"]:
+            if entry["secret"] and entry["content"] is not None:
+                entry["content"] = "[secret]"
+    click.echo(json.dumps(resolved, indent=2))

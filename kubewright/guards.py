@@ -1,0 +1,64 @@
+"""Changes that a running cluster cannot take, refused in the preview."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from kubewright.spec.model import Spec
+
+Records = Mapping[str, Mapping[str, Any]]
+
+
+def lasting_settings(spec: Spec) -> dict[str, str]:
+    """What is set once, when the cluster is founded."""
+    return {
+        "name": spec.name,
+        "the back end": "ssh" if spec.ssh else "local" if spec.local else "openstack",
+        "network.pods": str(spec.network.pods),
+        "network.services": str(spec.network.services),
+        "kubernetes.cluster_domain": spec.kubernetes.cluster_domain,
+        **({"network.nodes": str(spec.network.nodes)} if spec.local else {}),
+    }
+
+
+def setting_changes(spec: Spec, founded: Mapping[str, str]) -> Iterator[str]:
+    for key, value in lasting_settings(spec).items():
+        if founded.get(key, value) != value:
+            yield f"{key}: cannot change from {founded[key]} to {value} in a running cluster; set it back, or build a new stack"
+
+
+def role_changes(spec: Spec, leaves: Records) -> Iterator[str]:
+    for node in spec.nodes:
+        before = leaves.get(node.name)
+        if before and before["role"] != node.role:
+            yield f"pools.{node.pool}.role: {node.name} is a {before['role']} node; add a new pool, and then remove this one"
+        elif before and before["runs_etcd"] != node.runs_etcd:
+            yield f"pools: {node.name} would {'start' if node.runs_etcd else 'stop'} running etcd; etcd cannot move between the control plane and a pool of its own"
+
+
+def version_skew(spec: Spec, running: Records) -> Iterator[str]:
+    """`running` is every node's last good step, so a half-done upgrade must be finished before the next."""
+    wanted = _minor(spec.kubernetes.version)
+    versions = sorted({record["version"] for record in running.values()}, key=_minor)
+    if versions and wanted < _minor(versions[-1]):
+        yield f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; set it back"
+    elif versions and wanted > _minor(versions[0]) + 1:
+        yield f"kubernetes.version: the cluster runs {versions[0]}, and goes one minor release at a time; upgrade to 1.{_minor(versions[0]) + 1} first"
+
+
+def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str], running: Records) -> Iterator[str]:
+    """`members` are the nodes that have run etcd."""
+    wanted = {node.name for node in spec.etcd_members}
+    if members and not wanted & set(members):
+        yield "pools: every etcd member would go at once; keep one of them until the new ones have joined, and remove it in a second `pulumi up`"
+    elif len(wanted) == 1 and (only := wanted & set(members) & set(replaced)):
+        yield (
+            f"pools: replacing {only.pop()} would lose the cluster's only copy of etcd; "
+            "grow etcd to 3 members, then replace it, then shrink again"
+        )
+    upgrading = any(record["version"] != spec.kubernetes.version for record in running.values())
+    if upgrading and any(node.name in replaced for node in spec.controllers):
+        yield "kubernetes.version: cannot change while controllers are being replaced; make the two changes in two runs"
+
+
+def _minor(version: str) -> int:
+    return int(version.split(".")[1])

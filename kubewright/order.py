@@ -1,0 +1,71 @@
+"""Which step waits for which. New nodes start together; nodes that exist take turns."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+
+from kubewright.spec.model import Node, Spec
+
+#: A node's name and `machine`, `etcd`, `control-plane` or `join`; or no name and `approval`.
+Step = tuple[str, str]
+APPROVAL: Step = ("", "approval")
+
+
+def kinds_of(node: Node) -> list[str]:
+    held = {"etcd": node.runs_etcd, "control-plane": node.role == "control-plane", "join": node.role != "etcd"}
+    return [kind for kind, has in held.items() if has]
+
+
+def waits(spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str]) -> dict[Step, list[Step]]:
+    """`done` are the steps that have succeeded before, `replaced` the running nodes whose machines go."""
+    graph: dict[Step, list[Step]] = {(node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))}
+    graph[APPROVAL] = []
+    staying = [node for node in spec.nodes if node.name not in replaced]
+    going = [node for node in spec.nodes if node.name in replaced]
+    for step, earlier in (*_layer_by_layer(spec, staying, done, founders), *_node_by_node(spec, staying, going)):
+        graph[step] += earlier
+    return graph
+
+
+def _steps(nodes: Sequence[Node], kind: str) -> list[Step]:
+    return [(node.name, kind) for node in nodes if kind in kinds_of(node)]
+
+
+def _in_turn(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Step]]]:
+    return ((step, [earlier]) for earlier, step in pairwise(steps))
+
+
+def _layer_by_layer(spec: Spec, nodes: Sequence[Node], done: Collection[Step], founders: Collection[str]) -> Iterator[tuple[Step, list[Step]]]:
+    """All of etcd, then every API server, then the kubelets, which must never be newer than an API server."""
+    etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
+    founding = [step for step in etcd if step[0] in founders and step not in done]
+    # etcd takes one learner at a time, so its newcomers take turns too.
+    turns = [step for step in etcd if step in done] + [step for step in etcd if step not in done and step not in founding]
+    yield from _in_turn(turns)
+    yield from ((step, founding) for step in turns[:1])
+    # New API servers come first, so that the others have somewhere to send their clients.
+    new, old = [step for step in control_plane if step not in done], [step for step in control_plane if step in done]
+    yield from ((step, etcd) for step in control_plane)
+    yield from ((step, new) for step in old[:1])
+    yield from _in_turn(old)
+    yield APPROVAL, control_plane
+    yield from ((step, [APPROVAL]) for step in _steps(nodes, "join"))
+    controllers = [step for step in _steps([node for node in nodes if node.role == "control-plane"], "join") if step in done]
+    yield from _in_turn(controllers)
+    for name, pool in spec.pools.items():
+        workers = [step for step in _steps([node for node in nodes if node.pool == name], "join") if step in done]
+        for lane in range(pool.max_unavailable if pool.role == "worker" else 0):
+            yield from _in_turn(controllers[-1:] + workers[lane :: pool.max_unavailable])
+
+
+def _node_by_node(spec: Spec, staying: Sequence[Node], going: Sequence[Node]) -> Iterator[tuple[Step, list[Step]]]:
+    """A machine goes only when the one before it is back in service."""
+    last = [(node.name, kinds_of(node)[-1]) for node in staying] + [APPROVAL]
+    for node in going:
+        yield from _in_turn([(node.name, kind) for kind in ("machine", *kinds_of(node))])
+        if node.role != "worker":
+            yield (node.name, "machine"), last
+            last = [(node.name, kinds_of(node)[-1])]
+    for name, pool in spec.pools.items():
+        workers = [node.name for node in going if node.pool == name and node.role == "worker"]
+        for index, worker in enumerate(workers):
+            yield (worker, "machine"), [(workers[index - pool.max_unavailable], "join")] if index >= pool.max_unavailable else last

@@ -1,0 +1,120 @@
+"""The Kubernetes API, through an SSH connection to whichever controller serves it."""
+
+import contextlib
+import json
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from kubewright import layout
+from kubewright.diagnosis import Diagnosis
+from kubewright.errors import Failure
+from kubewright.remote.shell import Conversation, Shell
+from kubewright.remote.ssh_config import Target
+
+T = TypeVar("T")
+RETRIED = {0, 429, 500, 502, 503, 504}
+
+
+class Api:
+    def __init__(self, shell: Shell, relay: Conversation) -> None:
+        self.shell, self._relay = shell, relay
+
+    def request(self, method: str, path: str, body: Any = None, kind: str = "application/json") -> tuple[int, str]:
+        question = {"method": method, "path": path, "type": kind, "body": "" if body is None else json.dumps(body)}
+        answer = self._relay.ask(question)
+        return answer["status"], answer["body"]
+
+    def call(
+        self, method: str, path: str, body: Any = None, kind: str = "application/json", tolerate: Sequence[int] = ()
+    ) -> Any:
+        """Returns the answer, or None for a tolerated status. Sits out an etcd election."""
+        deadline = time.monotonic() + 20
+        while (answer := self.request(method, path, body, kind))[0] in RETRIED and time.monotonic() < deadline:
+            time.sleep(0.3)
+        status, text = answer
+        if status in tolerate:
+            return None
+        if not 200 <= status < 300:
+            raise Diagnosis(
+                self.shell.name,
+                "api-refused",
+                f"the API answered {status or 'nothing'} to {method} {path.partition('?')[0]}",
+                fix="run `kubewright doctor`; if an admission webhook or policy refused, exempt kubewright's objects",
+                evidence=json.loads(text).get("message", text) if text.startswith("{") else text,
+            )
+        return json.loads(text) if text.startswith("{") else text
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path, tolerate=[404])
+
+    def delete(self, path: str, options: Any = None) -> None:
+        self.call("DELETE", path, options, tolerate=[404])
+
+    def patch(self, path: str, changes: Any, tolerate: Sequence[int] = ()) -> Any:
+        return self.call("PATCH", path, changes, "application/merge-patch+json", tolerate)
+
+    def apply(self, manifest: Mapping[str, Any]) -> Any:
+        query = "?fieldManager=kubewright&force=true"
+        return self.call("PATCH", path_of(manifest) + query, manifest, "application/apply-patch+yaml")
+
+    def kubectl(self, *arguments: str) -> tuple[int, str]:
+        kubeconfig = f"--kubeconfig={layout.KUBERNETES}/operator.conf"
+        cache = f"--cache-dir={layout.STATE}/kubectl"
+        done = self.shell.run(f"{layout.BIN}/kubectl", kubeconfig, cache, *arguments, check=False)
+        return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
+
+
+def path_of(manifest: Mapping[str, Any]) -> str:
+    version, metadata = manifest["apiVersion"], manifest["metadata"]
+    namespace = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+    return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{manifest['kind'].lower()}s/{metadata['name']}"
+
+
+def until(seconds: float, look: Callable[[], T | None]) -> T | None:
+    """The first thing other than None or False that `look` returns, or None when time is up."""
+    began = time.monotonic()
+    while not (seen := look()):
+        waited = time.monotonic() - began
+        if waited > seconds:
+            return None
+        time.sleep(min(0.1 + waited / 50, 1))
+    return seen
+
+
+@contextlib.contextmanager
+def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str) -> Iterator[Api]:
+    """`about` is the node that the step concerns. It is asked last, and spreads the steps over the controllers."""
+    start = zlib.crc32(about.encode()) % max(len(controllers), 1)
+    in_turn = sorted([*controllers[start:], *controllers[:start]], key=lambda target: target["name"] == about)
+    seen: dict[str, str] = {}
+    deadline = time.monotonic() + 15
+    while in_turn and time.monotonic() < deadline:
+        for target in in_turn:
+            with contextlib.ExitStack() as stack:
+                try:
+                    with contextlib.ExitStack() as attempt:
+                        shell = attempt.enter_context(Shell(target, login)).connect(patience=0)
+                        api = Api(shell, attempt.enter_context(shell.conversation("api")))
+                        status, text = api.request("GET", "/readyz")
+                        if status != 200:
+                            raise Failure(f"{target['name']}: {' '.join(failing_checks(text))}")
+                        stack.enter_context(attempt.pop_all())
+                except Failure as failure:
+                    seen[target["name"]] = str(failure).splitlines()[0]
+                    continue
+                yield api
+                return
+        time.sleep(0.5)
+    raise Diagnosis(
+        about,
+        "no-controller",
+        "no controller serves the API",
+        fix="run `kubewright doctor`; start the controllers, then run `pulumi up` again",
+        evidence="\n".join(seen.values()),
+    )
+
+
+def failing_checks(readyz: str) -> list[str]:
+    return [line for line in readyz.splitlines() if not line.startswith("[+]")]

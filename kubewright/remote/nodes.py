@@ -1,0 +1,162 @@
+"""A node's objects in the cluster: its inventory entry, its Node, its token, and draining it."""
+
+import contextlib
+import datetime
+import json
+import secrets
+import string
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kubewright import layout
+from kubewright.diagnosis import Diagnosis
+from kubewright.remote.api import Api, until
+
+MANAGED = "kubewright.io/managed"
+#: Set with a cordon of ours, so that an administrator's own is never lifted.
+CORDONED = "kubewright.io/cordoned"
+TOKEN_LIFETIME = datetime.timedelta(minutes=15)
+
+
+def node_path(name: str) -> str:
+    return f"/api/v1/nodes/{name}"
+
+
+def inventory_path(name: str) -> str:
+    return f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{name}"
+
+
+def is_ready(thing: Mapping[str, Any] | None) -> bool:
+    """Of a Node or a pod."""
+    conditions = (thing or {}).get("status", {}).get("conditions", [])
+    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> None:
+    """Also takes away what an earlier machine of this name, or a killed join, left behind."""
+    earlier = (api.get(inventory_path(name)) or {}).get("data", {})
+    if earlier.get("mark", mark) != mark:
+        api.delete(node_path(name))
+    if "tokenID" in earlier:
+        _revoke(api, name, earlier["tokenID"])
+    api.apply(
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name, "namespace": layout.NAMESPACE, "labels": {"kubewright.io/inventory": "node"}},
+            "data": {"addresses": ",".join(addresses), "dnsNames": name, "mark": mark},
+        }
+    )
+
+
+def describe(api: Api, name: str, labels: Mapping[str, str], taints: list[dict[str, str]]) -> None:
+    """Makes the Node before its kubelet does, so that it is never without its taints. Others' labels and taints stay."""
+    api.call("POST", "/api/v1/nodes", {"metadata": {"name": name}, "spec": {"taints": taints}}, tolerate=[409])
+    managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}
+    patched = None
+    while patched is None:  # The kubelet and controllers write to it too.
+        node = api.call("GET", node_path(name))
+        before = json.loads(node["metadata"].get("annotations", {}).get(MANAGED, '{"labels": [], "taints": []}'))
+        ours = before["taints"] + managed["taints"]
+        others = [taint for taint in node["spec"].get("taints", []) if [taint["key"], taint["effect"]] not in ours]
+        metadata = {
+            "resourceVersion": node["metadata"]["resourceVersion"],
+            "annotations": {MANAGED: json.dumps(managed)},
+            "labels": {**dict.fromkeys(before["labels"]), **labels},
+        }
+        patched = api.patch(node_path(name), {"metadata": metadata, "spec": {"taints": others + taints}}, [409])
+
+
+@contextlib.contextmanager
+def token_for(api: Api, name: str) -> Iterator[str]:
+    """A bootstrap token that the approver takes for this node alone, and only while this block lasts."""
+    token_id, secret = ("".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16))
+    expiry = datetime.datetime.now(datetime.UTC) + TOKEN_LIFETIME
+    api.patch(inventory_path(name), {"data": {"tokenID": token_id}})
+    try:
+        api.apply(
+            {
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "type": "bootstrap.kubernetes.io/token",
+                "metadata": {"name": f"bootstrap-token-{token_id}", "namespace": "kube-system"},
+                "stringData": {
+                    "description": f"the join of {name}",
+                    "token-id": token_id,
+                    "token-secret": secret,
+                    "expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ"),
+                    "usage-bootstrap-authentication": "true",
+                    "auth-extra-groups": "system:bootstrappers:kubewright",
+                },
+            }
+        )
+        yield f"{token_id}.{secret}"
+    finally:
+        _revoke(api, name, token_id)
+
+
+def _revoke(api: Api, name: str, token_id: str) -> None:
+    api.delete(f"/api/v1/namespaces/kube-system/secrets/bootstrap-token-{token_id}")
+    api.patch(inventory_path(name), {"data": {"tokenID": None}})
+
+
+def drain(api: Api, name: str, seconds: int) -> None:
+    """Evicts the node's pods within their budgets. If that fails, the node is left as it was found."""
+    node = api.get(node_path(name))
+    if node is None:
+        return
+    if not node["spec"].get("unschedulable"):
+        api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
+    options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={seconds}s"]
+    if not is_ready(node):
+        options.append("--skip-wait-for-delete-timeout=1")  # No kubelet will ever report that its pods ended.
+    status, said = api.kubectl("drain", name, *options)
+    if status:
+        uncordon(api, name)
+        budgets = [
+            f"{budget['metadata']['namespace']}/{budget['metadata']['name']}"
+            for budget in api.get("/apis/policy/v1/poddisruptionbudgets")["items"]
+            if not budget["status"]["disruptionsAllowed"] and f'-n "{budget["metadata"]["namespace"]}"' in said
+        ]
+        raise Diagnosis(
+            name,
+            "drain-blocked",
+            f"it was not drained within {seconds} s, and takes pods again",
+            cause=f"the PodDisruptionBudget {', '.join(budgets)} allows no eviction" if budgets else "a pod does not end",
+            fix="add replicas or loosen the budget, or raise the pool's `drain_seconds`; then run `pulumi up` again",
+            evidence="\n".join(dict.fromkeys(said.splitlines())),
+        )
+
+
+def uncordon(api: Api, name: str) -> None:
+    if CORDONED in (api.get(node_path(name)) or {}).get("metadata", {}).get("annotations", {}):
+        api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}})
+
+
+def await_ready(api: Api, name: str, version: str) -> None:
+    """Ready at this version, and answering the API server over verified TLS, as `kubectl logs` needs."""
+
+    def reports_ready() -> bool:
+        node = api.get(node_path(name))
+        return is_ready(node) and node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{version}")
+
+    if not until(120, reports_ready):
+        conditions = (api.get(node_path(name)) or {}).get("status", {}).get("conditions", [])
+        evidence = "\n".join(f"{each['type']}={each['status']}: {each.get('message')}" for each in conditions)
+        raise Diagnosis(name, "node-not-ready", "its kubelet runs but is not Ready", fix="run `kubewright doctor`", evidence=evidence)
+    health = f"{node_path(name)}/proxy/healthz?timeout=5s"
+    answers: list[tuple[int, str]] = []
+
+    def answers_api() -> bool:
+        answers.append(api.request("GET", health))
+        return answers[-1][0] == 200
+
+    if not until(15, answers_api):
+        raise Diagnosis(
+            name,
+            "kubelet-unreachable",
+            f"the API server on {api.shell.name} cannot reach its kubelet",
+            cause=f"a firewall or security group blocks port {layout.KUBELET_PORT} from the controllers",
+            fix="open it, then run `pulumi up` again",
+            evidence=answers[-1][1],
+        )

@@ -1,0 +1,164 @@
+"""One SSH connection to a machine, with its host key pinned, on which any number of commands run as root."""
+
+import base64
+import contextlib
+import json
+import shlex
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, Self
+
+from kubewright import layout
+from kubewright.diagnosis import Diagnosis, redact
+from kubewright.errors import Failure
+from kubewright.remote import ssh_config, ssh_errors
+from kubewright.remote.ssh_config import Target
+
+SCRIPTS = Path(__file__).parent.parent / "scripts"
+#: Starts each line that is meant for us. Login scripts and banners print too.
+MARK = "kubewright: "
+SSH_FAILED = 255
+DEADLINE = 1900
+
+OPTIONS = """
+Host *
+  BatchMode yes
+  LogLevel INFO
+  ConnectTimeout 8
+  ServerAliveInterval 5
+  ServerAliveCountMax 6
+  Ciphers ^aes128-gcm@openssh.com
+  KexAlgorithms ^curve25519-sha256
+"""
+
+
+def as_root(user: str, *command: str) -> str:
+    return shlex.join(command if user == "root" else ("sudo", "-n", *command))
+
+
+class Shell:
+    """`login` has private keys' texts: `key`, and `bastion_key` if that differs. With none, the SSH agent is asked."""
+
+    def __init__(self, target: Target, login: Mapping[str, Any]) -> None:
+        self.target, self.name = target, target["name"]
+        # Not TMPDIR: a socket's path must be short, and macOS's is not.
+        self._folder = tempfile.TemporaryDirectory(prefix="kubewright-", dir="/tmp")
+        folder = Path(self._folder.name)
+        files = {name: str(folder / name) for name, key in login.items() if key}
+        for name, file in files.items():
+            Path(file).touch(mode=0o600)
+            Path(file).write_text(login[name])
+        (folder / "config").write_text(ssh_config.render([target], files.get("key"), files.get("bastion_key")) + OPTIONS)
+        self._socket = folder / "socket"
+        self._ssh = ["ssh", "-F", str(folder / "config"), "-S", str(self._socket)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._socket.exists():
+            subprocess.run([*self._ssh, "-O", "exit", self.name], capture_output=True)
+        self._folder.cleanup()
+
+    def connect(self, patience: float = 10, booting: bool = False) -> Self:
+        """Retries what may pass. On a machine that is still booting, that includes refused keys, for a while."""
+        began = time.monotonic()
+        answering_since = None
+        while True:
+            with tempfile.TemporaryFile() as said:  # Not a pipe, which the master would hold open.
+                options = ["-M", "-N", "-f", "-o", "ControlPersist=120"]
+                null = subprocess.DEVNULL
+                if not subprocess.run([*self._ssh, *options, self.name], stdin=null, stdout=null, stderr=said).returncode:
+                    return self
+                found = ssh_errors.explain(self.target, _text(said))
+            now = time.monotonic()
+            if found.code != "ssh-unreachable":
+                answering_since = answering_since or now
+                if not booting or now - answering_since > 20:
+                    raise found
+            if now - began > patience:
+                raise found
+            time.sleep(min(0.2 + (now - began) / 30, 2))
+
+    def run(self, *command: str, stdin: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+        try:
+            done = subprocess.run(self._argv(command), input=stdin, capture_output=True, timeout=DEADLINE)
+        except subprocess.TimeoutExpired:
+            raise self._too_slow(command) from None
+        if check and done.returncode:
+            raise self._failure(command, done.returncode, done.stderr.decode(errors="replace"))
+        return done
+
+    def script(self, name: str, *arguments: str, stdin: bytes = b"") -> list[tuple[str, str]]:
+        """Runs one of the node scripts, and returns the `key=value` pairs that it said."""
+        # One plain word passes any login shell, and leaves stdin free.
+        packed = base64.b64encode((SCRIPTS / name).read_bytes()).decode()
+        done = self.run("sh", "-c", f'eval "$(echo {packed} | base64 -d)"', name, *arguments, stdin=stdin)
+        return [(key, value.strip()) for key, _, value in (line.partition("=") for line in _marked(done.stdout))]
+
+    def agent(self, *command: str, arguments: Any = None) -> Any:
+        """Runs a step of the agent, and returns its answer if it gives one."""
+        answers = _marked(self.run(layout.AGENT, *command, stdin=json.dumps(arguments).encode()).stdout)
+        return json.loads(answers[-1]) if answers else None
+
+    @contextlib.contextmanager
+    def conversation(self, *command: str) -> Iterator["Conversation"]:
+        command = (layout.AGENT, *command)
+        with tempfile.TemporaryFile() as said:
+            process = subprocess.Popen(self._argv(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
+            assert process.stdin and process.stdout
+            deadline = threading.Timer(DEADLINE, process.kill)
+            deadline.start()
+            try:
+                yield Conversation(process.stdin, process.stdout)
+            except (BrokenPipeError, EOFError):
+                raise self._failure(command, process.wait() or 1, _text(said)) from None
+            finally:
+                with contextlib.suppress(BrokenPipeError):
+                    process.stdin.close()
+                process.wait()
+                process.stdout.close()
+                deadline.cancel()
+            if process.returncode:
+                raise self._failure(command, process.returncode, _text(said))
+
+    def _argv(self, command: tuple[str, ...]) -> list[str]:
+        return [*self._ssh, "-T", self.name, as_root(self.target["user"], *command)]
+
+    def _too_slow(self, command: tuple[str, ...]) -> Failure:
+        return Diagnosis(self.name, "step-failed", f"{command[0]} ran for over {DEADLINE} s", fix="run `pulumi up` again")
+
+    def _failure(self, command: tuple[str, ...], status: int, said: str) -> Failure:
+        if status == SSH_FAILED:
+            return ssh_errors.explain(self.target, said)
+        if command[0] == layout.AGENT and f"{self.name}: " in said and "What to do:" in said:
+            return Failure(redact(said[said.index(f"{self.name}: ") :].strip()))
+        return ssh_errors.explain_command(self.target, command[3] if command[0] == "sh" else command[0], status, said)
+
+
+class Conversation:
+    """JSON lines to and from a running step."""
+
+    def __init__(self, to: IO[bytes], back: IO[bytes]) -> None:
+        self.to, self._back = to, back
+
+    def ask(self, question: Any) -> Any:
+        self.to.write(json.dumps(question).encode() + b"\n")
+        self.to.flush()
+        for line in self._back:
+            if answers := _marked(line):
+                return json.loads(answers[0])
+        raise EOFError
+
+
+def _marked(output: bytes) -> list[str]:
+    return [line.partition(MARK)[2] for line in output.decode(errors="replace").split("\n") if MARK in line]
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")

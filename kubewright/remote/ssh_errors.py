@@ -1,0 +1,63 @@
+"""What OpenSSH's and sudo's complaints mean."""
+
+from kubewright.diagnosis import Diagnosis
+from kubewright.remote.ssh_config import Target
+
+
+def explain(target: Target, said: str) -> Diagnosis:
+    name, bastion = target["name"], target["bastion"]
+    hop = bastion if bastion and (bastion["name"] in said or f"{bastion['host']}:" in said) else target
+    where = f"{hop['host']} port {hop['port']}"
+    if "Host key verification failed" in said or "no matching host key type" in said:
+        return Diagnosis(
+            name,
+            "host-key-mismatch",
+            f"{where} does not show the host key that is pinned for {hop['name']}",
+            cause="another machine has this address, this one was reinstalled, or someone is in between",
+            fix="find out which; if it was reinstalled, replace the node (docs/operations.md)",
+            evidence="\n".join(line for line in said.splitlines() if "SHA256:" in line or "Their offer" in line),
+        )
+    if "Permission denied (" in said or "Too many authentication failures" in said:
+        return Diagnosis(
+            name,
+            "login-refused",
+            f"{where} refuses the key for the user {hop['user']}",
+            cause="the user or the key is wrong, or the image did not read its user data",
+            fix="check the login user and `image_format`, or `ssh.user` and `ssh.key_file`",
+            evidence=said,
+        )
+    if "administratively prohibited" in said:
+        return Diagnosis(
+            name,
+            "bastion-refuses",
+            f"the bastion does not forward connections to {target['host']}",
+            cause="its sshd has AllowTcpForwarding or PermitOpen set against it",
+            fix="allow forwarding to the nodes' SSH port",
+            evidence=said,
+        )
+    return Diagnosis(
+        name,
+        "ssh-unreachable",
+        f"no SSH connection to {target['host']} port {target['port']}" + (" through the bastion" if bastion else ""),
+        cause="the machine is off or did not finish booting, or a firewall or `ssh_cidrs` keeps this machine out",
+        fix="start it or open the way, then run `pulumi up` again; if it is lost, replace it (docs/operations.md)",
+        evidence=said,
+    )
+
+
+def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
+    if any(sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")):
+        return Diagnosis(
+            target["name"],
+            "no-sudo",
+            f"the user {target['user']} cannot use sudo without a password or a terminal",
+            fix=f"add `{target['user']} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{target['user']} !requiretty` to sudoers",
+            evidence=said,
+        )
+    return Diagnosis(
+        target["name"],
+        "step-failed",
+        f"{command} ended with status {status}",
+        fix="mend what it says, then run `pulumi up` again",
+        evidence=said,
+    )

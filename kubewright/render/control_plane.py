@@ -1,0 +1,194 @@
+"""A controller's files."""
+
+import base64
+import hashlib
+import zlib
+from collections.abc import Mapping
+
+from kubewright import layout
+from kubewright.layout import KUBERNETES, PKI
+from kubewright.render import kubeconfig, units
+from kubewright.render.files import File, private, structured
+from kubewright.render.view import View
+
+API_SERVER = "kube-apiserver.service"
+MANAGER = "kube-controller-manager.service"
+SCHEDULER = "kube-scheduler.service"
+APPROVER = "kubewright-approver.service"
+VRRP = "kubewright-vrrp.service"
+
+#: Each certificate with a key on a controller, and who uses it.
+LEAVES = {
+    "apiserver": (API_SERVER,),
+    "apiserver-etcd-client": (API_SERVER,),
+    "apiserver-kubelet-client": (API_SERVER,),
+    "front-proxy-client": (API_SERVER,),
+    "controller-manager": (MANAGER,),
+    "scheduler": (SCHEDULER,),
+    "approver": (APPROVER,),
+    "operator": (),
+    "ca": (MANAGER,),
+}
+
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "Metadata", "resources": [{"group": "", "resources": ["secrets"]}]},
+        {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
+        {"level": "None", "resources": [{"group": "coordination.k8s.io"}, {"group": "", "resources": ["events"]}]},
+        {"level": "None", "userGroups": ["system:nodes"], "verbs": ["get", "list", "watch"]},
+        {
+            "level": "None",
+            "users": ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"],
+            "verbs": ["get", "list", "watch"],
+        },
+        # Never bodies: they hold Secrets and tokens.
+        {"level": "Metadata"},
+    ],
+}
+
+
+def files(view: View) -> list[File]:
+    return [
+        _api_server(view),
+        *_controller_manager(view),
+        *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
+        _approver(view),
+        *_vrrp(view),
+        *(view.certificate(name, *users) for name, users in LEAVES.items()),
+        view.certificate("client-ca", API_SERVER),
+        view.certificate("server-ca", MANAGER, SCHEDULER, APPROVER, VRRP),
+        view.certificate("etcd/ca", API_SERVER),
+        view.certificate("front-proxy-ca", API_SERVER),
+        File(f"{PKI}/sa.pub", view.certificates["sa"], (API_SERVER,)),
+        private(f"{KUBERNETES}/audit-policy.yaml", structured(AUDIT_POLICY), API_SERVER),
+        _kubeconfig("operator"),
+        view.tool("kubectl"),
+    ]
+
+
+def keys(secrets: Mapping[str, str], encryption_keys: Mapping[str, str]) -> list[File]:
+    """`encryption_keys` are secret texts by name. The first encrypts."""
+    listed = [
+        {"name": name, "secret": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
+        for name, text in encryption_keys.items()
+    ]
+    encryption = {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "EncryptionConfiguration",
+        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": listed}}]}],
+    }
+    return [
+        *(private(f"{PKI}/{name}.key", secrets[name], *users) for name, users in LEAVES.items()),
+        private(f"{PKI}/sa.key", secrets["sa"], API_SERVER, MANAGER),
+        private(f"{KUBERNETES}/encryption.yaml", structured(encryption), API_SERVER),
+    ]
+
+
+def _api_server(view: View) -> File:
+    spec = view.spec
+    flags = {
+        "advertise-address": view.address,
+        "secure-port": layout.API_PORT,
+        "tls-cert-file": f"{PKI}/apiserver.crt",
+        "tls-private-key-file": f"{PKI}/apiserver.key",
+        "client-ca-file": layout.CLIENT_TRUST,
+        "authorization-mode": "Node,RBAC",
+        "enable-bootstrap-token-auth": "true",
+        "allow-privileged": "true",
+        "profiling": "false",
+        "etcd-servers": ",".join(f"https://{address}:{layout.ETCD_PORT}" for address in view.etcd_members.values()),
+        "etcd-cafile": f"{PKI}/etcd/ca.crt",
+        "etcd-certfile": f"{PKI}/apiserver-etcd-client.crt",
+        "etcd-keyfile": f"{PKI}/apiserver-etcd-client.key",
+        "encryption-provider-config": f"{KUBERNETES}/encryption.yaml",
+        "kubelet-certificate-authority": layout.CLIENT_TRUST,
+        "kubelet-client-certificate": f"{PKI}/apiserver-kubelet-client.crt",
+        "kubelet-client-key": f"{PKI}/apiserver-kubelet-client.key",
+        "kubelet-preferred-address-types": "InternalIP",
+        "proxy-client-cert-file": f"{PKI}/front-proxy-client.crt",
+        "proxy-client-key-file": f"{PKI}/front-proxy-client.key",
+        "requestheader-client-ca-file": f"{PKI}/front-proxy-ca.crt",
+        "requestheader-allowed-names": "front-proxy-client",
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        "service-account-issuer": f"https://kubernetes.default.svc.{spec.kubernetes.cluster_domain}",
+        "service-account-key-file": f"{PKI}/sa.pub",
+        "service-account-signing-key-file": f"{PKI}/sa.key",
+        "service-cluster-ip-range": spec.network.services,
+        "audit-policy-file": f"{KUBERNETES}/audit-policy.yaml",
+        "audit-log-path": "/var/log/kubernetes/audit.log",
+        "audit-log-maxage": 30,
+        "audit-log-maxbackup": 10,
+        "audit-log-maxsize": 100,
+        # It fails /readyz and goes on serving until the balancers and VRRP have moved away.
+        "shutdown-delay-duration": "3s",
+        "shutdown-send-retry-after": "true",
+        "shutdown-watch-termination-grace-period": "1s",
+        **spec.kubernetes.api_server_flags,
+    }
+    plugins = ["NodeRestriction", *filter(None, spec.kubernetes.api_server_flags.get("enable-admission-plugins", "").split(","))]
+    flags["enable-admission-plugins"] = ",".join(dict.fromkeys(plugins))
+    return units.service(API_SERVER, [view.program("kube-apiserver")], flags, after=["etcd.service"], extra=["TimeoutStopSec=20"])
+
+
+def _controller_manager(view: View) -> list[File]:
+    spec = view.spec
+    flags = {
+        "cluster-name": spec.name,
+        "allocate-node-cidrs": "true",
+        "cluster-cidr": spec.network.pods,
+        "service-cluster-ip-range": spec.network.services,
+        "cluster-signing-cert-file": layout.SIGNER,
+        "cluster-signing-key-file": f"{PKI}/ca.key",
+        "cluster-signing-duration": f"{spec.certificates.lifetime_hours}h",
+        "root-ca-file": layout.SERVER_TRUST,
+        "service-account-private-key-file": f"{PKI}/sa.key",
+        "use-service-account-credentials": "true",
+        # The built-in approver does not compare the requester with the name that it asks for.
+        "controllers": "*,token-cleaner-controller,-certificatesigningrequest-approving-controller",
+        "kube-api-qps": 100,
+        "kube-api-burst": 200,
+    }
+    return _client_unit(view, MANAGER, "controller-manager", flags, spec.kubernetes.controller_manager_flags)
+
+
+def _client_unit(view: View, unit: str, identity: str, flags: Mapping[str, object], users: Mapping[str, str]) -> list[File]:
+    """These speak to their own controller's API server, which is never older than they are."""
+    config = _kubeconfig(identity, unit)
+    shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)
+    flags = {**shared, "bind-address": "127.0.0.1", "profiling": "false", **flags, **users}
+    return [config, units.service(unit, [view.program(unit.removesuffix(".service"))], flags, after=[API_SERVER])]
+
+
+def _kubeconfig(identity: str, *users: str) -> File:
+    text = kubeconfig.by_path(layout.API_PORT, f"{PKI}/{identity}.crt", f"{PKI}/{identity}.key")
+    return private(f"{KUBERNETES}/{identity}.conf", text, *users)
+
+
+def _approver(view: View) -> File:
+    flags = {
+        "server": f"https://127.0.0.1:{layout.API_PORT}",
+        "ca": layout.SERVER_TRUST,
+        "cert": f"{PKI}/approver.crt",
+        "key": f"{PKI}/approver.key",
+    }
+    return units.service(APPROVER, view.agent("approver"), flags)
+
+
+def _vrrp(view: View) -> list[File]:
+    if view.vip is None:
+        return []
+    peers = File(f"{layout.SETTINGS}/vrrp-peers", "".join(f"{address}\n" for address in view.controllers.values()))
+    flags = {
+        "vip": view.vip,
+        "address": view.address,
+        "peers-file": peers.path,
+        "id": zlib.crc32(view.spec.name.encode()) % 255 + 1,
+        "check-url": f"https://127.0.0.1:{layout.API_PORT}/readyz",
+        "ca": layout.SERVER_TRUST,
+    }
+    return [peers, units.service(VRRP, view.agent("vrrp"), flags, after=[API_SERVER])]

@@ -1,0 +1,112 @@
+"""CoreDNS."""
+
+from kubewright.artifacts import catalog
+from kubewright.render import rbac
+from kubewright.render.rbac import Manifest
+from kubewright.spec.model import Spec
+
+LABELS = {"k8s-app": "kube-dns"}
+PORTS = [("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP")]
+LOCKED_DOWN = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "runAsNonRoot": True,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+COREFILE = """.:53 {{
+    errors
+    health {{
+        lameduck 5s
+    }}
+    ready
+    kubernetes {domain} in-addr.arpa ip6.arpa {{
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }}
+    prometheus :9153
+    forward . /etc/resolv.conf
+    cache 30 {{
+        disable success {domain}
+        disable denial {domain}
+    }}
+    loop
+    reload
+    loadbalance
+}}
+"""
+
+
+def address(spec: Spec) -> str:
+    return str(spec.network.services[10])
+
+
+def objects(spec: Spec) -> list[Manifest]:
+    metadata = {"name": "coredns", "namespace": "kube-system"}
+    rules = [
+        rbac.rule("", ["endpoints", "services", "pods", "namespaces"], ["list", "watch"]),
+        rbac.rule("discovery.k8s.io", ["endpointslices"], ["list", "watch"]),
+    ]
+    corefile = COREFILE.format(domain=spec.kubernetes.cluster_domain)
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
+        rbac.role("system:coredns", rules),
+        rbac.binding("system:coredns", "system:coredns", {"kind": "ServiceAccount", **metadata}),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"Corefile": corefile}},
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {**metadata, "name": "kube-dns", "labels": LABELS},
+            "spec": {
+                "selector": LABELS,
+                "clusterIP": address(spec),
+                "ports": [{"name": name, "port": port, "protocol": protocol} for name, port, protocol in PORTS],
+            },
+        },
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {**metadata, "labels": LABELS},
+            "spec": {
+                "replicas": min(2, sum(node.role != "etcd" for node in spec.nodes)),
+                "selector": {"matchLabels": LABELS},
+                "template": {"metadata": {"labels": LABELS}, "spec": _pod(spec)},
+            },
+        },
+        {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": metadata,
+            "spec": {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": LABELS}},
+        },
+    ]
+
+
+def _pod(spec: Spec) -> Manifest:
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": LABELS}}
+    return {
+        "serviceAccountName": "coredns",
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]
+        # Else DNS would have nowhere to run where the controllers carry taints of the user's.
+        + [{"key": taint.key, "operator": "Exists"} for taint in spec.pools[spec.controllers[0].pool].taints],
+        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]}},
+        "containers": [
+            {
+                "name": "coredns",
+                "image": catalog.image_name(catalog.artifact("coredns-image", spec.kubernetes.version)),
+                "imagePullPolicy": "Never",
+                "args": ["-conf", "/etc/coredns/Corefile"],
+                "ports": [{"name": name, "containerPort": port, "protocol": protocol} for name, port, protocol in PORTS],
+                "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
+                "securityContext": LOCKED_DOWN,
+                "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 5},
+                "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "timeoutSeconds": 5, "failureThreshold": 6},
+                "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+            }
+        ],
+        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+    }

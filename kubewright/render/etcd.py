@@ -1,0 +1,47 @@
+"""An etcd member's files."""
+
+from collections.abc import Mapping
+
+from kubewright import layout
+from kubewright.render import units
+from kubewright.render.files import File, private
+from kubewright.render.view import View
+
+UNIT = "etcd.service"
+PKI = f"{layout.PKI}/etcd"
+LEAVES = ("etcd/server", "etcd/peer")
+
+
+def files(view: View) -> list[File]:
+    client, peer = (f"https://{view.address}:{port}" for port in (layout.ETCD_PORT, layout.ETCD_PEER_PORT))
+    flags = {
+        "name": view.node.name,
+        "data-dir": "/var/lib/etcd",
+        "listen-client-urls": f"https://127.0.0.1:{layout.ETCD_PORT},{client}",
+        "advertise-client-urls": client,
+        "listen-peer-urls": peer,
+        "initial-advertise-peer-urls": peer,
+        "listen-metrics-urls": "http://127.0.0.1:2381",
+        "cert-file": f"{PKI}/server.crt",
+        "key-file": f"{PKI}/server.key",
+        "trusted-ca-file": f"{PKI}/ca.crt",
+        "client-cert-auth": "true",
+        "peer-cert-file": f"{PKI}/peer.crt",
+        "peer-key-file": f"{PKI}/peer.key",
+        "peer-trusted-ca-file": f"{PKI}/ca.crt",
+        "peer-client-cert-auth": "true",
+        "tls-min-version": "TLS1.2",
+        "watch-progress-notify-interval": "5s",
+    }
+    # The agent writes that file, once it knows whether this member founds or joins.
+    extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15"]
+    return [
+        units.service(UNIT, [view.program("etcd")], flags, extra=extra),
+        *(view.certificate(name, UNIT) for name in ("etcd/ca", *LEAVES)),
+        view.tool("etcd", "etcdctl"),
+        view.tool("etcd", "etcdutl"),
+    ]
+
+
+def keys(secrets: Mapping[str, str]) -> list[File]:
+    return [private(f"{layout.PKI}/{name}.key", secrets[name], UNIT) for name in LEAVES]

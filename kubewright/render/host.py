@@ -1,0 +1,65 @@
+"""What a node's operating system needs, and the pool's own files."""
+
+from kubewright import layout
+from kubewright.render.files import File
+from kubewright.spec.model import Node, Pool, Spec
+
+POD_LINKS = ("kubewright.*", "cni0")
+NODE_PORTS = "30000-32767"
+
+
+def files(spec: Spec, node: Node) -> list[File]:
+    found = []
+    if node.role != "etcd":
+        unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
+        found += [
+            File("/etc/modules-load.d/kubewright.conf", "overlay\nbr_netfilter\nvxlan\n"),
+            File("/etc/sysctl.d/zz-kubewright.conf", "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
+            File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
+            File("/etc/systemd/network/00-kubewright.network", f"[Match]\nName={' '.join(POD_LINKS)}\n[Link]\nUnmanaged=yes\n"),
+        ]
+    if servers := spec.network.time_servers:
+        found += [
+            File("/etc/systemd/timesyncd.conf.d/kubewright.conf", f"[Time]\nNTP={' '.join(servers)}\n"),
+            File("/etc/chrony/sources.d/kubewright.sources", "".join(f"server {server} iburst prefer\n" for server in servers)),
+        ]
+    return found
+
+
+def listening(node: Node) -> dict[str, list[int]]:
+    """The ports that must be free on a host, by protocol."""
+    tcp = [layout.ETCD_PORT, layout.ETCD_PEER_PORT, 2381] if node.runs_etcd else []
+    if node.role == "control-plane":
+        tcp += [layout.API_PORT, 10257, 10259]
+    if node.role == "etcd":
+        return {"tcp": tcp, "udp": []}
+    return {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": [layout.VXLAN_PORT]}
+
+
+def firewall_ports(node: Node, vrrp: bool) -> list[str]:
+    ports = [f"{layout.ETCD_PORT}-{layout.ETCD_PEER_PORT}/tcp"] if node.runs_etcd else []
+    if node.role == "control-plane":
+        ports += [f"{layout.API_PORT}/tcp", *(["112"] if vrrp else [])]
+    if node.role != "etcd":
+        ports += [f"{layout.KUBELET_PORT}/tcp", f"{layout.VXLAN_PORT}/udp", f"{NODE_PORTS}/tcp", f"{NODE_PORTS}/udp"]
+    return ports
+
+
+def pool_files(pool: Pool, secret: bool) -> list[File]:
+    found = [
+        File(file.path, _text_if_possible(file.source.read_bytes()) if file.source else file.content or "", mode=file.mode)
+        for file in pool.files
+        if file.secret == secret
+    ]
+    if pool.before_join and not secret:
+        script = pool.before_join if pool.before_join.startswith("#!") else f"#!/bin/sh\nset -e\n{pool.before_join}"
+        found.append(File(f"{layout.BIN}/before-join", script, mode="0700"))
+    return found
+
+
+def _text_if_possible(content: bytes) -> str | bytes:
+    """Text shows in a preview."""
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return content

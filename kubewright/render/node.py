@@ -1,0 +1,125 @@
+"""The files that make a machine a Kubernetes node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kubewright import layout
+from kubewright.layout import KUBELET_CERTIFICATE, KUBERNETES
+from kubewright.render import containerd, dns, kubeconfig, units
+from kubewright.render.files import File, private, structured
+from kubewright.render.view import View
+
+KUBELET = "kubelet.service"
+KUBE_PROXY = "kube-proxy.service"
+BALANCER = "kubewright-balancer.service"
+PODNET = "kubewright-podnet.service"
+
+
+def files(view: View) -> list[File]:
+    return [
+        *containerd.files(view),
+        *_kubelet(view),
+        *_kube_proxy(view),
+        *_balancer(view),
+        _pod_network(view),
+        view.certificate("ca"),
+        view.certificate("client-ca", KUBELET),
+        view.certificate("server-ca", KUBELET, KUBE_PROXY, BALANCER, PODNET),
+        view.tool("nft"),
+    ]
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if nested else value
+    return result
+
+
+def _kubelet(view: View) -> list[File]:
+    spec = view.spec
+    resolvers = "".join(f"nameserver {server}\n" for server in spec.network.dns_servers)
+    resolv_conf = File(f"{KUBERNETES}/resolv.conf", resolvers, (KUBELET,))
+    settings: dict[str, Any] = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "webhook": {"enabled": True},
+            "x509": {"clientCAFile": layout.CLIENT_TRUST},
+        },
+        "authorization": {"mode": "Webhook"},
+        "readOnlyPort": 0,
+        "rotateCertificates": True,
+        "serverTLSBootstrap": True,
+        "clusterDNS": [dns.address(spec)],
+        "clusterDomain": spec.kubernetes.cluster_domain,
+        "resolvConf": resolv_conf.path if resolvers else view.facts["resolv_conf"],
+        "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "cgroupDriver": containerd.cgroup_driver(view),
+        "failCgroupV1": False,
+        # The host may swap; pods still may not.
+        "failSwapOn": False,
+        # The default is under /usr, which some systems keep read-only.
+        "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+    }
+    if view.facts["container"]:
+        # The disk is the host's, and how full it is says nothing about this node.
+        settings["evictionHard"] = {"memory.available": "100Mi", "nodefs.available": "100Mi", "imagefs.available": "100Mi"}
+        settings["imageGCHighThresholdPercent"] = 100
+    settings = merged(merged(settings, spec.kubernetes.kubelet), view.pool.kubelet)
+    config = private("/var/lib/kubelet/config.yaml", structured(settings), KUBELET)
+    flags = {
+        "config": config.path,
+        "kubeconfig": f"{KUBERNETES}/kubelet.conf",
+        "bootstrap-kubeconfig": f"{KUBERNETES}/bootstrap-kubelet.conf",
+        "hostname-override": view.node.name,
+        "node-ip": view.address,
+    }
+    unit = units.service(KUBELET, [view.program("kubelet")], flags, after=[containerd.UNIT, BALANCER])
+    return [unit, config, *([resolv_conf] if resolvers else [])]
+
+
+def _kube_proxy(view: View) -> list[File]:
+    """It goes by the kubelet's certificate, so a worker holds no key that was made elsewhere."""
+    credential = kubeconfig.by_path(layout.BALANCER_PORT, KUBELET_CERTIFICATE, KUBELET_CERTIFICATE)
+    access = private(f"{KUBERNETES}/kube-proxy.conf", credential, KUBE_PROXY)
+    settings: dict[str, Any] = {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "clientConnection": {"kubeconfig": access.path},
+        "hostnameOverride": view.node.name,
+        "bindAddress": view.address,
+        "healthzBindAddress": "0.0.0.0:10256",
+        "metricsBindAddress": "127.0.0.1:10249",
+        "mode": view.spec.kubernetes.proxy_mode,
+        "clusterCIDR": str(view.spec.network.pods),
+    }
+    if view.facts["container"]:
+        settings["conntrack"] = {"maxPerCore": 0}  # The table's size is the host's.
+    config = private(f"{KUBERNETES}/kube-proxy.yaml", structured(settings), KUBE_PROXY)
+    return [access, config, units.service(KUBE_PROXY, [view.program("kube-proxy")], {"config": config.path}, after=[BALANCER])]
+
+
+def _balancer(view: View) -> list[File]:
+    # It reads the list as it changes, so new controllers cost no restart.
+    servers = File(f"{layout.SETTINGS}/api-servers", "".join(f"{server}\n" for server in view.api_servers))
+    flags = {"listen": f"127.0.0.1:{layout.BALANCER_PORT}", "backends-file": servers.path, "ca": layout.SERVER_TRUST}
+    if view.node.role == "control-plane":
+        flags["prefer"] = f"{view.address}:{layout.API_PORT}"
+    return [servers, units.service(BALANCER, view.agent("balancer"), flags)]
+
+
+def _pod_network(view: View) -> File:
+    flags = {
+        "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
+        "ca": layout.SERVER_TRUST,
+        "cert": KUBELET_CERTIFICATE,
+        "key": KUBELET_CERTIFICATE,
+        "node": view.node.name,
+        "address": view.address,
+        "pods": view.spec.network.pods,
+        "backend": view.spec.kubernetes.proxy_mode,
+    }
+    return units.service(PODNET, view.agent("podnet"), flags, after=[BALANCER])

@@ -1,0 +1,53 @@
+"""Everything that is staged on one node: its public files, and its keys."""
+
+from collections.abc import Mapping, Sequence
+
+from kubewright.render import containerd, control_plane, etcd, host, node
+from kubewright.render.files import File, Payload, payload
+from kubewright.render.view import View
+from kubewright.spec.model import Node, Spec
+
+
+def groups_of(member: Node) -> list[str]:
+    """In the order in which they start."""
+    held = {"etcd": member.runs_etcd, "control-plane": member.role == "control-plane", "node": member.role != "etcd"}
+    return [group for group, has in held.items() if has]
+
+
+def access(user: str, keys: Sequence[str], first_key: str | None) -> dict[str, object]:
+    return {"user": user, "keys": list(keys), "first_key": first_key or ""}
+
+
+def public(view: View, logins: Mapping[str, object]) -> Payload:
+    renderers = {"etcd": etcd.files, "control-plane": control_plane.files, "node": node.files}
+    groups = {group: renderers[group](view) for group in groups_of(view.node)}
+    groups[groups_of(view.node)[0]] += host.pool_files(view.pool, secret=False)
+    settings = {
+        "access": logins,
+        "ports": host.firewall_ports(view.node, vrrp=view.vip is not None),
+        "pods": str(view.spec.network.pods) if "node" in groups else "",
+    }
+    return payload({"host": host.files(view.spec, view.node), **groups}, address=view.address, host=settings)
+
+
+def for_bastion(logins: Mapping[str, object]) -> Payload:
+    return payload({}, host={"access": logins})
+
+
+def has_keys(spec: Spec, member: Node) -> bool:
+    logins = any(registry.password_env for registry in spec.registries.values())
+    return member.role != "worker" or logins or any(file.secret for file in spec.pools[member.pool].files)
+
+
+def keys(
+    spec: Spec, member: Node, secrets: Mapping[str, str], encryption: Mapping[str, str], passwords: Mapping[str, str]
+) -> Payload:
+    groups: dict[str, list[File]] = {group: [] for group in groups_of(member)}
+    if "etcd" in groups:
+        groups["etcd"] += etcd.keys(secrets)
+    if "control-plane" in groups:
+        groups["control-plane"] += control_plane.keys(secrets, encryption)
+    if "node" in groups:
+        groups["node"] += containerd.keys(spec, passwords)
+    groups[groups_of(member)[0]] += host.pool_files(spec.pools[member.pool], secret=True)
+    return payload(groups, salt=secrets["salt"])

@@ -1,0 +1,61 @@
+"""Who may do what: the approver, joining nodes, nodes' daemons, the API server and administrators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kubewright import layout
+
+Manifest = dict[str, Any]
+GROUP = "rbac.authorization.k8s.io"
+
+ADMINS = "kubewright:admins"
+APPROVER = "kubewright:approver"
+KUBELET_CLIENT = "kube-apiserver-kubelet-client"
+
+
+def rule(group: str, resources: Sequence[str], verbs: Sequence[str], **more: Sequence[str]) -> Manifest:
+    return {"apiGroups": [group], "resources": resources, "verbs": verbs, **more}
+
+
+def role(name: str, rules: Sequence[Manifest], **namespace: str) -> Manifest:
+    kind = "Role" if namespace else "ClusterRole"
+    return {"apiVersion": f"{GROUP}/v1", "kind": kind, "metadata": {"name": name, **namespace}, "rules": rules}
+
+
+def binding(name: str, role_name: str, subject: Manifest, **namespace: str) -> Manifest:
+    kind = "Role" if namespace else "ClusterRole"
+    return {
+        "apiVersion": f"{GROUP}/v1",
+        "kind": f"{kind}Binding",
+        "metadata": {"name": name, **namespace},
+        "roleRef": {"apiGroup": GROUP, "kind": kind, "name": role_name},
+        "subjects": [subject],
+    }
+
+
+def _subject(kind: str, name: str) -> Manifest:
+    return {"apiGroup": GROUP, "kind": kind, "name": name}
+
+
+def objects() -> list[Manifest]:
+    """Neither `nodeclient` nor `selfnodeclient` is bound: only the inventory decides."""
+    certificates, approver = "certificates.k8s.io", _subject("User", APPROVER)
+    signers = ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": layout.NAMESPACE}},
+        role(
+            APPROVER,
+            [
+                rule(certificates, ["certificatesigningrequests"], ["get", "list", "watch", "patch"]),
+                rule(certificates, ["certificatesigningrequests/approval"], ["update"]),
+                rule(certificates, ["signers"], ["approve"], resourceNames=signers),
+            ],
+        ),
+        binding(APPROVER, APPROVER, approver),
+        role(APPROVER, [rule("", ["configmaps"], ["get", "list", "watch"])], namespace=layout.NAMESPACE),
+        binding(APPROVER, APPROVER, approver, namespace=layout.NAMESPACE),
+        binding("kubewright:bootstrappers", "system:node-bootstrapper", _subject("Group", "system:bootstrappers:kubewright")),
+        binding("kubewright:node-proxier", "system:node-proxier", _subject("Group", "system:nodes")),
+        binding("kubewright:kubelet-api", "system:kubelet-api-admin", _subject("User", KUBELET_CLIENT)),
+        binding(ADMINS, "cluster-admin", _subject("Group", ADMINS)),
+    ]

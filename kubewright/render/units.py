@@ -1,0 +1,52 @@
+"""systemd units."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from kubewright import layout
+from kubewright.render.files import File
+
+#: The host's own tools come first: a newer nft can write rules that crash an older one.
+PATH = f"/usr/sbin:/usr/bin:/sbin:/bin:{layout.BIN}"
+PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY http_proxy https_proxy no_proxy all_proxy"
+
+
+def word(text: str, dollars: bool = True) -> str:
+    """One word of a unit's line, with nothing in it expanded. `$` means something only in a command."""
+    if re.fullmatch(r"[A-Za-z0-9_/.,:=@*+-]+", text):
+        return text
+    escaped = re.sub(r'[\\"\x00-\x1f\x7f]', lambda match: f"\\x{ord(match[0]):02x}", text).replace("%", "%%")
+    return '"' + (escaped.replace("$", "$$") if dollars else escaped) + '"'
+
+
+def service(
+    unit: str,
+    command: Sequence[str],
+    flags: Mapping[str, object],
+    *,
+    after: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+    extra: Sequence[str] = (),
+) -> File:
+    environment = {"PATH": PATH, **(environment or {})}
+    start = [" ".join(map(word, command)), *(word(f"--{flag}={value}") for flag, value in flags.items())]
+    lines = [
+        "[Unit]",
+        f"Description={unit.removesuffix('.service')}, run by kubewright",
+        f"After={' '.join(['network.target', *after])}",
+        "StartLimitIntervalSec=0",
+        "",
+        "[Service]",
+        "Type=exec",
+        "ExecStart=" + " \\\n  ".join(start),
+        *(f"Environment={word(f'{name}={value}', dollars=False)}" for name, value in environment.items()),
+        f"UnsetEnvironment={' '.join(name for name in PROXY_VARIABLES.split() if name not in environment)}",
+        "Restart=always",
+        "RestartSec=1",
+        *extra,
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+        "",
+    ]
+    return File(f"/etc/systemd/system/{unit}", "\n".join(lines), (unit,))

@@ -1,0 +1,50 @@
+"""All that one node's files are made from, as plain values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kubewright import layout
+from kubewright.artifacts import catalog
+from kubewright.render.files import File
+from kubewright.spec.model import Node, Pool, Spec
+
+
+@dataclass(frozen=True)
+class View:
+    spec: Spec
+    node: Node
+    address: str
+    #: What first contact found: `cgroup`, `container`, `resolv_conf`.
+    facts: Mapping[str, Any]
+    #: Addresses by node name. Other workers are not here, so that their coming and going changes nothing.
+    controllers: Mapping[str, str]
+    etcd_members: Mapping[str, str]
+    api_address: str
+    vip: str | None
+    #: Public PEM texts, by the names that the PKI gives them.
+    certificates: Mapping[str, str]
+
+    @property
+    def pool(self) -> Pool:
+        return self.spec.pools[self.node.pool]
+
+    @property
+    def api_servers(self) -> list[str]:
+        return [f"{address}:{layout.API_PORT}" for address in self.controllers.values()]
+
+    def folder(self, artifact: str) -> str:
+        return f"{layout.STORE}/{catalog.artifact(artifact, self.spec.kubernetes.version).directory}"
+
+    def program(self, artifact: str, name: str | None = None) -> str:
+        """A path with the version in it, so that a new version is a changed unit, and the old one a way back."""
+        return f"{self.folder(artifact)}/{name or artifact}"
+
+    def agent(self, daemon: str) -> list[str]:
+        return [self.program("agent", "kubewright-agent"), daemon]
+
+    def tool(self, artifact: str, name: str | None = None) -> File:
+        return File(f"{layout.BIN}/{name or artifact}", link=self.program(artifact, name))
+
+    def certificate(self, name: str, *units: str) -> File:
+        return File(f"{layout.PKI}/{name}.crt", self.certificates[name], units)

@@ -1,0 +1,191 @@
+"""Reads the tree as the model's types.
+
+It goes on after a problem, so that the rules can run and all errors come at once. A key that cannot be read keeps its
+default, or None if it has none, and `Report.read` says so.
+"""
+
+from collections.abc import Callable, Iterator
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import JsonValue
+
+from kubewright.spec import scalars, values
+from kubewright.spec.hints import Hint, hint_of, keys_of
+from kubewright.spec.marks import Between, Check, Text, TypeByKey
+from kubewright.spec.model import Host, Section, Spec, Taint
+from kubewright.spec.problems import Key, Report, closest, quoted
+from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
+
+S = TypeVar("S", bound=Section)
+UNREAD: Any = object()
+SHORT_FORMS: dict[type[Section], Callable[[str], dict[str, str]]] = {
+    Host: lambda address: {"address": address},
+    Taint: values.taint_parts,
+}
+READERS: dict[type, Callable[[str], object]] = {
+    str: str,
+    bool: scalars.boolean,
+    int: scalars.integer,
+    float: scalars.decimal,
+    IPv4Address: scalars.address,
+    IPv4Network: scalars.network,
+}
+# Other tools' words, which no likeness of spelling would find.
+SYNONYMS = {"replicas": "count", "size": "count", "ip": "address", "host": "address", "nodes": "pools"}
+
+
+class Binder:
+    def __init__(self, report: Report, folder: Path) -> None:
+        self._report = report
+        self._folder = folder
+
+    def section(self, kind: type[S], value: Value, key: Key) -> S:
+        hints = keys_of(kind)
+        found: dict[str, Any] = {}
+        for name, item in self._entries(self._long_form(kind, value, key), key, str.lower):
+            here = (*key, name)
+            if name not in hints:
+                self._unknown(kind, name, key)
+            elif hints[name].optional and isinstance(item, Scalar) and item.line is None and item.is_null:
+                self._report.forget(here)  # Python's None, unlike YAML's, is never an accident.
+            elif (bound := self._bind(hints[name], item, here)) is not UNREAD:
+                found[name] = bound
+        for name, field in kind.model_fields.items():
+            if name not in found and field.is_required():
+                found[name] = {} if hints[name].kind is dict else None
+                if self._report.read((*key, name)) and (*key, name) != ("name",):
+                    choices = " | ".join(hints[name].arguments) if hints[name].kind is Literal else ""
+                    self._report.refuse((*key, name), f"is missing, add it{f' ({choices})' if choices else ''}")
+        return kind.model_construct(**found)
+
+    def _bind(self, hint: Hint, value: Value, key: Key) -> Any:
+        if hint.kind is dict:
+            return self._dict(hint, value, key)
+        if hint.kind is tuple:
+            return self._tuple(hint_of(hint.arguments[0]), value, key)
+        if hint.kind is list:
+            items = self._tuple(hint_of(hint.arguments[0]), value, key)
+            return items if items is UNREAD else list(items)
+        if hint.kind is JsonValue and not isinstance(value, Scalar):
+            container = list[JsonValue] if isinstance(value, Sequence) else dict[str, JsonValue]
+            return self._bind(hint_of(container), value, key)
+        if hint.is_section:
+            return self.section(hint.kind, value, key)
+        try:
+            return self._scalar(hint, value)
+        except ValueError as error:
+            self._report.refuse(key, str(error))
+            return UNREAD
+
+    def _scalar(self, hint: Hint, value: Value) -> object:
+        if not isinstance(value, Scalar):
+            raise ValueError(f"is {_shape(value)}, give one value, in quotes if it has brackets or a colon")
+        if value.is_null:
+            raise ValueError("has no value, give one (in quotes if it is empty, null or starts with #) or remove it")
+        if hint.kind is JsonValue:
+            return scalars.untyped(value)
+        found: Any = _text(value, hint.mark(Text))
+        if hint.kind is Literal:
+            found = scalars.choice(found, hint.arguments)
+        else:
+            found = scalars.path(found, self._folder) if hint.kind is Path else READERS[hint.kind](found)
+        if (bounds := hint.mark(Between)) and not bounds.low <= found <= bounds.high:
+            raise ValueError(f"{found} is outside the limits, give {bounds.low} to {bounds.high:,}")
+        return check.function(found) if (check := hint.mark(Check)) else found
+
+    def _tuple(self, hint: Hint, value: Value, key: Key) -> Any:
+        if not isinstance(value, Sequence):
+            self._report.refuse(key, f"is {_shape(value)}, write a list: [one, two], or lines that start with `- `")
+            return UNREAD
+        found = []
+        for index, item in enumerate(value.items):
+            self._report.saw((*key, index), item.line)
+            found.append(self._bind(hint, item, (*key, index)))
+        return tuple(item for item in found if item is not UNREAD)
+
+    def _dict(self, hint: Hint, value: Value, key: Key) -> dict[str, Any]:
+        names, items = map(hint_of, hint.arguments)
+        check, by_key = names.mark(Check), hint.mark(TypeByKey)
+        found = {}
+        for name, item in self._entries(value, key, check.function if check else str):
+            kind = hint_of(by_key.types.get(name, JsonValue)) if by_key else items
+            if (bound := self._bind(kind, item, (*key, name))) is not UNREAD:
+                found[name] = bound
+        return dict(sorted(found.items()))
+
+    def _entries(self, value: Value, key: Key, normal: Callable[[str], object]) -> Iterator[tuple[str, Value]]:
+        if not isinstance(value, Mapping):
+            if not (isinstance(value, Scalar) and value.is_null):
+                self._report.refuse(key, f"is {_shape(value)}, write `key: value` pairs, with a space after the colon")
+            return
+        seen: dict[str, Scalar] = {}
+        for typed, item in value.entries:
+            try:
+                name = str(normal(_text(typed, None)))
+            except ValueError as error:
+                name = typed.text
+                self._report.add((*key, name), str(error), typed.line)
+            if first := seen.get(name):
+                how = "" if first.text == typed.text else f" as {quoted(first.text)}"
+                where = f" on line {first.line}" if first.line else ""
+                self._report.refuse((*key, name), f"is given already{how}{where}, rename or remove one", typed.line)
+                continue
+            seen[name] = typed
+            self._report.saw((*key, name), typed.line)
+            yield name, item
+
+    def _long_form(self, kind: type[Section], value: Value, key: Key) -> Value:
+        if kind not in SHORT_FORMS or not isinstance(value, Scalar) or value.is_null:
+            return value
+        try:
+            parts = SHORT_FORMS[kind](_text(value, None))
+        except ValueError as error:
+            self._report.refuse(key, str(error))
+            parts = {}
+        return Mapping([(Scalar(k, value.line), Scalar(v, value.line)) for k, v in parts.items()], value.line)
+
+    def _unknown(self, kind: type[Section], name: str, key: Key) -> None:
+        known = keys_of(kind)
+        start, colon, _ = name.partition(":")
+        guess = closest(start, known) or (SYNONYMS[name] if SYNONYMS.get(name) in known else None)
+        homes = [home for home, section in _sections(Spec, "") if name in keys_of(section)]
+        if colon and start in known:
+            fix = "put a space after the colon"
+        elif homes and not guess:
+            fix = f"check its indentation: it belongs {' or '.join(homes[:3])}"
+        else:
+            fix = f"did you mean {guess}?" if guess else f"use one of {', '.join(known)}"
+        if homes and guess:
+            fix += f" If not, it belongs {homes[0]}"
+        self._report.add((*key, name), f"is not a known key, {fix}")
+        if guess and not self._report.given((*key, guess)):
+            self._report.mark_unread((*key, guess))
+
+
+def _text(scalar: Scalar, mark: Text | None) -> str:
+    if mark == Text("verbatim"):
+        return scalars.verbatim(scalar)
+    if mark == Text("line"):
+        return scalars.one_line(scalar, trim=False)
+    if mark == Text("octal") and scalar.plain and scalar.line is None:
+        raise ValueError('is a Python number, whose base is lost, give a string like "0644"')
+    if not (text := scalars.one_line(scalar)):
+        raise ValueError("is empty, fill it in or remove it")
+    return text
+
+
+def _shape(value: Value) -> str:
+    if isinstance(value, Scalar):
+        return "empty" if value.is_null else "a single value"
+    return "a list" if isinstance(value, Sequence) else "a mapping"
+
+
+def _sections(section: type[Section], where: str) -> Iterator[tuple[str, type[Section]]]:
+    yield (f"under {where[1:]}" if where else "at the top level"), section
+    for name, hint in keys_of(section).items():
+        if hint.is_section:
+            yield from _sections(hint.kind, f"{where}.{name}")
+        elif hint.kind is dict and (item := hint_of(hint.arguments[1])).is_section:
+            yield from _sections(item.kind, f"{where}.{name}.NAME")

@@ -1,0 +1,40 @@
+"""The control plane's flags that kubewright's own wiring depends on, and that a file therefore cannot set."""
+
+import re
+
+from kubewright.spec.problems import quoted
+
+_SERVING = "bind-address cert-dir client-ca-file secure-port tls-cert-file tls-private-key-file"
+_FRONT_PROXY = "requestheader-allowed-names requestheader-client-ca-file"
+_CLIENT = "authentication-kubeconfig authorization-kubeconfig kubeconfig leader-elect master"
+
+RESERVED = {
+    "api_server_flags": f"""{_SERVING} {_FRONT_PROXY} advertise-address authorization-config authorization-mode
+        enable-bootstrap-token-auth encryption-provider-config etcd-cafile etcd-certfile etcd-keyfile etcd-prefix
+        etcd-servers kubelet-certificate-authority kubelet-client-certificate kubelet-client-key kubelet-port
+        kubelet-preferred-address-types proxy-client-cert-file proxy-client-key-file service-account-key-file
+        service-account-signing-endpoint service-account-signing-key-file service-cluster-ip-range""".split(),
+    "controller_manager_flags": f"""{_SERVING} {_FRONT_PROXY} {_CLIENT} allocate-node-cidrs cluster-cidr cluster-name
+        cluster-signing-cert-file cluster-signing-key-file cluster-signing-kube-apiserver-client-cert-file
+        cluster-signing-kube-apiserver-client-key-file cluster-signing-kubelet-client-cert-file
+        cluster-signing-kubelet-client-key-file cluster-signing-kubelet-serving-cert-file
+        cluster-signing-kubelet-serving-key-file cluster-signing-legacy-unknown-cert-file
+        cluster-signing-legacy-unknown-key-file node-cidr-mask-size node-cidr-mask-size-ipv4 root-ca-file
+        service-account-private-key-file service-cluster-ip-range use-service-account-credentials""".split(),
+    "scheduler_flags": f"{_SERVING} {_FRONT_PROXY} {_CLIENT}".split(),
+}
+INSTEAD = {"cluster-cidr": "network.pods", "service-cluster-ip-range": "network.services", "cluster-name": "name"}
+
+
+def flag(program: str, text: str) -> str:
+    # Kubernetes reads _ as -, and word processors turn -- into a dash.
+    name = text.lstrip("-\u2013\u2014").lower().replace("_", "-")
+    if not re.fullmatch("[a-z0-9]+(?:[.-][a-z0-9]+)*", name):
+        raise ValueError(f"{quoted(text.partition('=')[0])} is not a flag's name alone, write `name: value`")
+    if name in RESERVED[program]:
+        raise ValueError(reserved(INSTEAD.get(name)))
+    return name
+
+
+def reserved(instead: str | None) -> str:
+    return f"is part of kubewright's own wiring, {f'set `{instead}` instead' if instead else 'remove it'}"

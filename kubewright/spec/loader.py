@@ -1,0 +1,55 @@
+"""File → tree → typed values → resolved spec, with every problem of every stage in one error."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubewright.spec import backends, document, pools, ranges, tree, values
+from kubewright.spec.binding import Binder
+from kubewright.spec.model import Spec
+from kubewright.spec.problems import Report
+from kubewright.spec.resolve import resolve
+
+
+def load(path: Path, default_name: str | None = None) -> Spec:
+    """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
+    report = Report(str(path))
+    root = document.read(path, report)
+    return _build(root, default_name or path.stem, path.parent.resolve(), report)
+
+
+def from_mapping(data: Mapping[str, object], default_name: str) -> Spec:
+    """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
+    report = Report("<mapping>", has_lines=False)
+    return _build(tree.from_python(data, report), default_name, Path.cwd(), report)
+
+
+def _build(root: tree.Value, default_name: str, folder: Path, report: Report) -> Spec:
+    spec = Binder(report, folder).section(Spec, root, ())
+    spec = spec.model_copy(update={"name": spec.name or _name(default_name, report)})
+    pools.check_total(spec, report)
+    spec = resolve(spec)
+    if back_end := backends.chosen(spec, report):
+        backends.check(spec, back_end, report)
+    pools.check(spec, back_end, report)
+    ranges.check(spec, report)
+    _check_pairs(spec, report)
+    report.raise_if_any()
+    return spec
+
+
+def _name(default: str, report: Report) -> str:
+    try:
+        return values.name(default)
+    except ValueError as error:
+        if report.read(("name",)):
+            report.refuse(("name",), f"is not set and its default {error}, in a `name:` key")
+        return "NAME"
+
+
+def _check_pairs(spec: Spec, report: Report) -> None:
+    for host, registry in spec.registries.items():
+        key = ("registries", host)
+        if bool(registry.username) != bool(registry.password_env) and report.read(key):
+            report.add(key, "has half a login, give both `username` and `password_env`")
+    if spec.proxy and not (spec.proxy.http or spec.proxy.https) and report.read(("proxy",)):
+        report.add(("proxy",), "names no proxy, set `http` or `https`, or remove the section")

@@ -1,0 +1,107 @@
+"""Rules on pools and their nodes."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from kubewright.spec.limits import MAX_NODES
+from kubewright.spec.model import Pool, Spec
+from kubewright.spec.problems import Key, Report, quoted
+from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, size
+
+MAX_NAME = 63
+SIZE_KEYS = ("count", "nodes", "hosts")
+
+
+def check_total(spec: Spec, report: Report) -> None:
+    """Stops before any node is made."""
+    if (total := sum(map(size, spec.pools.values()))) > MAX_NODES:
+        report.add(("pools",), f"{total:,} nodes are over the limit of {MAX_NODES:,}, split the cluster")
+        report.raise_if_any()
+
+
+def check(spec: Spec, back_end: str | None, report: Report) -> None:
+    for name, pool in spec.pools.items():
+        key = ("pools", name)
+        if name == "bastion":
+            report.add(key, f"the name {spec.name}-bastion is reserved for the bastion, rename the pool")
+        _size(pool, key, back_end, report)
+        _role(pool, key, report)
+        _files(pool, (*key, "files"), report)
+        for taint in _repeated(f"{taint.key}:{taint.effect}" for taint in pool.taints if taint.key):
+            report.add((*key, "taints"), f"has {taint} twice, keep one")
+    _names(spec, report)
+    _quorum(spec, report)
+
+
+def _size(pool: Pool, key: Key, back_end: str | None, report: Report) -> None:
+    for node in _repeated(pool.nodes or ()):
+        report.refuse((*key, "nodes"), f"has {node} twice (letter case does not count), rename or remove one")
+    if not report.read(*((*key, name) for name in SIZE_KEYS)):
+        return
+    given = [name for name in SIZE_KEYS if getattr(pool, name) is not None]
+    if not given:
+        report.add(key, f"has no nodes, add {'`hosts`' if back_end == 'ssh' else '`count` or `nodes`'}")
+        report.mark_unread((*key, "count"))
+    elif len(given) > 1:
+        report.refuse((*key, given[1]), f"is given beside `{given[0]}`, keep one")
+    elif not size(pool) and pool.role in ("control-plane", "etcd"):
+        report.refuse((*key, given[0]), f"leaves the {pool.role} pool empty, give it a node or remove the pool")
+
+
+def _role(pool: Pool, key: Key, report: Report) -> None:
+    if not report.read((*key, "role")):
+        return
+    if pool.role == "etcd":
+        for name in ("labels", "taints", "kubelet", "schedulable"):
+            if getattr(pool, name):
+                report.add((*key, name), "means nothing for etcd machines, which run no kubelet, remove it")
+    if pool.role == "worker" and report.given((*key, "schedulable")) and not pool.schedulable:
+        report.add((*key, "schedulable"), "is for controllers only, use `taints` to keep pods off workers")
+    if pool.role != "worker" and pool.max_unavailable > 1:
+        report.add((*key, "max_unavailable"), f"{pool.role} nodes change one at a time to keep quorum, remove it")
+    for label in (POOL_LABEL, f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{pool.role}", "kubernetes.io/hostname"):
+        if label in pool.labels:
+            report.add((*key, "labels", label), "is set by kubewright, remove it")
+
+
+def _files(pool: Pool, key: Key, report: Report) -> None:
+    paths = [file.path for file in pool.files if file.path]
+    folders = {path[:end] for path in paths for end, character in enumerate(path) if character == "/"}
+    for path in (*_repeated(paths), *sorted(folders.intersection(paths))):
+        report.add(key, f"has {quoted(path)} twice, as a file or a folder, keep one")
+    for index, file in enumerate(pool.files):
+        known = report.read((*key, index, "content"), (*key, index, "source"))
+        if known and (file.content is None) == (file.source is None):
+            report.add((*key, index), f"has {'both' if file.source else 'neither'} of `content` and `source`, give one")
+
+
+def _names(spec: Spec, report: Report) -> None:
+    owners: dict[str, str] = {}
+    faults: dict[str, str] = {}
+    for node in spec.nodes:
+        if len(node.name) > MAX_NAME and report.read(("name",)):
+            cause = f"the node name {quoted(node.name)} is longer than {MAX_NAME} characters"
+            faults.setdefault(node.pool, f"{cause}, shorten the name of the cluster, the pool or the node")
+        elif (owner := owners.setdefault(node.name, node.pool)) != node.pool:
+            cause = f"the node name {quoted(node.name)} comes from the pool {quoted(owner)} too"
+            faults.setdefault(node.pool, f"{cause}, rename a pool or a node")
+    for pool, message in faults.items():
+        report.add(("pools", pool), message)
+
+
+def _quorum(spec: Spec, report: Report) -> None:
+    roles = [("pools", name, "role") for name in spec.pools] or [("pools",)]
+    if not report.read(*roles):
+        return
+    if not any(pool.role == "control-plane" for pool in spec.pools.values()):
+        report.add(("pools",), "has no control plane, add a pool with `role: control-plane`")
+    role = "etcd" if any(pool.role == "etcd" for pool in spec.pools.values()) else "control-plane"
+    sizes = [("pools", name, key) for name, pool in spec.pools.items() if pool.role == role for key in SIZE_KEYS]
+    members = len(spec.etcd_members)
+    if sizes and report.read(*sizes) and members not in (1, 3, 5):
+        fix = f"have 1, 3 or 5 {role} nodes" + ("" if role == "etcd" else ", or add a pool with `role: etcd`")
+        report.add(next(filter(report.given, sizes)), f"etcd would have {members} members, {fix}")
+
+
+def _repeated(items: Iterable[str]) -> list[str]:
+    return [item for item, count in Counter(items).items() if count > 1]

@@ -1,0 +1,110 @@
+"""Collects all that is wrong with a cluster file, each with its line and key."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kubewright.errors import Failure
+from kubewright.spec.limits import MAX_PROBLEMS
+
+#: The way to a value: the keys of mappings and the positions in lists.
+Key = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    key: str
+    message: str
+    """The cause, a comma, the fix."""
+
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.key}: {self.message}"
+
+
+class SpecError(Failure):
+    """All that is wrong with a cluster file, one problem a line."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Report:
+    def __init__(self, file: str, has_lines: bool = True) -> None:
+        self._file = file
+        self._lines: dict[Key, int | None] = {(): 1 if has_lines else None}
+        self._problems: dict[Problem, None] = {}
+        self._unread: set[Key] = set()
+        self._partly_read: set[Key] = set()
+
+    def saw(self, key: Key, line: int | None) -> None:
+        self._lines[key] = line
+
+    def forget(self, key: Key) -> None:
+        del self._lines[key]
+
+    def given(self, key: Key) -> bool:
+        return key in self._lines
+
+    def add(self, key: Key, message: str, line: int | None = None) -> None:
+        known = key
+        while known not in self._lines:
+            known = known[:-1]
+        if len(self._problems) == MAX_PROBLEMS:
+            message = f"there are more than {MAX_PROBLEMS} problems, fix those above and check again"
+            raise SpecError([*self.error().problems, Problem(self._file, line or self._lines[known], "file", message)])
+        self._problems[Problem(self._file, line or self._lines[known], dotted(key), message)] = None
+
+    def refuse(self, key: Key, message: str, line: int | None = None) -> None:
+        """Adds a problem that leaves the key's value unknown."""
+        self.add(key, message, line)
+        self.mark_unread(key)
+
+    def mark_unread(self, key: Key) -> None:
+        self._unread.add(key)
+        self._partly_read.update(key[:end] for end in range(len(key) + 1))
+
+    def read(self, *keys: Key) -> bool:
+        """Whether these values, or their absence, are known in full. Rules skip the others: one mistake, one error."""
+        return not any(
+            key in self._partly_read or any(key[:end] in self._unread for end in range(len(key))) for key in keys
+        )
+
+    def error(self) -> SpecError:
+        return SpecError(sorted(self._problems, key=lambda problem: problem.line or 0))
+
+    def raise_if_any(self) -> None:
+        if self._problems:
+            raise self.error()
+
+
+def dotted(key: Key) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{_bare(part)}" for part in key)
+    return "".join(parts).removeprefix(".") or "file"
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: short, on one line, with nothing invisible."""
+    whole = str(text)
+    short = whole if len(whole) <= 100 else f"{whole[:40]}...{whole[-57:]}"
+    return json.dumps(short, ensure_ascii=not short.isprintable())
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    by_letters = {_letters(name): name for name in known}
+    found = difflib.get_close_matches(_letters(word[:100]), by_letters, n=1, cutoff=0.7)
+    return by_letters[found[0]] if found else None
+
+
+def _letters(word: str) -> str:
+    return "".join(filter(str.isalnum, word.lower()))
+
+
+def _bare(part: str) -> str:
+    return part if 0 < len(part) <= 100 and part.isprintable() and " " not in part else quoted(part)

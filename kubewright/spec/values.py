@@ -1,0 +1,161 @@
+"""Checks of single values. Each returns the normal form, or raises ValueError with "cause, fix"."""
+
+import posixpath
+import re
+from ipaddress import IPv4Address
+from urllib.parse import urlsplit
+
+from kubewright import layout
+from kubewright.spec import scalars
+from kubewright.spec.problems import quoted
+
+OLDEST_MINOR, NEWEST_MINOR = 32, 37
+OWN_FOLDERS = (layout.KUBERNETES, layout.SETTINGS, "/opt/kubewright", layout.STATE, "/var/lib/etcd")
+_LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
+_DOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
+_LABEL_PART = "[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+
+
+def _require(text: str, pattern: str, what: str, fix: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise ValueError(f"{quoted(text)} is not {what}, {fix}")
+    return text
+
+
+def name(text: str) -> str:
+    fix = "use up to 63 letters (a-z), digits and hyphens, with no hyphen at either end"
+    return _require(text.lower(), _LABEL, "usable in a host name", fix)
+
+
+def version(text: str) -> str:
+    found = re.fullmatch(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(\.(?:0|[1-9][0-9]{0,3}))?", text)
+    if not found:
+        raise ValueError(f"{quoted(text)} is not a Kubernetes release, write one like 1.34.3")
+    if found[1] != "1" or found[2] not in map(str, range(OLDEST_MINOR, NEWEST_MINOR + 1)):
+        raise ValueError(f"{text} is not supported, choose a release from 1.{OLDEST_MINOR}.0 to 1.{NEWEST_MINOR}.x")
+    if not found[3]:
+        raise ValueError(f"{text} has no patch number, give the whole release, like 1.{found[2]}.0")
+    return text.lstrip("vV")
+
+
+def domain(text: str) -> str:
+    _no_login(text)
+    found = text.lower().removesuffix(".")
+    if len(found) > 253 or re.fullmatch("[0-9.]+", found):
+        raise ValueError(f"{quoted(text)} is not a DNS name, write one like k8s.example.org")
+    return _require(found, _DOMAIN, "a DNS name", "write one like k8s.example.org, in ASCII, with no scheme or port")
+
+
+def address_or_domain(text: str) -> str:
+    return str(scalars.address(text)) if re.fullmatch("[0-9./]+", text) else domain(text)
+
+
+def subject_name(text: str) -> str:
+    return f"*.{domain(text[2:])}" if text.startswith("*.") else address_or_domain(text)
+
+
+def host_address(text: str) -> str:
+    if "@" in text or ":" in text:
+        raise ValueError("is not a bare IPv4 address or host name, give `user` and `port` as keys of their own")
+    address_or_domain(text.replace("_", "x"))  # Companies' host names have underscores, and resolvers allow them.
+    return text.lower()
+
+
+def resolver(address: IPv4Address) -> IPv4Address:
+    if address.is_loopback or address.is_unspecified or address.is_multicast or address.is_reserved:
+        raise ValueError(f"{address} cannot be reached from a pod, give the address of the resolver on the network")
+    return address
+
+
+def user(text: str) -> str:
+    return _require(text, r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,127}", "a user name", "use letters, digits and _ . @ -")
+
+
+def variable(text: str) -> str:
+    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", text):  # Not quoted back: it may be the password.
+        raise ValueError("is not the name of an environment variable, give the name alone, like REGISTRY_PASSWORD")
+    return text
+
+
+def label_key(text: str) -> str:
+    fix = "write name or example.org/name, the name up to 63 letters, digits and _ . -"
+    return _require(text, rf"(?:(?=[^/]{{1,253}}/){_DOMAIN}/)?{_LABEL_PART}", "a Kubernetes key", fix)
+
+
+def label_value(text: str) -> str:
+    fix = "use up to 63 letters, digits and _ . -, with a letter or digit at each end"
+    return _require(text.strip(), f"(?:{_LABEL_PART})?", "a Kubernetes label value", fix)
+
+
+def taint_parts(text: str) -> dict[str, str]:
+    pair, colon, effect = text.rpartition(":")
+    if not colon:
+        raise ValueError(f"{quoted(text)} has no effect, write key=value:NoSchedule")
+    key, _, value = pair.partition("=")
+    return {"key": key, "value": value, "effect": effect}
+
+
+def ports(text: str) -> str:
+    found = re.fullmatch(r"([1-9][0-9]{0,4})(?: *[-\u2013] *([1-9][0-9]{0,4}))?", text)
+    if not found or not int(found[1]) <= int(found[2] or found[1]) <= 65535:
+        raise ValueError(f"{quoted(text)} is not a port or a range within 1-65535, write 443 or 30000-32767")
+    return "-".join(filter(None, found.groups()))
+
+
+def duration(text: str) -> str:
+    return _require(text, r"0|(?:[0-9]+(?:\.[0-9]+)?(?:ns|us|ms|s|m|h))+", "a duration", "write one like 90s or 1h30m")
+
+
+def mode(text: str) -> str:
+    return _require(text, "(?:0o?)?[0-7]{3,4}", "an octal mode", "write one like 0644").replace("o", "")[-4:].zfill(4)
+
+
+def node_path(text: str) -> str:
+    normal = "/" + posixpath.normpath(f"/{text}").lstrip("/")
+    if text != normal or text == "/":
+        raise ValueError(f"{quoted(text)} is not a file's absolute path, start with / and leave out //, .. and a last /")
+    for folder in OWN_FOLDERS:
+        if f"{text}/".startswith(f"{folder}/") or folder.startswith(f"{text}/"):
+            raise ValueError(f"{quoted(text)} clashes with {folder}, which is kubewright's own, choose another folder")
+    return text
+
+
+def script(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("has a NUL character that no shell can read, remove it")
+    return text
+
+
+def url(text: str) -> str:
+    _no_login(text)
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.port != 0 and host_address(parts.hostname or "")
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r"[A-Za-z0-9._~:/%+,=-]+", text):  # Not quoted back: a query may hold a token.
+        raise ValueError("is not a plain http(s) URL, write one like https://host.example.org:8443, with no query")
+    return parts.geturl().rstrip("/")
+
+
+def registry(text: str) -> str:
+    _no_login(text)
+    fix = "write its host as image names have it, like docker.io or registry.example.org:5000"
+    return _require(text.lower(), f"{_DOMAIN}(?::[1-9][0-9]{{0,4}})?", "a registry", fix)
+
+
+def image_reference(text: str) -> str:
+    part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+    tag, digest = "(?::[A-Za-z0-9_][A-Za-z0-9_.-]{0,127})?", "(?:@sha256:[0-9a-f]{64})?"
+    pattern = f"(?=.{{1,460}}$)(?:{_DOMAIN}(?::[0-9]{{1,5}})?/)?{part}(?:/{part})*{tag}{digest}"
+    return _require(text, pattern, "an image reference", "write one like registry.example.org/team/app:1.2")
+
+
+def no_proxy(text: str) -> str:
+    fix = "give one host, .domain, address or range for each entry of the list"
+    return _require(text.lower(), r"\*|(?:\*?\.)?[a-z0-9_:][a-z0-9_.:/-]*", "a no_proxy entry", fix)
+
+
+def _no_login(text: str) -> None:
+    if "@" in text:
+        raise ValueError("has credentials in it, which the state would hold in clear, remove the part before the @")

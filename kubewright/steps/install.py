@@ -1,0 +1,60 @@
+"""Sends a node the binaries and images that it lacks. Nothing that runs is touched."""
+
+import shutil
+from typing import Any
+
+from kubewright import layout
+from kubewright.artifacts import store
+from kubewright.artifacts.catalog import Artifact, extra_image
+from kubewright.errors import Failure
+from kubewright.remote.shell import Shell
+
+#: What makes each program say its version.
+VERSION_ARGUMENTS = {
+    "containerd": ["--version"],
+    "etcd": ["--version"],
+    "kube-apiserver": ["--version"],
+    "kube-controller-manager": ["--version"],
+    "kube-proxy": ["--version"],
+    "kube-scheduler": ["--version"],
+    "kubectl": ["version", "--client"],
+    "kubelet": ["--version"],
+    "runc": ["--version"],
+}
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    with Shell(arguments["target"], secrets) as shell:
+        install(shell.connect(), arguments)
+
+
+def install(shell: Shell, arguments: dict[str, Any]) -> None:
+    arch, sources = arguments["arch"], store.Sources.from_json(arguments["sources"])
+    artifacts = [Artifact(name, version) for name, version in arguments["artifacts"].items()]
+    artifacts += map(extra_image, arguments["images"])
+    blobs = [(artifact, blob) for artifact in artifacts for blob in store.fetch(artifact, arch, sources)]
+    agent, binary = next((artifact, blob) for artifact, blob in blobs if artifact.name == "agent")
+    wanted = [
+        {
+            "artifact": artifact.directory,
+            "path": blob.path,
+            "mode": blob.mode,
+            "sha256": blob.sha256,
+            "sent": blob.compressed.stat().st_size,
+            "version": artifact.version,
+            "version_args": VERSION_ARGUMENTS.get(blob.path),
+        }
+        for artifact, blob in blobs
+    ]
+    try:
+        path = f"{layout.STORE}/{agent.directory}/{binary.path}"
+        shell.script("install-agent.sh", path, binary.sha256, stdin=store.plain(agent, arch, sources, binary.path).read_bytes())
+        with shell.conversation("receive") as node:
+            for index in node.ask(wanted):
+                with blobs[index][1].compressed.open("rb") as compressed:
+                    shutil.copyfileobj(compressed, node.to, 1 << 20)
+    except Failure as failure:
+        for artifact in artifacts:
+            if "arrived damaged" in str(failure) and f"{artifact.directory}/" in str(failure):
+                store.discard(artifact, arch)
+        raise

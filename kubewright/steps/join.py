@@ -1,0 +1,39 @@
+"""Makes a machine a Ready node, or brings a node to its staged files."""
+
+import contextlib
+from typing import Any
+
+from kubewright.remote import api as kubernetes
+from kubewright.remote import nodes, roster
+from kubewright.remote.api import Api
+from kubewright.remote.shell import Shell
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    target = arguments["target"]
+    controllers = roster.controllers(arguments["owner"])
+    with Shell(target, secrets) as shell, kubernetes.connect(controllers, secrets, target["name"]) as api:
+        join(shell.connect(), api, arguments)
+
+
+def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
+    name = shell.name
+    request = {"group": "node", "digests": arguments["digests"]}
+    plan = shell.agent("plan", arguments=request)
+    nodes.enter_in_inventory(api, name, arguments["addresses"], arguments["mark"])
+    nodes.describe(api, name, arguments["labels"], arguments["taints"])
+    if not plan["first"] and _needs_drain(api, name, arguments["version"]):
+        nodes.drain(api, name, arguments["drain_seconds"])
+    try:
+        with nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token:
+            shell.agent("activate", arguments={**request, "token": token})
+        nodes.await_ready(api, name, arguments["version"])
+    finally:
+        nodes.uncordon(api, name)
+
+
+def _needs_drain(api: Api, name: str, version: str) -> bool:
+    """A kubelet may be restarted under its pods, but not into another minor version."""
+    node = api.get(nodes.node_path(name))
+    running = node["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
+    return nodes.is_ready(node) and running.split(".")[:2] != version.split(".")[:2] and len(api.get("/api/v1/nodes?limit=2")["items"]) > 1

@@ -1,0 +1,98 @@
+"""Proves the cluster: every node Ready, and a pod that fetches full-size packets from another node by a Service's name."""
+
+import secrets as random
+import ssl
+import urllib.request
+from typing import Any
+
+from kubewright import layout
+from kubewright.diagnosis import Diagnosis
+from kubewright.remote import api as kubernetes
+from kubewright.remote import nodes, roster
+from kubewright.remote.api import Api, path_of, until
+from kubewright.render import proof
+from kubewright.steps.manifests import pod_story
+
+BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
+CAUSES = {
+    "dns:": f"the pod cannot reach CoreDNS: UDP port {layout.VXLAN_PORT} is blocked between the nodes, or CoreDNS is down",
+    "connect:": f"UDP port {layout.VXLAN_PORT} is blocked between the nodes, or kube-proxy is not working",
+    "transfer:": "large packets are lost: the network carries less than the MTU of the nodes' links",
+}
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
+    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
+        prove(api, arguments)
+    return {"warnings": _endpoint_warnings(arguments["endpoint"], arguments["ca"])}
+
+
+def prove(api: Api, arguments: dict[str, Any]) -> None:
+    newest_first = sorted(_ready_nodes(api, arguments["nodes"]), key=lambda node: node["metadata"]["creationTimestamp"], reverse=True)
+    names = [node["metadata"]["name"] for node in newest_first]
+    # The newest node is the least proven; the client runs on a controller, so that no other worker runs anything.
+    server = min(names, key=lambda name: name in arguments["controllers"])
+    client = next((name for name in arguments["controllers"] if name != server), server)
+    _clear(api)
+    name = f"proof-{random.token_hex(3)}"
+    objects = proof.objects(name, arguments["image"], arguments["domain"], server, client)
+    try:
+        for manifest in objects:
+            api.apply(manifest)
+        asker = path_of(objects[-1])
+
+        def ended() -> str | None:
+            phase: str = api.get(asker)["status"]["phase"]
+            return phase if phase in ("Succeeded", "Failed") else None
+
+        if until(90, ended) != "Succeeded":
+            story = "\n".join(pod_story(api, layout.NAMESPACE, f"{name}-{part}") for part in ("server", "client"))
+            serving = nodes.is_ready(api.get(f"{BASE}/pods/{name}-server"))
+            cause = next((cause for sign, cause in CAUSES.items() if serving and f"\n{sign}" in story), "")
+            raise Diagnosis(
+                client,
+                "pod-network" if cause else "pod-not-running",
+                f"a pod here could not fetch from a Service on {server}",
+                cause=cause,
+                fix="mend that, then run `pulumi up` again",
+                evidence=story,
+            )
+    finally:
+        _clear(api)
+
+
+def _ready_nodes(api: Api, wanted: list[str]) -> list[Any]:
+    ready: dict[str, Any] = {}
+
+    def all_ready() -> bool:
+        ready.clear()
+        ready.update({node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)})
+        return set(wanted) <= set(ready)
+
+    if not until(25, all_ready):
+        missing = [name for name in wanted if name not in ready]
+        fix = "run `kubewright doctor`; start it, replace it, or take it out of the cluster file"
+        raise Diagnosis(missing[0], "node-not-ready", f"not Ready: {', '.join(missing[:10])}", fix=fix)
+    return [ready[name] for name in wanted]
+
+
+def _clear(api: Api) -> None:
+    for kind in ("pods", "services"):
+        api.delete(f"{BASE}/{kind}?labelSelector={proof.LABEL}")
+
+
+def _endpoint_warnings(endpoint: str, ca: str) -> list[str]:
+    """Only a warning: `api_cidrs` may leave this machine out on purpose, and a DNS name may not be set up yet."""
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=ca))
+    seen = ""
+
+    def answers() -> bool:
+        nonlocal seen
+        try:
+            urllib.request.build_opener(*handlers).open(f"{endpoint}/readyz", timeout=3).close()
+        except OSError as error:
+            seen = str(error)
+            return False
+        return True
+
+    return [] if until(20, answers) else [f"the cluster works, but {endpoint} does not answer from this machine: {seen}"]

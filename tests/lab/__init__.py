@@ -1,0 +1,1 @@
+"""A real OpenStack for tests, in namespaces of its own. See docs/lab.md."""

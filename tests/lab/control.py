@@ -1,0 +1,136 @@
+"""Starts and ends the lab. A machine has one, shared by every checkout."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import kubewright
+from kubewright.errors import Failure
+from kubewright.local import image
+from kubewright.local.container import remove_tree
+from kubewright.local.process import SYSTEM_PATH, run
+from kubewright.paths import cache_dir
+from tests.lab import access, images
+from tests.lab.sandbox import Sandbox
+from tests.lab.waiting import failure, wait_for
+
+CODE = Path(__file__).resolve().parent
+#: Holds clouds.yaml and run.
+ACCESS = CODE.parent.parent / ".lab"
+SANDBOX = Sandbox(Path("/var/lib/kubewright-lab"), "lab")
+NETNS = SANDBOX.netns
+LOCK = Path("/run/kubewright-lab.lock")
+
+HOST_PACKAGES = {"ip": "iproute2", "nsenter": "util-linux", "pivot_root": "util-linux", "mount": "mount"}
+# The files that decide what the seeded data holds.
+SEED_FILES = ("facts.py", "inside/seed.py", "inside/migrations.py")
+# Each service has a shorter deadline of its own.
+START_SECONDS = 3600
+
+
+def running() -> bool:
+    return SANDBOX.init() is not None and (SANDBOX.shared / "ready").exists()
+
+
+def trouble() -> str | None:
+    """The first service that failed, with the end of its log."""
+    report = SANDBOX.shared / "failure"
+    return f"{report.read_text()}\nAll logs are in {logs()}" if report.exists() else None
+
+
+def logs() -> Path:
+    """They stay until the next start."""
+    return cache_dir().absolute() / "lab" / "log"
+
+
+def up() -> None:
+    """Returns once the cloud answers. A lab that runs already is left as it is."""
+    with _alone():
+        if not running():
+            SANDBOX.destroy()
+            try:
+                _start_empty()
+            except BaseException:
+                SANDBOX.destroy()
+                raise
+        if report := trouble():
+            raise Failure(f"the lab is broken; start it anew with `make lab-down lab`. {report}")
+        access.write(ACCESS, NETNS, (SANDBOX.shared / "tls" / "ca.crt").read_text())
+
+
+def down() -> None:
+    """Ends the lab and its servers, and forgets all that was made in it."""
+    with _alone():
+        SANDBOX.destroy()
+        access.remove(ACCESS)
+
+
+def require_root() -> None:
+    if sys.platform != "linux" or os.geteuid() != 0:
+        raise Failure("the lab needs Linux and root; run it with sudo")
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    require_root()
+    with LOCK.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _start_empty() -> None:
+    if missing := {package for tool, package in HOST_PACKAGES.items() if not shutil.which(tool, path=SYSTEM_PATH)}:
+        image.install_packages(*sorted(missing))
+    with ThreadPoolExecutor(1) as builder:
+        building = builder.submit(images.control_plane)
+        guests = images.guests()
+        root = building.result()
+
+    digest = hashlib.sha256(root.name.encode() + b"".join((CODE / name).read_bytes() for name in SEED_FILES))
+    pristine = logs().with_name(f"data-{digest.hexdigest()[:12]}")
+    if not pristine.exists():
+        print("Creating the lab's databases (once)...", file=sys.stderr)
+        SANDBOX.prepare()
+        _boot("seed", root, guests)
+        SANDBOX.stop()
+        for old in pristine.parent.glob("data-*"):
+            remove_tree(old)
+        run("cp", "--archive", SANDBOX.shared / "data", pristine.with_suffix(".part"))
+        pristine.with_suffix(".part").rename(pristine)
+        SANDBOX.destroy()
+
+    print("Starting the lab...", file=sys.stderr)
+    SANDBOX.prepare()
+    run("cp", "--archive", pristine, SANDBOX.shared / "data")
+    _boot("serve", root, guests)
+
+
+def _boot(mode: str, root: Path, guests: dict[str, Path]) -> None:
+    if logs().exists():
+        remove_tree(logs())
+    logs().mkdir(parents=True)
+    log = logs() / "lab.log"
+    package = Path(kubewright.__file__).resolve().parent
+    arguments: list[str | Path] = [SANDBOX.directory, root, logs(), package, CODE, mode]
+    SANDBOX.start(["sh", CODE / "enter.sh", *arguments, *(f"{name}={path}" for name, path in guests.items())], log)
+
+    with log.open(errors="replace") as progress:
+
+        def ready() -> bool:
+            alive = SANDBOX.init() is not None  # Asked first: the lab reports, then ends.
+            print(progress.read(), end="", file=sys.stderr, flush=True)
+            if (SANDBOX.shared / "ready").exists():
+                return True
+            if report := trouble():
+                raise Failure(f"the lab did not start: {report}")
+            if not alive:
+                raise failure("the lab ended as it started", log)
+            return False
+
+        wait_for("the lab", ready, START_SECONDS, log)

@@ -1,0 +1,42 @@
+"""Starts the cloud and watches it. It tells the host through the files `ready` and `failure`."""
+
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+from kubewright.errors import Failure
+from tests.lab.inside import config, migrations, services
+from tests.lab.inside.paths import HOSTNAME, LOGS, SHARED
+from tests.lab.inside.tasks import Runner
+
+
+def report(name: str, text: str = "") -> None:
+    partial = SHARED / f"{name}.part"
+    partial.write_text(text)
+    partial.replace(SHARED / name)
+
+
+def main(seeding: bool) -> None:
+    socket.sethostname(HOSTNAME)
+    config.write()
+    jobs = [job if seeding else replace(job, command=()) for job in migrations.JOBS]
+    runner = Runner(LOGS)
+    try:
+        runner.start([*services.INFRASTRUCTURE, *services.OPENSTACK, *jobs])
+        if seeding:  # The host is about to copy the database's files.
+            subprocess.run(["mariadb-admin", "shutdown"], check=True, timeout=300)
+            runner.services["mariadb"].wait(300)
+        report("ready")
+        while not seeding:
+            time.sleep(2)
+            runner.check()
+    except Failure as error:
+        report("failure", str(error))
+    while True:  # The rest keeps running, to be looked at, until the host ends the lab.
+        time.sleep(3600)
+
+
+if __name__ == "__main__":
+    main(seeding=sys.argv[1] == "seed")
