@@ -7,7 +7,8 @@ from typing import Any
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import guards, layout, order, spec as cluster_file
+from kubewright import guards, layout, order
+from kubewright import spec as cluster_file
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
@@ -36,7 +37,9 @@ class Cluster(pulumi.ComponentResource):
     nodes: pulumi.Output[list[dict[str, Any]]]
     ssh_config: pulumi.Output[str]
 
-    def __init__(self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None) -> None:
+    def __init__(
+        self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
         turns = Turns()
         try:
             if isinstance(spec, Mapping):
@@ -44,7 +47,11 @@ class Cluster(pulumi.ComponentResource):
             elif not isinstance(spec, Spec):
                 spec = cluster_file.load(Path(spec), pulumi.get_stack())
             memory = Memory.read(f"{name}/")
-            _refuse(guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {})), guards.role_changes(spec, memory.steps("leave")), guards.version_skew(spec, _running(memory)))
+            _refuse(
+                guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {})),
+                guards.role_changes(spec, memory.steps("leave")),
+                guards.version_skew(spec, _running(memory)),
+            )
             super().__init__("kubewright:index:Cluster", name, None, opts)
             self._build(f"{name}/", spec, memory, turns)
         except Failure as failure:
@@ -57,7 +64,9 @@ class Cluster(pulumi.ComponentResource):
         identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child)
         first_key = tls.PrivateKey(f"{prefix}first-login-key", algorithm="ED25519", opts=child)
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
-        ctx = Context(spec, memory, cluster_id, first_key.public_key_openssh, prefix, lambda node: turns.before((node, "machine")))
+        ctx = Context(
+            spec, memory, cluster_id, first_key.public_key_openssh, prefix, lambda node: turns.before((node, "machine"))
+        )
         logins = Logins(ctx, first_key, child)
         infrastructure = _machines(ctx, child)
         done = {(node, kind) for kind in ("etcd", "control-plane", "join") for node in memory.steps(kind)}
@@ -72,13 +81,15 @@ class Cluster(pulumi.ComponentResource):
         etcd = Etcd(ground, child)
         ControlPlane(ground, child)
         nodes = Nodes(ground, CsrApproval(ground, child).step, child)
-        self.api_endpoint = pulumi.Output.concat("https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}")
+        self.api_endpoint = pulumi.Output.concat(
+            "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
+        )
         Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced))
 
-        self.kubeconfig = pulumi.Output.all(self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key).apply(
-            lambda parts: kubeconfig.inline(spec.name, "admin", *parts)
-        )
+        self.kubeconfig = pulumi.Output.all(
+            self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key
+        ).apply(lambda parts: kubeconfig.inline(spec.name, "admin", *parts))
         self.nodes = pulumi.Output.from_input(
             [
                 {
@@ -118,7 +129,9 @@ def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
 
 
 def _running(memory: Memory) -> dict[str, dict[str, Any]]:
-    return {f"{node}/{kind}": record for kind in ("control-plane", "join") for node, record in memory.steps(kind).items()}
+    return {
+        f"{node}/{kind}": record for kind in ("control-plane", "join") for node, record in memory.steps(kind).items()
+    }
 
 
 def _refuse(*found: Iterable[str]) -> None:

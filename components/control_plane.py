@@ -12,8 +12,12 @@ class ControlPlane(pulumi.ComponentResource):
         super().__init__("kubewright:index:ControlPlane", ground.ctx.name("control-plane"), None, opts)
         arguments: dict[str, object] = {
             "version": spec.kubernetes.version,
-            "etcd_servers": [pulumi.Output.concat(ground.address(node), f":{layout.ETCD_PORT}") for node in spec.etcd_members],
-            "api_servers": [pulumi.Output.concat(ground.address(node), f":{layout.API_PORT}") for node in spec.controllers],
+            "etcd_servers": [
+                pulumi.Output.concat(ground.address(node), f":{layout.ETCD_PORT}") for node in spec.etcd_members
+            ],
+            "api_servers": [
+                pulumi.Output.concat(ground.address(node), f":{layout.API_PORT}") for node in spec.controllers
+            ],
         }
         for node in spec.controllers:
             ground.activation(node, "control-plane", arguments, self)

@@ -19,7 +19,11 @@ class Etcd(pulumi.ComponentResource):
         #: Those that may still found: a founder whose machine was replaced joins like anyone else.
         self.founders = set(founding["founders"])
         # Frozen only when every founder is staged: until then, any of them can still be mended or replaced.
-        staged = [] if ctx.memory.outputs("founding") else [step for node in members for step in ground.staging.steps[node.name]]
+        staged = (
+            []
+            if ctx.memory.outputs("founding")
+            else [step for node in members for step in ground.staging.steps[node.name]]
+        )
         frozen = local_step(ctx.name("founding"), founding, pulumi.ResourceOptions(parent=self, depends_on=staged))
         membership = {
             "members": {node.name: ground.address(node) for node in members},

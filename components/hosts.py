@@ -31,12 +31,16 @@ class Host:
     connection: pulumi.Output[remote.ConnectionArgs]
     installed: pulumi.Resource
 
-    def step(self, name: str, command: Sequence[str], stdin: pulumi.Input[str], opts: pulumi.ResourceOptions) -> remote.Command:
+    def step(
+        self, name: str, command: Sequence[str], stdin: pulumi.Input[str], opts: pulumi.ResourceOptions
+    ) -> remote.Command:
         return agent_step(name, self.machine.ssh_user, self.connection, self.machine.id, command, stdin, opts)
 
 
 class Hosts(pulumi.ComponentResource):
-    def __init__(self, ctx: Context, infrastructure: Infrastructure, logins: Logins, opts: pulumi.ResourceOptions) -> None:
+    def __init__(
+        self, ctx: Context, infrastructure: Infrastructure, logins: Logins, opts: pulumi.ResourceOptions
+    ) -> None:
         super().__init__("kubewright:index:Hosts", ctx.name("hosts"), None, opts)
         self._ctx, self._logins = ctx, logins
         self._existing = ctx.spec.ssh is not None
@@ -146,7 +150,14 @@ class Hosts(pulumi.ComponentResource):
     def _target(self, machine: Machine, host_key: pulumi.Output[str]) -> pulumi.Output[Target]:
         def target(values: Sequence[Any]) -> Target:
             host, key, via = values
-            return Target(name=machine.name, host=host, port=machine.ssh_port, user=machine.ssh_user, host_key=key.strip(), bastion=via)
+            return Target(
+                name=machine.name,
+                host=host,
+                port=machine.ssh_port,
+                user=machine.ssh_user,
+                host_key=key.strip(),
+                bastion=via,
+            )
 
         return pulumi.Output.all(machine.ssh_host, host_key, self._via).apply(target)
 
@@ -171,7 +182,14 @@ def _connection(target: Target, key: str | None) -> remote.ConnectionArgs:
     def hop(to: Target) -> Mapping[str, Any]:
         # About 30 s for a machine that is off, and 5 s for an sshd that is reloading.
         limits = {"dial_error_limit": 8, "per_dial_timeout": 3}
-        return {"host": to["host"], "port": to["port"], "user": to["user"], "host_key": to["host_key"], "private_key": key, **limits}
+        return {
+            "host": to["host"],
+            "port": to["port"],
+            "user": to["user"],
+            "host_key": to["host_key"],
+            "private_key": key,
+            **limits,
+        }
 
     proxy = remote.ProxyConnectionArgs(**hop(target["bastion"])) if target["bastion"] else None
     return remote.ConnectionArgs(**hop(target), proxy=proxy)

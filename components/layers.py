@@ -31,10 +31,14 @@ class Ground:
     def mark(self, node: Node) -> pulumi.Output[str]:
         return self.hosts.nodes[node.name].facts.apply(lambda facts: str(facts["mark"]))
 
-    def activation(self, node: Node, group: str, arguments: dict[str, object], parent: pulumi.Resource, *after: pulumi.Resource) -> None:
+    def activation(
+        self, node: Node, group: str, arguments: dict[str, object], parent: pulumi.Resource, *after: pulumi.Resource
+    ) -> None:
         step: Step = (node.name, group)
         stdin = as_json({"group": group, "digests": self.staging.digests(node, group), **arguments})
-        opts = pulumi.ResourceOptions(parent=parent, depends_on=self.turns.before(step, *self.staging.steps[node.name], *after))
+        opts = pulumi.ResourceOptions(
+            parent=parent, depends_on=self.turns.before(step, *self.staging.steps[node.name], *after)
+        )
         self.turns.made(step, self.hosts.nodes[node.name].step(self.ctx.name(*step), ["activate"], stdin, opts))
 
     def leave(self, node: Node, parent: pulumi.Resource, after: pulumi.Input[list[pulumi.Resource]]) -> pulumi.Resource:
@@ -49,7 +53,14 @@ class Ground:
             "mark": self.mark(node),
             "drain_seconds": self.ctx.spec.pools[node.pool].drain_seconds,
         }
-        opts = pulumi.ResourceOptions(parent=parent, depends_on=after, delete_before_replace=True, deleted_with=self.anchor)
+        opts = pulumi.ResourceOptions(
+            parent=parent, depends_on=after, delete_before_replace=True, deleted_with=self.anchor
+        )
         return local_step(
-            self.ctx.name(node.name, "leave"), arguments, opts, on_delete="leave", secrets=self.logins.lasting, triggers=[host.machine.id]
+            self.ctx.name(node.name, "leave"),
+            arguments,
+            opts,
+            on_delete="leave",
+            secrets=self.logins.lasting,
+            triggers=[host.machine.id],
         )

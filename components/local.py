@@ -42,7 +42,10 @@ class LocalMachines(pulumi.ComponentResource):
         ctx, pool = self._ctx, self._ctx.spec.pools[node.pool]
         user = pool.login_user or ("core" if pool.image_format == "ignition" else "debian")
         host_key = tls.PrivateKey(
-            ctx.name(node.name, "first-host-key"), algorithm="ECDSA", ecdsa_curve="P256", opts=pulumi.ResourceOptions(parent=self)
+            ctx.name(node.name, "first-host-key"),
+            algorithm="ECDSA",
+            ecdsa_curve="P256",
+            opts=pulumi.ResourceOptions(parent=self),
         )
         settings = {"image": pool.image or "debian-13", "generation": node.generation, "user": user}
         recorded = self._recorded.get(node.name)
@@ -88,8 +91,14 @@ class LocalMachines(pulumi.ComponentResource):
 def allocate(network: IPv4Network, held: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
     """A node keeps its address. A leaving node's is not given away in the same run: it leaves last."""
     taken = set(held.values())
-    free = (str(network[index]) for index in range(site.FIRST_NODE, network.num_addresses - 1) if str(network[index]) not in taken)
+    free = (
+        str(network[index])
+        for index in range(site.FIRST_NODE, network.num_addresses - 1)
+        if str(network[index]) not in taken
+    )
     try:
         return {name: held.get(name) or next(free) for name in names}
     except StopIteration:
-        raise Failure(f"network.nodes {network} has no free address left; remove nodes first, then add the new ones") from None
+        raise Failure(
+            f"network.nodes {network} has no free address left; remove nodes first, then add the new ones"
+        ) from None

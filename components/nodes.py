@@ -28,7 +28,9 @@ class Nodes(pulumi.ComponentResource):
                 "version": ctx.spec.kubernetes.version,
                 "digests": ground.staging.digests(node, "node"),
                 "mark": ground.mark(node),
-                "addresses": [address for address in (host.machine.address, host.machine.public_address) if address is not None],
+                "addresses": [
+                    address for address in (host.machine.address, host.machine.public_address) if address is not None
+                ],
                 "labels": node.labels,
                 "taints": [taint.model_dump() for taint in node.taints],
                 "drain_seconds": ctx.spec.pools[node.pool].drain_seconds,

@@ -45,8 +45,13 @@ class Pki(pulumi.ComponentResource):
         self.admin = self._leaf("admin", "kubernetes", "admin", rbac.ADMINS)
         clients = {name: self._leaf(name, *identity) for name, identity in CLIENTS.items()}
         # RSA, which every consumer of service-account tokens can verify.
-        signer = tls.PrivateKey(ctx.name(f"service-account-{GENERATION}"), algorithm="RSA", rsa_bits=2048, opts=self._child)
-        self._for_controllers = clients | {"ca": self._cas["kubernetes"], "sa": Pair(signer.public_key_pem, signer.private_key_pem)}
+        signer = tls.PrivateKey(
+            ctx.name(f"service-account-{GENERATION}"), algorithm="RSA", rsa_bits=2048, opts=self._child
+        )
+        self._for_controllers = clients | {
+            "ca": self._cas["kubernetes"],
+            "sa": Pair(signer.public_key_pem, signer.private_key_pem),
+        }
         self.encryption_keys = {f"key{GENERATION}": self._key(f"encryption-{GENERATION}").private_key_pem}
         self._own = {node.name: self._servers(node, infrastructure) for node in ctx.spec.nodes}
         self.register_outputs({})
@@ -76,7 +81,9 @@ class Pki(pulumi.ComponentResource):
             inside = [*(".".join(service[:length]) for length in range(1, 5)), str(spec.network.services[1])]
             outside = [*infrastructure.api_addresses, machine.public_address, spec.api.dns_name, *spec.api.extra_sans]
             names = [*own, *inside, *(name for name in outside if name is not None)]
-            pairs["apiserver"] = self._leaf(f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False)
+            pairs["apiserver"] = self._leaf(
+                f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False
+            )
         return pairs
 
     def _key(self, name: str) -> tls.PrivateKey:
@@ -102,7 +109,14 @@ class Pki(pulumi.ComponentResource):
         return self._signed(f"{purpose}-ca-{GENERATION}", root, subject, (), CA_USES, 20 * YEAR)
 
     def _leaf(
-        self, name: str, ca: str, user: str, group: str | None = None, *, names: Sequence[pulumi.Input[str]] = (), client: bool = True
+        self,
+        name: str,
+        ca: str,
+        user: str,
+        group: str | None = None,
+        *,
+        names: Sequence[pulumi.Input[str]] = (),
+        client: bool = True,
     ) -> Pair:
         uses = ["digital_signature", *(["server_auth"] if names else []), *(["client_auth"] if client else [])]
         subject: tls.CertRequestSubjectArgsDict = {"common_name": user}
@@ -111,7 +125,13 @@ class Pki(pulumi.ComponentResource):
         return self._signed(name, self._cas[ca], subject, names, uses, self._ctx.spec.certificates.lifetime_hours)
 
     def _signed(
-        self, name: str, ca: Pair, subject: tls.CertRequestSubjectArgsDict, names: Sequence[pulumi.Input[str]], uses: list[str], hours: int
+        self,
+        name: str,
+        ca: Pair,
+        subject: tls.CertRequestSubjectArgsDict,
+        names: Sequence[pulumi.Input[str]],
+        uses: list[str],
+        hours: int,
     ) -> Pair:
         key = self._key(f"{name}-key").private_key_pem
         listed = pulumi.Output.from_input(list(names))

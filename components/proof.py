@@ -15,7 +15,12 @@ from kubewright.render.payloads import groups_of
 
 class Proof(pulumi.ComponentResource):
     def __init__(
-        self, ground: Ground, joins: Mapping[str, pulumi.Resource], endpoint: pulumi.Output[str], ca: pulumi.Output[str], opts: pulumi.ResourceOptions
+        self,
+        ground: Ground,
+        joins: Mapping[str, pulumi.Resource],
+        endpoint: pulumi.Output[str],
+        ca: pulumi.Output[str],
+        opts: pulumi.ResourceOptions,
     ) -> None:
         ctx, spec = ground.ctx, ground.ctx.spec
         super().__init__("kubewright:index:Proof", ctx.name("proving"), None, opts)
@@ -29,7 +34,10 @@ class Proof(pulumi.ComponentResource):
             run="manifests",
             secrets=ground.logins.lasting,
         )
-        running = [[ground.mark(node), [ground.staging.digests(node, group) for group in groups_of(node)]] for node in spec.nodes]
+        running = [
+            [ground.mark(node), [ground.staging.digests(node, group) for group in groups_of(node)]]
+            for node in spec.nodes
+        ]
         proof = local_step(
             ctx.name("proof"),
             {

@@ -20,7 +20,14 @@ from kubewright.spec.model import Node, Spec
 
 class Staging(pulumi.ComponentResource):
     def __init__(
-        self, ctx: Context, infrastructure: Infrastructure, hosts: Hosts, pki: Pki, logins: Logins, salt: pulumi.Output[str], opts: pulumi.ResourceOptions
+        self,
+        ctx: Context,
+        infrastructure: Infrastructure,
+        hosts: Hosts,
+        pki: Pki,
+        logins: Logins,
+        salt: pulumi.Output[str],
+        opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("kubewright:index:Staging", ctx.name("staging"), None, opts)
         self._ctx, self._pki, self._logins = ctx, pki, logins
@@ -48,7 +55,10 @@ class Staging(pulumi.ComponentResource):
         self.register_outputs({})
 
     def digests(self, node: Node, group: str) -> dict[str, pulumi.Output[str]]:
-        return {kind: each.apply(lambda by_group: by_group.get(group, "")) for kind, each in self._digests[node.name].items()}
+        return {
+            kind: each.apply(lambda by_group: by_group.get(group, ""))
+            for kind, each in self._digests[node.name].items()
+        }
 
     def _stage(self, host: Host, kind: str, payload: pulumi.Output[Payload]) -> None:
         name = host.machine.name
@@ -61,7 +71,9 @@ class Staging(pulumi.ComponentResource):
         own = self._logins.public_key
         return pulumi.Output.all(own, self._ctx.first_login_key).apply(
             lambda keys: payloads.access(
-                host.machine.ssh_user, [*filter(None, keys[:1]), *self._ctx.spec.authorized_keys], keys[0] and keys[1].strip()
+                host.machine.ssh_user,
+                [*filter(None, keys[:1]), *self._ctx.spec.authorized_keys],
+                keys[0] and keys[1].strip(),
             )
         )
 
@@ -85,6 +97,10 @@ class Staging(pulumi.ComponentResource):
 
 def registry_passwords(spec: Spec) -> dict[str, str]:
     variables = {host: registry.password_env for host, registry in spec.registries.items() if registry.password_env}
-    if unset := [f"registries.{host}.password_env: {name} is not set; export it" for host, name in variables.items() if not os.environ.get(name)]:
+    if unset := [
+        f"registries.{host}.password_env: {name} is not set; export it"
+        for host, name in variables.items()
+        if not os.environ.get(name)
+    ]:
         raise Failure("\n".join(unset))
     return {host: os.environ[name] for host, name in variables.items()}

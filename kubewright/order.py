@@ -15,9 +15,13 @@ def kinds_of(node: Node) -> list[str]:
     return [kind for kind, has in held.items() if has]
 
 
-def waits(spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str]) -> dict[Step, list[Step]]:
+def waits(
+    spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str]
+) -> dict[Step, list[Step]]:
     """`done` are the steps that have succeeded before, `replaced` the running nodes whose machines go."""
-    graph: dict[Step, list[Step]] = {(node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))}
+    graph: dict[Step, list[Step]] = {
+        (node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))
+    }
     graph[APPROVAL] = []
     staying = [node for node in spec.nodes if node.name not in replaced]
     going = [node for node in spec.nodes if node.name in replaced]
@@ -34,12 +38,16 @@ def _in_turn(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Step]]]:
     return ((step, [earlier]) for earlier, step in pairwise(steps))
 
 
-def _layer_by_layer(spec: Spec, nodes: Sequence[Node], done: Collection[Step], founders: Collection[str]) -> Iterator[tuple[Step, list[Step]]]:
+def _layer_by_layer(
+    spec: Spec, nodes: Sequence[Node], done: Collection[Step], founders: Collection[str]
+) -> Iterator[tuple[Step, list[Step]]]:
     """All of etcd, then every API server, then the kubelets, which must never be newer than an API server."""
     etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
     founding = [step for step in etcd if step[0] in founders and step not in done]
     # etcd takes one learner at a time, so its newcomers take turns too.
-    turns = [step for step in etcd if step in done] + [step for step in etcd if step not in done and step not in founding]
+    turns = [step for step in etcd if step in done] + [
+        step for step in etcd if step not in done and step not in founding
+    ]
     yield from _in_turn(turns)
     yield from ((step, founding) for step in turns[:1])
     # New API servers come first, so that the others have somewhere to send their clients.
@@ -49,7 +57,9 @@ def _layer_by_layer(spec: Spec, nodes: Sequence[Node], done: Collection[Step], f
     yield from _in_turn(old)
     yield APPROVAL, control_plane
     yield from ((step, [APPROVAL]) for step in _steps(nodes, "join"))
-    controllers = [step for step in _steps([node for node in nodes if node.role == "control-plane"], "join") if step in done]
+    controllers = [
+        step for step in _steps([node for node in nodes if node.role == "control-plane"], "join") if step in done
+    ]
     yield from _in_turn(controllers)
     for name, pool in spec.pools.items():
         workers = [step for step in _steps([node for node in nodes if node.pool == name], "join") if step in done]
@@ -68,4 +78,7 @@ def _node_by_node(spec: Spec, staying: Sequence[Node], going: Sequence[Node]) ->
     for name, pool in spec.pools.items():
         workers = [node.name for node in going if node.pool == name and node.role == "worker"]
         for index, worker in enumerate(workers):
-            yield (worker, "machine"), [(workers[index - pool.max_unavailable], "join")] if index >= pool.max_unavailable else last
+            yield (
+                (worker, "machine"),
+                [(workers[index - pool.max_unavailable], "join")] if index >= pool.max_unavailable else last,
+            )

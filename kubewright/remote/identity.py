@@ -54,7 +54,9 @@ def check_agent(needed: bool) -> None:
     address = os.environ.get("SSH_AUTH_SOCK")
     if not address:
         if needed:
-            raise Failure("there is no SSH agent (SSH_AUTH_SOCK); start one and `ssh-add` your key, or set `ssh.key_file`")
+            raise Failure(
+                "there is no SSH agent (SSH_AUTH_SOCK); start one and `ssh-add` your key, or set `ssh.key_file`"
+            )
         return
     try:
         with socket.socket(socket.AF_UNIX) as agent:

@@ -13,7 +13,9 @@ KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa
 
 
 def key_of(name: str, host: Host, port: int, ssh: Ssh) -> str:
-    files = [ssh.known_hosts] if ssh.known_hosts else [Path.home() / ".ssh/known_hosts", Path("/etc/ssh/ssh_known_hosts")]
+    files = (
+        [ssh.known_hosts] if ssh.known_hosts else [Path.home() / ".ssh/known_hosts", Path("/etc/ssh/ssh_known_hosts")]
+    )
     entry = host.address if port == 22 else f"[{host.address}]:{port}"
     lines = [line.split() for file in files for line in _lines_for(entry, file)]
     revoked = [words[2:4] for words in lines if words[0] == "@revoked"]

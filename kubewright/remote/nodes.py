@@ -70,7 +70,9 @@ def describe(api: Api, name: str, labels: Mapping[str, str], taints: list[dict[s
 @contextlib.contextmanager
 def token_for(api: Api, name: str) -> Iterator[str]:
     """A bootstrap token that the approver takes for this node alone, and only while this block lasts."""
-    token_id, secret = ("".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16))
+    token_id, secret = (
+        "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
+    )
     expiry = datetime.datetime.now(datetime.UTC) + TOKEN_LIFETIME
     api.patch(inventory_path(name), {"data": {"tokenID": token_id}})
     try:
@@ -122,7 +124,9 @@ def drain(api: Api, name: str, seconds: int) -> None:
             name,
             "drain-blocked",
             f"it was not drained within {seconds} s, and takes pods again",
-            cause=f"the PodDisruptionBudget {', '.join(budgets)} allows no eviction" if budgets else "a pod does not end",
+            cause=f"the PodDisruptionBudget {', '.join(budgets)} allows no eviction"
+            if budgets
+            else "a pod does not end",
             fix="add replicas or loosen the budget, or raise the pool's `drain_seconds`; then run `pulumi up` again",
             evidence="\n".join(dict.fromkeys(said.splitlines())),
         )
@@ -143,7 +147,13 @@ def await_ready(api: Api, name: str, version: str) -> None:
     if not until(120, reports_ready):
         conditions = (api.get(node_path(name)) or {}).get("status", {}).get("conditions", [])
         evidence = "\n".join(f"{each['type']}={each['status']}: {each.get('message')}" for each in conditions)
-        raise Diagnosis(name, "node-not-ready", "its kubelet runs but is not Ready", fix="run `kubewright doctor`", evidence=evidence)
+        raise Diagnosis(
+            name,
+            "node-not-ready",
+            "its kubelet runs but is not Ready",
+            fix="run `kubewright doctor`",
+            evidence=evidence,
+        )
     health = f"{node_path(name)}/proxy/healthz?timeout=5s"
     answers: list[tuple[int, str]] = []
 

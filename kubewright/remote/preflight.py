@@ -38,7 +38,10 @@ class Facts:
     @property
     def resolv_conf(self) -> str | None:
         """A file whose resolvers a pod can reach. With a stub on loopback, CoreDNS would ask itself."""
-        for key, path in (("resolvers", "/etc/resolv.conf"), ("upstream_resolvers", "/run/systemd/resolve/resolv.conf")):
+        for key, path in (
+            ("resolvers", "/etc/resolv.conf"),
+            ("upstream_resolvers", "/run/systemd/resolve/resolv.conf"),
+        ):
             servers = [ip_address(server.partition("%")[0]) for server in self[key].split()]
             if servers and not any(server.is_loopback for server in servers):
                 return path
@@ -127,7 +130,9 @@ def _kubelet_problems(node: str, facts: Facts, needs: Needs) -> Iterator[Diagnos
         yield Diagnosis(node, "kernel-feature", seen, fix="enable it on the kernel's command line (cgroup_enable=)")
     if needs["nftables"] and tuple(map(int, facts["kernel"].replace("-", ".").split(".")[:2])) < NFTABLES_KERNEL:
         seen = f"its kernel {facts['kernel']} is too old for kube-proxy's nftables mode"
-        yield Diagnosis(node, "kernel-feature", seen, fix="use Linux 5.13 or later, or `kubernetes.proxy_mode: iptables`")
+        yield Diagnosis(
+            node, "kernel-feature", seen, fix="use Linux 5.13 or later, or `kubernetes.proxy_mode: iptables`"
+        )
     if not needs["own_resolvers"] and facts.resolv_conf is None:
         yield Diagnosis(
             node,

@@ -52,7 +52,9 @@ class Shell:
         for name, file in files.items():
             Path(file).touch(mode=0o600)
             Path(file).write_text(login[name])
-        (folder / "config").write_text(ssh_config.render([target], files.get("key"), files.get("bastion_key")) + OPTIONS)
+        (folder / "config").write_text(
+            ssh_config.render([target], files.get("key"), files.get("bastion_key")) + OPTIONS
+        )
         self._socket = folder / "socket"
         self._ssh = ["ssh", "-F", str(folder / "config"), "-S", str(self._socket)]
 
@@ -72,7 +74,9 @@ class Shell:
             with tempfile.TemporaryFile() as said:  # Not a pipe, which the master would hold open.
                 options = ["-M", "-N", "-f", "-o", "ControlPersist=120"]
                 null = subprocess.DEVNULL
-                if not subprocess.run([*self._ssh, *options, self.name], stdin=null, stdout=null, stderr=said).returncode:
+                if not subprocess.run(
+                    [*self._ssh, *options, self.name], stdin=null, stdout=null, stderr=said
+                ).returncode:
                     return self
                 found = ssh_errors.explain(self.target, _text(said))
             now = time.monotonic()
@@ -130,7 +134,9 @@ class Shell:
         return [*self._ssh, "-T", self.name, as_root(self.target["user"], *command)]
 
     def _too_slow(self, command: tuple[str, ...]) -> Failure:
-        return Diagnosis(self.name, "step-failed", f"{command[0]} ran for over {DEADLINE} s", fix="run `pulumi up` again")
+        return Diagnosis(
+            self.name, "step-failed", f"{command[0]} ran for over {DEADLINE} s", fix="run `pulumi up` again"
+        )
 
     def _failure(self, command: tuple[str, ...], status: int, said: str) -> Failure:
         if status == SSH_FAILED:

@@ -46,7 +46,9 @@ def explain(target: Target, said: str) -> Diagnosis:
 
 
 def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
-    if any(sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")):
+    if any(
+        sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
+    ):
         return Diagnosis(
             target["name"],
             "no-sudo",

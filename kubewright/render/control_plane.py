@@ -130,9 +130,14 @@ def _api_server(view: View) -> File:
         "shutdown-watch-termination-grace-period": "1s",
         **spec.kubernetes.api_server_flags,
     }
-    plugins = ["NodeRestriction", *filter(None, spec.kubernetes.api_server_flags.get("enable-admission-plugins", "").split(","))]
+    plugins = [
+        "NodeRestriction",
+        *filter(None, spec.kubernetes.api_server_flags.get("enable-admission-plugins", "").split(",")),
+    ]
     flags["enable-admission-plugins"] = ",".join(dict.fromkeys(plugins))
-    return units.service(API_SERVER, [view.program("kube-apiserver")], flags, after=["etcd.service"], extra=["TimeoutStopSec=20"])
+    return units.service(
+        API_SERVER, [view.program("kube-apiserver")], flags, after=["etcd.service"], extra=["TimeoutStopSec=20"]
+    )
 
 
 def _controller_manager(view: View) -> list[File]:
@@ -156,7 +161,9 @@ def _controller_manager(view: View) -> list[File]:
     return _client_unit(view, MANAGER, "controller-manager", flags, spec.kubernetes.controller_manager_flags)
 
 
-def _client_unit(view: View, unit: str, identity: str, flags: Mapping[str, object], users: Mapping[str, str]) -> list[File]:
+def _client_unit(
+    view: View, unit: str, identity: str, flags: Mapping[str, object], users: Mapping[str, str]
+) -> list[File]:
     """These speak to their own controller's API server, which is never older than they are."""
     config = _kubeconfig(identity, unit)
     shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)

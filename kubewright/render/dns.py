@@ -79,7 +79,11 @@ def objects(spec: Spec) -> list[Manifest]:
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
             "metadata": metadata,
-            "spec": {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": {"matchLabels": LABELS}},
+            "spec": {
+                "maxUnavailable": 1,
+                "unhealthyPodEvictionPolicy": "AlwaysAllow",
+                "selector": {"matchLabels": LABELS},
+            },
         },
     ]
 
@@ -93,18 +97,33 @@ def _pod(spec: Spec) -> Manifest:
         "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]
         # Else DNS would have nowhere to run where the controllers carry taints of the user's.
         + [{"key": taint.key, "operator": "Exists"} for taint in spec.pools[spec.controllers[0].pool].taints],
-        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]}},
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+            }
+        },
         "containers": [
             {
                 "name": "coredns",
                 "image": catalog.image_name(catalog.artifact("coredns-image", spec.kubernetes.version)),
                 "imagePullPolicy": "Never",
                 "args": ["-conf", "/etc/coredns/Corefile"],
-                "ports": [{"name": name, "containerPort": port, "protocol": protocol} for name, port, protocol in PORTS],
+                "ports": [
+                    {"name": name, "containerPort": port, "protocol": protocol} for name, port, protocol in PORTS
+                ],
                 "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
                 "securityContext": LOCKED_DOWN,
-                "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 5},
-                "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "timeoutSeconds": 5, "failureThreshold": 6},
+                "readinessProbe": {
+                    "httpGet": {"path": "/ready", "port": 8181},
+                    "periodSeconds": 1,
+                    "timeoutSeconds": 3,
+                    "failureThreshold": 5,
+                },
+                "livenessProbe": {
+                    "httpGet": {"path": "/health", "port": 8080},
+                    "timeoutSeconds": 5,
+                    "failureThreshold": 6,
+                },
                 "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
             }
         ],

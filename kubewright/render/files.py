@@ -45,7 +45,9 @@ class Payload:
 
 def payload(groups: Mapping[str, Iterable[File]], salt: str = "", **rest: Any) -> Payload:
     """A secret `salt` keeps the digest of a weak password from being a way to guess it."""
-    parts = {name: {"files": {file.path: file.as_json() for file in files}, "salt": salt} for name, files in groups.items()}
+    parts = {
+        name: {"files": {file.path: file.as_json() for file in files}, "salt": salt} for name, files in groups.items()
+    }
     parts = {name: part for name, part in parts.items() if part["files"]}
     digests = {name: hashlib.sha256(_compact(part).encode()).hexdigest() for name, part in parts.items()}
     return Payload(_compact({"groups": parts, **rest}), digests)

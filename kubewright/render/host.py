@@ -14,14 +14,22 @@ def files(spec: Spec, node: Node) -> list[File]:
         unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
         found += [
             File("/etc/modules-load.d/kubewright.conf", "overlay\nbr_netfilter\nvxlan\n"),
-            File("/etc/sysctl.d/zz-kubewright.conf", "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
+            File(
+                "/etc/sysctl.d/zz-kubewright.conf", "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"
+            ),
             File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
-            File("/etc/systemd/network/00-kubewright.network", f"[Match]\nName={' '.join(POD_LINKS)}\n[Link]\nUnmanaged=yes\n"),
+            File(
+                "/etc/systemd/network/00-kubewright.network",
+                f"[Match]\nName={' '.join(POD_LINKS)}\n[Link]\nUnmanaged=yes\n",
+            ),
         ]
     if servers := spec.network.time_servers:
         found += [
             File("/etc/systemd/timesyncd.conf.d/kubewright.conf", f"[Time]\nNTP={' '.join(servers)}\n"),
-            File("/etc/chrony/sources.d/kubewright.sources", "".join(f"server {server} iburst prefer\n" for server in servers)),
+            File(
+                "/etc/chrony/sources.d/kubewright.sources",
+                "".join(f"server {server} iburst prefer\n" for server in servers),
+            ),
         ]
     return found
 
@@ -47,7 +55,11 @@ def firewall_ports(node: Node, vrrp: bool) -> list[str]:
 
 def pool_files(pool: Pool, secret: bool) -> list[File]:
     found = [
-        File(file.path, _text_if_possible(file.source.read_bytes()) if file.source else file.content or "", mode=file.mode)
+        File(
+            file.path,
+            _text_if_possible(file.source.read_bytes()) if file.source else file.content or "",
+            mode=file.mode,
+        )
         for file in pool.files
         if file.secret == secret
     ]

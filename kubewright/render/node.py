@@ -66,7 +66,11 @@ def _kubelet(view: View) -> list[File]:
     }
     if view.facts["container"]:
         # The disk is the host's, and how full it is says nothing about this node.
-        settings["evictionHard"] = {"memory.available": "100Mi", "nodefs.available": "100Mi", "imagefs.available": "100Mi"}
+        settings["evictionHard"] = {
+            "memory.available": "100Mi",
+            "nodefs.available": "100Mi",
+            "imagefs.available": "100Mi",
+        }
         settings["imageGCHighThresholdPercent"] = 100
     settings = merged(merged(settings, spec.kubernetes.kubelet), view.pool.kubelet)
     config = private("/var/lib/kubelet/config.yaml", structured(settings), KUBELET)
@@ -99,7 +103,11 @@ def _kube_proxy(view: View) -> list[File]:
     if view.facts["container"]:
         settings["conntrack"] = {"maxPerCore": 0}  # The table's size is the host's.
     config = private(f"{KUBERNETES}/kube-proxy.yaml", structured(settings), KUBE_PROXY)
-    return [access, config, units.service(KUBE_PROXY, [view.program("kube-proxy")], {"config": config.path}, after=[BALANCER])]
+    return [
+        access,
+        config,
+        units.service(KUBE_PROXY, [view.program("kube-proxy")], {"config": config.path}, after=[BALANCER]),
+    ]
 
 
 def _balancer(view: View) -> list[File]:

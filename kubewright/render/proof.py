@@ -16,7 +16,13 @@ def objects(name: str, image: str, domain: str, server: str, client: str) -> lis
         return {"name": f"{name}-{part}", "namespace": layout.NAMESPACE, "labels": {LABEL: f"{name}-{part}"}}
 
     def pod(part: str, node: str, *arguments: str) -> Manifest:
-        container = {"name": part, "image": image, "imagePullPolicy": "Never", "args": arguments, "securityContext": LOCKED_DOWN}
+        container = {
+            "name": part,
+            "image": image,
+            "imagePullPolicy": "Never",
+            "args": arguments,
+            "securityContext": LOCKED_DOWN,
+        }
         spec = {
             # Through the scheduler, which is thereby proved too.
             "nodeSelector": {"kubernetes.io/hostname": node},

@@ -54,7 +54,9 @@ def objects() -> list[Manifest]:
         binding(APPROVER, APPROVER, approver),
         role(APPROVER, [rule("", ["configmaps"], ["get", "list", "watch"])], namespace=layout.NAMESPACE),
         binding(APPROVER, APPROVER, approver, namespace=layout.NAMESPACE),
-        binding("kubewright:bootstrappers", "system:node-bootstrapper", _subject("Group", "system:bootstrappers:kubewright")),
+        binding(
+            "kubewright:bootstrappers", "system:node-bootstrapper", _subject("Group", "system:bootstrappers:kubewright")
+        ),
         binding("kubewright:node-proxier", "system:node-proxier", _subject("Group", "system:nodes")),
         binding("kubewright:kubelet-api", "system:kubelet-api-admin", _subject("User", KUBELET_CLIENT)),
         binding(ADMINS, "cluster-admin", _subject("Group", ADMINS)),

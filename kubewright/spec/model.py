@@ -214,6 +214,12 @@ class Pool(Section):
     max_unavailable: Annotated[int, Between(1, MAX_NODES)] = Field(
         default=1, description="How many of these workers a change may disrupt at once."
     )
+    drain_seconds: Annotated[int, Between(1, 86400)] = Field(
+        default=300, description="How long a node's pods get to leave before the change stops."
+    )
+    replace: dict[Name, Annotated[int, Between(0, 1000000)]] = Field(
+        default={}, description="A counter by node key. Changing one gives that node a new machine."
+    )
     kubelet: KubeletSettings = Field(default={}, description="KubeletConfiguration fields, over `kubernetes.kubelet`.")
     files: tuple[PoolFile, ...] = Field(default=(), description="Files to put on each node.")
     before_join: Annotated[str, Text("verbatim"), Check(values.script)] | None = Field(
@@ -267,6 +273,7 @@ class Node(Section):
     runs_etcd: bool
     labels: dict[str, str]
     taints: tuple[Taint, ...]
+    generation: int
 
 
 class Spec(Section):

@@ -57,6 +57,7 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
                 runs_etcd=pool.role == etcd_role,
                 labels=dict(labels),
                 taints=taints,
+                generation=pool.replace.get(key, 0),
             )
             for key in node_keys(pool)
         ]

@@ -113,7 +113,9 @@ def mode(text: str) -> str:
 def node_path(text: str) -> str:
     normal = "/" + posixpath.normpath(f"/{text}").lstrip("/")
     if text != normal or text == "/":
-        raise ValueError(f"{quoted(text)} is not a file's absolute path, start with / and leave out //, .. and a last /")
+        raise ValueError(
+            f"{quoted(text)} is not a file's absolute path, start with / and leave out //, .. and a last /"
+        )
     for folder in OWN_FOLDERS:
         if f"{text}/".startswith(f"{folder}/") or folder.startswith(f"{text}/"):
             raise ValueError(f"{quoted(text)} clashes with {folder}, which is kubewright's own, choose another folder")

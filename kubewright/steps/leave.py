@@ -56,5 +56,8 @@ def _leave_etcd(members: list[Any], arguments: dict[str, Any], secrets: dict[str
 
 
 def _retire(arguments: dict[str, Any], secrets: dict[str, Any], *groups: str) -> None:
-    with contextlib.suppress(Failure), Shell(arguments["target"], secrets) as shell:  # A dead machine leaves all the same.
+    with (
+        contextlib.suppress(Failure),
+        Shell(arguments["target"], secrets) as shell,
+    ):  # A dead machine leaves all the same.
         shell.connect(patience=0).agent("retire", *groups)

@@ -26,7 +26,9 @@ def _await_rollout(api: Api, manifest: dict[str, Any]) -> None:
         deployment = api.get(path_of(manifest))
         status, wanted = deployment["status"], deployment["spec"]["replicas"]
         current = status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
-        return current and all(status.get(key) == wanted for key in ("replicas", "updatedReplicas", "availableReplicas"))
+        return current and all(
+            status.get(key) == wanted for key in ("replicas", "updatedReplicas", "availableReplicas")
+        )
 
     def crashing() -> bool:
         listed = api.get(f"{pods}?labelSelector={selector}")["items"]

@@ -28,7 +28,9 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[st
 
 
 def prove(api: Api, arguments: dict[str, Any]) -> None:
-    newest_first = sorted(_ready_nodes(api, arguments["nodes"]), key=lambda node: node["metadata"]["creationTimestamp"], reverse=True)
+    newest_first = sorted(
+        _ready_nodes(api, arguments["nodes"]), key=lambda node: node["metadata"]["creationTimestamp"], reverse=True
+    )
     names = [node["metadata"]["name"] for node in newest_first]
     # The newest node is the least proven; the client runs on a controller, so that no other worker runs anything.
     server = min(names, key=lambda name: name in arguments["controllers"])
@@ -66,7 +68,9 @@ def _ready_nodes(api: Api, wanted: list[str]) -> list[Any]:
 
     def all_ready() -> bool:
         ready.clear()
-        ready.update({node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)})
+        ready.update(
+            {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)}
+        )
         return set(wanted) <= set(ready)
 
     if not until(25, all_ready):
@@ -83,7 +87,10 @@ def _clear(api: Api) -> None:
 
 def _endpoint_warnings(endpoint: str, ca: str) -> list[str]:
     """Only a warning: `api_cidrs` may leave this machine out on purpose, and a DNS name may not be set up yet."""
-    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=ca))
+    handlers = (
+        urllib.request.ProxyHandler({}),
+        urllib.request.HTTPSHandler(context=ssl.create_default_context(cadata=ca)),
+    )
     seen = ""
 
     def answers() -> bool:
@@ -95,4 +102,6 @@ def _endpoint_warnings(endpoint: str, ca: str) -> list[str]:
             return False
         return True
 
-    return [] if until(20, answers) else [f"the cluster works, but {endpoint} does not answer from this machine: {seen}"]
+    return (
+        [] if until(20, answers) else [f"the cluster works, but {endpoint} does not answer from this machine: {seen}"]
+    )

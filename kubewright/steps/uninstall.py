@@ -13,6 +13,9 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
         try:
             shell.connect(patience=3)
         except Diagnosis as found:  # A dead host must not hold up a destroy.
-            print(f"{shell.name} was not cleaned ({found.seen}); run `sudo {layout.AGENT} uninstall` on it", file=sys.stderr)
+            print(
+                f"{shell.name} was not cleaned ({found.seen}); run `sudo {layout.AGENT} uninstall` on it",
+                file=sys.stderr,
+            )
             return
         shell.script("uninstall.sh", arguments["owner"], shell.name)
