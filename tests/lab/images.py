@@ -53,6 +53,7 @@ FLATCAR_LIKE = image.Recipe(
         *image.NODE_COMMANDS,
         "rm -rf /tmp/debs /etc/debian_version /etc/apt /etc/dpkg /usr/lib/apt /var/lib/apt /var/lib/dpkg",
         "rm -f /usr/bin/apt /usr/bin/apt-* /usr/bin/dpkg* /usr/sbin/dpkg* /usr/bin/openssl /usr/bin/perl*",
+        "hash -r",
         "for program in python3 openssl cloud-init apt-get dpkg; do if command -v $program; then exit 1; fi; done",
     ),
 )
