@@ -7,7 +7,8 @@ from importlib import import_module
 from kubewright.errors import Failure
 from toolchain import CHECKOUT
 
-MODULES = {"setup": "install", "up": "stack", "down": "stack", "lint": "checks", "test_go": "checks"}
+MODULES = {"setup": "install", "up": "stack", "down": "stack"}
+MODULES |= dict.fromkeys(("lint", "setup_tests", "test_go"), "checks")
 
 
 def main() -> int:

@@ -1,0 +1,36 @@
+# Each target installs what it needs. See docs/toolchain.md.
+STACK ?= local
+PYTHON = .venv/bin/python
+PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
+
+.PHONY: setup up down lab lab-down lint test test-quick venv
+
+setup: venv
+	@$(PYTHON) -m toolchain setup
+
+up: venv
+	@$(PYTHON) -m toolchain up '$(STACK)'
+
+down: venv
+	@$(PYTHON) -m toolchain down '$(STACK)'
+
+lab: venv
+	@$(PYTHON) -m tests.lab up
+
+lab-down: venv
+	@$(PYTHON) -m tests.lab down
+
+lint: venv
+	@$(PYTHON) -m toolchain lint
+
+test: test-quick
+	$(PYTEST) tests/e2e
+
+test-quick: venv
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
+	$(PYTEST) tests/unit tests/graph tests/contract
+
+venv:
+	@sh toolchain/venv.sh

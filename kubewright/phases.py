@@ -1,0 +1,83 @@
+"""How long each phase of an update took, from the event log of Pulumi's engine."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+#: By the last part of a resource's name.
+STEPS = {
+    **dict.fromkeys(("site", "machine", "server"), "machines"),
+    "contact": "first contact",
+    "install": "binaries",
+    **dict.fromkeys(("files", "keys"), "configuration"),
+    **dict.fromkeys(("founding", "etcd"), "etcd"),
+    **dict.fromkeys(("control-plane", "rbac"), "control plane"),
+    "join": "nodes",
+    "dns": "DNS",
+    "proof": "proof",
+}
+#: By provider, for what is no step.
+PROVIDERS = {"tls": "certificates", "openstack": "cloud"}
+REMOVAL = "removal"
+_WORK = {"create", "update", "create-replacement", "delete", "delete-replaced"}
+
+
+@dataclass
+class Phase:
+    name: str
+    #: In seconds since the update began. The engine's clock has no finer steps.
+    start: int
+    end: int
+    resources: set[str] = field(default_factory=set)
+    #: Those that failed, or never ended.
+    unfinished: set[str] = field(default_factory=set)
+
+
+def read(lines: Iterable[bytes]) -> list[Phase]:
+    """The phases in which something changed, in the order of their beginning."""
+    phases: dict[str, Phase] = {}
+    began = None
+    for line in lines:
+        try:
+            event = json.loads(line)
+        except ValueError:  # A killed engine leaves half a line.
+            continue
+        began = event["timestamp"] if began is None else began
+        step = event.get("resourcePreEvent") or event.get("resOutputsEvent") or event.get("resOpFailedEvent")
+        if not step or not (name := _phase_of(step["metadata"])):
+            continue
+        now, urn = event["timestamp"] - began, step["metadata"]["urn"]
+        phase = phases.setdefault(name, Phase(name, now, now))
+        phase.end = now
+        phase.resources.add(urn)
+        if "resOutputsEvent" in event:
+            phase.unfinished.discard(urn)
+        else:
+            phase.unfinished.add(urn)
+    return list(phases.values())
+
+
+def table(phases: Sequence[Phase]) -> str:
+    """Empty if nothing changed. Phases overlap, so their times do not add up."""
+    if not phases:
+        return ""
+    rows = [f"{'Phase':<15}{'Began':>7}{'Took':>8}{'Resources':>11}"]
+    for phase in phases:
+        note = f"  ({len(phase.unfinished)} not finished)" if phase.unfinished else ""
+        rows.append(f"{phase.name:<15}{phase.start:>5} s{phase.end - phase.start:>6} s{len(phase.resources):>11}{note}")
+    return "\n".join(rows)
+
+
+def _phase_of(step: dict[str, Any]) -> str | None:
+    provider = step["type"].partition(":")[0]
+    # Components do no work, and one of them is named like a step.
+    if step["op"] not in _WORK or provider not in ("command", *PROVIDERS):
+        return None
+    if step["op"].startswith("delete"):
+        return REMOVAL
+    last = step["urn"].rpartition("::")[2].rpartition("/")[2]
+    if provider == "command":
+        return STEPS.get(last)
+    # A security group, for one, is named after its role: `etcd`.
+    return STEPS[last] if last == "server" else PROVIDERS[provider]

@@ -1,0 +1,65 @@
+"""`make lint`, and the parts of `make test` that are not pytest's."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubewright.artifacts import catalog, golang
+from kubewright.artifacts.cache import notice
+from kubewright.errors import Failure
+from toolchain import CHECKOUT, VENV, host, install, offline
+
+BIN = VENV / "bin"
+
+
+def setup_tests() -> None:
+    install.setup()
+    host.require(host.SSH)
+
+
+def lint() -> None:
+    """Runs every linter, so that one run shows all that is wrong."""
+    go = golang.go()
+    passed = {
+        "ruff check": _run(BIN / "ruff", "check", "--quiet"),
+        "ruff format": _run(BIN / "ruff", "format", "--check", "--quiet"),
+        # components/ is checked as kubewright/components, which is the name that it is imported by.
+        "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "__main__.py"),
+        "shellcheck": _run(BIN / "shellcheck", ".ci/run", *_sources(".sh")),
+        "gofmt": _formatted(go),
+        # With each build's own flags, or Go would compile every dependency a second time.
+        "go vet (agent)": _run(
+            go, "vet", "-trimpath", "./...", cwd=catalog.AGENT_SOURCE, env=offline.go_environment() | {"GOOS": "linux"}
+        ),
+        "go vet (plugins)": _run(go, "vet", "./...", cwd=offline.PLUGINS, env=offline.go_environment()),
+    }
+    if failed := [name for name, fine in passed.items() if not fine]:
+        raise Failure(f"Failed: {', '.join(failed)}")
+    notice(f"Passed: {', '.join(passed)}")
+
+
+def test_go() -> None:
+    if not _run(golang.go(), "test", "-trimpath", "./...", cwd=catalog.AGENT_SOURCE, env=offline.go_environment()):
+        raise Failure("The agent's tests failed.")
+
+
+def _run(*command: str | Path, cwd: Path = CHECKOUT, env: Mapping[str, str] | None = None) -> bool:
+    return subprocess.call(command, cwd=cwd, env=env) == 0
+
+
+def _formatted(go: Path) -> bool:
+    root = subprocess.check_output([go, "env", "GOROOT"], env=offline.go_environment(), text=True).strip()
+    gofmt = next(file for file in (Path(root) / "bin" / "gofmt", go.with_name("gofmt")) if file.exists())
+    done = subprocess.run([gofmt, "-d", *_sources(".go")], cwd=CHECKOUT, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="", flush=True)
+    return not done.returncode and not done.stdout
+
+
+def _sources(suffix: str) -> list[Path]:
+    """Not through git: a checkout may be an unpacked archive."""
+    found = []
+    for folder, inner, files in os.walk(CHECKOUT):
+        inner[:] = [name for name in inner if not name.startswith(".") and name not in ("build", "venv")]
+        found += [Path(folder, name).relative_to(CHECKOUT) for name in files if name.endswith(suffix)]
+    return sorted(found)
