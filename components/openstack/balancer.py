@@ -1,0 +1,84 @@
+"""The API behind Octavia."""
+
+from collections.abc import Mapping
+
+import pulumi
+from pulumi_openstack import loadbalancer
+
+from kubewright import layout
+from kubewright.components.openstack.network import Network
+from kubewright.components.openstack.project import Project
+from kubewright.spec.model import ANYWHERE
+
+#: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
+IDLE_MILLISECONDS = 3600_000
+
+
+class Balancer:
+    def __init__(self, project: Project, network: Network, controllers: Mapping[str, pulumi.Output[str]]) -> None:
+        ctx, settings, name = project.ctx, project.settings, project.named("api")
+        # The port is Octavia's own: the ovn provider recognises it by its name.
+        balancer = loadbalancer.LoadBalancer(
+            ctx.name("api", "load-balancer"),
+            name=name,
+            description=project.mark,
+            vip_subnet_id=network.subnet_id,
+            loadbalancer_provider=settings.octavia.provider,
+            flavor_id=project.plan.balancer_flavor,
+            availability_zone=settings.octavia.availability_zone,
+            opts=project.options(network.ready),
+        )
+        self.address, self.port_id = balancer.vip_address, balancer.vip_port_id
+        # Which provider is a cloud's default shows only on a load balancer.
+        provider = pulumi.Output.from_input(settings.octavia.provider or balancer.loadbalancer_provider)
+        ovn = provider.apply(lambda found: found == "ovn")
+        idle = ovn.apply(lambda is_ovn: None if is_ovn else IDLE_MILLISECONDS)
+        # With ovn, the controllers' security group sees each client's address and does this.
+        clients = sorted({str(cidr) for cidr in (*settings.api_cidrs, project.plan.site.cidr)})
+        allowed = ovn.apply(lambda is_ovn: None if is_ovn or ANYWHERE[0] in settings.api_cidrs else clients)
+        listener = loadbalancer.Listener(
+            ctx.name("api", "listener"),
+            name=name,
+            description=project.mark,
+            loadbalancer_id=balancer.id,
+            protocol="TCP",
+            protocol_port=layout.API_PORT,
+            allowed_cidrs=allowed,
+            timeout_client_data=idle,
+            timeout_member_data=idle,
+            opts=project.options(project.sweep("balancer", [balancer], load_balancer=balancer.id)),
+        )
+        pool = loadbalancer.Pool(
+            ctx.name("api", "pool"),
+            name=name,
+            description=project.mark,
+            listener_id=listener.id,
+            protocol="TCP",
+            lb_method=ovn.apply(lambda is_ovn: "SOURCE_IP_PORT" if is_ovn else "LEAST_CONNECTIONS"),
+            opts=project.options(),
+        )
+        members = [
+            loadbalancer.Member(
+                ctx.name(node, "member"),
+                name=project.marked(node),
+                pool_id=pool.id,
+                address=address,
+                protocol_port=layout.API_PORT,
+                subnet_id=network.subnet_id,
+                opts=project.options(),
+            )
+            for node, address in controllers.items()
+        ]
+        # Deleted before the members: ovn finds the port of its health checks through their subnet.
+        monitor = loadbalancer.Monitor(
+            ctx.name("api", "monitor"),
+            name=project.marked(name),
+            pool_id=pool.id,
+            type="TCP",
+            delay=1,
+            timeout=1,
+            max_retries=1,
+            max_retries_down=2,
+            opts=project.options(*members),
+        )
+        self.ready: pulumi.Resource = monitor

@@ -1,0 +1,91 @@
+"""Checks the cloud, then makes the network, the servers and the API's address."""
+
+import pulumi
+
+from kubewright.cloud import firewall, preflight
+from kubewright.cloud.plan import Past, has_floating_ip
+from kubewright.cloud.servers import Wish, bastion_name
+from kubewright.components.machine import Context, Infrastructure, Machine
+from kubewright.components.memory import Memory
+from kubewright.components.openstack.balancer import Balancer
+from kubewright.components.openstack.network import Network, address_of
+from kubewright.components.openstack.project import Project
+from kubewright.components.openstack.servers import Servers
+
+
+class OpenStackMachines(pulumi.ComponentResource):
+    def __init__(self, ctx: Context, opts: pulumi.ResourceOptions) -> None:
+        plan = preflight.prepare(ctx.spec, _past(ctx.memory), tidy=not pulumi.runtime.is_dry_run())
+        super().__init__("kubewright:index:OpenStackMachines", ctx.name("machines"), None, opts)
+        for warning in plan.warnings:
+            pulumi.log.warn(warning, self)
+        self._project = project = Project(ctx, plan, self)
+        first = project.sweep("all", [], lasting=dict(plan.lasting))
+        self._network = network = Network(project, first)
+        self._servers = Servers(project, first)
+        endpoint = project.settings.api_endpoint
+        # No server has this port. It reserves the address, and gives the floating IP something to point at.
+        shared = None
+        if endpoint == "vip":
+            shared = network.port("api", project.named("api"), [network.groups["control-plane"].id])
+        self._vip = address_of(shared) if shared else None
+
+        machines = {wish.name: self._machine(wish) for wish in plan.wishes}
+        bastion = machines.pop(bastion_name(ctx.spec), None)
+        controllers = [machines[node.name] for node in ctx.spec.controllers]
+        addresses = [each.public_address for each in controllers if each.public_address is not None]
+        ready: list[pulumi.Resource] = []
+        if endpoint == "direct":
+            api_address = addresses[0] if addresses else controllers[0].address
+        else:
+            if shared:
+                api_address, port_id = address_of(shared), shared.id
+            else:
+                balancer = Balancer(project, network, {each.name: each.address for each in controllers})
+                api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
+            addresses.append(api_address)
+            if project.settings.access != "routed":
+                floating_ip = network.floating_ip("api", port_id)
+                api_address = floating_ip.address
+                addresses.append(api_address)
+                ready.append(floating_ip)
+        self.infrastructure = Infrastructure(
+            machines, api_address, addresses, self._vip, bastion, ready, plan.replaced & set(machines)
+        )
+        self.register_outputs({})
+
+    def _machine(self, wish: Wish) -> Machine:
+        project, network, ctx = self._project, self._network, self._project.ctx
+        groups = firewall.groups_of(ctx.spec, wish.role, wish.pool)
+        port = network.port(
+            wish.name,
+            wish.name,
+            [*(network.groups[group].id for group in groups), *project.plan.security_groups.get(wish.pool or "", ())],
+            self._vip if wish.role == "control-plane" else None,
+        )
+        server, host_key = self._servers.add(wish.name, port.id, ctx.turn(wish.name) if wish.pool else [])
+        ready = [server, *(made for rule, made in network.rules.items() if rule.group in groups)]
+        address, public = address_of(port), None
+        if has_floating_ip(ctx.spec, wish.role):
+            floating_ip = network.floating_ip(wish.name, port.id)
+            public = floating_ip.address
+            ready.append(floating_ip)
+        behind_bastion = project.settings.access == "bastion" and wish.role != "bastion"
+        return Machine(
+            wish.name,
+            id=server.id,
+            address=address,
+            ssh_host=address if public is None or behind_bastion else public,
+            ssh_user=project.plan.builds[wish.name].login_user,
+            host_key=host_key,
+            ready=ready,
+            public_address=public,
+            console={"cloud": project.settings.cloud, "region": project.settings.region, "server": server.id},
+        )
+
+
+def _past(memory: Memory) -> Past:
+    cloud = {name: held["outputs"] for name, held in memory.resources.items() if held["type"].startswith("openstack:")}
+    # Any step that a machine has had: a killed replacement deletes only some of them.
+    reached = {node for kind in ("contact", "etcd", "control-plane", "join") for node in memory.steps(kind)}
+    return Past(memory.cluster_id, cloud, reached, (memory.arguments("sweep/all") or {}).get("lasting", {}))

@@ -1,0 +1,127 @@
+"""The network, its security groups, and the ports and floating IPs on it."""
+
+from collections.abc import Sequence
+
+import pulumi
+from pulumi_openstack import networking
+
+from kubewright.cloud import firewall
+from kubewright.components.openstack.project import Project
+
+
+class Network:
+    network_id: pulumi.Input[str]
+    subnet_id: pulumi.Input[str]
+
+    def __init__(self, project: Project, first: pulumi.Resource) -> None:
+        self._project = project
+        ctx, site = project.ctx, project.plan.site
+        rules = firewall.rules(ctx.spec, site.cidr)
+        self.groups = {
+            group: networking.SecGroup(
+                ctx.name("security-group", group),
+                name=project.named(group),
+                description=project.mark,
+                opts=project.options(first),
+            )
+            for group in dict.fromkeys(rule.group for rule in rules)
+        }
+        self.rules = {rule: self._rule(rule) for rule in rules}
+        #: What anything with an address depends on.
+        self.ready: pulumi.Resource
+        if site.subnet:
+            self.network_id, self.subnet_id = site.subnet.network_id, site.subnet.id
+            self.ready = project.sweep("attached", [first, *self.groups.values()])
+        else:
+            self.ready = self._own_network(first)
+
+    def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
+        project = self._project
+        ctx, site, name = project.ctx, project.plan.site, project.ctx.spec.name
+        network = networking.Network(
+            ctx.name("network"), name=name, description=project.mark, admin_state_up=True, opts=project.options(first)
+        )
+        subnet = networking.Subnet(
+            ctx.name("subnet"),
+            name=name,
+            description=project.mark,
+            network_id=network.id,
+            cidr=str(site.cidr),
+            ip_version=4,
+            dns_nameservers=[str(server) for server in ctx.spec.network.dns_servers],
+            opts=project.options(),
+        )
+        self.network_id, self.subnet_id = network.id, subnet.id
+        blocked: list[pulumi.Resource] = [subnet, *self.groups.values()]
+        router_id: pulumi.Input[str]
+        if site.router:
+            router_id = site.router.id
+        else:
+            assert site.external
+            router = networking.Router(
+                ctx.name("router"),
+                name=name,
+                description=project.mark,
+                admin_state_up=True,
+                external_network_id=site.external.id,
+                opts=project.options(first),
+            )
+            router_id = router.id
+            blocked.append(router)
+        return networking.RouterInterface(
+            ctx.name("router-interface"),
+            router_id=router_id,
+            subnet_id=subnet.id,
+            opts=project.options(project.sweep("attached", blocked)),
+        )
+
+    def _rule(self, rule: firewall.Rule) -> pulumi.Resource:
+        first, last = rule.bounds
+        return networking.SecGroupRule(
+            self._project.ctx.name(rule.name),
+            description=self._project.mark,
+            security_group_id=self.groups[rule.group].id,
+            direction="ingress",
+            ethertype="IPv4",
+            protocol=rule.protocol,
+            port_range_min=first,
+            port_range_max=last,
+            remote_group_id=self.groups[rule.source].id if isinstance(rule.source, str) else None,
+            remote_ip_prefix=None if isinstance(rule.source, str) else str(rule.source),
+            opts=self._project.options(),
+        )
+
+    def port(
+        self, owner: str, name: str, groups: Sequence[pulumi.Input[str]], shared: pulumi.Output[str] | None = None
+    ) -> networking.Port:
+        """`shared` is one more address that the port may use."""
+        project, existing = self._project, self._project.plan.site.network
+        return networking.Port(
+            project.ctx.name(owner, "port"),
+            name=name,
+            description=project.mark,
+            network_id=self.network_id,
+            fixed_ips=[networking.PortFixedIpArgs(subnet_id=self.subnet_id)],
+            admin_state_up=True,
+            # Only a network's owner may set it, so it is set only where security groups would not work without.
+            port_security_enabled=True if existing and not existing.port_security else None,
+            security_group_ids=groups,
+            allowed_address_pairs=[] if shared is None else [networking.PortAllowedAddressPairArgs(ip_address=shared)],
+            opts=project.options(self.ready),
+        )
+
+    def floating_ip(self, owner: str, port_id: pulumi.Input[str]) -> networking.FloatingIp:
+        project = self._project
+        assert project.plan.site.external
+        return networking.FloatingIp(
+            project.ctx.name(owner, "floating-ip"),
+            description=project.mark,
+            pool=project.plan.site.external.name,
+            port_id=port_id,
+            # The pool is a name. If the cloud renames it, the address must stay.
+            opts=project.options(self.ready, ignore_changes=["pool"]),
+        )
+
+
+def address_of(port: networking.Port) -> pulumi.Output[str]:
+    return port.all_fixed_ips.apply(lambda addresses: next(each for each in addresses if ":" not in each))

@@ -1,0 +1,75 @@
+"""Logs in with the credentials that the Pulumi provider will use, and explains the cloud's refusals."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+from keystoneauth1 import exceptions as keystone
+from openstack.config.loader import OpenStackConfig
+from openstack.connection import Connection
+from openstack.exceptions import SDKException
+
+from kubewright.errors import Failure
+
+REQUEST_SECONDS = 30
+
+
+def cloud_name(written: str | None) -> str | None:
+    return written or os.environ.get("OS_CLOUD") or None
+
+
+def connect(cloud: str | None, region: str | None) -> Connection:
+    name = cloud_name(cloud)
+    source = f"the entry {name!r} of clouds.yaml" if name else "the OS_* variables"
+    try:
+        config = OpenStackConfig()
+        entries = config.cloud_config["clouds"]
+        if (name not in entries) if name else not os.environ.get("OS_AUTH_URL"):
+            known = sorted(set(entries) - {"envvars", "defaults"})
+            cause = f"clouds.yaml has no entry {name!r}" if name else "is not set, nor is OS_CLOUD or OS_AUTH_URL"
+            instead = f"{config.config_filename} has: {', '.join(known)}" if known else "no clouds.yaml was found"
+            raise Failure(f"openstack.cloud: {cause}; {instead}. Name an entry, or source your openrc file")
+        settings = overrides(entries.get(name or "envvars") or {}, os.environ, region)
+        connection = Connection(config=config.get_one(name or "envvars", api_timeout=REQUEST_SECONDS, **settings))
+        connection.session.get_token()
+    except keystone.Unauthorized as error:
+        raise Failure(
+            f"openstack.cloud: the cloud refuses the credentials in {source}: {error}."
+            " Check the user, password, domain and project, or whether the token or application credential has expired"
+        ) from None
+    except (SDKException, keystone.ClientException, OSError, yaml.YAMLError) as error:
+        # A YAML error quotes the line, which may hold the password.
+        cause = "clouds.yaml is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error)
+        raise Failure(
+            f"openstack.cloud: cannot log in with {source}: {cause}."
+            " Check auth_url and your route to it; for a private CA, set `cacert` in clouds.yaml or OS_CACERT"
+        ) from None
+    if not connection.current_project_id:
+        raise Failure(f"openstack.cloud: no project is named in {source}; add project_name or project_id")
+    return connection
+
+
+def overrides(entry: Mapping[str, Any], environment: Mapping[str, str], region: str | None) -> dict[str, Any]:
+    """What the provider infers or takes from the environment, and the SDK would not."""
+    settings: dict[str, Any] = {}
+    given = {*entry, *(entry.get("auth") or ())}
+    if "auth_type" not in given and "application_credential_secret" in given:
+        settings["auth_type"] = "v3applicationcredential"
+    if region := region or environment.get("OS_REGION_NAME"):
+        settings["region_name"] = region
+    if authority := environment.get("OS_CACERT"):
+        settings["cacert"] = authority
+    if environment.get("OS_INSECURE", "").lower() in ("1", "true"):
+        settings["verify"] = False
+    return settings
+
+
+@contextmanager
+def asking(what: str) -> Iterator[None]:
+    """`what` completes "cannot ..."."""
+    try:
+        yield
+    except (SDKException, keystone.ClientException) as error:
+        raise Failure(f"openstack: cannot {what}: {error}") from None
