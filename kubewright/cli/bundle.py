@@ -27,7 +27,7 @@ from kubewright.spec import load
 @click.option("--json", "as_json", is_flag=True, help="List them as JSON.")
 def command(file: Path, output: Path | None, architectures: tuple[str, ...], list_only: bool, as_json: bool) -> None:
     """Write every binary and image that the cluster FILE needs to one file, for `artifacts.bundle`."""
-    spec = load(file, file.stem)
+    spec = load(file)
     # The file may name the very bundle that is about to be written.
     sources = replace(store.Sources.of(spec), bundle=None)
     output = output or Path(f"{spec.name}.bundle")

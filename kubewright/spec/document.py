@@ -153,7 +153,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            self._stop(f"is nested deeper than the limit of {MAX_DEPTH} levels, flatten it", event)
+            self._stop(typography.TOO_DEEP, event)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
             limit = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
             self._stop(f"the file passes the limit of {limit} with its aliases written out, make it smaller", event)

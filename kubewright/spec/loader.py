@@ -14,7 +14,7 @@ def load(path: Path, default_name: str | None = None) -> Spec:
     """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
     report = Report(str(path))
     root = document.read(path, report)
-    return _build(root, default_name or path.stem, path.parent.resolve(), report)
+    return _build(root, default_name or _named_after(path), path.parent.resolve(), report)
 
 
 def from_mapping(data: Mapping[str, object], default_name: str) -> Spec:
@@ -35,6 +35,14 @@ def _build(root: tree.Value, default_name: str, folder: Path, report: Report) ->
     _check_pairs(spec, report)
     report.raise_if_any()
     return spec
+
+
+def _named_after(path: Path) -> str:
+    """Only config/<stack>.yaml tells the stack's name. Any other file may be called anything."""
+    try:
+        return values.name(path.stem)
+    except ValueError:
+        return path.stem if path.absolute().parent.name == "config" else "cluster"
 
 
 def _name(default: str, report: Report) -> str:

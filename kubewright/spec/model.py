@@ -218,7 +218,8 @@ class Pool(Section):
         default=300, description="How long a node's pods get to leave before the change stops."
     )
     replace: dict[Name, Annotated[int, Between(0, 1000000)]] = Field(
-        default={}, description="A counter by node key. Changing one gives that node a new machine."
+        default={},
+        description="A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew.",
     )
     kubelet: KubeletSettings = Field(default={}, description="KubeletConfiguration fields, over `kubernetes.kubelet`.")
     files: tuple[PoolFile, ...] = Field(default=(), description="Files to put on each node.")
@@ -248,8 +249,8 @@ class Artifacts(Section):
 
 
 class Registry(Section):
-    mirrors: tuple[Url, ...] = Field(default=(), description="URLs to try first, in this order.")
-    username: str | None = Field(default=None, description="The user to log in as.")
+    mirrors: tuple[Url, ...] = Field(default=(), description="URLs to pull from instead, tried in this order.")
+    username: str | None = Field(default=None, description="The user to log in as, at the mirrors if there are any.")
     password_env: Annotated[str, Check(values.variable)] | None = Field(
         default=None, description="The environment variable that holds the password."
     )

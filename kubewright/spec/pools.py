@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.model import Pool, Spec
 from kubewright.spec.problems import Key, Report, quoted
-from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, size
+from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, node_keys, size
 
 MAX_NAME = 63
 SIZE_KEYS = ("count", "nodes", "hosts")
@@ -26,6 +26,7 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
             report.add(key, f"the name {spec.name}-bastion is reserved for the bastion, rename the pool")
         _size(pool, key, back_end, report)
         _role(pool, key, report)
+        _replace(pool, key, report)
         _files(pool, (*key, "files"), report)
         for taint in _repeated(f"{taint.key}:{taint.effect}" for taint in pool.taints if taint.key):
             report.add((*key, "taints"), f"has {taint} twice, keep one")
@@ -62,6 +63,17 @@ def _role(pool: Pool, key: Key, report: Report) -> None:
     for label in (POOL_LABEL, f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{pool.role}", "kubernetes.io/hostname"):
         if label in pool.labels:
             report.add((*key, "labels", label), "is set by kubewright, remove it")
+
+
+def _replace(pool: Pool, key: Key, report: Report) -> None:
+    if not pool.replace or not report.read(*((*key, name) for name in SIZE_KEYS)):
+        return
+    known = node_keys(pool)
+    listed = ", ".join(known if len(known) <= 8 else [*known[:3], "...", known[-1]])
+    for name in sorted(pool.replace.keys() - set(known)):
+        if not report.has_problem((*key, "replace", name)):
+            fix = f"use a node's key ({listed}), or remove it" if known else "remove it"
+            report.add((*key, "replace", name), f"is not a node of this pool, {fix}")
 
 
 def _files(pool: Pool, key: Key, report: Report) -> None:

@@ -66,6 +66,9 @@ class Report:
         self.add(key, message, line)
         self.mark_unread(key)
 
+    def has_problem(self, key: Key) -> bool:
+        return any(problem.key == dotted(key) for problem in self._problems)
+
     def mark_unread(self, key: Key) -> None:
         self._unread.add(key)
         self._partly_read.update(key[:end] for end in range(len(key) + 1))

@@ -65,7 +65,7 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
 
 
 def _node_range(spec: Spec) -> IPv4Network | None:
-    if spec.network.nodes:
+    if spec.network.nodes or spec.ssh:
         return spec.network.nodes
     if spec.local:
         return IPv4Network(f"10.213.{zlib.crc32(spec.name.encode()) % 256}.0/24")

@@ -5,10 +5,13 @@ import unicodedata
 
 import yaml
 
+from kubewright.spec.limits import MAX_DEPTH
+
 ODD_SPACES = "\u00a0\u1680" + "".join(map(chr, range(0x2000, 0x2010))) + "\u202f\u205f\u2060\u3000\ufeff"
 BLANKS = " \t\r\n" + ODD_SPACES
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 CURLY = 'has curly quotes, which YAML takes for letters, type straight ones (")'
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels, flatten it"
 
 _ODD_SPACE = re.compile(f"[{ODD_SPACES}]")
 _FALSE_SPACE = re.compile(f"(?:^-?|:)([{ODD_SPACES}])")
@@ -39,6 +42,10 @@ def explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     """The line and the message for a syntax error. It quotes nothing, as the line may hold a secret."""
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
     numbers = [max(0, min(number, len(lines) - 1)) for number in marks]
+    if "nesting depth" in str(error.problem):  # The scanner's own limit, met while it looks ahead.
+        return numbers[0] + 1, TOO_DEEP
+    if lines[numbers[0]].lstrip().startswith("```"):
+        return numbers[0] + 1, "has a Markdown fence (```), delete that line"
     # A false space joins two lines, and the parser stumbles on the second.
     for number in (*numbers, max(0, numbers[0] - 1)):
         line = lines[number].partition(" #")[0]

@@ -1,0 +1,90 @@
+"""The JSON Schema of a cluster file, for editors. It knows shapes; the loader knows the rules."""
+
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import JsonValue
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from kubewright.spec.backends import BACK_ENDS
+from kubewright.spec.binding import SHORT_FORMS
+from kubewright.spec.hints import Hint, hint_of, keys_of
+from kubewright.spec.marks import Between, Text, TypeByKey
+from kubewright.spec.model import Section, Spec
+
+Schema = dict[str, Any]
+_SCALARS: dict[object, Schema] = {
+    # The loader keeps `nodes: [1, 2]` and `audit: true` as the text that was typed.
+    str: {"type": ["string", "number", "boolean"]},
+    bool: {"type": "boolean"},
+    int: {"type": "integer"},
+    float: {"type": "number"},
+    Path: {"type": "string"},
+    IPv4Address: {"type": "string", "format": "ipv4"},
+    IPv4Network: {"type": "string", "pattern": r"^([0-9]{1,3}\.){3}[0-9]{1,3}/[0-9.]+$"},
+}
+
+
+def json_schema() -> Schema:
+    definitions: dict[str, Schema] = {}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "kubewright cluster file",
+        **_section(Spec, definitions),
+        "type": "object",
+        "oneOf": [{"required": [name]} for name in BACK_ENDS],
+        "definitions": dict(sorted(definitions.items())),
+    }
+
+
+def required(section: type[Section], name: str) -> bool:
+    return section.model_fields[name].is_required() and (section, name) != (Spec, "name")
+
+
+def default(field: FieldInfo) -> JsonValue:
+    """The default as a file would give it, or None if it says nothing."""
+    if field.is_required() or isinstance(field.default, Section) or field.default in (None, "", (), {}):
+        return None
+    value: JsonValue = to_jsonable_python(field.default)
+    return value
+
+
+def _section(section: type[Section], definitions: dict[str, Schema]) -> Schema:
+    properties = {}
+    for name, hint in keys_of(section).items():
+        field = section.model_fields[name]
+        properties[name] = {"description": field.description, **_value(hint, definitions)}
+        if (value := default(field)) is not None:
+            properties[name]["default"] = value
+    needed = [name for name in properties if required(section, name)]
+    types = ["object", *(["string"] if section in SHORT_FORMS else []), *([] if needed else ["null"])]
+    shape = {"type": types, "additionalProperties": False, "properties": properties}
+    return {**shape, "required": needed} if needed else shape
+
+
+def _value(hint: Hint, definitions: dict[str, Schema]) -> Schema:
+    if hint.is_section:
+        return _defined(hint.kind.__name__, _section(hint.kind, definitions), definitions)
+    if by_key := hint.mark(TypeByKey):
+        known = {name: _value(hint_of(kind), definitions) for name, kind in sorted(by_key.types.items())}
+        shape = {"type": ["object", "null"], "additionalProperties": False, "properties": known}
+        return _defined("Kubelet", shape, definitions)
+    if hint.kind is dict:
+        return {"type": ["object", "null"], "additionalProperties": _value(hint_of(hint.arguments[1]), definitions)}
+    if hint.kind in (tuple, list):
+        return {"type": "array", "items": _value(hint_of(hint.arguments[0]), definitions)}
+    if hint.kind is Literal:
+        return {"enum": list(hint.arguments)}
+    if hint.kind is JsonValue:
+        return {}
+    if hint.mark(Text) == Text("octal"):
+        return {"type": ["string", "integer"]}
+    bounds = hint.mark(Between)
+    return {**_SCALARS[hint.kind], **({"minimum": bounds.low, "maximum": bounds.high} if bounds else {})}
+
+
+def _defined(name: str, shape: Schema, definitions: dict[str, Schema]) -> Schema:
+    definitions[name] = shape
+    return {"allOf": [{"$ref": f"#/definitions/{name}"}]}  # Draft 7 ignores a description beside a bare $ref.
