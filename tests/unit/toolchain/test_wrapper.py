@@ -1,0 +1,98 @@
+""".venv/bin/pulumi fills in only what the user has not set up."""
+
+import subprocess
+import sys
+
+import pytest
+
+from toolchain import install
+from toolchain.layout import Toolchain
+
+
+@pytest.fixture
+def home(tmp_path):
+    folder = tmp_path / "it's a $home"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def engine(home):
+    """Shows its environment."""
+    program = home / "offline-1" / "bin" / "pulumi"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\nenv\necho "LAST=$2"\n')
+    program.chmod(0o755)
+    (home / "bin").mkdir()
+    (home / "bin" / "python").symlink_to(sys.executable)
+    install.write_wrapper(Toolchain(home / "offline-1"), home / "bin")
+    return program
+
+
+@pytest.fixture
+def pulumi(home, engine):
+    def run(verb="up", **variables):
+        environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"} | variables
+        said = subprocess.check_output([home / "bin/pulumi", verb, "a b"], cwd=home, env=environment, text=True)
+        return dict(line.split("=", 1) for line in said.splitlines())
+
+    return run
+
+
+def test_defaults(pulumi, home):
+    seen = pulumi()
+    assert seen["PULUMI_BACKEND_URL"] == f"file://{home}/.kubewright/state"
+    assert seen["PULUMI_CONFIG_PASSPHRASE_FILE"] == f"{home}/.kubewright/passphrase"
+    assert seen["PULUMI_HOME"] == f"{home}/offline-1/home"
+    assert seen["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"] == "true"
+    assert seen["PATH"] == f"{home}/bin:/usr/bin:/bin"
+    assert (seen["PULUMI_PARALLEL"], seen["LAST"]) == ("32", "a b")
+
+
+def test_the_passphrase_is_private_and_lasts(pulumi, home):
+    pulumi()
+    file = home / ".kubewright/passphrase"
+    first = file.read_text()
+    assert len(first) > 40
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    pulumi()
+    assert file.read_text() == first
+
+
+@pytest.mark.parametrize(
+    "own", [{"PULUMI_CONFIG_PASSPHRASE": "a"}, {"PULUMI_CONFIG_PASSPHRASE": ""}, {"PULUMI_CONFIG_PASSPHRASE_FILE": "b"}]
+)
+def test_the_users_passphrase_wins(pulumi, home, own):
+    assert {name: value for name, value in pulumi(**own).items() if "PASSPHRASE" in name} == own
+    assert not (home / ".kubewright/passphrase").exists()
+
+
+@pytest.mark.parametrize("name", ["PULUMI_BACKEND_URL", "PULUMI_PARALLEL", "PULUMI_SKIP_UPDATE_CHECK"])
+def test_the_users_variables_win(pulumi, name):
+    assert pulumi(**{name: "mine"})[name] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"), [(".pulumi/credentials.json", '{"current": "s3://state"}'), ("Pulumi.yaml", "backend: {url: x}")]
+)
+def test_the_users_back_end_wins(pulumi, home, file, text):
+    (home / ".pulumi").mkdir()
+    (home / file).write_text(text)
+    assert "PULUMI_BACKEND_URL" not in pulumi()
+
+
+def test_a_login_goes_to_the_users_own_folder(pulumi, home):
+    seen = pulumi("login")
+    assert seen["PULUMI_CREDENTIALS_PATH"] == f"{home}/.pulumi"
+    assert "PULUMI_BACKEND_URL" not in seen
+
+
+def test_a_relative_home_is_made_absolute(pulumi, home):
+    assert pulumi(KUBEWRIGHT_HOME="here")["PULUMI_BACKEND_URL"] == f"file://{home}/here/state"
+
+
+def test_a_deleted_cache_names_the_fix(pulumi, engine, capfd):
+    engine.unlink()
+    with pytest.raises(subprocess.CalledProcessError):
+        pulumi()
+    assert "make setup" in capfd.readouterr().err
