@@ -26,7 +26,7 @@ def lint() -> None:
         "ruff format": _run(BIN / "ruff", "format", "--check", "--quiet"),
         # components/ is checked as kubewright/components, which is the name that it is imported by.
         "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "__main__.py"),
-        "shellcheck": _run(BIN / "shellcheck", ".ci/run", *_sources(".sh")),
+        "shellcheck": _run(_shellcheck(), ".ci/run", *_sources(".sh")),
         "gofmt": _formatted(go),
         # With each build's own flags, or Go would compile every dependency a second time.
         "go vet (agent)": _run(
@@ -46,6 +46,13 @@ def test_go() -> None:
 
 def _run(*command: str | Path, cwd: Path = CHECKOUT, env: Mapping[str, str] | None = None) -> bool:
     return subprocess.call(command, cwd=cwd, env=env) == 0
+
+
+def _shellcheck() -> str | Path:
+    if (BIN / "shellcheck").exists():
+        return BIN / "shellcheck"
+    host.require({"shellcheck": "shellcheck"})
+    return "shellcheck"
 
 
 def _formatted(go: Path) -> bool:

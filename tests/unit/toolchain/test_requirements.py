@@ -9,7 +9,9 @@ from toolchain import CHECKOUT
 
 def test_every_dependency_is_pinned():
     lines = (CHECKOUT / "requirements.txt").read_text().splitlines()
-    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    listed = [Requirement(line) for line in lines if not line.startswith("#")]
+    here = [each for each in listed if not each.marker or each.marker.evaluate()]
+    pins = {canonicalize_name(each.name): str(each.specifier).removeprefix("==") for each in here}
     wanted = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     wanted += [line for name in pins for line in requires(name) or []]
     for requirement in map(Requirement, wanted):
