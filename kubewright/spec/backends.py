@@ -15,7 +15,7 @@ POOL_KEYS = {
     **dict.fromkeys(("flavor", "zones", "boot_volume", "security_groups", "security_rules"), ("openstack",)),
     "hosts": ("ssh",),
 }
-NETWORK_KEYS = {"time_servers": ("openstack",)}
+NETWORK_KEYS: dict[str, tuple[str, ...]] = {"time_servers": ("openstack",)}
 _INSTEAD = {"count": "list the machines under `hosts`", "hosts": "use `count` or `nodes`"}
 _INSTEAD |= {"nodes": _INSTEAD["count"], "time_servers": "remove it and set the time on the host"}
 

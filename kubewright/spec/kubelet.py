@@ -52,6 +52,16 @@ _FIELDS: dict[object, str] = {
     dict[str, JsonValue]: "crashLoopBackOff logging memorySwap tracing userNamespaces",
 }
 TYPES = {name: kind for kind, names in _FIELDS.items() for name in names.split()}
+#: The first minor release of each field that 1.32 lacks.
+SINCE = {
+    "imagePullCredentialsVerificationPolicy": 33,
+    "mergeDefaultEvictionSettings": 33,
+    "preloadedImagesVerificationAllowlist": 33,
+    "userNamespaces": 33,
+    "memoryReservationPolicy": 36,
+    "tlsCurvePreferences": 36,
+    "defaultPodSysctls": 37,
+}
 _BY_LOWER_CASE = {name.lower(): name for name in (*TYPES, *RESERVED.split())}
 
 

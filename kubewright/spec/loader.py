@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubewright.spec import backends, document, pools, ranges, tree, values
+from kubewright.spec import backends, document, kubelet, pools, ranges, tree, values
 from kubewright.spec.binding import Binder
 from kubewright.spec.model import Spec
-from kubewright.spec.problems import Report
+from kubewright.spec.problems import Key, Report
 from kubewright.spec.resolve import resolve
 
 
@@ -33,6 +33,7 @@ def _build(root: tree.Value, default_name: str, folder: Path, report: Report) ->
     pools.check(spec, back_end, report)
     ranges.check(spec, report)
     _check_pairs(spec, report)
+    _check_kubelet_release(spec, report)
     report.raise_if_any()
     return spec
 
@@ -52,6 +53,17 @@ def _name(default: str, report: Report) -> str:
         if report.read(("name",)):
             report.refuse(("name",), f"is not set and its default {error}, in a `name:` key")
         return "NAME"
+
+
+def _check_kubelet_release(spec: Spec, report: Report) -> None:
+    version = spec.kubernetes.version
+    places: dict[Key, Mapping[str, object]] = {("kubernetes",): spec.kubernetes.kubelet}
+    places |= {("pools", name): pool.kubelet for name, pool in spec.pools.items()}
+    for key, settings in places.items():
+        for name in settings:
+            since = kubelet.SINCE.get(name, 0)
+            if since > int(version.split(".")[1]) and report.read(("kubernetes", "version")):
+                report.add((*key, "kubelet", name), f"would be ignored by {version}, remove it until you run 1.{since}")
 
 
 def _check_pairs(spec: Spec, report: Report) -> None:

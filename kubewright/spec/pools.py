@@ -102,7 +102,7 @@ def _names(spec: Spec, report: Report) -> None:
 
 
 def _quorum(spec: Spec, report: Report) -> None:
-    roles = [("pools", name, "role") for name in spec.pools] or [("pools",)]
+    roles: list[Key] = [("pools", name, "role") for name in spec.pools] or [("pools",)]
     if not report.read(*roles):
         return
     if not any(pool.role == "control-plane" for pool in spec.pools.values()):

@@ -91,6 +91,11 @@ def test_kubelet_fields_get_their_own_types(read):
     assert spec.pools["control"].kubelet == expected
 
 
+def test_a_kubelet_field_is_taken_from_its_first_release_on(read):
+    spec = read(CLEAN.replace("1.34.3", "1.36.0") + "    kubelet: {tlsCurvePreferences: [23]}")
+    assert spec.pools["control"].kubelet == {"tlsCurvePreferences": [23]}
+
+
 @pytest.mark.parametrize("typed", ["no", "010", "1.10", "1e3"])
 def test_an_untyped_value_must_be_unambiguous(problems, typed):
     (problem,) = problems(CLEAN + f"    kubelet: {{logging: {{format: {typed}}}}}")
