@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -20,7 +21,7 @@ FORMAT = 1
 INDEX = "bundle.json"
 _MAX_INDEX = 16 << 20
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
-_ZIP_ERRORS = (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError, RuntimeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError, RuntimeError, UnicodeDecodeError)
 
 
 class File(BaseModel):
@@ -90,10 +91,18 @@ def extract(path: Path, artifact: Artifact, arch: str, target: Path) -> None:
 
 def _copy_out(archive: zipfile.ZipFile, blob: Blob) -> None:
     try:
-        with archive.open(f"blobs/{blob.sha256}.zst") as source, blob.compressed.open("wb") as file:
+        with _open(archive, f"blobs/{blob.sha256}.zst") as source, blob.compressed.open("wb") as file:
             shutil.copyfileobj(source, file)
     except _ZIP_ERRORS as error:
         raise entry.Damaged(f"{blob.path} does not match its checksum or is missing") from error
+
+
+def _open(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """Damage to these two fields would otherwise come out as a decompressor's error, or as the disk's."""
+    info = archive.getinfo(name)
+    if info.compress_type != zipfile.ZIP_STORED or info.header_offset < 0:
+        raise zipfile.BadZipFile(name)
+    return archive.open(info)
 
 
 @contextmanager
@@ -107,7 +116,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Index]]:
         raise unreadable from None
     with archive:
         try:
-            with archive.open(INDEX) as file:
+            with _open(archive, INDEX) as file:
                 listed = json.loads(file.read(_MAX_INDEX))
             if listed["format"] != FORMAT:
                 raise Failure(

@@ -39,7 +39,7 @@ async def _install(specs: tuple[str, ...], platform: str | None, dependencies: b
     from rattler.package.build_string import BuildString
 
     cache = cache_dir() / "conda"
-    target = rattler.Platform(platform) if platform else rattler.Platform.current()  # type: ignore[arg-type]
+    target = rattler.Platform(platform) if platform else rattler.Platform.current()
     if platform:
         system = [("__unix", "0"), ("__linux", "5.10"), ("__glibc", "2.34")]
         virtual = [

@@ -41,7 +41,7 @@ def _closure(root: tree.Tree) -> dict[str, bytes]:
 
 def _needed(content: bytes) -> list[str]:
     segments = [part for part in ELFFile(io.BytesIO(content)).iter_segments() if isinstance(part, DynamicSegment)]
-    return [tag.needed for segment in segments for tag in segment.iter_tags("DT_NEEDED")]
+    return [vars(tag)["needed"] for segment in segments for tag in segment.iter_tags("DT_NEEDED")]
 
 
 def _find(root: tree.Tree, name: str, directories: list[str]) -> bytes:

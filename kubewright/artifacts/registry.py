@@ -148,7 +148,7 @@ class Repository:
 
 
 def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
-    """Write the image as an OCI archive under its own name. Mirrors are tried first, as on the nodes."""
+    """Write the image as an OCI archive under its own name. Mirrors stand in for the registry, as on the nodes."""
     parsed, failures = Reference.parse(reference), []
     for repository in _repositories(parsed, sources):
         try:
@@ -164,7 +164,8 @@ def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
 def _repositories(reference: Reference, sources: Sources) -> Iterator[Repository]:
     access, ca_file = sources.registry(reference.host), ca_bundle(sources.trusted_cas)
     host = "registry-1.docker.io" if reference.host == "docker.io" else reference.host
-    for url in (*(access.mirrors if access else ()), f"https://{host}"):
+    # The login is the mirrors', so the registry itself must never be asked after them.
+    for url in (access and access.mirrors) or [f"https://{host}"]:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         path = parts.path.rstrip("/")
         api = f"{parts.scheme}://{parts.netloc}{path if 'v2' in path.split('/') else path + '/v2'}"

@@ -1,0 +1,147 @@
+"""Pulls from Debian's docker-registry, with TLS from a private CA and a login."""
+
+import dataclasses
+import json
+import re
+import shutil
+import subprocess
+import threading
+
+import bcrypt
+import pytest
+import requests
+
+from kubewright.artifacts import catalog, debian, store
+from kubewright.artifacts.reference import Reference
+from kubewright.artifacts.sources import RegistryAccess, Sources
+from kubewright.errors import Failure
+from tests.unit.artifacts.releases import contents, digest, oci_image, untar
+
+USER, PASSWORD = "puller", "s3cret: with a colon"
+BLOBS, MANIFESTS = oci_image("app", catalog.ARCHITECTURES)
+
+
+def certificates(folder):
+    new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    ca = "-subj /CN=ca -keyout ca.key -out ca.crt -addext keyUsage=keyCertSign"
+    leaf = "-subj /CN=registry -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key"
+    leaf += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for options in (ca, leaf):
+        subprocess.run([*new, *options.split()], cwd=folder, check=True, capture_output=True)
+
+
+def push(api, ca):
+    with requests.Session() as session:
+        session.auth, session.verify, session.trust_env = (USER, PASSWORD), str(ca), False
+        for blob in BLOBS:
+            upload = session.post(f"{api}/blobs/uploads/").headers["Location"]
+            session.put(upload, params={"digest": digest(blob)}, data=blob).raise_for_status()
+        for tag, manifest in zip(("amd64", "arm64", "1.0"), MANIFESTS, strict=True):
+            headers = {"Content-Type": json.loads(manifest)["mediaType"]}
+            session.put(f"{api}/manifests/{tag}", data=manifest, headers=headers).raise_for_status()
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    """Its host, and the CA's file."""
+    if not (shutil.which("docker-registry") and shutil.which("openssl")):
+        debian.install("docker-registry", "openssl")
+    folder = tmp_path_factory.mktemp("registry")
+    certificates(folder)
+    (folder / "users").write_text(f"{USER}:{bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()}\n")
+    config = {
+        "version": "0.1",
+        "log": {"accesslog": {"disabled": True}},
+        "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
+        "http": {"addr": "127.0.0.1:0", "tls": {"certificate": "tls.crt", "key": "tls.key"}},
+        "auth": {"htpasswd": {"realm": "test", "path": "users"}},
+    }
+    (folder / "config.yml").write_text(json.dumps(config))
+    command = ["docker-registry", "serve", "config.yml"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            host = next(found[1] for line in server.stderr if (found := re.search(r"listening on ([0-9.:]+)", line)))
+            threading.Thread(target=server.stderr.read, daemon=True).start()
+            push(f"https://{host}/v2/team/app", folder / "ca.crt")
+            yield host, folder / "ca.crt"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def sources(registry, monkeypatch):
+    monkeypatch.setenv("REGISTRY_PASSWORD", PASSWORD)
+    host, ca = registry
+    return Sources(registries=(RegistryAccess(host, (), USER, "REGISTRY_PASSWORD"),), trusted_cas=(ca,))
+
+
+def pull(reference, sources, arch="amd64"):
+    """The name that containerd will give the image, and the digests in its archive."""
+    blobs = store.fetch(catalog.extra_image(reference), arch, dataclasses.replace(sources, images=(reference,)))
+    archive = untar(contents(blobs)["image.tar"])
+    (top,) = json.loads(archive["index.json"])["manifests"]
+    held = {digest(content) for name, content in archive.items() if name == f"blobs/sha256/{digest(content)[7:]}"}
+    return top["annotations"]["io.containerd.image.name"], held
+
+
+@pytest.mark.parametrize(("arch", "index"), [("amd64", 0), ("arm64", 1)])
+def test_one_platform_is_pulled_under_its_index(registry, sources, arch, index):
+    reference = f"{registry[0]}/team/app:1.0"
+    expected = {*map(digest, [MANIFESTS[-1], MANIFESTS[index], *BLOBS[2 * index : 2 * index + 2]])}
+    assert pull(reference, sources, arch) == (reference, expected)
+
+
+def test_a_pull_by_digest(registry, sources):
+    reference = f"{registry[0]}/team/app@{digest(MANIFESTS[0])}"
+    assert pull(reference, sources) == (reference, {*map(digest, [MANIFESTS[0], *BLOBS[:2]])})
+
+
+def test_mirrors_are_tried_in_order_and_the_image_keeps_its_name(registry, sources, mirror):
+    access = RegistryAccess("127.0.0.1:1", (mirror.url, f"https://{registry[0]}"), USER, "REGISTRY_PASSWORD")
+    name, _ = pull("127.0.0.1:1/team/app:1.0", dataclasses.replace(sources, registries=(access,)))
+    assert (name, mirror.asked) == ("127.0.0.1:1/team/app:1.0", ["/v2/team/app/manifests/1.0"])
+
+
+def test_the_mirrors_login_never_goes_to_the_registry_itself(registry, sources, mirror):
+    access = RegistryAccess(registry[0], (mirror.url,), USER, "REGISTRY_PASSWORD")
+    with pytest.raises(Failure, match=f"{mirror.url}.* 404"):
+        pull(f"{registry[0]}/team/app:1.0", dataclasses.replace(sources, registries=(access,)))
+
+
+@pytest.mark.parametrize(
+    ("tag", "changed", "says"),
+    [
+        ("1.0", {"trusted_cas": ()}, "TLS failed.*`trusted_cas`"),
+        ("1.0", {"registries": ()}, "wants a login"),
+        ("2.0", {}, "404"),
+        ("arm64", {}, "not built for linux/amd64, only for linux/arm64"),
+    ],
+)
+def test_a_failed_pull_names_the_image_and_the_cause(registry, sources, tag, changed, says):
+    reference = f"{registry[0]}/team/app:{tag}"
+    with pytest.raises(Failure, match=f"^{reference} .*{says}"):
+        pull(reference, dataclasses.replace(sources, **changed))
+
+
+def test_a_wrong_or_missing_password_names_its_variable_and_not_itself(registry, sources, monkeypatch):
+    monkeypatch.setenv("REGISTRY_PASSWORD", "hunter2")
+    with pytest.raises(Failure, match=r"refused puller .*\$REGISTRY_PASSWORD") as raised:
+        pull(f"{registry[0]}/team/app:1.0", sources)
+    assert "hunter2" not in str(raised.value)
+    monkeypatch.delenv("REGISTRY_PASSWORD")
+    with pytest.raises(Failure, match=r"Set \$REGISTRY_PASSWORD"):
+        pull(f"{registry[0]}/team/app:1.0", sources)
+
+
+@pytest.mark.parametrize(
+    ("typed", "full"),
+    [
+        ("nginx", "docker.io/library/nginx:latest"),
+        ("team/app:1", "docker.io/team/app:1"),
+        ("index.docker.io/nginx:1", "docker.io/library/nginx:1"),
+        ("localhost/app", "localhost/app:latest"),
+        (f"host:5000/app:1@sha256:{'a' * 64}", f"host:5000/app@sha256:{'a' * 64}"),
+    ],
+)
+def test_references_are_completed_as_containerd_does(typed, full):
+    assert Reference.parse(typed).full_name == full
