@@ -19,7 +19,7 @@ class Network:
         rules = firewall.rules(ctx.spec, site.cidr)
         self.groups = {
             group: networking.SecGroup(
-                ctx.name("security-group", group),
+                ctx.name(group, "security-group"),
                 name=project.named(group),
                 description=project.mark,
                 opts=project.options(first),

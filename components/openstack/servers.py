@@ -47,6 +47,7 @@ class Servers:
             opts=pulumi.ResourceOptions(parent=project.parent),
         )
         keys = pulumi.Output.all(ctx.first_login_key, host_key.private_key_openssh, host_key.public_key_openssh)
+        text: pulumi.Input[str] = keys.apply(lambda found: _user_data(name, build, *found))
         volumes = _volumes(build)
         group = self._groups.get(build.group)
         server = compute.Instance(
@@ -59,7 +60,7 @@ class Servers:
             networks=[compute.InstanceNetworkArgs(port=port_id)],
             scheduler_hints=[compute.InstanceSchedulerHintArgs(group=group.id)] if group else None,
             config_drive=True,
-            user_data=pulumi.Output.secret(keys.apply(lambda found: _user_data(name, build, *found))),
+            user_data=pulumi.Output.secret(text),
             metadata={OWNER: ctx.cluster_id, CLUSTER: ctx.spec.name, **build.metadata()},
             # The plan alone decides on a replacement. A successor's metadata always differs, and it ignores nothing,
             # or it would inherit the old image and user data.

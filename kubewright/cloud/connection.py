@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import yaml
 from keystoneauth1 import exceptions as keystone
 from openstack.config.loader import OpenStackConfig
 from openstack.connection import Connection
@@ -27,23 +26,25 @@ def connect(cloud: str | None, region: str | None) -> Connection:
         config = OpenStackConfig()
         entries = config.cloud_config["clouds"]
         if (name not in entries) if name else not os.environ.get("OS_AUTH_URL"):
-            known = sorted(set(entries) - {"envvars", "defaults"})
+            known = sorted(set(entries) - {config.envvar_key, "defaults"})
             cause = f"clouds.yaml has no entry {name!r}" if name else "is not set, nor is OS_CLOUD or OS_AUTH_URL"
-            instead = f"{config.config_filename} has: {', '.join(known)}" if known else "no clouds.yaml was found"
+            instead = (
+                f"{config.config_filename} has: {', '.join(known)}" if known else "no readable clouds.yaml was found"
+            )
             raise Failure(f"openstack.cloud: {cause}; {instead}. Name an entry, or source your openrc file")
-        settings = overrides(entries.get(name or "envvars") or {}, os.environ, region)
-        connection = Connection(config=config.get_one(name or "envvars", api_timeout=REQUEST_SECONDS, **settings))
+        entry = name or config.envvar_key
+        settings = overrides(entries.get(entry) or {}, os.environ, region)
+        connection = Connection(config=config.get_one(entry, api_timeout=REQUEST_SECONDS, **settings))
         connection.session.get_token()
     except keystone.Unauthorized as error:
         raise Failure(
             f"openstack.cloud: the cloud refuses the credentials in {source}: {error}."
             " Check the user, password, domain and project, or whether the token or application credential has expired"
         ) from None
-    except (SDKException, keystone.ClientException, OSError, yaml.YAMLError) as error:
-        # A YAML error quotes the line, which may hold the password.
-        cause = "clouds.yaml is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error)
+    except (SDKException, keystone.ClientException, OSError, TypeError) as error:
+        # The TypeError names a setting that this kind of login does not take.
         raise Failure(
-            f"openstack.cloud: cannot log in with {source}: {cause}."
+            f"openstack.cloud: cannot log in with {source}: {error}."
             " Check auth_url and your route to it; for a private CA, set `cacert` in clouds.yaml or OS_CACERT"
         ) from None
     if not connection.current_project_id:
@@ -54,9 +55,17 @@ def connect(cloud: str | None, region: str | None) -> Connection:
 def overrides(entry: Mapping[str, Any], environment: Mapping[str, str], region: str | None) -> dict[str, Any]:
     """What the provider infers or takes from the environment, and the SDK would not."""
     settings: dict[str, Any] = {}
-    given = {*entry, *(entry.get("auth") or ())}
-    if "auth_type" not in given and "application_credential_secret" in given:
-        settings["auth_type"] = "v3applicationcredential"
+    given = {key for key, value in {**entry, **(entry.get("auth") or {})}.items() if value}
+    if entry.get("auth_type", "password") in ("password", "v3password") and "password" not in given:
+        if "application_credential_secret" in given:
+            settings["auth_type"] = "v3applicationcredential"
+        elif given & {"token", "auth_token"}:
+            settings["auth_type"] = "v3token"
+        else:
+            raise Failure(
+                "openstack.cloud: the credentials have no password, token or application credential;"
+                " add one to clouds.yaml or secure.yaml, or to the OS_* variables if you use those"
+            )
     if region := region or environment.get("OS_REGION_NAME"):
         settings["region_name"] = region
     if authority := environment.get("OS_CACERT"):

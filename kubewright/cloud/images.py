@@ -48,18 +48,14 @@ class Flavor:
 
 def first_login(key: str, image: Image, image_format: ImageFormat | None, user: str | None) -> tuple[ImageFormat, str]:
     """The format and the user: as given, else as the image tells. `key` is the section that can give them."""
-    by_property, by_name = _systems(image.distro), _systems(image.name)
-    # A name may be finer than os_distro (Ubuntu as `debian`), but one that means another format is a contradiction.
-    formats = {found for found, _ in by_property | by_name}
-    users = {found for _, found in by_property or by_name}
-    if image_format:
-        formats = {image_format}
-        users = {found for of, found in by_property if of == image_format}
-        users = users or {found for of, found in by_name if of == image_format}
+    # Where the property and the name disagree, neither is believed.
+    systems = _systems(image.distro) | _systems(image.name)
+    formats = {image_format} if image_format else {found for found, _ in systems}
+    users = {found for of, found in systems if of in formats}
     if user or image.admin_user:
         users = {user or image.admin_user}
-    unclear = {"`image_format` (cloud-init or ignition)": formats, "`login_user`": users}
-    if needed := [name for name, candidates in unclear.items() if len(candidates) != 1]:
+    unclear = {"`image_format` (cloud-init or ignition)": len(formats), "`login_user`": len(users)}
+    if needed := [name for name, candidates in unclear.items() if candidates != 1]:
         seen = f"os_distro {image.distro!r}" if image.distro else "no os_distro"
         raise Failure(
             f"{key}: the image {image.name!r}, with {seen}, does not tell how to log in to it;"

@@ -108,7 +108,7 @@ def subnet(cloud: Connection, spec: Spec) -> Site:
 
 
 def _network(found: Any) -> Network:
-    return Network(found.id, found.name, found.get("port_security_enabled") is not False)
+    return Network(found.id, found.name, found.is_port_security_enabled)
 
 
 def _subnet(found: Any) -> Subnet:
@@ -133,10 +133,10 @@ def services(cloud: Connection) -> dict[str, str]:
     regions = set()
     for service in cloud.service_catalog:
         for endpoint in service["endpoints"]:
-            regions.add(endpoint.get("region_id") or endpoint.get("region") or "")
-            if not region or region in (endpoint.get("region_id"), endpoint.get("region")):
-                if endpoint.get("interface") == "public" or service["type"] not in found:
-                    found[service["type"]] = endpoint["url"]
+            place = endpoint.get("region_id") or endpoint.get("region") or ""
+            regions.add(place)
+            if region in (None, "", place) and (endpoint.get("interface") == "public" or service["type"] not in found):
+                found[service["type"]] = endpoint["url"]
     if region and not found:
         raise missing("openstack.region", "region", region, sorted(regions))
     return found

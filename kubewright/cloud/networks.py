@@ -91,7 +91,7 @@ def unreachable(spec: Spec, site: Site, attached: Sequence[str] | None) -> Itera
     if site.subnet and attached is not None:
         subnet = site.subnet.name or site.subnet.id
         if router and router.id not in attached:
-            yield f"openstack.router: {router.name!r} is not on the subnet {subnet!r}; use `openstack router add subnet`"
+            yield f"openstack.router: {router.name!r} is not on the subnet {subnet!r}; add the subnet to it"
         elif floating and not attached:
             yield (
                 f"openstack.subnet: {subnet!r} is on no router, so floating IPs cannot work;"
@@ -118,4 +118,7 @@ def overlaps(spec: Spec, site: Site, endpoints: Mapping[IPv4Address, str]) -> It
 def moves(before: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
     for key, value in now.items():
         if before.get(key, value) != value:
-            yield f"{key}: cannot change from {before[key]} to {value} under existing machines; set it back, or build a new stack"
+            yield (
+                f"{key}: cannot change from {before[key]} to {value} under existing machines;"
+                " set it back, or build a new stack"
+            )

@@ -246,9 +246,10 @@ def _parts(spec: Spec, site: Site, wishes: Sequence[Wish], builds: Mapping[str, 
     parts += [(rule.name, "security_group_rule") for rule in rules]
     for group in {rule.group for rule in rules}:
         kinds = ("security_group", *["security_group_rule"] * EGRESS_RULES)
-        parts += [(f"security-group/{group}", kind) for kind in kinds]
+        parts += [(f"{group}/security-group", kind) for kind in kinds]
     if not site.subnet:
         parts += [("network", "network"), ("subnet", "subnet"), ("router-interface", "port")]
+        parts.append(("subnet", "port"))  # DHCP's
         parts += [] if site.router else [("router", "router")]
     if cloud.api_endpoint != "direct":
         parts.append(("api/port" if cloud.api_endpoint == "vip" else "api/load-balancer", "port"))

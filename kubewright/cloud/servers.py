@@ -204,7 +204,7 @@ def conflicts(
     if foreign and building:
         yield (
             f"name: the project has servers of a cluster {cluster!r} that this stack did not make:"
-            f" {', '.join(sorted(foreign))}; use the stack and state that made them, delete them, or choose another name"
+            f" {', '.join(sorted(foreign))}; use the state that made them, delete them, or choose another name"
         )
     # An interrupted run cannot leave this: a server's successor is made only once its deletion is recorded.
     if newer := [server.name for server in ours if server.name in records and records[server.name].id != server.id]:
