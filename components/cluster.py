@@ -1,13 +1,13 @@
 """One cluster, as one graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import guards, layout, order
+from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
@@ -16,14 +16,16 @@ from kubewright.components.hosts import Hosts
 from kubewright.components.layers import Ground
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
-from kubewright.components.memory import Memory, cluster_id_of
+from kubewright.components.memory import recall
 from kubewright.components.nodes import Nodes
 from kubewright.components.pki import Pki
 from kubewright.components.proof import Proof
+from kubewright.components.reboots import reboots
 from kubewright.components.staging import Staging
 from kubewright.components.step import write_launcher
 from kubewright.components.turns import Turns
 from kubewright.errors import Failure
+from kubewright.memory import Memory, cluster_id_of
 from kubewright.remote import ssh_config
 from kubewright.render import kubeconfig
 from kubewright.spec.model import Spec
@@ -46,12 +48,8 @@ class Cluster(pulumi.ComponentResource):
                 spec = cluster_file.from_mapping(spec, pulumi.get_stack())
             elif not isinstance(spec, Spec):
                 spec = cluster_file.load(Path(spec), pulumi.get_stack())
-            memory = Memory.read(f"{name}/")
-            _refuse(
-                guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {})),
-                guards.role_changes(spec, memory.steps("leave")),
-                guards.version_skew(spec, _running(memory)),
-            )
+            memory = recall(f"{name}/")
+            _refuse(*_unsafe_changes(spec, memory))
             super().__init__("kubewright:index:Cluster", name, None, opts)
             self._build(f"{name}/", spec, memory, turns)
         except Failure as failure:
@@ -70,21 +68,27 @@ class Cluster(pulumi.ComponentResource):
         logins = Logins(ctx, first_key, child)
         infrastructure = _machines(ctx, child)
         done = {(node, kind) for kind in ("etcd", "control-plane", "join") for node in memory.steps(kind)}
-        # A machine that has a successor and no record was deleted behind Pulumi's back, or by a run that was killed.
         replaced = {node for node, _ in done if node in infrastructure.replaced}
-        _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
+        if snapshot.ordered():  # The control plane is built anew, all at once.
+            workers = {node.name for node in spec.nodes if node.role == "worker"}
+            done, replaced = {step for step in done if step[0] in workers}, replaced & workers
+        else:
+            _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
 
         pki = Pki(ctx, infrastructure, child)
         hosts = Hosts(ctx, infrastructure, logins, child)
         staging = Staging(ctx, infrastructure, hosts, pki, logins, identity.private_key_pem, child)
         ground = Ground(ctx, infrastructure, hosts, staging, logins, turns, anchor=identity)
         etcd = Etcd(ground, child)
-        ControlPlane(ground, child)
-        nodes = Nodes(ground, CsrApproval(ground, child).step, child)
+        control_plane = ControlPlane(ground, child)
+        approval = CsrApproval(ground, child).step
+        nodes = Nodes(ground, approval, child)
         self.api_endpoint = pulumi.Output.concat(
             "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
         )
-        Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, child)
+        bastion = staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
+        last = [*bastion, *control_plane.reencrypt(after=approval), *reboots(ground, child)]
+        Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, last, child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced))
 
         self.kubeconfig = pulumi.Output.all(
@@ -126,6 +130,16 @@ def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
     from kubewright.components.local import LocalMachines
 
     return LocalMachines(ctx, opts).infrastructure
+
+
+def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
+    yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
+    yield guards.role_changes(spec, memory.steps("leave"))
+    if snapshot.ordered():  # A snapshot may need an earlier version or encryption key.
+        return
+    yield guards.version_skew(spec, _running(memory))
+    if proof := memory.arguments("proof"):
+        yield rotation.skipped_steps(spec, proof["rotation"])
 
 
 def _running(memory: Memory) -> dict[str, dict[str, Any]]:

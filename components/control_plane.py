@@ -2,8 +2,9 @@
 
 import pulumi
 
-from kubewright import layout
+from kubewright import layout, rotation
 from kubewright.components.layers import Ground
+from kubewright.components.step import local_step
 
 
 class ControlPlane(pulumi.ComponentResource):
@@ -15,10 +16,22 @@ class ControlPlane(pulumi.ComponentResource):
             "etcd_servers": [
                 pulumi.Output.concat(ground.address(node), f":{layout.ETCD_PORT}") for node in spec.etcd_members
             ],
-            "api_servers": [
-                pulumi.Output.concat(ground.address(node), f":{layout.API_PORT}") for node in spec.controllers
-            ],
+            "api_servers": ground.api_servers,
+            "founding": ground.founding,
         }
         for node in spec.controllers:
             ground.activation(node, "control-plane", arguments, self)
+        self._ground = ground
         self.register_outputs({})
+
+    def reencrypt(self, after: pulumi.Resource) -> list[pulumi.Resource]:
+        """Once every API server writes with a new key, all Secrets are written again."""
+        ground = self._ground
+        generation = rotation.signer(ground.ctx.spec.rotation.encryption_key)
+        if generation == 1:
+            return []
+        arguments = {**ground.cluster, "key": f"key{generation}"}
+        opts = pulumi.ResourceOptions(parent=self, depends_on=[after])
+        return [
+            local_step(ground.ctx.name("reencrypt"), arguments, opts, run="reencrypt", secrets=ground.logins.lasting)
+        ]

@@ -6,6 +6,7 @@ from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.order import APPROVAL
 from kubewright.render import rbac
+from kubewright.snapshot import owner_mark
 
 
 class CsrApproval(pulumi.ComponentResource):
@@ -16,7 +17,7 @@ class CsrApproval(pulumi.ComponentResource):
         super().__init__("kubewright:index:CsrApproval", ctx.name("csr-approval"), None, opts)
         self.step = local_step(
             ctx.name("rbac"),
-            {"owner": ctx.cluster_id, "name": ctx.spec.name, "objects": rbac.objects()},
+            {**ground.cluster, "objects": ctx.cluster_id.apply(owner_mark).apply(rbac.objects)},
             pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before(APPROVAL)),
             run="manifests",
             secrets=ground.logins.lasting,

@@ -1,7 +1,10 @@
 """etcd: founded once, then joined by learners and left one member at a time."""
 
+from typing import Any
+
 import pulumi
 
+from kubewright import snapshot
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.guards import lasting_settings
@@ -11,28 +14,41 @@ class Etcd(pulumi.ComponentResource):
     def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
         ctx, members = ground.ctx, ground.ctx.spec.etcd_members
         super().__init__("kubewright:index:Etcd", ctx.name("etcd"), None, opts)
-        founding = ctx.memory.arguments("founding") or {
+        order = snapshot.ordered()
+        recorded = None if order else ctx.memory.arguments("founding")
+        founding: dict[str, Any] = recorded or {
             "founders": {node.name: {"address": ground.address(node), "mark": ground.mark(node)} for node in members},
-            "token": ctx.cluster_id,
+            "token": ground.founding,
+            "owner": ctx.cluster_id,
             "settings": lasting_settings(ctx.spec),
+            **({"snapshot": order["sha256"], "revision_bump": order["revision_bump"]} if order else {}),
         }
         #: Those that may still found: a founder whose machine was replaced joins like anyone else.
         self.founders = set(founding["founders"])
         # Frozen only when every founder is staged: until then, any of them can still be mended or replaced.
-        staged = (
-            []
-            if ctx.memory.outputs("founding")
-            else [step for node in members for step in ground.staging.steps[node.name]]
+        awaited = [] if recorded else [*members, *(ctx.spec.controllers if order else ())]
+        restored = "snapshot" in founding
+        frozen = local_step(
+            ctx.name("founding"),
+            founding,
+            pulumi.ResourceOptions(
+                parent=self, depends_on=[step for node in awaited for step in ground.staging.steps[node.name]]
+            ),
+            run="restore" if restored else None,
+            secrets=ground.logins.lasting if restored else None,
         )
-        frozen = local_step(ctx.name("founding"), founding, pulumi.ResourceOptions(parent=self, depends_on=staged))
-        membership = {
-            "members": {node.name: ground.address(node) for node in members},
-            "founders": founding["founders"],
-            "token": founding["token"],
-        }
+        before_upgrade = local_step(
+            ctx.name("upgrade-snapshot"),
+            {"owner": ctx.cluster_id, "version": ctx.spec.kubernetes.version},
+            pulumi.ResourceOptions(parent=self, depends_on=[frozen]),
+            on_update="snapshot",
+            secrets=ground.logins.lasting,
+        )
+        membership = {key: value for key, value in founding.items() if key not in ("owner", "settings")}
+        membership["members"] = {node.name: ground.address(node) for node in members}
         leaves: list[pulumi.Resource] = []
         for node in members:
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
-            ground.activation(node, "etcd", {"etcd": membership}, self, leaves[-1])
+            ground.activation(node, "etcd", {"etcd": membership}, self, leaves[-1], before_upgrade)
         self.register_outputs({})

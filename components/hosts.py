@@ -15,7 +15,6 @@ from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import agent_step, local_step
 from kubewright.remote import roster
 from kubewright.remote.ssh_config import Target
-from kubewright.render import containerd
 from kubewright.render.host import listening
 from kubewright.spec.model import Node
 
@@ -64,14 +63,14 @@ class Hosts(pulumi.ComponentResource):
             target = pulumi.Output.all(ctx.cluster_id, target).apply(lambda both: _enter(both[0], node, both[1]))
         role = node.role if node else "bastion"
         artifacts = [*catalog.for_node(ctx.spec.kubernetes.version, role, bool(node and node.runs_etcd))]
-        images = containerd.extra_images(ctx.spec) if role in ("control-plane", "worker") else []
+        images = ctx.spec.artifacts.images if role in ("control-plane", "worker") else ()
         installed = local_step(
             ctx.name(machine.name, "install"),
             {
                 "target": target,
                 "arch": facts.apply(lambda found: found["arch"]),
                 "artifacts": {artifact.name: artifact.version for artifact in artifacts},
-                "images": [image.reference for image in images],
+                "images": list(images),
                 "sources": Sources.of(ctx.spec).as_json(),
             },
             pulumi.ResourceOptions(parent=self),
@@ -107,6 +106,7 @@ class Hosts(pulumi.ComponentResource):
                 "owner": ctx.cluster_id,
                 "login_key": self._logins.public_key,
                 "boot_seconds": BOOT_SECONDS["ssh" if spec.ssh else "local" if spec.local else "openstack"],
+                "reboot": spec.pools[node.pool].reboot if node else 0,
                 "console": dict(machine.console),
                 "needs": {
                     "address": machine.address,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pulumi
 
+from kubewright import layout, snapshot
 from kubewright.components.hosts import Hosts
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
@@ -24,6 +25,21 @@ class Ground:
     turns: Turns
     #: Lives as long as the cluster, and is never replaced.
     anchor: pulumi.Resource
+
+    @property
+    def founding(self) -> pulumi.Input[str]:
+        """Changes with a restore, after which all that writes to the cluster runs again."""
+        known = snapshot.ordered() or self.ctx.memory.arguments("founding")
+        return known["token"] if known else self.ctx.cluster_id
+
+    @property
+    def cluster(self) -> dict[str, pulumi.Input[str]]:
+        """The arguments of a step that works on the cluster as a whole."""
+        return {"owner": self.ctx.cluster_id, "name": self.ctx.spec.name, "founding": self.founding}
+
+    @property
+    def api_servers(self) -> list[pulumi.Output[str]]:
+        return [pulumi.Output.concat(self.address(node), f":{layout.API_PORT}") for node in self.ctx.spec.controllers]
 
     def address(self, node: Node) -> pulumi.Output[str]:
         return self.infrastructure.machines[node.name].address

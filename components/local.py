@@ -30,7 +30,8 @@ class LocalMachines(pulumi.ComponentResource):
             on_delete="local_site_delete",
         )
         self._recorded = ctx.memory.steps("machine")
-        held = {name: arguments["address"] for name, arguments in self._recorded.items()}
+        held = {name: arguments["target"]["host"] for name, arguments in ctx.memory.steps("contact").items()}
+        held |= {name: arguments["address"] for name, arguments in self._recorded.items()}
         addresses = allocate(network, held, [node.name for node in spec.nodes])
         self._replaced: set[str] = set()
         machines = {node.name: self._machine(node, addresses[node.name]) for node in spec.nodes}
@@ -49,7 +50,8 @@ class LocalMachines(pulumi.ComponentResource):
         )
         settings = {"image": pool.image or "debian-13", "generation": node.generation, "user": user}
         recorded = self._recorded.get(node.name)
-        if recorded and any(recorded[key] != value for key, value in settings.items()):
+        # With no record, a run was killed between the old machine's end and the new one's start.
+        if not recorded or any(recorded[key] != value for key, value in settings.items()):
             self._replaced.add(node.name)
         text = pulumi.Output.all(ctx.first_login_key, host_key.private_key_openssh, host_key.public_key_openssh).apply(
             lambda keys: user_data.render(
@@ -68,7 +70,7 @@ class LocalMachines(pulumi.ComponentResource):
                 parent=self,
                 depends_on=pulumi.Output.from_input(ctx.turn(node.name)).apply(lambda turn: [self._site, *turn]),
                 delete_before_replace=True,
-                ignore_changes=["stdin"],
+                ignore_changes=[] if node.name in self._replaced else ["stdin"],
             ),
             run="local_machine",
             once=True,

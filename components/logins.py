@@ -3,8 +3,8 @@
 import pulumi
 import pulumi_tls as tls
 
+from kubewright import rotation
 from kubewright.components.machine import Context
-from kubewright.components.pki import GENERATION
 from kubewright.components.step import local_step
 from kubewright.remote import identity
 
@@ -15,6 +15,8 @@ class Logins:
     def __init__(self, ctx: Context, first_key: tls.PrivateKey, opts: pulumi.ResourceOptions) -> None:
         self.key: pulumi.Output[str] | None = None
         self.public_key: pulumi.Output[str] | None = None
+        #: Two while the key is being rotated.
+        self.authorized: list[pulumi.Output[str]] = []
         #: What `ssh_config` names.
         self.identity_file: pulumi.Input[str] | None = None
         identity.check_agent(needed=ctx.spec.ssh is not None and ctx.spec.ssh.key_file is None)
@@ -24,7 +26,12 @@ class Logins:
                 self.identity_file = identity.portable(ssh.key_file)
             self.lasting = self.first = {"key": self.key}
             return
-        pair = tls.PrivateKey(ctx.name(f"login-key-{GENERATION}"), algorithm="ED25519", opts=opts)
+        pairs = {
+            generation: tls.PrivateKey(ctx.name(f"login-key-{generation}"), algorithm="ED25519", opts=opts)
+            for generation in rotation.trusted(ctx.spec.rotation.ssh_key)
+        }
+        self.authorized = [each.public_key_openssh.apply(str.strip) for each in pairs.values()]
+        pair = pairs[rotation.signer(ctx.spec.rotation.ssh_key)]
         self.key, self.public_key = pair.private_key_openssh, pair.public_key_openssh.apply(str.strip)
         self.lasting = {"key": self.key}
         # The bastion has retired the first key by the time that it is passed through.

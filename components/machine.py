@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from kubewright.components.memory import Memory
+from kubewright.memory import Memory
 from kubewright.spec.model import Spec
 
 

@@ -24,6 +24,7 @@ class Nodes(pulumi.ComponentResource):
             ctx.name(node.name, "join"),
             {
                 "owner": ctx.cluster_id,
+                "founding": ground.founding,
                 "target": host.target,
                 "version": ctx.spec.kubernetes.version,
                 "digests": ground.staging.digests(node, "node"),

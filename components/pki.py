@@ -1,20 +1,20 @@
 """The CA tree, the certificates under it, and the cluster's other keys."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_address
 
 import pulumi
 import pulumi_tls as tls
 
+from kubewright import rotation
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.render import rbac
-from kubewright.spec.model import Node
+from kubewright.spec.model import Node, Turnover
 
 YEAR = 8760
 CA_USES = ["cert_signing", "crl_signing", "digital_signature"]
-#: In the names of the CAs and lasting keys, so that a successor can stand beside each.
-GENERATION = "1"
 
 #: Client certificates that all controllers share: name -> CA, user, group.
 CLIENTS = {
@@ -35,32 +35,47 @@ class Pair:
     key: pulumi.Output[str]
 
 
+class _Generations:
+    """A CA or key, beside its successor while it is being rotated."""
+
+    def __init__(self, turnover: Turnover, make: Callable[[int], Pair]) -> None:
+        pairs = {generation: make(generation) for generation in rotation.trusted(turnover)}
+        self.signer = pairs[rotation.signer(turnover)]
+        self.bundle = pulumi.Output.concat(*(pair.certificate for pair in pairs.values()))
+
+
 class Pki(pulumi.ComponentResource):
     def __init__(self, ctx: Context, infrastructure: Infrastructure, opts: pulumi.ResourceOptions) -> None:
         super().__init__("kubewright:index:Pki", ctx.name("pki"), None, opts)
         self._ctx, self._child = ctx, pulumi.ResourceOptions(parent=self)
-        root = self._root()
-        self._cas = {name: self._intermediate(name, root) for name in ("kubernetes", "etcd", "front-proxy")}
-        self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].certificate, root.certificate)
+        turnovers = ctx.spec.rotation
+        roots = _Generations(turnovers.root_ca, self._root)
+        purposes = {
+            "kubernetes": turnovers.kubernetes_ca,
+            "etcd": turnovers.etcd_ca,
+            "front-proxy": turnovers.front_proxy_ca,
+        }
+        self._cas = {
+            purpose: _Generations(turnover, partial(self._intermediate, purpose, roots.signer))
+            for purpose, turnover in purposes.items()
+        }
+        self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].bundle, roots.bundle)
         self.admin = self._leaf("admin", "kubernetes", "admin", rbac.ADMINS)
         clients = {name: self._leaf(name, *identity) for name, identity in CLIENTS.items()}
-        # RSA, which every consumer of service-account tokens can verify.
-        signer = tls.PrivateKey(
-            ctx.name(f"service-account-{GENERATION}"), algorithm="RSA", rsa_bits=2048, opts=self._child
-        )
+        tokens = _Generations(turnovers.service_account_key, self._service_account)
         self._for_controllers = clients | {
-            "ca": self._cas["kubernetes"],
-            "sa": Pair(signer.public_key_pem, signer.private_key_pem),
+            "ca": self._cas["kubernetes"].signer,
+            "sa": Pair(tokens.bundle, tokens.signer.key),
         }
-        self.encryption_keys = {f"key{GENERATION}": self._key(f"encryption-{GENERATION}").private_key_pem}
+        self.encryption_keys = self._encryption_keys(turnovers.encryption_key)
         self._own = {node.name: self._servers(node, infrastructure) for node in ctx.spec.nodes}
         self.register_outputs({})
 
     def certificates(self, node: Node) -> dict[str, pulumi.Output[str]]:
-        kubernetes = self._cas["kubernetes"].certificate
-        trust = {"ca": kubernetes, "client-ca": kubernetes, "server-ca": self.server_trust}
+        kubernetes = self._cas["kubernetes"]
+        trust = {"ca": kubernetes.signer.certificate, "client-ca": kubernetes.bundle, "server-ca": self.server_trust}
         if node.role != "worker":
-            trust |= {"etcd/ca": self._cas["etcd"].certificate, "front-proxy-ca": self._cas["front-proxy"].certificate}
+            trust |= {"etcd/ca": self._cas["etcd"].bundle, "front-proxy-ca": self._cas["front-proxy"].bundle}
         return trust | {name: pair.certificate for name, pair in self._pairs(node).items()}
 
     def keys(self, node: Node) -> dict[str, pulumi.Output[str]]:
@@ -81,21 +96,34 @@ class Pki(pulumi.ComponentResource):
             inside = [*(".".join(service[:length]) for length in range(1, 5)), str(spec.network.services[1])]
             outside = [*infrastructure.api_addresses, machine.public_address, spec.api.dns_name, *spec.api.extra_sans]
             names = [*own, *inside, *(name for name in outside if name is not None)]
-            pairs["apiserver"] = self._leaf(
-                f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False
-            )
+            leaf = self._leaf(f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False)
+            # With its issuer, so that a client that knows only the root outlives a new Kubernetes CA.
+            chain = pulumi.Output.concat(leaf.certificate, self._cas["kubernetes"].signer.certificate)
+            pairs["apiserver"] = Pair(chain, leaf.key)
         return pairs
 
     def _key(self, name: str) -> tls.PrivateKey:
         return tls.PrivateKey(self._ctx.name(name), algorithm="ECDSA", ecdsa_curve="P256", opts=self._child)
 
-    def _root(self) -> Pair:
-        name = f"root-ca-{GENERATION}"
+    def _service_account(self, generation: int) -> Pair:
+        # RSA, which every consumer of service-account tokens can verify.
+        name = self._ctx.name(f"service-account-{generation}")
+        key = tls.PrivateKey(name, algorithm="RSA", rsa_bits=2048, opts=self._child)
+        return Pair(key.public_key_pem, key.private_key_pem)
+
+    def _encryption_keys(self, turnover: Turnover) -> list[list[pulumi.Input[str]]]:
+        """The one that encrypts comes first. Dropped ones stay in the state, for the snapshots that need them."""
+        keys = {number: self._key(f"encryption-{number}") for number in range(1, turnover.generation + 1)}
+        in_use = dict.fromkeys([rotation.signer(turnover), *rotation.trusted(turnover)])
+        return [[f"key{number}", keys[number].private_key_pem] for number in in_use]
+
+    def _root(self, generation: int) -> Pair:
+        name = f"root-ca-{generation}"
         key = self._key(f"{name}-key").private_key_pem
         certificate = tls.SelfSignedCert(
             self._ctx.name(name),
             private_key_pem=key,
-            subject={"common_name": f"kubewright root CA {GENERATION}"},
+            subject={"common_name": f"kubewright root CA {generation}"},
             is_ca_certificate=True,
             set_authority_key_id=True,
             allowed_uses=CA_USES,
@@ -104,9 +132,9 @@ class Pki(pulumi.ComponentResource):
         )
         return Pair(certificate.cert_pem, key)
 
-    def _intermediate(self, purpose: str, root: Pair) -> Pair:
-        subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {GENERATION}"}
-        return self._signed(f"{purpose}-ca-{GENERATION}", root, subject, (), CA_USES, 20 * YEAR)
+    def _intermediate(self, purpose: str, root: Pair, generation: int) -> Pair:
+        subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {generation}"}
+        return self._signed(f"{purpose}-ca-{generation}", root, subject, (), CA_USES, 20 * YEAR)
 
     def _leaf(
         self,
@@ -122,7 +150,9 @@ class Pki(pulumi.ComponentResource):
         subject: tls.CertRequestSubjectArgsDict = {"common_name": user}
         if group:
             subject["organization"] = group
-        return self._signed(name, self._cas[ca], subject, names, uses, self._ctx.spec.certificates.lifetime_hours)
+        return self._signed(
+            name, self._cas[ca].signer, subject, names, uses, self._ctx.spec.certificates.lifetime_hours
+        )
 
     def _signed(
         self,
@@ -134,7 +164,7 @@ class Pki(pulumi.ComponentResource):
         hours: int,
     ) -> Pair:
         key = self._key(f"{name}-key").private_key_pem
-        listed = pulumi.Output.from_input(list(names))
+        listed = pulumi.Output.all(*names)
         request = tls.CertRequest(
             self._ctx.name(f"{name}-request"),
             private_key_pem=key,

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pulumi
 
+from kubewright import rotation
 from kubewright.artifacts import catalog
 from kubewright.components.layers import Ground
 from kubewright.components.step import as_json, local_step
@@ -20,11 +21,12 @@ class Proof(pulumi.ComponentResource):
         joins: Mapping[str, pulumi.Resource],
         endpoint: pulumi.Output[str],
         ca: pulumi.Output[str],
+        after: Sequence[pulumi.Resource],
         opts: pulumi.ResourceOptions,
     ) -> None:
         ctx, spec = ground.ctx, ground.ctx.spec
         super().__init__("kubewright:index:Proof", ctx.name("proving"), None, opts)
-        cluster = {"owner": ctx.cluster_id, "name": spec.name}
+        cluster = ground.cluster
         objects = dns.objects(spec)
         # After the joins: its replicas spread over the nodes that there are, and each node has its image.
         resolver = local_step(
@@ -44,6 +46,9 @@ class Proof(pulumi.ComponentResource):
                 **cluster,
                 # So that it runs again after any change to what runs.
                 "of": as_json([running, objects]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest()),
+                # Its record is what lets a rotation take its next step.
+                "rotation": rotation.positions(spec),
+                "reboots": {name: pool.reboot for name, pool in spec.pools.items() if pool.reboot},
                 "nodes": list(joins),
                 "controllers": [node.name for node in spec.controllers],
                 "image": catalog.image_name(catalog.artifact("probe-image", spec.kubernetes.version)),
@@ -51,7 +56,7 @@ class Proof(pulumi.ComponentResource):
                 "endpoint": endpoint,
                 "ca": ca,
             },
-            pulumi.ResourceOptions(parent=self, depends_on=[resolver, *ground.infrastructure.api_ready]),
+            pulumi.ResourceOptions(parent=self, depends_on=[resolver, *after, *ground.infrastructure.api_ready]),
             run="proof",
             secrets=ground.logins.lasting,
         )

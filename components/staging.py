@@ -32,7 +32,7 @@ class Staging(pulumi.ComponentResource):
         super().__init__("kubewright:index:Staging", ctx.name("staging"), None, opts)
         self._ctx, self._pki, self._logins = ctx, pki, logins
         self._salt = salt.apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
-        self._passwords = pulumi.Output.secret(registry_passwords(ctx.spec))
+        self._variables = pulumi.Output.secret(secret_variables(ctx.spec))
         machines = infrastructure.machines
         self._shared = pulumi.Output.from_input(
             {
@@ -68,13 +68,10 @@ class Staging(pulumi.ComponentResource):
         self._digests.setdefault(name, {})[kind] = pulumi.Output.unsecret(payload.apply(lambda each: each.digests))
 
     def _access(self, host: Host) -> pulumi.Output[dict[str, object]]:
-        own = self._logins.public_key
-        return pulumi.Output.all(own, self._ctx.first_login_key).apply(
-            lambda keys: payloads.access(
-                host.machine.ssh_user,
-                [*filter(None, keys[:1]), *self._ctx.spec.authorized_keys],
-                keys[0] and keys[1].strip(),
-            )
+        own = self._logins.authorized
+        first = self._ctx.first_login_key.apply(str.strip) if own else None
+        return pulumi.Output.all(own, first).apply(
+            lambda keys: payloads.access(host.machine.ssh_user, [*keys[0], *self._ctx.spec.authorized_keys], keys[1])
         )
 
     def _public(self, node: Node, host: Host) -> pulumi.Output[Payload]:
@@ -89,18 +86,17 @@ class Staging(pulumi.ComponentResource):
         )
 
     def _keys(self, node: Node) -> pulumi.Output[Payload]:
-        encryption = self._pki.encryption_keys if node.role == "control-plane" else {}
-        return pulumi.Output.all({**self._pki.keys(node), "salt": self._salt}, encryption, self._passwords).apply(
+        encryption = self._pki.encryption_keys if node.role == "control-plane" else []
+        return pulumi.Output.all({**self._pki.keys(node), "salt": self._salt}, encryption, self._variables).apply(
             lambda parts: payloads.keys(self._ctx.spec, node, *parts)
         )
 
 
-def registry_passwords(spec: Spec) -> dict[str, str]:
-    variables = {host: registry.password_env for host, registry in spec.registries.items() if registry.password_env}
-    if unset := [
-        f"registries.{host}.password_env: {name} is not set; export it"
-        for host, name in variables.items()
-        if not os.environ.get(name)
-    ]:
+def secret_variables(spec: Spec) -> dict[str, str]:
+    """The values of the environment variables that the cluster file names."""
+    named = {f"registries.{host}.password_env": each.password_env for host, each in spec.registries.items()}
+    if s3 := spec.backups.s3:
+        named |= {"backups.s3.access_key_env": s3.access_key_env, "backups.s3.secret_key_env": s3.secret_key_env}
+    if unset := [f"{key}: {name} is not set; export it" for key, name in named.items() if name and not os.getenv(name)]:
         raise Failure("\n".join(unset))
-    return {host: os.environ[name] for host, name in variables.items()}
+    return {name: os.environ[name] for name in named.values() if name}

@@ -11,7 +11,7 @@ import pulumi
 from pulumi_command import local, remote
 
 from kubewright import layout
-from kubewright.components.memory import ARGUMENTS
+from kubewright.memory import ARGUMENTS
 from kubewright.remote.shell import as_root
 
 # The same text on every operator's machine, or previews would differ between them. The program writes the
@@ -35,12 +35,13 @@ def local_step(
     *,
     run: str | None = None,
     once: bool = False,
+    on_update: str | None = None,
     on_delete: str | None = None,
     warns: bool = False,
     secrets: pulumi.Input[Mapping[str, Any]] | None = None,
     triggers: Sequence[pulumi.Input[str]] | None = None,
 ) -> local.Command:
-    """`run` and `on_delete` name a module of `kubewright.steps`; its `run(arguments, secrets)` is called.
+    """`run`, `on_update` and `on_delete` name a module of `kubewright.steps`; its `run(arguments, secrets)` is called.
 
     The arguments are plain, so that a preview shows them; secrets travel on stdin. What `run` returns becomes
     `stdout`, as JSON. A step that runs `once` keeps that answer until a trigger replaces it.
@@ -48,10 +49,10 @@ def local_step(
     return local.Command(
         name,
         create=run and LAUNCH + run,
-        update='printf %s "$PULUMI_COMMAND_STDOUT"' if once else None,
+        update='printf %s "$PULUMI_COMMAND_STDOUT"' if once else on_update and LAUNCH + on_update,
         delete=on_delete and LAUNCH + on_delete,
         environment={ARGUMENTS: as_json(arguments)},
-        stdin=None if secrets is None else pulumi.Output.secret(as_json(secrets)),
+        stdin=None if secrets is None else as_json(pulumi.Output.secret(secrets)),
         triggers=triggers,
         add_previous_output_in_env=once,
         logging=local.Logging.STDERR if warns else local.Logging.NONE,

@@ -15,7 +15,8 @@ class Turns:
         self._waiting: dict[Step, asyncio.Future[Sequence[pulumi.Resource]]] = defaultdict(asyncio.Future)
 
     def before(self, step: Step, *also: pulumi.Resource) -> pulumi.Output[Sequence[pulumi.Resource]]:
-        return pulumi.Output.from_input(self._waiting[step]).apply(lambda earlier: [*earlier, *also])
+        waiting: pulumi.Input[Sequence[pulumi.Resource]] = self._waiting[step]
+        return pulumi.Output.from_input(waiting).apply(lambda earlier: [*earlier, *also])
 
     def made(self, step: Step, resource: pulumi.Resource) -> None:
         self._steps[step] = resource

@@ -23,16 +23,25 @@ def lasting_settings(spec: Spec) -> dict[str, str]:
 def setting_changes(spec: Spec, founded: Mapping[str, str]) -> Iterator[str]:
     for key, value in lasting_settings(spec).items():
         if founded.get(key, value) != value:
-            yield f"{key}: cannot change from {founded[key]} to {value} in a running cluster; set it back, or build a new stack"
+            yield (
+                f"{key}: cannot change from {founded[key]} to {value} in a running cluster; "
+                "set it back, or build a new stack"
+            )
 
 
 def role_changes(spec: Spec, leaves: Records) -> Iterator[str]:
     for node in spec.nodes:
         before = leaves.get(node.name)
         if before and before["role"] != node.role:
-            yield f"pools.{node.pool}.role: {node.name} is a {before['role']} node; add a new pool, and then remove this one"
+            yield (
+                f"pools.{node.pool}.role: {node.name} is a {before['role']} node; "
+                "add a new pool, and then remove this one"
+            )
         elif before and before["runs_etcd"] != node.runs_etcd:
-            yield f"pools: {node.name} would {'start' if node.runs_etcd else 'stop'} running etcd; etcd cannot move between the control plane and a pool of its own"
+            yield (
+                f"pools: {node.name} would {'start' if node.runs_etcd else 'stop'} running etcd; "
+                "etcd cannot move between the control plane and a pool of its own"
+            )
 
 
 def version_skew(spec: Spec, running: Records) -> Iterator[str]:
@@ -40,16 +49,25 @@ def version_skew(spec: Spec, running: Records) -> Iterator[str]:
     wanted = _minor(spec.kubernetes.version)
     versions = sorted({record["version"] for record in running.values()}, key=_minor)
     if versions and wanted < _minor(versions[-1]):
-        yield f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; set it back"
+        yield (
+            f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; "
+            "set it back"
+        )
     elif versions and wanted > _minor(versions[0]) + 1:
-        yield f"kubernetes.version: the cluster runs {versions[0]}, and goes one minor release at a time; upgrade to 1.{_minor(versions[0]) + 1} first"
+        yield (
+            f"kubernetes.version: the cluster runs {versions[0]}, and goes one minor release at a time; "
+            f"upgrade to 1.{_minor(versions[0]) + 1} first"
+        )
 
 
 def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str], running: Records) -> Iterator[str]:
     """`members` are the nodes that have run etcd."""
     wanted = {node.name for node in spec.etcd_members}
     if members and not wanted & set(members):
-        yield "pools: every etcd member would go at once; keep one of them until the new ones have joined, and remove it in a second `pulumi up`"
+        yield (
+            "pools: every etcd member would go at once; "
+            "keep one of them until the new ones have joined, and remove it in a second `pulumi up`"
+        )
     elif len(wanted) == 1 and (only := wanted & set(members) & set(replaced)):
         yield (
             f"pools: replacing {only.pop()} would lose the cluster's only copy of etcd; "

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from kubewright.spec.model import Node, Spec
 
-#: A node's name and `machine`, `etcd`, `control-plane` or `join`; or no name and `approval`.
+#: A node's name and `machine`, `etcd`, `control-plane`, `join` or `reboot`; or no name and `approval`.
 Step = tuple[str, str]
 APPROVAL: Step = ("", "approval")
 
@@ -27,6 +27,20 @@ def waits(
     going = [node for node in spec.nodes if node.name in replaced]
     for step, earlier in (*_layer_by_layer(spec, staying, done, founders), *_node_by_node(spec, staying, going)):
         graph[step] += earlier
+    return graph | _reboots(spec)
+
+
+def _reboots(spec: Spec) -> dict[Step, list[Step]]:
+    """After all else, so that no node is away while another restarts."""
+    last = [(node.name, kinds_of(node)[-1]) for node in spec.nodes]
+    graph = {}
+    for node in spec.nodes:
+        if spec.pools[node.pool].reboot and node.role != "worker":
+            graph[node.name, "reboot"], last = last, [(node.name, "reboot")]
+    for name, pool in spec.pools.items():
+        steps = [(node.name, "reboot") for node in spec.nodes if node.pool == name and node.role == "worker"]
+        for index, step in enumerate(steps if pool.reboot else ()):
+            graph[step] = [steps[index - pool.max_unavailable]] if index >= pool.max_unavailable else last
     return graph
 
 

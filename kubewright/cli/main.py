@@ -8,7 +8,20 @@ import click
 from kubewright.errors import Failure
 
 # Imported on use: `check` must not wait for the OpenStack SDK.
-COMMANDS = ("bundle", "check", "doctor", "kubeconfig", "schema", "ssh", "status", "support-bundle")
+COMMANDS = (
+    "backup",
+    "bundle",
+    "check",
+    "doctor",
+    "kubeconfig",
+    "local",
+    "repair",
+    "restore",
+    "schema",
+    "ssh",
+    "status",
+    "support-bundle",
+)
 
 
 class Commands(click.Group):

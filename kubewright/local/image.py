@@ -39,8 +39,10 @@ class Recipe:
         return f"{self.name}-{hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:12]}"
 
 
-NODE_PACKAGES = ("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "iproute2", "procps", "curl")
-NODE_PACKAGES += ("ca-certificates", "netbase", "login")
+NODE_PACKAGES = (
+    *("systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "iproute2", "procps", "curl"),
+    *("ca-certificates", "netbase", "login"),
+)
 NODE_COMMANDS = (
     "systemctl --root=/ enable systemd-networkd.service",
     "systemctl --root=/ mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer"

@@ -84,13 +84,13 @@ def until(seconds: float, look: Callable[[], T | None]) -> T | None:
 
 
 @contextlib.contextmanager
-def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str) -> Iterator[Api]:
+def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str, patience: float = 15) -> Iterator[Api]:
     """`about` is the node that the step concerns. It is asked last, and spreads the steps over the controllers."""
     start = zlib.crc32(about.encode()) % max(len(controllers), 1)
     in_turn = sorted([*controllers[start:], *controllers[:start]], key=lambda target: target["name"] == about)
     seen: dict[str, str] = {}
-    deadline = time.monotonic() + 15
-    while in_turn and time.monotonic() < deadline:
+    deadline = time.monotonic() + patience
+    while in_turn and (not seen or time.monotonic() < deadline):
         for target in in_turn:
             with contextlib.ExitStack() as stack:
                 try:

@@ -50,7 +50,7 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> 
 
 
 def describe(api: Api, name: str, labels: Mapping[str, str], taints: list[dict[str, str]]) -> None:
-    """Makes the Node before its kubelet does, so that it is never without its taints. Others' labels and taints stay."""
+    """Makes the Node before its kubelet does, so that it never lacks its taints. Others' labels and taints stay."""
     api.call("POST", "/api/v1/nodes", {"metadata": {"name": name}, "spec": {"taints": taints}}, tolerate=[409])
     managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}
     patched = None
@@ -100,6 +100,11 @@ def token_for(api: Api, name: str) -> Iterator[str]:
 def _revoke(api: Api, name: str, token_id: str) -> None:
     api.delete(f"/api/v1/namespaces/kube-system/secrets/bootstrap-token-{token_id}")
     api.patch(inventory_path(name), {"data": {"tokenID": None}})
+
+
+def has_company(api: Api) -> bool:
+    """A cluster's only node has nowhere to drain to."""
+    return len(api.get("/api/v1/nodes?limit=2")["items"]) > 1
 
 
 def drain(api: Api, name: str, seconds: int) -> None:

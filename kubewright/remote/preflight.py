@@ -133,6 +133,9 @@ def _kubelet_problems(node: str, facts: Facts, needs: Needs) -> Iterator[Diagnos
         yield Diagnosis(
             node, "kernel-feature", seen, fix="use Linux 5.13 or later, or `kubernetes.proxy_mode: iptables`"
         )
+    if not needs["nftables"] and not facts["iptables"]:
+        fix = "install it, or use `kubernetes.proxy_mode: nftables`"
+        yield Diagnosis(node, "unsupported-host", "it has no iptables, which that proxy mode needs", fix=fix)
     if not needs["own_resolvers"] and facts.resolv_conf is None:
         yield Diagnosis(
             node,

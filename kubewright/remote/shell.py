@@ -3,7 +3,9 @@
 import base64
 import contextlib
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -103,6 +105,30 @@ class Shell:
         packed = base64.b64encode((SCRIPTS / name).read_bytes()).decode()
         done = self.run("sh", "-c", f'eval "$(echo {packed} | base64 -d)"', name, *arguments, stdin=stdin)
         return [(key, value.strip()) for key, _, value in (line.partition("=") for line in _marked(done.stdout))]
+
+    def upload(self, file: Path, path: str, sha256: str) -> None:
+        """To a file that only root can read, which appears whole or not at all."""
+        script = (
+            'umask 077; cat >"$1.part" && echo "$2  $1.part" | sha256sum -c >&2 && sync "$1.part" && mv "$1.part" "$1"'
+        )
+        with file.open("rb") as source:
+            self._stream(("sh", "-c", script, "upload", path, sha256), source, subprocess.DEVNULL)
+
+    def download(self, path: str, file: Path) -> None:
+        size = int(_marked(self.run("stat", f"--format={MARK}%s", path).stdout)[0])
+        with tempfile.TemporaryFile(dir=file.parent) as received, file.open("wb") as target:
+            self._stream(("cat", path), subprocess.DEVNULL, received)
+            received.seek(-size, os.SEEK_END)  # Past whatever a login script printed.
+            shutil.copyfileobj(received, target)
+
+    def _stream(self, command: tuple[str, ...], source: IO[bytes] | int, target: IO[bytes] | int) -> None:
+        done = subprocess.run(self._argv(command), stdin=source, stdout=target, stderr=subprocess.PIPE)
+        if done.returncode:
+            raise self._failure(command, done.returncode, done.stderr.decode(errors="replace"))
+
+    def interactive(self, *command: str) -> int:
+        """A login shell or a command as the login user, on the caller's terminal. Returns its status."""
+        return subprocess.call([*self._ssh, self.name, *command])
 
     def agent(self, *command: str, arguments: Any = None) -> Any:
         """Runs a step of the agent, and returns its answer if it gives one."""

@@ -46,14 +46,15 @@ def explain(target: Target, said: str) -> Diagnosis:
 
 
 def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
+    user = target["user"]
     if any(
         sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
     ):
         return Diagnosis(
             target["name"],
             "no-sudo",
-            f"the user {target['user']} cannot use sudo without a password or a terminal",
-            fix=f"add `{target['user']} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{target['user']} !requiretty` to sudoers",
+            f"the user {user} cannot use sudo without a password or a terminal",
+            fix=f"add `{user} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{user} !requiretty` to sudoers",
             evidence=said,
         )
     return Diagnosis(

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kubewright import layout
 from kubewright.layout import KUBERNETES, PKI
@@ -16,6 +16,7 @@ MANAGER = "kube-controller-manager.service"
 SCHEDULER = "kube-scheduler.service"
 APPROVER = "kubewright-approver.service"
 VRRP = "kubewright-vrrp.service"
+VRRP_PEERS = f"{layout.SETTINGS}/vrrp-peers"
 
 #: Each certificate with a key on a controller, and who uses it.
 LEAVES = {
@@ -51,8 +52,12 @@ AUDIT_POLICY = {
 
 
 def files(view: View) -> list[File]:
+    oidc_flags, oidc_files = _oidc(view)
+    own_policy = view.spec.kubernetes.audit_policy
+    policy = own_policy.read_text(encoding="utf-8") if own_policy else structured(AUDIT_POLICY)
     return [
-        _api_server(view),
+        _api_server(view, oidc_flags),
+        *oidc_files,
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
         _approver(view),
@@ -63,17 +68,17 @@ def files(view: View) -> list[File]:
         view.certificate("etcd/ca", API_SERVER),
         view.certificate("front-proxy-ca", API_SERVER),
         File(f"{PKI}/sa.pub", view.certificates["sa"], (API_SERVER,)),
-        private(f"{KUBERNETES}/audit-policy.yaml", structured(AUDIT_POLICY), API_SERVER),
+        private(f"{KUBERNETES}/audit-policy.yaml", policy, API_SERVER),
         _kubeconfig("operator"),
         view.tool("kubectl"),
     ]
 
 
-def keys(secrets: Mapping[str, str], encryption_keys: Mapping[str, str]) -> list[File]:
-    """`encryption_keys` are secret texts by name. The first encrypts."""
+def keys(secrets: Mapping[str, str], encryption_keys: Sequence[Sequence[str]]) -> list[File]:
+    """`encryption_keys` are pairs of a name and a secret text. The first encrypts."""
     listed = [
         {"name": name, "secret": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
-        for name, text in encryption_keys.items()
+        for name, text in encryption_keys
     ]
     encryption = {
         "apiVersion": "apiserver.config.k8s.io/v1",
@@ -87,7 +92,7 @@ def keys(secrets: Mapping[str, str], encryption_keys: Mapping[str, str]) -> list
     ]
 
 
-def _api_server(view: View) -> File:
+def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
     spec = view.spec
     flags = {
         "advertise-address": view.address,
@@ -128,6 +133,7 @@ def _api_server(view: View) -> File:
         "shutdown-delay-duration": "3s",
         "shutdown-send-retry-after": "true",
         "shutdown-watch-termination-grace-period": "1s",
+        **oidc_flags,
         **spec.kubernetes.api_server_flags,
     }
     plugins = [
@@ -186,16 +192,38 @@ def _approver(view: View) -> File:
     return units.service(APPROVER, view.agent("approver"), flags)
 
 
+def vrrp_peers(view: View) -> list[File]:
+    """It takes effect when staged: a new controller that heard no master would take the VIP."""
+    if view.vip is None or view.node.role != "control-plane":
+        return []
+    return [File(VRRP_PEERS, "".join(f"{address}\n" for address in view.controllers.values()))]
+
+
+def _oidc(view: View) -> tuple[dict[str, str], list[File]]:
+    if not (oidc := view.spec.kubernetes.oidc):
+        return {}, []
+    ca = File(f"{PKI}/oidc-ca.crt", oidc.ca_file.read_text(), (API_SERVER,)) if oidc.ca_file else None
+    flags = {
+        "oidc-issuer-url": oidc.issuer_url,
+        "oidc-client-id": oidc.client_id,
+        "oidc-username-claim": oidc.username_claim,
+        "oidc-username-prefix": oidc.prefix,
+        "oidc-groups-claim": oidc.groups_claim,
+        "oidc-groups-prefix": oidc.prefix,
+        "oidc-ca-file": ca and ca.path,
+    }
+    return {flag: str(value) for flag, value in flags.items() if value}, [ca] if ca else []
+
+
 def _vrrp(view: View) -> list[File]:
     if view.vip is None:
         return []
-    peers = File(f"{layout.SETTINGS}/vrrp-peers", "".join(f"{address}\n" for address in view.controllers.values()))
     flags = {
         "vip": view.vip,
         "address": view.address,
-        "peers-file": peers.path,
+        "peers-file": VRRP_PEERS,
         "id": zlib.crc32(view.spec.name.encode()) % 255 + 1,
         "check-url": f"https://127.0.0.1:{layout.API_PORT}/readyz",
         "ca": layout.SERVER_TRUST,
     }
-    return [peers, units.service(VRRP, view.agent("vrrp"), flags, after=[API_SERVER])]
+    return [units.service(VRRP, view.agent("vrrp"), flags, after=[API_SERVER])]

@@ -1,5 +1,6 @@
 """CoreDNS."""
 
+from kubewright import rotation
 from kubewright.artifacts import catalog
 from kubewright.render import rbac
 from kubewright.render.rbac import Manifest
@@ -72,7 +73,10 @@ def objects(spec: Spec) -> list[Manifest]:
             "spec": {
                 "replicas": min(2, sum(node.role != "etcd" for node in spec.nodes)),
                 "selector": {"matchLabels": LABELS},
-                "template": {"metadata": {"labels": LABELS}, "spec": _pod(spec)},
+                "template": {
+                    "metadata": {"labels": LABELS, "annotations": {"kubewright.io/keys": _keys(spec)}},
+                    "spec": _pod(spec),
+                },
             },
         },
         {
@@ -86,6 +90,11 @@ def objects(spec: Spec) -> list[Manifest]:
             },
         },
     ]
+
+
+def _keys(spec: Spec) -> str:
+    """A pod reads its CA at start and keeps a token for an hour, so CoreDNS restarts when either is rotated."""
+    return f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
 
 
 def _pod(spec: Spec) -> Manifest:

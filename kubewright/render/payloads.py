@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kubewright.render import containerd, control_plane, etcd, host, node
+from kubewright.render import backups, containerd, control_plane, etcd, host, node
 from kubewright.render.files import File, Payload, payload
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
@@ -21,13 +21,19 @@ def access(user: str, keys: Sequence[str], first_key: str | None) -> dict[str, o
 def public(view: View, logins: Mapping[str, object]) -> Payload:
     renderers = {"etcd": etcd.files, "control-plane": control_plane.files, "node": node.files}
     groups = {group: renderers[group](view) for group in groups_of(view.node)}
+    if "etcd" in groups:
+        groups["etcd"] += backups.files(view)
     groups[groups_of(view.node)[0]] += host.pool_files(view.pool, secret=False)
     settings = {
         "access": logins,
         "ports": host.firewall_ports(view.node, vrrp=view.vip is not None),
         "pods": str(view.spec.network.pods) if "node" in groups else "",
     }
-    return payload({"host": host.files(view.spec, view.node), **groups}, address=view.address, host=settings)
+    return payload(
+        {"host": host.files(view.spec, view.node) + control_plane.vrrp_peers(view), **groups},
+        address=view.address,
+        host=settings,
+    )
 
 
 def for_bastion(logins: Mapping[str, object]) -> Payload:
@@ -40,14 +46,18 @@ def has_keys(spec: Spec, member: Node) -> bool:
 
 
 def keys(
-    spec: Spec, member: Node, secrets: Mapping[str, str], encryption: Mapping[str, str], passwords: Mapping[str, str]
+    spec: Spec,
+    member: Node,
+    secrets: Mapping[str, str],
+    encryption: Sequence[Sequence[str]],
+    variables: Mapping[str, str],
 ) -> Payload:
     groups: dict[str, list[File]] = {group: [] for group in groups_of(member)}
     if "etcd" in groups:
-        groups["etcd"] += etcd.keys(secrets)
+        groups["etcd"] += etcd.keys(secrets) + backups.keys(spec, variables)
     if "control-plane" in groups:
         groups["control-plane"] += control_plane.keys(secrets, encryption)
     if "node" in groups:
-        groups["node"] += containerd.keys(spec, passwords)
+        groups["node"] += containerd.keys(spec, variables)
     groups[groups_of(member)[0]] += host.pool_files(spec.pools[member.pool], secret=True)
     return payload(groups, salt=secrets["salt"])

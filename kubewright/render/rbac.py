@@ -37,12 +37,16 @@ def _subject(kind: str, name: str) -> Manifest:
     return {"apiGroup": GROUP, "kind": kind, "name": name}
 
 
-def objects() -> list[Manifest]:
+def objects(owner_mark: str) -> list[Manifest]:
     """Neither `nodeclient` nor `selfnodeclient` is bound: only the inventory decides."""
     certificates, approver = "certificates.k8s.io", _subject("User", APPROVER)
     signers = ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
     return [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": layout.NAMESPACE}},
+        {
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": layout.NAMESPACE, "annotations": {"kubewright.io/cluster": owner_mark}},
+        },
         role(
             APPROVER,
             [

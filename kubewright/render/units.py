@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from kubewright import layout
 from kubewright.render.files import File
 
+FOLDER = "/etc/systemd/system"
 #: The host's own tools come first: a newer nft can write rules that crash an older one.
 PATH = f"/usr/sbin:/usr/bin:/sbin:/bin:{layout.BIN}"
 PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY http_proxy https_proxy no_proxy all_proxy"
@@ -49,4 +50,4 @@ def service(
         "WantedBy=multi-user.target",
         "",
     ]
-    return File(f"/etc/systemd/system/{unit}", "\n".join(lines), (unit,))
+    return File(f"{FOLDER}/{unit}", "\n".join(lines), (unit,))

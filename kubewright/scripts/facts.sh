@@ -21,6 +21,8 @@ say name "$(cat $state/name 2>/dev/null)"
 [ -d /run/systemd/system ] && say systemd yes
 systemd-detect-virt --container --quiet 2>/dev/null && say container yes
 
+command -v iptables >/dev/null && say iptables yes
+
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     say cgroup 2
     say controllers "$(cat /sys/fs/cgroup/cgroup.controllers)"

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import yaml
+
 from kubewright.spec.problems import quoted
 
 _FIX = "paste one line of a .pub file: the type, the key, and a comment if you like"
@@ -46,4 +48,14 @@ def certificate_file(path: Path) -> Path:
     except (ValueError, x509.InvalidVersion):
         fix = "convert it with `openssl x509 -inform der` if it is binary"
         raise ValueError(f"{quoted(path)} is not a PEM certificate file, {fix}") from None
+    return path
+
+
+def audit_policy(path: Path) -> Path:
+    try:
+        policy = yaml.safe_load(existing_file(path).read_text(encoding="utf-8"))
+    except (yaml.YAMLError, UnicodeDecodeError, RecursionError):
+        policy = None
+    if not isinstance(policy, dict) or policy.get("kind") != "Policy" or not policy.get("rules"):
+        raise ValueError(f"{path} is not an audit policy, give a UTF-8 YAML file with `kind: Policy` and `rules`")
     return path

@@ -33,6 +33,7 @@ def _build(root: tree.Value, default_name: str, folder: Path, report: Report) ->
     pools.check(spec, back_end, report)
     ranges.check(spec, report)
     _check_pairs(spec, report)
+    _check_rotation(spec, report)
     _check_kubelet_release(spec, report)
     report.raise_if_any()
     return spec
@@ -73,3 +74,14 @@ def _check_pairs(spec: Spec, report: Report) -> None:
             report.add(key, "has half a login, give both `username` and `password_env`")
     if spec.proxy and not (spec.proxy.http or spec.proxy.https) and report.read(("proxy",)):
         report.add(("proxy",), "names no proxy, set `http` or `https`, or remove the section")
+
+
+def _check_rotation(spec: Spec, report: Report) -> None:
+    for name, turnover in spec.rotation:
+        key = ("rotation", name)
+        if turnover.generation == 1 and turnover.step != "drop" and report.read((*key, "generation")):
+            report.add(key, "has a step and no new generation, add `generation: 2`")
+    if spec.ssh and spec.rotation.ssh_key.generation > 1:
+        report.add(
+            ("rotation", "ssh_key"), "does not apply to existing hosts, whose key is yours, change `ssh.key_file`"
+        )

@@ -39,6 +39,17 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+class Oidc(Section):
+    issuer_url: Annotated[str, Check(values.https_url)] = Field(description="The provider's address.")
+    client_id: str = Field(description="The audience that its tokens must name.")
+    username_claim: str = Field(default="sub", description="The claim with the user's name.")
+    groups_claim: str | None = Field(default=None, description="The claim with the user's groups.")
+    prefix: str = Field(default="oidc:", description="Starts those names, so that none can pass for a built-in one.")
+    ca_file: Annotated[Path, Check(keys.certificate_file)] | None = Field(
+        default=None, description="The provider's CA, if it is a private one."
+    )
+
+
 class Kubernetes(Section):
     version: Annotated[str, Check(values.version)] = Field(
         default="1.34.3", description=f"Any patch release of 1.{values.OLDEST_MINOR} to 1.{values.NEWEST_MINOR}."
@@ -53,13 +64,18 @@ class Kubernetes(Section):
     )
     scheduler_flags: dict[SchedulerFlag, FlagValue] = Field(default={}, description="More flags for kube-scheduler.")
     kubelet: KubeletSettings = Field(default={}, description="KubeletConfiguration fields for every node.")
+    oidc: Oidc | None = Field(default=None, description="Lets users log in through an OpenID Connect provider.")
+    audit_policy: Annotated[Path, Check(keys.audit_policy)] | None = Field(
+        default=None,
+        description="A file with an audit Policy. By default, changes and reads by people, without bodies.",
+    )
 
 
 class Network(Section):
     nodes: IPv4Network | None = Field(
         default=None,
         description="The machines' range. By default 10.0.0.0/24 on OpenStack, or the existing subnet's, and on `local`"
-        " a /24 of 10.213.0.0/16 chosen by the cluster's name. Its first 10 addresses and its last hold no node.",
+        " a /24 of 10.213.0.0/16 chosen by the cluster's name. Leave 11 addresses spare.",
     )
     pods: IPv4Network = Field(
         default=IPv4Network("10.244.0.0/16"), description="The pods' range, /8 at most. Each node takes a /24."
@@ -86,6 +102,44 @@ class Certificates(Section):
     lifetime_hours: Annotated[int, Between(1, 87600)] = Field(
         default=8760, description="How long the certificates of servers and clients last."
     )
+
+
+class Turnover(Section):
+    generation: Annotated[int, Between(1, 1000)] = Field(default=1, description="One more for each rotation.")
+    step: Literal["trust", "sign", "drop"] = Field(
+        default="drop", description="Accept the new one too, then use it, then refuse the old one: an `up` each."
+    )
+
+
+class Rotation(Section):
+    root_ca: Turnover = Field(default=Turnover.model_construct(), description="The CA above the other three.")
+    kubernetes_ca: Turnover = Field(default=Turnover.model_construct(), description="The API's and the kubelets'.")
+    etcd_ca: Turnover = Field(default=Turnover.model_construct(), description="etcd's servers' and clients'.")
+    front_proxy_ca: Turnover = Field(default=Turnover.model_construct(), description="The aggregation layer's.")
+    service_account_key: Turnover = Field(default=Turnover.model_construct(), description="Signs pods' tokens.")
+    encryption_key: Turnover = Field(default=Turnover.model_construct(), description="Encrypts Secrets in etcd.")
+    ssh_key: Turnover = Field(
+        default=Turnover.model_construct(), description="Logs in to machines that kubewright made."
+    )
+
+
+class S3(Section):
+    endpoint: Url = Field(description="The server, without the bucket's name.")
+    bucket: Annotated[str, Check(values.object_path)] = Field(description="A bucket that exists.")
+    folder: Annotated[str, Check(values.object_path)] | None = Field(
+        default=None, description="Where in it each member gets a folder. By default, the cluster's name."
+    )
+    region: str = Field(default="us-east-1", description="The region that requests are signed for.")
+    access_key_env: Annotated[str, Check(values.variable)] = Field(description="The variable with the key's id.")
+    secret_key_env: Annotated[str, Check(values.variable)] = Field(description="The variable with the secret key.")
+
+
+class Backups(Section):
+    every_minutes: Annotated[int, Between(1, 44640)] = Field(
+        default=360, description="How often each etcd member takes a snapshot."
+    )
+    keep: Annotated[int, Between(1, 500)] = Field(default=8, description="How many each member keeps, in each place.")
+    s3: S3 | None = Field(default=None, description="S3-compatible storage that gets a copy of each.")
 
 
 class Octavia(Section):
@@ -217,6 +271,9 @@ class Pool(Section):
     drain_seconds: Annotated[int, Between(1, 86400)] = Field(
         default=300, description="How long a node's pods get to leave before the change stops."
     )
+    reboot: Annotated[int, Between(0, 1000000)] = Field(
+        default=0, description="A counter. Raising it drains and reboots these nodes, in turn."
+    )
     replace: dict[Name, Annotated[int, Between(0, 1000000)]] = Field(
         default={},
         description="A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew.",
@@ -283,6 +340,8 @@ class Spec(Section):
     network: Network = Field(default=Network.model_construct(), description="Address ranges and network services.")
     api: Api = Field(default=Api.model_construct(), description="The API's names.")
     certificates: Certificates = Field(default=Certificates.model_construct(), description="The cluster's own PKI.")
+    rotation: Rotation = Field(default=Rotation.model_construct(), description="Replaces CAs and keys, step by step.")
+    backups: Backups = Field(default=Backups.model_construct(), description="Snapshots of etcd.")
     authorized_keys: tuple[PublicKey, ...] = Field(
         default=(), description="OpenSSH public keys that may log in to the nodes."
     )

@@ -161,3 +161,15 @@ def no_proxy(text: str) -> str:
 def _no_login(text: str) -> None:
     if "@" in text:
         raise ValueError("has credentials in it, which the state would hold in clear, remove the part before the @")
+
+
+def https_url(text: str) -> str:
+    """Kept as written: a token names its issuer letter for letter."""
+    if not url(text).startswith("https://"):
+        raise ValueError(f"{quoted(text)} is not an https:// URL, which the API server insists on, give one")
+    return text
+
+
+def object_path(text: str) -> str:
+    fix = "use letters, digits, `-`, `_` and `.`, with `/` only between folders"
+    return _require(text, r"[A-Za-z0-9][A-Za-z0-9_.-]*(?:/[A-Za-z0-9][A-Za-z0-9_.-]*)*", "a plain name in S3", fix)

@@ -20,23 +20,23 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
         except Diagnosis as found:
             found.evidence += _console(arguments["console"])
             raise
-        facts = check(shell, arguments)
+        facts, problems = examine(shell, arguments)
+        if problems:
+            raise all_of(problems)
         keys = (target["user"], lasting_key) if lasting_key else ()
         claimed = dict(shell.script("claim.sh", arguments["owner"], target["name"], *keys))
     if lasting_key:
         # sshd is reloading, and for a moment may still be without its new key.
         with Shell({**target, "host_key": claimed["host_key"]}, secrets["lasting"]) as shell:
             shell.connect(30, booting=True)
-    return facts.for_graph() | claimed
+    return facts.for_graph() | claimed | {"reboot": arguments["reboot"]}
 
 
-def check(shell: Shell, arguments: dict[str, Any]) -> preflight.Facts:
+def examine(shell: Shell, arguments: dict[str, Any]) -> tuple[preflight.Facts, list[Diagnosis]]:
     asked = time.time()
     facts = preflight.Facts(shell.script("facts.sh", "etcd" if arguments["needs"]["etcd"] else ""))
     skew = preflight.clock_skew(facts, asked, time.time())
-    if found := list(preflight.problems(shell.name, arguments["owner"], facts, arguments["needs"], skew)):
-        raise all_of(found)
-    return facts
+    return facts, list(preflight.problems(shell.name, arguments["owner"], facts, arguments["needs"], skew))
 
 
 def _console(where: dict[str, Any]) -> str:

@@ -36,8 +36,4 @@ def _needs_drain(api: Api, name: str, version: str) -> bool:
     """A kubelet may be restarted under its pods, but not into another minor version."""
     node = api.get(nodes.node_path(name))
     running = node["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
-    return (
-        nodes.is_ready(node)
-        and running.split(".")[:2] != version.split(".")[:2]
-        and len(api.get("/api/v1/nodes?limit=2")["items"]) > 1
-    )
+    return nodes.is_ready(node) and running.split(".")[:2] != version.split(".")[:2] and nodes.has_company(api)

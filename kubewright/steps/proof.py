@@ -1,4 +1,4 @@
-"""Proves the cluster: every node Ready, and a pod that fetches full-size packets from another node by a Service's name."""
+"""Proves the cluster: every node Ready, and a pod that gets full-size packets from a Service on another node."""
 
 import secrets as random
 import ssl
@@ -15,7 +15,7 @@ from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
 CAUSES = {
-    "dns:": f"the pod cannot reach CoreDNS: UDP port {layout.VXLAN_PORT} is blocked between the nodes, or CoreDNS is down",
+    "dns:": f"UDP port {layout.VXLAN_PORT} is blocked between the nodes, or CoreDNS is down",
     "connect:": f"UDP port {layout.VXLAN_PORT} is blocked between the nodes, or kube-proxy is not working",
     "transfer:": "large packets are lost: the network carries less than the MTU of the nodes' links",
 }

@@ -16,6 +16,7 @@ import (
 
 	"kubewright.invalid/agent/internal/activate"
 	"kubewright.invalid/agent/internal/approver"
+	"kubewright.invalid/agent/internal/backup"
 	"kubewright.invalid/agent/internal/balancer"
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
@@ -35,16 +36,20 @@ var daemons = map[string]command{
 	"vrrp":     vrrp.Main,
 }
 
-// These only read, or change nothing on this node, so any number may run at once.
+// These change nothing that runs on this node, so any number may run at once.
 var queries = map[string]command{
-	"api":        relay.Main,
-	"etcd-leave": etcd.Leave,
-	"inspect":    activate.Inspect,
-	"plan":       activate.Plan,
+	"api":         relay.Main,
+	"etcd-leave":  etcd.Leave,
+	"inspect":     activate.Inspect,
+	"plan":        activate.Plan,
+	"backup":      backup.Main,
+	"rebooted":    activate.Rebooted,
+	"secret-keys": activate.SecretKeys,
 }
 
 var steps = map[string]command{
 	"activate":  activate.Main,
+	"reboot":    activate.Reboot,
 	"receive":   receive.Main,
 	"retire":    activate.Retire,
 	"stage":     activate.Stage,

@@ -66,7 +66,7 @@ func Plan(_ context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return relay.Answer(map[string]any{"first": from == nil, "restarts": stage.Stale(from, to), "needs_token": needsToken(to), "boot": bootID()})
+	return relay.Answer(map[string]any{"first": from == nil, "restarts": stage.Stale(from, to), "needs_token": needsToken(to)})
 }
 
 func Main(ctx context.Context, _ []string) error {
@@ -77,6 +77,9 @@ func Main(ctx context.Context, _ []string) error {
 	g := groups[r.Group]
 	if err := awaitValidity(ctx, to); err != nil {
 		return err
+	}
+	if r.Group == "etcd" {
+		r.Etcd.NoteHealth(ctx)
 	}
 	if stale := stage.Stale(from, to); from != nil && g.gate != nil {
 		if err := g.gate(ctx, r, stale); err != nil {

@@ -7,23 +7,23 @@ import (
 	"strings"
 	"time"
 
+	"kubewright.invalid/agent/internal/backup"
+	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/fault"
 	"kubewright.invalid/agent/internal/health"
 	"kubewright.invalid/agent/internal/relay"
 	"kubewright.invalid/agent/internal/stage"
 	"kubewright.invalid/agent/internal/systemd"
-
-	"kubewright.invalid/agent/internal/disk"
 )
 
 // Inspect runs the checks of every activation on a live node, and changes nothing.
 func Inspect(ctx context.Context, _ []string) error {
 	var faults []*fault.Fault
-	expiry := map[string]time.Time{}
+	validity := map[string][2]time.Time{}
 	note := func(path string, text []byte) {
 		if certificate := health.Certificate(text); certificate != nil {
-			expiry[path] = certificate.NotAfter
+			validity[path] = [2]time.Time{certificate.NotBefore, certificate.NotAfter}
 		}
 	}
 	repair := "run `kubewright repair " + disk.NodeName() + "`"
@@ -56,6 +56,10 @@ func Inspect(ctx context.Context, _ []string) error {
 			}
 		}
 	}
+	if systemd.Show(ctx, backup.Unit).State == "failed" {
+		faults = append(faults, &fault.Fault{Code: "backup-failed", Seen: "the last scheduled snapshot failed", Fix: "mend what the journal names",
+			Evidence: systemd.Journal(ctx, backup.Unit, time.Now().Add(-48*time.Hour))})
+	}
 	for _, path := range []string{clientCert, servingCert} {
 		text, _ := os.ReadFile(path)
 		note(path, text)
@@ -64,11 +68,20 @@ func Inspect(ctx context.Context, _ []string) error {
 	for _, found := range faults {
 		reports = append(reports, map[string]string{"code": found.Code, "report": fault.Report(disk.NodeName(), found)})
 	}
-	answer := map[string]any{"faults": reports, "expiry": expiry}
+	answer := map[string]any{"faults": reports, "validity": validity}
 	if disk.Exists(disk.State+"/active/etcd.json") && etcd.Healthy(ctx) == nil {
 		if status, err := etcd.StatusOf(ctx, etcd.Local); err == nil {
 			answer["etcd"] = map[string]any{"cluster_id": fmt.Sprintf("%x", status.Header.ClusterID), "leader": status.Leader == status.Header.MemberID}
 		}
 	}
 	return relay.Answer(answer)
+}
+
+// SecretKeys tells which keys the Secrets in etcd are encrypted with.
+func SecretKeys(ctx context.Context, _ []string) error {
+	counts, err := etcd.SecretKeys(ctx)
+	if err != nil {
+		return err
+	}
+	return relay.Answer(counts)
 }

@@ -52,13 +52,6 @@ func needsToken(files stage.Set) bool {
 	return signedNow(clientCert, files) != nil || !disk.Exists(kubeletFile)
 }
 
-func bootID() string {
-	// Not the kernel's boot id, which a container shares with its host.
-	text, _ := systemd.Run(context.Background(), "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
-	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(kernel)) + "/" + text
-}
-
 func startNode(ctx context.Context, r request, files stage.Set, _ bool) error {
 	servers := strings.Fields(string(files[backendsFile].Content()))
 	credential := asKubelet

@@ -131,8 +131,10 @@ func Unwritable(path string, err error) error {
 }
 
 // Load leaves value as it is when there is no such file.
-func Load(name string, value any) error {
-	text, err := os.ReadFile(filepath.Join(State, name))
+func Load(name string, value any) error { return LoadFile(filepath.Join(State, name), value) }
+
+func LoadFile(path string, value any) error {
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

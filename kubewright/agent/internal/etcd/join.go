@@ -25,11 +25,16 @@ type Membership struct {
 	// Founders were frozen when the cluster was first built.
 	Founders map[string]struct{ Address, Mark string }
 	Token    string
+	// Snapshot is the hash of the one that a restored cluster is founded from.
+	Snapshot     string
+	RevisionBump string `json:"revision_bump"`
+
+	wasDown bool
 }
 
 const startedFact = "etcd-started"
 
-func hasData() bool { return disk.Exists(DataDir + "/member/wal") }
+func HasData() bool { return disk.Exists(DataDir + "/member/wal") }
 
 func (m Membership) address() string { return m.Members[disk.NodeName()] }
 
@@ -56,11 +61,24 @@ func (m Membership) Start(ctx context.Context) error {
 	if m.mayFound() {
 		return m.found(ctx)
 	}
-	if hasData() && disk.Fact(startedFact) == m.Token {
-		return run(ctx, Healthy)
+	if HasData() && disk.Fact(startedFact) == m.Token {
+		return run(ctx, m.resumed)
 	}
 	return m.join(ctx, m.peers())
 }
+
+// resumed asks for health only while another member has it. With all down, as after their certificates have expired,
+// the first to come back cannot have quorum. The control plane's step proves it.
+func (m Membership) resumed(ctx context.Context) error {
+	err := Healthy(ctx)
+	if err != nil && m.wasDown && len(m.peers()) > 0 && health.Passed(Client.Ask(ctx, m.peers(), "/health")) == 0 {
+		return m.listening(ctx)
+	}
+	return err
+}
+
+// NoteHealth is called before anything changes.
+func (m *Membership) NoteHealth(ctx context.Context) { m.wasDown = Healthy(ctx) != nil }
 
 func run(ctx context.Context, check health.Check) error {
 	since := time.Now()
@@ -86,6 +104,11 @@ func (m Membership) found(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Founders)) {
 		cluster = append(cluster, name+"="+peerURL(m.Founders[name].Address))
 	}
+	if m.Snapshot != "" {
+		if err := m.restore(ctx, cluster); err != nil {
+			return err
+		}
+	}
 	if err := m.writeStart("new", cluster); err != nil {
 		return err
 	}
@@ -100,7 +123,7 @@ func (m Membership) found(ctx context.Context) error {
 }
 
 func (m Membership) listening(ctx context.Context) error {
-	if !hasData() {
+	if !HasData() {
 		return errors.New("it has written no data")
 	}
 	peer := health.Client{CA: Client.CA, Cert: disk.PKI + "/etcd/peer.crt", Key: disk.PKI + "/etcd/peer.key"}
@@ -167,7 +190,7 @@ func (m Membership) enrol(ctx context.Context, peers []string) (member, error) {
 	}
 	_, healthy := healthyVoters(ctx, all, 0)
 	for _, other := range all {
-		if other.id() == disk.Fact("etcd-member") && hasData() {
+		if other.id() == disk.Fact("etcd-member") && HasData() {
 			return other, nil
 		}
 		_, wanted := m.Members[other.Name]

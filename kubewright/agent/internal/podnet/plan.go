@@ -58,10 +58,12 @@ func (n *network) planFor(nodes map[string]node) plan {
 	return wanted
 }
 
-// subnetOf accepts only a part of the pod range: a kubelet can register with any podCIDR, and would get that traffic.
+const nodeBits = 24
+
+// subnetOf accepts only one node's share of the pod range: a kubelet can register with any podCIDR, and would get that traffic.
 func (n *network) subnetOf(node node) netip.Prefix {
 	subnet, err := netip.ParsePrefix(node.Spec.PodCIDR)
-	if err != nil || subnet.Bits() < n.pods.Bits() || !n.pods.Contains(subnet.Addr()) {
+	if err != nil || subnet.Bits() != nodeBits || !n.pods.Contains(subnet.Addr()) {
 		return netip.Prefix{}
 	}
 	return subnet.Masked()

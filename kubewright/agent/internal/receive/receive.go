@@ -133,7 +133,7 @@ func prune(blobs []blob) error {
 	entries, _ := os.ReadDir(store)
 	for _, entry := range entries {
 		folder := filepath.Join(store, entry.Name())
-		if !strings.Contains(wanted.String(), folder) {
+		if !strings.Contains(wanted.String(), folder+"/") && !strings.Contains(wanted.String(), folder+`\"`) {
 			fault.Log("remove %s", folder)
 			if err := os.RemoveAll(folder); err != nil {
 				return err

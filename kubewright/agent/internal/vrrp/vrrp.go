@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -20,6 +21,9 @@ const (
 	rereadInterval = 500 * time.Millisecond
 	checkTimeout   = 3 * time.Second
 	allowedMisses  = 2
+	// farewell is how long a controller stays a peer after it left the file. It runs until the end of that `up`,
+	// and would take the VIP for itself if it heard no master.
+	farewell = 6 * time.Hour
 )
 
 type settings struct {
@@ -73,7 +77,7 @@ func Main(ctx context.Context, args []string) error {
 	adverts, verdicts, members := make(chan advert), make(chan bool), make(chan []netip.Addr)
 	go wire.listen(ctx, adverts)
 	go s.check(ctx, verdicts)
-	go s.followPeers(ctx, members)
+	go s.followPeers(ctx, peers, members)
 
 	m := newMachine(s.address, peers, time.Now())
 	trouble := kube.Retry{Task: "hold and advertise the VIP"}
@@ -168,8 +172,12 @@ func (s settings) check(ctx context.Context, verdicts chan<- bool) {
 }
 
 // followPeers keeps the last good list while the file is missing or broken.
-func (s settings) followPeers(ctx context.Context, members chan<- []netip.Addr) {
+func (s settings) followPeers(ctx context.Context, first []netip.Addr, members chan<- []netip.Addr) {
 	retry := kube.Retry{Task: "read the peers"}
+	listed := map[netip.Addr]time.Time{}
+	for _, peer := range first {
+		listed[peer] = time.Now()
+	}
 	for kube.Sleep(ctx, rereadInterval) {
 		peers, err := readPeers(s.peersFile, s.address)
 		if err != nil {
@@ -177,8 +185,12 @@ func (s settings) followPeers(ctx context.Context, members chan<- []netip.Addr) 
 			continue
 		}
 		retry.Succeeded()
+		for _, peer := range peers {
+			listed[peer] = time.Now()
+		}
+		maps.DeleteFunc(listed, func(_ netip.Addr, last time.Time) bool { return time.Since(last) > farewell })
 		select {
-		case members <- peers:
+		case members <- slices.Collect(maps.Keys(listed)):
 		case <-ctx.Done():
 		}
 	}

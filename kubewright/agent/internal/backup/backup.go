@@ -1,0 +1,124 @@
+// Package backup takes verified etcd snapshots, and keeps the newest on the node and in S3-compatible storage.
+package backup
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/etcd"
+	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/relay"
+	"kubewright.invalid/agent/internal/systemd"
+)
+
+const (
+	Unit         = "kubewright-backup.service"
+	Folder       = "/var/lib/kubewright/backups"
+	settingsFile = "/etc/kubewright/backups.json"
+	loginFile    = "/etc/kubewright/backups-login.json"
+	deadline     = 25 * time.Minute
+)
+
+type settings struct {
+	Keep int
+	S3   *bucket
+}
+
+// Main takes one snapshot. Its argument is the occasion, such as "scheduled"; each occasion has its own retention.
+func Main(ctx context.Context, args []string) error {
+	if len(args) != 1 || filepath.Base(args[0]) != args[0] {
+		return errors.New("usage: backup OCCASION")
+	}
+	if !etcd.HasData() {
+		return relay.Answer(nil)
+	}
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	wanted := settings{}
+	if err := disk.LoadFile(settingsFile, &wanted); err != nil {
+		return err
+	}
+	occasion := args[0] + "-"
+	file := filepath.Join(Folder, occasion+time.Now().UTC().Format("20060102T150405.000Z")+".db")
+	if err := save(ctx, file); err != nil {
+		return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
+			Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
+	}
+	kept, _ := filepath.Glob(filepath.Join(Folder, occasion+"*.db"))
+	for _, old := range surplus(kept, wanted.Keep) {
+		if err := os.Remove(old); err != nil {
+			return err
+		}
+	}
+	if wanted.S3 != nil {
+		if err := wanted.S3.keep(ctx, file, occasion, wanted.Keep); err != nil {
+			return &fault.Fault{Code: "backup-not-stored", Seen: fmt.Sprintf("%s is on this node, but not in the bucket %s", file, wanted.S3.Bucket),
+				Evidence: []string{err.Error()}, Fix: "check `backups.s3` and its keys, and `trusted_cas` if the server's CA is private"}
+		}
+	}
+	return relay.Answer(file)
+}
+
+// surplus returns all but the newest. Names sort by time.
+func surplus(names []string, keep int) []string {
+	return slices.Sorted(slices.Values(names))[:max(0, len(names)-max(keep, 1))]
+}
+
+// save makes the file appear only when it is whole and sound.
+func save(ctx context.Context, file string) error {
+	// A member that is cut off would hand out old data.
+	if err := etcd.Healthy(ctx); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(Folder, 0o700); err != nil {
+		return err
+	}
+	abandoned, _ := filepath.Glob(filepath.Join(Folder, "*.unverified*"))
+	for _, path := range abandoned {
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > deadline {
+			_ = os.Remove(path)
+		}
+	}
+	draft := file + ".unverified"
+	defer os.Remove(draft)
+	if _, err := etcd.Ctl(ctx, []string{etcd.Local}, "snapshot", "save", draft); err != nil {
+		return err
+	}
+	if err := verify(draft); err != nil {
+		return err
+	}
+	if _, err := systemd.Run(ctx, disk.Bin+"/etcdutl", "snapshot", "status", draft); err != nil {
+		return err
+	}
+	return os.Rename(draft, file)
+}
+
+// verify checks the hash that etcd puts at a snapshot's end.
+func verify(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	if _, err := io.CopyN(sum, file, max(0, info.Size()-sha256.Size)); err != nil {
+		return err
+	}
+	if ending, err := io.ReadAll(file); err != nil || !bytes.Equal(ending, sum.Sum(nil)) {
+		return errors.Join(err, errors.New("the snapshot does not match its own hash"))
+	}
+	return nil
+}

@@ -1,0 +1,24 @@
+"""`kubewright doctor`."""
+
+import json
+import sys
+
+import click
+
+from kubewright.cli import options
+from kubewright.live import doctor
+from kubewright.live.stack import LiveCluster
+
+
+@click.command("doctor")
+@options.as_json
+@options.on_a_stack
+def command(cluster: LiveCluster, as_json: bool) -> None:
+    """Check every machine and the API, and name what is wrong.
+
+    Changes nothing. Exits 1 if it finds something.
+    """
+    found = doctor.findings(cluster)
+    healthy = f"{cluster.name}: nothing is wrong with its {len(cluster.targets)} machines or its API"
+    click.echo(json.dumps(found, indent=2) if as_json else "\n\n".join(each["report"] for each in found) or healthy)
+    sys.exit(bool(found))

@@ -1,0 +1,53 @@
+"""kubeconfigs: the administrator's, or a short-lived one for a person."""
+
+import datetime
+from collections.abc import Sequence
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from kubewright.errors import Failure
+from kubewright.live.stack import LiveCluster
+from kubewright.render import kubeconfig
+
+CLOCK_SLACK = datetime.timedelta(minutes=5)
+
+
+def administrator(cluster: LiveCluster) -> str:
+    return _kubeconfig(
+        cluster, "admin", cluster.outputs("admin")["certPem"], cluster.outputs("admin-key")["privateKeyPem"]
+    )
+
+
+def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) -> str:
+    for name in (user, *groups):
+        if name.startswith("system:") or not 0 < len(name.encode()) <= 64:
+            raise Failure(f"{name!r} cannot be issued; use 1 to 64 bytes, and no name that starts with `system:`")
+    signer = cluster.outputs("admin")
+    issuer = x509.load_pem_x509_certificate(signer["caCertPem"].encode())
+    issuer_key = serialization.load_pem_private_key(signer["caPrivateKeyPem"].encode(), None)
+    assert isinstance(issuer_key, ec.EllipticCurvePrivateKey)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    subject = [*(x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups)]
+    certificate = (
+        x509.CertificateBuilder()
+        .subject_name(x509.Name([*subject, x509.NameAttribute(NameOID.COMMON_NAME, user)]))
+        .issuer_name(issuer.subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - CLOCK_SLACK)
+        .not_valid_after(now + datetime.timedelta(hours=hours))
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False)
+        .sign(issuer_key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return _kubeconfig(cluster, user, certificate.public_bytes(pem).decode(), private.decode())
+
+
+def _kubeconfig(cluster: LiveCluster, user: str, certificate: str, key: str) -> str:
+    proof = cluster.arguments("proof")
+    return kubeconfig.inline(cluster.name, user, proof["endpoint"], proof["ca"], certificate, key)

@@ -1,0 +1,77 @@
+"""One archive with what a helper needs to see, and nothing that opens the cluster."""
+
+import io
+import json
+import re
+import tarfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from kubewright import layout
+from kubewright.artifacts.cache import replacing
+from kubewright.diagnosis import redact
+from kubewright.errors import Failure
+from kubewright.live import doctor
+from kubewright.live.stack import LiveCluster
+from kubewright.remote.shell import Shell
+
+ON_A_NODE = {
+    "journal.txt": ("journalctl", "--no-pager", "--output=short-iso", "--lines=20000"),
+    "steps.log": ("cat", "/var/log/kubewright/steps.log"),
+    "units.txt": ("systemctl", "--no-pager", "list-units", "--all", "--type=service,timer"),
+    "system.txt": ("sh", "-c", "cat /etc/os-release; uname -a; date -u; df -h; ip address; ip route"),
+    "binaries.txt": ("ls", layout.STORE),
+}
+# Tables only: a pod's manifest may have a password in its environment.
+IN_THE_API = {
+    "nodes.txt": ("describe", "nodes"),
+    "pods.txt": ("get", "pods", "--all-namespaces", "--output=wide"),
+    "events.txt": ("get", "events", "--all-namespaces"),
+    "requests.txt": ("get", "csr"),
+}
+
+
+def write(cluster: LiveCluster, file: Path) -> None:
+    texts = {"doctor.txt": "\n\n".join(finding["report"] for finding in doctor.findings(cluster))}
+    for node, gathered in cluster.on_every_machine(_gather).items():
+        parts = {"unreachable.txt": str(gathered)} if isinstance(gathered, Failure) else gathered
+        texts |= {f"{node}/{name}": text for name, text in parts.items()}
+    try:
+        with cluster.api() as api:
+            texts |= {f"cluster/{name}": api.kubectl(*command)[1] for name, command in IN_THE_API.items()}
+    except Failure as failure:
+        texts["cluster/unreachable.txt"] = str(failure)
+    known = secret_words(cluster.secrets)
+    with replacing(file) as draft:
+        draft.touch(mode=0o600)
+        with tarfile.open(draft, "w:gz") as archive:
+            for name, text in texts.items():
+                content = hide(text, known).encode()
+                member = tarfile.TarInfo(name)
+                member.size, member.mtime = len(content), int(time.time())
+                archive.addfile(member, io.BytesIO(content))
+
+
+def _gather(shell: Shell) -> dict[str, str]:
+    done = {name: shell.run(*command, check=False) for name, command in ON_A_NODE.items()}
+    return {name: (each.stdout + each.stderr).decode(errors="replace") for name, each in done.items()}
+
+
+def secret_words(secrets: Iterable[str]) -> set[str]:
+    """The lines of the secret files that were staged, and the quoted values in them."""
+    words: set[str] = set()
+    for text in secrets:
+        for group in json.loads(text)["groups"].values() if text.startswith('{"groups":') else ():
+            for line in (line for file in group["files"].values() for line in file.get("lines", ())):
+                value = re.search(r'(?i)(?:password|secret\w*)"?\s*[=:]\s*"?([^"]+)', line)
+                words |= {line.strip()} if len(line.strip()) >= 12 else set()
+                words |= {value[1]} if value and len(value[1]) >= 4 else set()
+    return words
+
+
+def hide(text: str, words: Iterable[str]) -> str:
+    text = redact(text)
+    for word in sorted(words, key=len, reverse=True):
+        text = text.replace(word, "[redacted]")
+    return text

@@ -1,0 +1,36 @@
+"""Work that any one etcd member can do."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kubewright.diagnosis import Diagnosis
+from kubewright.errors import Failure
+from kubewright.remote.shell import Shell
+from kubewright.remote.ssh_config import Target
+
+
+@contextlib.contextmanager
+def answering(
+    members: Sequence[Target], login: Mapping[str, Any], *command: str, arguments: Any = None
+) -> Iterator[tuple[Shell, Any]]:
+    """The first member on which the agent's command succeeds, and its answer."""
+    seen: list[str] = []
+    for member in members:
+        with Shell(member, login) as shell:
+            try:
+                answer = shell.connect(patience=0).agent(*command, arguments=arguments)
+            except Failure as failure:
+                seen += (
+                    str(failure).splitlines()[:1] + [line for line in str(failure).splitlines() if "  | " in line][-1:]
+                )
+                continue
+            yield shell, answer
+            return
+    raise Diagnosis(
+        "etcd",
+        "no-etcd-member",
+        f"no member could do `{' '.join(command)}`",
+        fix="run `kubewright doctor`; bring a majority of the members back, and try again",
+        evidence="\n".join(seen),
+    )

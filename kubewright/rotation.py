@@ -1,0 +1,41 @@
+"""Which generations of a CA or key are in use, as a rotation goes through its three steps."""
+
+from collections.abc import Iterator, Mapping
+
+from kubewright.spec.model import Rotation, Spec, Turnover
+
+STEPS = ("trust", "sign", "drop")
+
+
+def trusted(turnover: Turnover) -> list[int]:
+    """Oldest first."""
+    newest = turnover.generation
+    return [newest] if turnover.step == "drop" else [newest - 1, newest]
+
+
+def signer(turnover: Turnover) -> int:
+    return turnover.generation - (turnover.step == "trust")
+
+
+def positions(spec: Spec) -> dict[str, int]:
+    """How many steps each has taken. Those that never rotated are left out."""
+    turnovers: dict[str, Turnover] = {name: getattr(spec.rotation, name) for name in Rotation.model_fields}
+    taken = {name: 3 * (each.generation - 2) + STEPS.index(each.step) + 1 for name, each in turnovers.items()}
+    return {name: steps for name, steps in taken.items() if steps}
+
+
+def skipped_steps(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
+    """`proved` are the positions that every node had reached when an `up` last finished."""
+    wanted = positions(spec)
+    for name in Rotation.model_fields:
+        reached = proved.get(name, 0)
+        if wanted.get(name, 0) - reached not in (0, 1):
+            yield (
+                f"rotation.{name}: the nodes are at {_as_written(reached)}, and take one step for each `pulumi up` "
+                f"that finishes; keep that, or go on to {_as_written(reached + 1)}"
+            )
+
+
+def _as_written(position: int) -> str:
+    generation, step = divmod(position + 5, 3)
+    return f"{{generation: {generation}, step: {STEPS[step]}}}"

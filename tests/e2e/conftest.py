@@ -1,0 +1,81 @@
+import contextlib
+import itertools
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from kubewright import spec
+from kubewright.artifacts import store
+from kubewright.local import image
+from kubewright.local.site import Site
+from tests.lab import control, facts
+from tests.support import host
+from tests.support.stack import Stack
+from toolchain import host as programs
+
+os.environ["KUBEWRIGHT_OFFLINE"] = "1"
+#: These run last and together, so that the lab starts once and has the machine to itself.
+LAB_MODULES = ("test_cloud_checks", "test_openstack")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.startswith(LAB_MODULES))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_caches():
+    programs.require(programs.SSH | programs.CONTAINERS | {"curl": "curl"})
+    image.ensure("debian-13")
+    store.prefetch(spec.from_mapping({"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}}, "warm"))
+
+
+@pytest.fixture(scope="module")
+def new_stack(tmp_path_factory):
+    """Makes stacks, and takes down whatever the module leaves of them."""
+    with contextlib.ExitStack() as cleanup:
+
+        def make(name, cluster, env=None):
+            stack = Stack(tmp_path_factory.mktemp(name), name, cluster, env)
+            if "local" in cluster:
+                assert Site.named(name) is None, f"an earlier run left /var/lib/kubewright-local/{name}"
+                cleanup.callback(lambda: (site := Site.named(name)) and site.down())
+            return stack
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def running_lab():
+    was_running = control.running()
+    control.up()
+    yield
+    if not was_running:
+        control.down()
+
+
+@pytest.fixture(scope="module")
+def lab(running_lab):
+    import openstack.config
+    import openstack.connection
+
+    clouds = control.ACCESS / "clouds.yaml"
+
+    def connect(cloud):
+        region = openstack.config.OpenStackConfig(config_files=[str(clouds)], load_envvars=False).get_one(cloud)
+        return openstack.connection.Connection(config=region)
+
+    with host.inside(control.NETNS):
+        yield SimpleNamespace(connect=connect, auth_url=facts.AUTH_URL, clouds=clouds)
+
+
+@pytest.fixture(scope="module")
+def lab_stack(lab, new_stack):
+    numbers = itertools.count(1)
+
+    def make(cluster, env=None, name=None):
+        return new_stack(
+            name or f"lab{next(numbers)}", cluster, {"OS_CLIENT_CONFIG_FILE": str(lab.clouds), **(env or {})}
+        )
+
+    return make

@@ -1,0 +1,42 @@
+"""This machine, as far as a cluster could leave anything on it."""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+from pathlib import Path
+
+CLONE_NEWNET = 0x40000000
+
+
+def footprint():
+    """Every process, mount, namespace, link, cgroup and folder of a local cluster's kind."""
+    found = {f"mount {line.split()[4]}" for line in Path("/proc/self/mountinfo").read_text().splitlines()}
+    found -= {"mount /run/netns"}  # iproute2's own, made on its first use.
+    found |= {
+        f"link {line.split()[0]}" for line in subprocess.check_output(["ip", "-br", "link"], text=True).splitlines()
+    }
+    found |= {f"folder {path}" for path in Path("/var/lib/kubewright-local").glob("*")}
+    found |= {f"cgroup {folder}" for folder, _, _ in os.walk("/sys/fs/cgroup") if "/kubewright-kw-" in folder}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if "/kubewright-kw-" in (process / "cgroup").read_text():
+                found.add(f"process {process.name}")
+    return found
+
+
+@contextlib.contextmanager
+def inside(netns):
+    """Moves this thread, and so what it starts, into a network namespace."""
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def enter(file):
+        if libc.setns(file.fileno(), CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), f"cannot enter {file.name}")
+
+    with open("/proc/thread-self/ns/net") as home, open(netns) as there:
+        enter(there)
+        try:
+            yield
+        finally:
+            enter(home)

@@ -1,0 +1,180 @@
+"""A Pulumi stack in a project folder of its own, driven as a user drives one."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from kubewright.local.site import Site
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+DEADLINE = 1200
+SECRET = re.compile(r"PRIVATE KEY|LS0tLS1CRUdJTiBFQyBQUklWQVRF|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.")
+
+
+def eventually(look, seconds=90, pause=0.3):
+    """Returns the first true thing that `look` returns. A failed command or assertion counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            seen = look()
+            assert seen, f"still {seen!r} after {seconds} s"
+            return seen
+        except AssertionError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+
+
+class Stack:
+    def __init__(self, folder, name, cluster, env=None):
+        self.folder, self.name = Path(folder), name
+        #: Everything that Pulumi has printed.
+        self.printed = ""
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "PULUMI_", "SSH_"))}
+        self.env = {
+            **inherited,
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "KUBEWRIGHT_OFFLINE": "1",
+            "KUBEWRIGHT_HOME": str(self.folder / "home"),
+            "PULUMI_BACKEND_URL": f"file://{self.folder}/state",
+            "PULUMI_HOME": str(self.folder / "logins"),
+            "KUBECONFIG": str(self.folder / "kubeconfig"),
+            "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
+            **(env or {}),
+        }
+        for part in ("config", "state"):
+            (self.folder / part).mkdir(parents=True)
+        for file in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(CHECKOUT / file, self.folder)
+        (self.folder / ".venv").symlink_to(BIN.parent)
+        self.write(cluster)
+        self.pulumi("stack", "init", name)
+        self.env["PULUMI_STACK"] = name
+
+    def write(self, cluster):
+        self.cluster = cluster
+        (self.folder / "config" / f"{self.name}.yaml").write_text(yaml.safe_dump(cluster))
+
+    def run(self, *command, check=True, stdin=None, merged=True):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT if merged else subprocess.PIPE}
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.env, input=stdin or "", text=True, timeout=DEADLINE, **streams
+        )
+        said = "\n".join(line for line in (done.stdout + (done.stderr or "")).splitlines() if " tls:" not in line)
+        assert not (check and done.returncode), f"{' '.join(map(str, command))} failed:\n{said[-6000:]}"
+        return done
+
+    def pulumi(self, *arguments, check=True):
+        began = time.monotonic()
+        done = self.run("pulumi", "--non-interactive", *arguments, check=check)
+        self.printed += done.stdout
+        print(f"[{self.name}] pulumi {' '.join(arguments)}: {time.monotonic() - began:.0f} s")
+        return done
+
+    def up(self, *options):
+        """Applies the cluster as it is in `self.cluster` now."""
+        self.write(self.cluster)
+        said = self.pulumi("up", "--yes", "--skip-preview", *options).stdout
+        self.read_outputs()
+        return said
+
+    def refused(self, verb="preview"):
+        """What Pulumi says of a run that must fail."""
+        self.write(self.cluster)
+        done = self.pulumi(verb, *(["--yes", "--skip-preview"] if verb == "up" else []), check=False)
+        assert done.returncode, done.stdout
+        assert "Traceback" not in done.stdout, done.stdout
+        assert not SECRET.search(done.stdout)
+        return done.stdout.partition("Diagnostics:")[2]
+
+    def start_up(self):
+        self.write(self.cluster)
+        command = ["pulumi", "--non-interactive", "up", "--yes", "--skip-preview"]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, start_new_session=True, **streams)
+
+    def kill(self, running):
+        """Kills Pulumi, its plugins and its steps, as a lost laptop would, and clears the lock as the docs say."""
+        for pid in session_of(running.pid):
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except ProcessLookupError:
+                continue
+        running.wait()
+        running.stdout.close()
+        self.pulumi("cancel", "--yes")
+
+    def kill_up_at(self, sign):
+        running = self.start_up()
+        for line in running.stdout:
+            self.printed += line
+            if re.search(sign, line):
+                return self.kill(running)
+        raise AssertionError(f"`up` ended without printing {sign}:\n{self.printed[-4000:]}")
+
+    def read_outputs(self):
+        said = self.run("pulumi", "stack", "output", "--json", "--show-secrets", merged=False).stdout
+        self.outputs = json.loads(said)
+        (self.folder / "kubeconfig").touch(mode=0o600)
+        (self.folder / "kubeconfig").write_text(self.outputs["kubeconfig"])
+        (self.folder / "ssh_config").write_text(self.outputs["ssh_config"])
+
+    def destroy(self):
+        return self.pulumi("destroy", "--yes", "--skip-preview").stdout
+
+    def nodes(self, role=None):
+        return [node["name"] for node in self.outputs["nodes"] if role in (None, node["role"])]
+
+    def address(self, name):
+        return next(node["address"] for node in self.outputs["nodes"] if node["name"] == name)
+
+    def kubewright(self, *arguments, check=True):
+        return self.run("kubewright", *arguments, check=check, merged=False)
+
+    def kubectl(self, *arguments, stdin=None):
+        return self.run("kubectl", "--request-timeout=20s", *arguments, stdin=stdin, merged=False).stdout
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "--output=json"))
+
+    def apply(self, *manifests):
+        self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
+
+    def ssh(self, node, script, check=True):
+        """Runs a script as root, through the `ssh_config` output."""
+        return self.run("ssh", "-F", "ssh_config", node, "sudo sh -e", stdin=script, check=check, merged=False).stdout
+
+    def etcdctl(self, node, arguments):
+        pki = "/etc/kubernetes/pki/etcd"
+        identity = f"--cacert {pki}/ca.crt --cert {pki}/server.crt --key {pki}/server.key"
+        return self.ssh(node, f"/opt/kubewright/bin/etcdctl {identity} {arguments} | tr -cd '[:print:]\\n'")
+
+    def container(self, node):
+        """A local machine, to pull its plug."""
+        return Site.named(self.name).container(node)
+
+
+def session_of(leader):
+    """The processes that a command of ours started and did not set free."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            if int(stat.read_text().rpartition(")")[2].split()[3]) == leader:
+                found.append(int(stat.parent.name))
+        except OSError:
+            continue
+    return sorted(found)
+
+
+def changed(said):
+    """The commands that an `up` ran, by name without the cluster's prefix."""
+    return set(re.findall(r"command:\w+:Command cluster/(\S+) (?:created|updated|replaced|deleted)", said))
