@@ -84,6 +84,7 @@ class Hosts(pulumi.ComponentResource):
     def _contact(self, machine: Machine, node: Node | None) -> pulumi.Output[dict[str, Any]]:
         ctx, spec = self._ctx, self._ctx.spec
         target = self._target(machine, machine.host_key)
+        pool = spec.pools[node.pool] if node else None
         ports = listening(node) if node else {"tcp": [], "udp": []}
         after: pulumi.Input[Sequence[pulumi.Resource]] = machine.ready
         if self._existing:
@@ -105,8 +106,8 @@ class Hosts(pulumi.ComponentResource):
                 "machine": machine.id,
                 "owner": ctx.cluster_id,
                 "login_key": self._logins.public_key,
-                "boot_seconds": BOOT_SECONDS["ssh" if spec.ssh else "local" if spec.local else "openstack"],
-                "reboot": spec.pools[node.pool].reboot if node else 0,
+                "boot_seconds": (pool and pool.boot_seconds) or BOOT_SECONDS[spec.back_end],
+                "reboot": pool.reboot if pool else 0,
                 "console": dict(machine.console),
                 "needs": {
                     "address": machine.address,

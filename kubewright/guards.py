@@ -12,7 +12,7 @@ def lasting_settings(spec: Spec) -> dict[str, str]:
     """What is set once, when the cluster is founded."""
     return {
         "name": spec.name,
-        "the back end": "ssh" if spec.ssh else "local" if spec.local else "openstack",
+        "the back end": spec.back_end,
         "network.pods": str(spec.network.pods),
         "network.services": str(spec.network.services),
         "kubernetes.cluster_domain": spec.kubernetes.cluster_domain,

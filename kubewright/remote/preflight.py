@@ -52,15 +52,18 @@ class Facts:
         """The best of a few tries: a slow disk is always slow, a busy one is not."""
         return min((int(value) for value in self.all("sync_microseconds")), default=0) / 1000
 
-    def for_graph(self) -> dict[str, Any]:
+    def for_graph(self, needs: Needs) -> dict[str, Any]:
+        warnings = []
+        if self.sync_ms > SYNC_ADVISED_MS:
+            warnings.append(f"its disk takes {self.sync_ms:.0f} ms to sync; etcd asks for {SYNC_ADVISED_MS} ms at most")
+        if needs["kubelet"] and not needs["own_resolvers"] and self.resolv_conf is None:
+            warnings.append("it has no DNS resolver, so pods find only the cluster's names; set `network.dns_servers`")
         return {
             "arch": ARCHITECTURES[self["arch"]],
             "cgroup": int(self["cgroup"]),
             "container": bool(self["container"]),
-            "resolv_conf": self.resolv_conf or "/etc/resolv.conf",
-            "warnings": [f"its disk takes {self.sync_ms:.0f} ms to sync; etcd asks for {SYNC_ADVISED_MS} ms at most"]
-            if self.sync_ms > SYNC_ADVISED_MS
-            else [],
+            "resolv_conf": self.resolv_conf,
+            "warnings": warnings,
         }
 
 
@@ -136,11 +139,11 @@ def _kubelet_problems(node: str, facts: Facts, needs: Needs) -> Iterator[Diagnos
     if not needs["nftables"] and not facts["iptables"]:
         fix = "install it, or use `kubernetes.proxy_mode: nftables`"
         yield Diagnosis(node, "unsupported-host", "it has no iptables, which that proxy mode needs", fix=fix)
-    if not needs["own_resolvers"] and facts.resolv_conf is None:
+    if not needs["own_resolvers"] and facts["resolvers"] and facts.resolv_conf is None:
         yield Diagnosis(
             node,
             "no-resolver",
-            f"it has no DNS resolver that a pod can reach (/etc/resolv.conf lists {facts['resolvers'] or 'none'})",
+            f"it has no DNS resolver that a pod can reach (/etc/resolv.conf lists {facts['resolvers']})",
             cause="CoreDNS would forward to itself",
             fix="set `network.dns_servers`",
         )

@@ -39,7 +39,9 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def _kubelet(view: View) -> list[File]:
     spec = view.spec
-    resolvers = "".join(f"nameserver {server}\n" for server in spec.network.dns_servers)
+    # CoreDNS does not start without one. The node's own address refuses at once, where any other would time out.
+    servers = spec.network.dns_servers or ([] if view.facts["resolv_conf"] else [view.address])
+    resolvers = "".join(f"nameserver {server}\n" for server in servers)
     resolv_conf = File(f"{KUBERNETES}/resolv.conf", resolvers, (KUBELET,))
     settings: dict[str, Any] = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",

@@ -271,6 +271,9 @@ class Pool(Section):
     drain_seconds: Annotated[int, Between(1, 86400)] = Field(
         default=300, description="How long a node's pods get to leave before the change stops."
     )
+    boot_seconds: Annotated[int, Between(1, 7200)] | None = Field(
+        default=None, description="How long a new machine gets to answer SSH: 600 on OpenStack, 120 on `local`."
+    )
     reboot: Annotated[int, Between(0, 1000000)] = Field(
         default=0, description="A counter. Raising it drains and reboots these nodes, in turn."
     )
@@ -358,6 +361,10 @@ class Spec(Section):
     )
     proxy: Proxy | None = Field(default=None, description="An HTTP proxy for the nodes.")
     nodes: tuple[Node, ...] = Field(default=(), description="Filled by the loader, and never a key of the file.")
+
+    @property
+    def back_end(self) -> str:
+        return "ssh" if self.ssh else "local" if self.local else "openstack"
 
     @property
     def controllers(self) -> tuple[Node, ...]:

@@ -29,7 +29,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
         # sshd is reloading, and for a moment may still be without its new key.
         with Shell({**target, "host_key": claimed["host_key"]}, secrets["lasting"]) as shell:
             shell.connect(30, booting=True)
-    return facts.for_graph() | claimed | {"reboot": arguments["reboot"]}
+    return facts.for_graph(arguments["needs"]) | claimed | {"reboot": arguments["reboot"]}
 
 
 def examine(shell: Shell, arguments: dict[str, Any]) -> tuple[preflight.Facts, list[Diagnosis]]:

@@ -39,6 +39,7 @@ class Stack:
         self.folder, self.name = Path(folder), name
         #: Everything that Pulumi has printed.
         self.printed = ""
+        self.own_variables = env or {}
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "PULUMI_", "SSH_"))}
         self.env = {
             **inherited,
@@ -57,8 +58,15 @@ class Stack:
             shutil.copy(CHECKOUT / file, self.folder)
         (self.folder / ".venv").symlink_to(BIN.parent)
         self.write(cluster)
-        self.pulumi("stack", "init", name)
+        self.pulumi("stack", "select", "--create", name)
         self.env["PULUMI_STACK"] = name
+
+    @classmethod
+    def of_colleague(cls, stack, folder):
+        """Another checkout, with nothing but the cluster file, the state's address and its passphrase."""
+        passphrase = {"PULUMI_CONFIG_PASSPHRASE_FILE": str(stack.folder / "home/passphrase")}
+        shared = {"PULUMI_BACKEND_URL": stack.env["PULUMI_BACKEND_URL"], **passphrase}
+        return cls(folder, stack.name, stack.cluster, stack.own_variables | shared)
 
     def write(self, cluster):
         self.cluster = cluster

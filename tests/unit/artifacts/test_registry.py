@@ -2,70 +2,28 @@
 
 import dataclasses
 import json
-import re
-import shutil
-import subprocess
-import threading
 
-import bcrypt
 import pytest
-import requests
 
-from kubewright.artifacts import catalog, debian, store
+from kubewright.artifacts import catalog, store
 from kubewright.artifacts.reference import Reference
 from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.errors import Failure
+from tests.support import servers
+from tests.support.servers import PASSWORD, USER
 from tests.unit.artifacts.releases import contents, digest, oci_image, untar
 
-USER, PASSWORD = "puller", "s3cret: with a colon"
 BLOBS, MANIFESTS = oci_image("app", catalog.ARCHITECTURES)
-
-
-def certificates(folder):
-    new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    ca = "-subj /CN=ca -keyout ca.key -out ca.crt -addext keyUsage=keyCertSign"
-    leaf = "-subj /CN=registry -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key"
-    leaf += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    for options in (ca, leaf):
-        subprocess.run([*new, *options.split()], cwd=folder, check=True, capture_output=True)
-
-
-def push(api, ca):
-    with requests.Session() as session:
-        session.auth, session.verify, session.trust_env = (USER, PASSWORD), str(ca), False
-        for blob in BLOBS:
-            upload = session.post(f"{api}/blobs/uploads/").headers["Location"]
-            session.put(upload, params={"digest": digest(blob)}, data=blob).raise_for_status()
-        for tag, manifest in zip(("amd64", "arm64", "1.0"), MANIFESTS, strict=True):
-            headers = {"Content-Type": json.loads(manifest)["mediaType"]}
-            session.put(f"{api}/manifests/{tag}", data=manifest, headers=headers).raise_for_status()
 
 
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
     """Its host, and the CA's file."""
-    if not (shutil.which("docker-registry") and shutil.which("openssl")):
-        debian.install("docker-registry", "openssl")
     folder = tmp_path_factory.mktemp("registry")
-    certificates(folder)
-    (folder / "users").write_text(f"{USER}:{bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()}\n")
-    config = {
-        "version": "0.1",
-        "log": {"accesslog": {"disabled": True}},
-        "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
-        "http": {"addr": "127.0.0.1:0", "tls": {"certificate": "tls.crt", "key": "tls.key"}},
-        "auth": {"htpasswd": {"realm": "test", "path": "users"}},
-    }
-    (folder / "config.yml").write_text(json.dumps(config))
-    command = ["docker-registry", "serve", "config.yml"]
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            host = next(found[1] for line in server.stderr if (found := re.search(r"listening on ([0-9.:]+)", line)))
-            threading.Thread(target=server.stderr.read, daemon=True).start()
-            push(f"https://{host}/v2/team/app", folder / "ca.crt")
-            yield host, folder / "ca.crt"
-        finally:
-            server.terminate()
+    with servers.registry(folder, "127.0.0.1") as host:
+        tagged = dict(zip(("amd64", "arm64", "1.0"), MANIFESTS, strict=True))
+        servers.push(f"https://{host}/v2/team/app", folder / "ca.crt", BLOBS, tagged)
+        yield host, folder / "ca.crt"
 
 
 @pytest.fixture

@@ -1,0 +1,235 @@
+"""The `ssh` back end, on hosts as a company hands them out, with no route out."""
+
+import contextlib
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from kubewright.artifacts import catalog, debian, store
+from kubewright.local.site import HOST
+from tests.support import checks, servers
+from tests.support.stack import eventually
+from tests.support.yard import USER, Yard
+from tests.unit.artifacts.releases import untar
+
+REGISTRY = "10.214.2.1"  # On this machine, and on no route of the nodes.
+NODES = {"one": "firm-control-one", "two": "firm-workers-two", "three": "firm-workers-three"}
+
+HARDENED = """
+hostname Node1.Example.ORG; echo Node1.Example.ORG >/etc/hostname
+echo 'Defaults umask=0077, umask_override' >/etc/sudoers.d/umask
+mount -t tmpfs -o noexec tmp /tmp
+echo 'Authorised use only' >/etc/banner
+printf 'Banner /etc/banner\\nAllowUsers ops@{bastion}\\nMaxSessions 2\\nAllowTcpForwarding no\\n' >/etc/ssh/sshd_config.d/firm.conf
+sed -i '1i echo Welcome; printf no-newline' /home/ops/.bashrc
+printf 'http_proxy=http://127.0.0.1:9\\nHTTPS_PROXY=http://127.0.0.1:9\\n' >>/etc/environment
+mkdir -p /etc/systemd/system.conf.d /run/systemd/resolve
+printf '[Manager]\\nDefaultEnvironment=HTTPS_PROXY=http://127.0.0.1:9\\n' >/etc/systemd/system.conf.d/proxy.conf
+echo 'net.ipv4.ip_forward = 0' >/etc/sysctl.d/99-hardening.conf
+cp /etc/resolv.conf /run/systemd/resolve/resolv.conf; echo nameserver 127.0.0.53 >/etc/resolv.conf
+ip link add mgmt0 type bridge; ip address add 192.168.77.5/24 dev mgmt0; ip link set mgmt0 up
+ip route replace default via 192.168.77.1 metric 0
+systemctl daemon-reexec; systemctl reload ssh
+"""
+USED_BEFORE = """
+hostname W2; mkdir -p /etc/containerd /etc/systemd/system/kubelet.service.d /etc/firm
+for program in kubelet containerd runc kubectl; do printf '#!/bin/sh\\nexit 9\\n' >/usr/local/bin/$program; done
+chmod +x /usr/local/bin/*
+printf 'version = 2\\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\\n' >/etc/containerd/config.toml
+printf '[Service]\\nExecStart=/usr/local/bin/kubelet\\n' >/etc/systemd/system/kubelet.service
+printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/kubelet\\n' >/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
+echo theirs >/etc/firm/motd
+systemd-run -q flock /var/lib/dpkg/lock-frontend sleep infinity
+: >/etc/resolv.conf
+"""
+#: Every file and what it holds, every unit that runs, and every link.
+CENSUS = """
+cd /; find etc opt usr/local usr/libexec home root var/lib var/log -path var/log/journal -prune -o -path var/lib/systemd -prune \\
+  -o -type f -exec sha256sum {} + -o -print | grep -vE 'var/log/(wtmp|lastlog|btmp)|wtmpdb' | sort
+systemctl list-units --state=running --plain --no-legend --type=service | cut -d ' ' -f 1 | grep -v '^user@'
+ip -br link | cut -d ' ' -f 1; cat /proc/sys/net/ipv4/ip_forward; pgrep -l 'shim|pause|coredns|probe' || true
+"""
+
+
+@pytest.fixture(scope="module")
+def yard(tmp_path_factory):
+    with Yard(tmp_path_factory.mktemp("yard"), "yard", "10.214.1.0/24") as yard:
+        for name in ("jump", "one", "three"):
+            yard.boot(name)
+        yard.boot("two", "debian-12")
+        subprocess.run(["ip", "address", "add", f"{REGISTRY}/32", "dev", yard.site.hub], check=True)
+        for name in yard.addresses:
+            yard.run(name, "cloud-init status --wait >/dev/null || true")
+        yard.run("jump", "echo MaxStartups 2 >/etc/ssh/sshd_config.d/few.conf; systemctl reload ssh")
+        yard.run("one", HARDENED.format(bastion=yard.addresses["jump"]))
+        yard.run("two", USED_BEFORE)
+        yield yard
+
+
+@pytest.fixture(scope="module")
+def company(yard, tmp_path_factory):
+    """A registry with the probe's image, the proxy that alone leads to it, and an SSH agent."""
+    images, gate = tmp_path_factory.mktemp("registry"), tmp_path_factory.mktemp("proxy")
+    socket = gate / "agent"
+    with contextlib.ExitStack() as running:
+        registry = running.enter_context(servers.registry(images, REGISTRY))
+        proxy = running.enter_context(servers.proxy(gate, str(yard.site.network[HOST]), only_to=REGISTRY))
+        agent = running.enter_context(subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL))
+        running.callback(agent.terminate)
+        eventually(socket.exists)
+        subprocess.run(["ssh-add", "-q", yard.key_file], env={"SSH_AUTH_SOCK": str(socket)}, check=True)
+        probe = store.plain(catalog.artifact("probe-image", ""), store.this_arch(), store.Sources(), "image.tar")
+        archive = untar(probe.read_bytes())
+        manifest = archive[f"blobs/sha256/{json.loads(archive['index.json'])['manifests'][0]['digest'][7:]}"]
+        blobs = [content for name, content in archive.items() if name.startswith("blobs/")]
+        for name in ("pulled", "bundled"):
+            servers.push(f"https://{registry}/v2/team/{name}", images / "ca.crt", blobs, {"1": manifest})
+        yield {
+            "registry": registry,
+            "ca": images / "ca.crt",
+            "proxy": proxy,
+            "log": gate / "server.log",
+            "agent": socket,
+        }
+
+
+@pytest.fixture(scope="module")
+def stack(new_stack, yard, company):
+    def host(name):
+        return {"address": yard.addresses[name], "host_key": yard.host_keys[name]}
+
+    workers = {
+        "role": "worker",
+        "hosts": {"two": yard.addresses["two"], "three": host("three")},
+        "files": [
+            {"path": "/etc/firm/motd", "content": "it's $(ours) 100% `now`\n"},
+            {"path": "/etc/firm/licence", "content": "password=open-sesame", "mode": "0600", "secret": True},
+        ],
+        "before_join": "systemctl is-active kubelet >/run/kubelet-was || true",
+    }
+    login = {"username": servers.USER, "password_env": "PULL_PASSWORD"}
+    cluster = {
+        "ssh": {"user": USER, "bastion": host("jump"), "known_hosts": str(yard.folder / "known_hosts")},
+        "pools": {"control": {"role": "control-plane", "hosts": {"one": host("one")}}, "workers": workers},
+        "registries": {"images.test": {"mirrors": [f"https://{company['registry']}"], **login}},
+        "trusted_cas": [str(company["ca"])],
+        "proxy": {"https": f"http://{company['proxy']}"},
+        "artifacts": {"bundle": "../firm.bundle", "images": ["images.test/team/bundled:1"]},
+    }
+    (yard.folder / "known_hosts").touch()
+    return new_stack("firm", cluster, {"SSH_AUTH_SOCK": str(company["agent"]), "PULL_PASSWORD": servers.PASSWORD})
+
+
+def on(yard, name, script):
+    return yard.run(name, script, bastion="jump")
+
+
+def test_a_bundle_lists_all_that_the_file_needs(stack):
+    listed = stack.kubewright("bundle", "config/firm.yaml", "--output", "firm.bundle").stdout
+    assert all(name in listed for name in ("kubelet", "etcd", "containerd", "coredns", "images.test/team/bundled:1"))
+    # From here on the bundle is the only source.
+    stack.env |= {"KUBEWRIGHT_CACHE": str(stack.folder / "empty-cache"), "GOPROXY": "off"}
+
+
+def test_a_host_with_no_known_key_is_refused_with_the_command_that_gets_it(stack, yard):
+    said = stack.refused()
+    assert f"{NODES['two']}: no host key is known for {yard.addresses['two']}" in said
+    assert f"ssh-keyscan -t ed25519 -p 22 {yard.addresses['two']} >> " in said
+    (yard.folder / "known_hosts").write_text(f"{yard.addresses['two']} {yard.host_keys['two']}\n")
+    stack.run("ssh-keygen", "-H", "-f", yard.folder / "known_hosts")
+
+
+def test_hosts_are_checked_before_they_are_changed(stack, yard):
+    if not (faketime := next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)):
+        debian.install("libfaketime")
+        faketime = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
+    with yard.shell("three") as shell:
+        shell.connect().run("tee", "/root/faketime.so", stdin=faketime.read_bytes())
+    late = "printf '#!/bin/sh\\nLD_PRELOAD=/root/faketime.so FAKETIME=-2h exec /usr/bin/date \"$@\"\\n' >/usr/sbin/date"
+    faults = {
+        "one": (
+            "mkdir -p /etc/kubernetes/pki/etcd /var/lib/etcd/member; echo theirs >/etc/kubernetes/pki/etcd/ca.crt\n"
+            "systemd-run -q -u squatter systemd-socket-activate -l 2379 true",
+            "rm -r /etc/kubernetes /var/lib/etcd; systemctl stop squatter",
+        ),
+        "two": (
+            "echo nameserver 127.0.0.1 >/etc/resolv.conf; mount -t tmpfs -o size=20m,noexec small /opt",
+            ": >/etc/resolv.conf; umount /opt",
+        ),
+        "three": (f"{late}; chmod +x /usr/sbin/date", "rm /usr/sbin/date /root/faketime.so"),
+    }
+    for name, (fault, _) in faults.items():
+        on(yard, name, fault)
+    before = {name: on(yard, name, CENSUS) for name in faults}
+    workers = stack.cluster["pools"]["workers"]["hosts"]
+    yard.boot("four")
+    workers["four"] = {"address": yard.addresses["four"], "host_key": yard.host_keys["four"], "user": "guest"}
+    yard.run("four", "useradd -m -p '*' guest; cp -r /home/ops/.ssh /home/guest; chown -R guest /home/guest")
+    workers["five"] = {"address": "10.214.1.99", "host_key": yard.host_keys["one"]}
+    stack.write(stack.cluster)
+    said = stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False).stdout
+    codes = {"foreign-data", "port-in-use", "no-resolver", "opt-unusable", "disk-full", "clock-skew", "no-sudo"}
+    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable"}, said
+    assert re.search(rf"{NODES['three']}: its clock is 7[12]\d\d s behind", said)
+    assert {name: on(yard, name, CENSUS) for name in faults} == before
+    for name, (_, cure) in faults.items():
+        on(yard, name, cure)
+    del workers["four"], workers["five"]
+    yard.site.destroy_machine("four")
+
+
+@pytest.fixture(scope="module")
+def census(yard):
+    return {name: on(yard, name, CENSUS) for name in NODES}
+
+
+def test_the_cluster_comes_up_from_the_bundle_alone(stack, yard, census):
+    said = stack.up()
+    assert "it has no DNS resolver" in said
+    assert checks.ready_nodes(stack) == set(NODES.values())
+    assert stack.get("node", NODES["one"])["status"]["addresses"][0]["address"] == yard.addresses["one"]
+    checks.service_answers(stack, NODES["two"], NODES["three"])
+    assert {path.name.partition("-")[0] for path in stack.folder.glob("empty-cache/artifacts/*/*/*")} == {"bundle"}
+    assert "/run/systemd/resolve/resolv.conf" in on(yard, "one", "cat /var/lib/kubelet/config.yaml")
+    assert "127.0.0.1:9" not in on(yard, "one", "cat /proc/$(pgrep -x kube-apiserver)/environ")
+    stack.pulumi("preview", "--expect-no-changes")
+
+
+def test_pools_bring_their_files_and_their_script(stack, yard):
+    seen = on(yard, "two", "cat /etc/firm/motd /run/kubelet-was; stat -c %a /etc/firm/licence; cat /etc/firm/licence")
+    assert seen == "it's $(ours) 100% `now`\ninactive\n600\npassword=open-sesame"
+    clear = stack.printed + stack.run("pulumi", "stack", "export").stdout
+    assert "open-sesame" not in clear and "s3cret" not in clear
+
+
+def test_images_come_from_the_bundle_or_through_the_proxy_from_the_mirror(stack, company):
+    for name in ("bundled", "pulled"):
+        assert "CONNECT" not in company["log"].read_text()
+        stack.apply(checks.pod(name, "sleep", image=f"images.test/team/{name}:1"))
+        stack.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")
+    assert set(re.findall(r"CONNECT (\S+) HTTP", company["log"].read_text())) == {company["registry"]}
+
+
+def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
+    [kubelet] = store.fetch(catalog.artifact("kubelet", "1.34.3"), store.this_arch(), store.Sources())
+    damaged = shutil.copy(stack.folder / "firm.bundle", stack.folder / "damaged.bundle")
+    with zipfile.ZipFile(damaged) as bundle:
+        [entry] = [each for each in bundle.infolist() if kubelet.sha256 in each.filename]
+    with open(damaged, "r+b") as file:
+        file.seek(entry.header_offset + entry.compress_size // 2)
+        file.write(b"bit rot")
+    running = on(yard, "two", "pgrep -x kubelet")
+    stack.cluster["artifacts"]["bundle"] = "../damaged.bundle"
+    assert re.search(r"kubelet-1\.34\.3.*damaged", stack.refused("up"))
+    assert on(yard, "two", "pgrep -x kubelet") == running and checks.all_ready(stack)
+
+
+def test_destroy_hands_each_host_back_as_it_was(stack, yard, census):
+    stack.destroy()
+    for name, before in census.items():
+        assert set(on(yard, name, CENSUS).splitlines()) ^ set(before.splitlines()) == set(), name

@@ -1,0 +1,104 @@
+"""A client that writes through the API ten times a second, and calls a two-replica Service, while a cluster changes."""
+
+import base64
+import contextlib
+import http.client
+import itertools
+import json
+import ssl
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+from tests.support import checks
+
+NODE_PORT = 30080
+WRITES = "/api/v1/namespaces/traffic/configmaps"
+
+
+class Traffic:
+    def __init__(self, stack, node_ports=True):
+        """Without `node_ports`, the Service is called through the API server's proxy."""
+        self._stack, self._node_ports = stack, node_ports
+        self._numbers = itertools.count()
+        self.acknowledged = set()
+        labels = {"matchLabels": {"app": "shop"}}
+        spec = checks.pod_spec("serve")
+        spec["containers"][0] |= {
+            "readinessProbe": {"httpGet": {"port": 8080}, "periodSeconds": 1, "timeoutSeconds": 3},
+            "lifecycle": {"preStop": {"sleep": {"seconds": 2}}},
+        }
+        apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+        spec |= {"terminationGracePeriodSeconds": 3, "topologySpreadConstraints": [{**apart, "labelSelector": labels}]}
+        deployment, service = checks.web("shop", spec, replicas=2, type="NodePort")
+        service["spec"]["ports"][0]["nodePort"] = NODE_PORT
+        budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shop"}}
+        stack.kubectl("create", "namespace", "traffic")
+        stack.apply(deployment, service, {**budget, "spec": {"minAvailable": 1, "selector": labels}})
+        stack.kubectl("rollout", "status", "deploy/shop", "--timeout=90s")
+
+    @contextlib.contextmanager
+    def running(self, api_gap=5, service_gap=5):
+        """Fails if either was away for longer than that many seconds, or a write that was acknowledged is lost."""
+        tls, nodes = self._tls(), [self._stack.address(node) for node in self._stack.nodes("worker")]
+        written, served, stop = [time.monotonic()], [time.monotonic()], threading.Event()
+
+        def write(name):
+            if self._ask_api(tls, "POST", WRITES, json.dumps({"metadata": {"name": name}})) == 201:
+                self.acknowledged.add(name)
+                written.append(time.monotonic())
+
+        def call(number):
+            if self._node_ports:
+                status = _ask(http.client.HTTPConnection(nodes[number % len(nodes)], NODE_PORT, timeout=2), "GET", "/")
+            else:
+                status = self._ask_api(tls, "GET", "/api/v1/namespaces/default/services/shop:80/proxy/")
+            if status == 200:
+                served.append(time.monotonic())
+
+        def tick():
+            with ThreadPoolExecutor(100) as requests:
+                while not stop.wait(0.1):
+                    number = next(self._numbers)
+                    requests.submit(write, f"write-{number}")
+                    if number % 3 == 0:
+                        requests.submit(call, number // 3)
+
+        ticker = threading.Thread(target=tick)
+        ticker.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            ended = time.monotonic()
+            ticker.join()
+        gaps = [max(b - a for a, b in itertools.pairwise(sorted([*times, ended]))) for times in (written, served)]
+        print(f"{len(written) - 1} writes; the API was away {gaps[0]:.1f} s at most, the Service {gaps[1]:.1f} s")
+        assert len(written) > 1 and len(served) > 1
+        assert gaps[0] <= api_gap and gaps[1] <= service_gap
+        assert not self.lost()
+
+    def lost(self):
+        listed = json.loads(self._stack.kubectl("get", "--raw", WRITES))["items"]
+        return self.acknowledged - {item["metadata"]["name"] for item in listed}
+
+    def _ask_api(self, tls, *request):
+        endpoint = urlsplit(self._stack.outputs["api_endpoint"]).netloc
+        return _ask(http.client.HTTPSConnection(endpoint, timeout=4, context=tls), *request)
+
+    def _tls(self):
+        config = json.loads(self._stack.outputs["kubeconfig"])
+        ca, user = config["clusters"][0]["cluster"]["certificate-authority-data"], config["users"][0]["user"]
+        pair = self._stack.folder / "traffic.pem"
+        pair.write_bytes(b"".join(map(base64.b64decode, user.values())))
+        context = ssl.create_default_context(cadata=base64.b64decode(ca).decode())
+        context.load_cert_chain(pair)
+        return context
+
+
+def _ask(connection, method, path, body=None):
+    with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
+        connection.request(method, path, body, {"Content-Type": "application/json"})
+        return connection.getresponse().status
+    return None

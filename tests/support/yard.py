@@ -1,0 +1,52 @@
+"""Hosts that exist before kubewright comes: containers on a link of their own, with a company's key."""
+
+import subprocess
+from ipaddress import IPv4Network
+
+from kubewright.local import image
+from kubewright.local.site import FIRST_NODE, Site
+from kubewright.remote.shell import Shell
+from kubewright.render import user_data
+
+USER = "ops"
+
+
+def keygen(path, kind):
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "", "-f", path], check=True)
+    return path.read_text(), path.with_suffix(".pub").read_text().strip()
+
+
+class Yard:
+    def __init__(self, folder, name, network):
+        self.folder, self.site = folder, Site(name, name, IPv4Network(network), internet=False)
+        self.key_file = folder / "login"
+        self._key, self._public = keygen(self.key_file, "ed25519")
+        self.addresses, self.host_keys = {}, {}
+
+    def __enter__(self):
+        self.site.down()
+        self.site.up()
+        return self
+
+    def __exit__(self, *_):
+        self.site.down()
+
+    def boot(self, name, image_name="debian-13"):
+        self.addresses[name] = address = str(self.site.network[FIRST_NODE + len(self.addresses)])
+        private, self.host_keys[name] = keygen(self.folder / name, "ecdsa")
+        keys = {"login_key": self._public, "host_private_key": private, "host_public_key": self.host_keys[name]}
+        text = user_data.render("cloud-init", hostname=name, login_user=USER, **keys)
+        self.site.start_machine(self.site.create_machine(name, image.ensure(image_name), address, text))
+
+    def shell(self, name, bastion=None):
+        def target(name, via=None):
+            place = {"host": self.addresses[name], "port": 22, "user": USER, "host_key": self.host_keys[name]}
+            return {"name": name, **place, "bastion": via and target(via)}
+
+        return Shell(target(name, bastion), {"key": self._key})
+
+    def run(self, name, script, bastion=None):
+        """As root. Returns what follows the noise of a login."""
+        with self.shell(name, bastion) as shell:
+            done = shell.connect(120, booting=True).run("sh", "-e", stdin=f"echo ---\n{script}".encode())
+        return done.stdout.decode().partition("---\n")[2]
