@@ -18,7 +18,7 @@ from kubewright.remote.ssh_config import Target
 
 T = TypeVar("T")
 #: How Pulumi marks a secret in an exported state.
-SECRET = ("4dabf18193072939515e22adb304f98d", "1b47061264138c4ac30d75fd1eb44270")
+SECRET = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")
 AT_ONCE = 16
 
 
