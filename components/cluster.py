@@ -21,7 +21,7 @@ from kubewright.components.nodes import Nodes
 from kubewright.components.pki import Pki
 from kubewright.components.proof import Proof
 from kubewright.components.reboots import reboots
-from kubewright.components.staging import Staging
+from kubewright.components.staging import Staging, secret_variables
 from kubewright.components.step import write_launcher
 from kubewright.components.turns import Turns
 from kubewright.errors import Failure
@@ -50,11 +50,13 @@ class Cluster(pulumi.ComponentResource):
                 spec = cluster_file.load(Path(spec), pulumi.get_stack())
             memory = recall(f"{name}/")
             _refuse(*_unsafe_changes(spec, memory))
+            secret_variables(spec)
             super().__init__("kubewright:index:Cluster", name, None, opts)
             self._build(f"{name}/", spec, memory, turns)
         except Failure as failure:
-            turns.abandon()
-            raise pulumi.RunError(str(failure)) from None
+            error = pulumi.RunError(str(failure))
+            turns.abandon(error)
+            raise error from None
 
     def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns) -> None:
         write_launcher()

@@ -1,5 +1,6 @@
 """etcd: founded once, then joined by learners and left one member at a time."""
 
+import json
 from typing import Any
 
 import pulumi
@@ -8,6 +9,7 @@ from kubewright import snapshot
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.guards import lasting_settings
+from kubewright.memory import Memory
 
 
 class Etcd(pulumi.ComponentResource):
@@ -24,7 +26,11 @@ class Etcd(pulumi.ComponentResource):
             **({"snapshot": order["sha256"], "revision_bump": order["revision_bump"]} if order else {}),
         }
         #: Those that may still found: a founder whose machine was replaced joins like anyone else.
-        self.founders = set(founding["founders"])
+        self.founders = {
+            name
+            for name, founder in founding["founders"].items()
+            if not recorded or founder["mark"] == _mark(ctx.memory, name)
+        }
         # Frozen only when every founder is staged: until then, any of them can still be mended or replaced.
         awaited = [] if recorded else [*members, *(ctx.spec.controllers if order else ())]
         restored = "snapshot" in founding
@@ -52,3 +58,8 @@ class Etcd(pulumi.ComponentResource):
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
             ground.activation(node, "etcd", {"etcd": membership}, self, leaves[-1], before_upgrade)
         self.register_outputs({})
+
+
+def _mark(memory: Memory, node: str) -> str | None:
+    contact = memory.outputs(f"{node}/contact")
+    return json.loads(contact["stdout"])["mark"] if contact else None

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pulumi
 from pulumi_command import remote
 
+from kubewright import snapshot
 from kubewright.artifacts import catalog
 from kubewright.artifacts.store import Sources
 from kubewright.components.logins import Logins
@@ -56,11 +57,15 @@ class Hosts(pulumi.ComponentResource):
 
     def _host(self, machine: Machine, node: Node | None) -> Host:
         ctx = self._ctx
+        if self._existing:
+            machine = self._handed_over(machine)
         facts = self._contact(machine, node)
         host_key = machine.host_key if self._existing else facts.apply(lambda found: found["host_key"])
         target = self._target(machine, host_key)
         if node and node.role != "worker":
-            target = pulumi.Output.all(ctx.cluster_id, target).apply(lambda both: _enter(both[0], node, both[1]))
+            target = pulumi.Output.all(ctx.cluster_id, target, machine.address).apply(
+                lambda parts: _enter(node, *parts)
+            )
         role = node.role if node else "bastion"
         artifacts = [*catalog.for_node(ctx.spec.kubernetes.version, role, bool(node and node.runs_etcd))]
         images = ctx.spec.artifacts.images if role in ("control-plane", "worker") else ()
@@ -81,24 +86,26 @@ class Hosts(pulumi.ComponentResource):
         connection = pulumi.Output.all(target, self._logins.key).apply(lambda both: _connection(*both))
         return Host(machine, target, facts, connection, installed)
 
+    def _handed_over(self, machine: Machine) -> Machine:
+        """Made before the first change to the host, so that a destroy cleans a half-built one too."""
+        ctx = self._ctx
+        handover = local_step(
+            ctx.name(machine.name, "machine"),
+            {"target": self._target(machine, machine.host_key), "owner": ctx.cluster_id},
+            pulumi.ResourceOptions(parent=self, depends_on=ctx.turn(machine.name), delete_before_replace=True),
+            on_delete="uninstall",
+            warns=True,
+            secrets=self._logins.lasting,
+            triggers=[machine.id],
+        )
+        # Through the id, so that a replacement takes the node out of the cluster before it cleans the host.
+        return replace(machine, id=pulumi.Output.all(machine.id, handover.urn).apply(lambda both: str(both[0])))
+
     def _contact(self, machine: Machine, node: Node | None) -> pulumi.Output[dict[str, Any]]:
         ctx, spec = self._ctx, self._ctx.spec
         target = self._target(machine, machine.host_key)
         pool = spec.pools[node.pool] if node else None
         ports = listening(node) if node else {"tcp": [], "udp": []}
-        after: pulumi.Input[Sequence[pulumi.Resource]] = machine.ready
-        if self._existing:
-            # Made before the first change to the host, so that a destroy cleans a half-built one too.
-            handover = local_step(
-                ctx.name(machine.name, "machine"),
-                {"target": target, "owner": ctx.cluster_id},
-                pulumi.ResourceOptions(parent=self, depends_on=ctx.turn(machine.name), delete_before_replace=True),
-                on_delete="uninstall",
-                warns=True,
-                secrets=self._logins.lasting,
-                triggers=[machine.id],
-            )
-            after = [handover]
         contact = local_step(
             ctx.name(machine.name, "contact"),
             {
@@ -115,11 +122,12 @@ class Hosts(pulumi.ComponentResource):
                     "kubelet": bool(node and node.role != "etcd"),
                     "tcp_ports": ports["tcp"],
                     "udp_ports": ports["udp"],
+                    "own_script": bool(pool and pool.before_join),
                     "own_resolvers": bool(spec.network.dns_servers),
                     "nftables": spec.kubernetes.proxy_mode == "nftables",
                 },
             },
-            pulumi.ResourceOptions(parent=self, depends_on=after),
+            pulumi.ResourceOptions(parent=self, depends_on=machine.ready),
             run="contact",
             once=True,
             secrets={"first": self._logins.first, "lasting": self._logins.lasting},
@@ -168,14 +176,17 @@ class Hosts(pulumi.ComponentResource):
         if cluster_id is None or pulumi.runtime.is_dry_run():
             return
         roster.clear(cluster_id)
+        memory = self._ctx.memory
+        if memory.outputs("rbac") is not None and not snapshot.ordered():
+            roster.mark_serving(cluster_id)
         for node in self._ctx.spec.nodes:
-            if node.role != "worker" and (recorded := self._ctx.memory.arguments(f"{node.name}/install")):
-                _enter(cluster_id, node, recorded["target"])
+            if node.role != "worker" and (recorded := memory.arguments(f"{node.name}/leave")):
+                _enter(node, cluster_id, recorded["target"], recorded["address"])
 
 
-def _enter(cluster_id: str, node: Node, target: Target) -> Target:
+def _enter(node: Node, cluster_id: str, target: Target, address: str) -> Target:
     if not pulumi.runtime.is_dry_run():
-        roster.enter(cluster_id, {"target": target, "role": node.role, "runs_etcd": node.runs_etcd})
+        roster.enter(cluster_id, {"target": target, "address": address, "role": node.role, "runs_etcd": node.runs_etcd})
     return target
 
 

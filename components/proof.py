@@ -49,6 +49,7 @@ class Proof(pulumi.ComponentResource):
                 # Its record is what lets a rotation take its next step.
                 "rotation": rotation.positions(spec),
                 "reboots": {name: pool.reboot for name, pool in spec.pools.items() if pool.reboot},
+                "etcd": [ground.address(node) for node in spec.etcd_members],
                 "nodes": list(joins),
                 "controllers": [node.name for node in spec.controllers],
                 "image": catalog.image_name(catalog.artifact("probe-image", spec.kubernetes.version)),

@@ -42,13 +42,22 @@ class ExistingHosts(pulumi.ComponentResource):
         key = address = ""
         try:
             key = known_hosts.key_of(name, host, port, self._ssh)
-            address = "" if generation is None else known_hosts.address_of(name, host)
+            if recorded and not host.internal_address and recorded["target"]["host"] == host.address:
+                address = recorded["needs"]["address"]  # Another operator's DNS may answer otherwise.
+            elif generation is not None:
+                address = known_hosts.address_of(name, host)
         except Failure as failure:
             self._problems.append(str(failure))
         # A host is the same one while it has its address. After a reinstall, the user says so with `replace`.
-        identity = hashlib.sha256(f"{address}/{generation}".encode()).hexdigest()[:16]
+        identity = _identity(address, generation)
         if recorded and recorded["machine"] != identity:
             self._replaced.add(name)
+            before = recorded["needs"]["address"]
+            if recorded["target"]["host_key"] == key and recorded["machine"] == _identity(before, generation):
+                self._problems.append(
+                    f"{name}: the same host would go from {before} to {address}, which installs it anew; "
+                    "set the address back, or confirm with a new number under the pool's `replace`"
+                )
         return Machine(
             name,
             id=pulumi.Output.from_input(identity),
@@ -58,3 +67,7 @@ class ExistingHosts(pulumi.ComponentResource):
             ssh_port=port,
             host_key=pulumi.Output.from_input(key),
         )
+
+
+def _identity(address: str, generation: int | None) -> str:
+    return hashlib.sha256(f"{address}/{generation}".encode()).hexdigest()[:16]

@@ -13,7 +13,7 @@ from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.pki import Pki
 from kubewright.errors import Failure
 from kubewright.render import payloads
-from kubewright.render.files import Payload
+from kubewright.render.files import Payload, digests_of
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
 
@@ -54,11 +54,26 @@ class Staging(pulumi.ComponentResource):
             self._stage(hosts.bastion, "files", self._access(hosts.bastion).apply(payloads.for_bastion))
         self.register_outputs({})
 
-    def digests(self, node: Node, group: str) -> dict[str, pulumi.Output[str]]:
-        return {
-            kind: each.apply(lambda by_group: by_group.get(group, ""))
-            for kind, each in self._digests[node.name].items()
-        }
+    def digests(self, node: Node, group: str) -> dict[str, pulumi.Input[str]]:
+        kinds = self._digests[node.name].items()
+        digests = {kind: each.apply(lambda by_group: by_group.get(group, "")) for kind, each in kinds}
+        return {**digests, "round": self._round(node, group)}
+
+    def _round(self, node: Node, group: str) -> str:
+        """Counts the runs that staged files and did not record their activation.
+
+        The node may run them all the same. When the edit is undone, this is all that makes the step run again.
+        """
+        memory = self._ctx.memory
+        recorded = (memory.arguments(f"{node.name}/{'join' if group == 'node' else group}") or {}).get("digests")
+        if recorded is None:
+            return "0"
+        staged = {kind: memory.arguments(f"{node.name}/{kind}") for kind in ("files", "keys")}
+        ahead = any(
+            each and digests_of(each["groups"]).get(group, "") != recorded.get(kind, "")
+            for kind, each in staged.items()
+        )
+        return str(int(recorded["round"]) + ahead)
 
     def _stage(self, host: Host, kind: str, payload: pulumi.Output[Payload]) -> None:
         name = host.machine.name

@@ -26,7 +26,7 @@ class Turns:
         for step, waiting in self._waiting.items():
             waiting.set_result([self._steps[earlier] for earlier in waits.get(step, ()) if earlier in self._steps])
 
-    def abandon(self) -> None:
+    def abandon(self, error: pulumi.RunError) -> None:
         """The program has failed. What waits here must neither be made nor wait for ever."""
         for waiting in self._waiting.values():
-            waiting.cancel()
+            waiting.set_exception(error)

@@ -41,8 +41,8 @@ def check(cluster: LiveCluster, file: Path, any_key: bool) -> None:
         )
 
 
-def restore(cluster: LiveCluster, file: Path) -> int:
-    """Returns Pulumi's status."""
+def restore(cluster: LiveCluster, file: Path, ask: bool) -> int:
+    """With `ask`, Pulumi shows its preview and asks. Returns its status."""
     order = snapshot.Order(
         file=str(file.resolve()),
         sha256=file_digest(file),
@@ -51,5 +51,7 @@ def restore(cluster: LiveCluster, file: Path) -> int:
         revision_bump=str(int(time.time()) * REVISIONS_A_SECOND),
     )
     in_cloud = cluster.arguments("founding")["settings"]["the back end"] == "openstack"
-    command = pulumi_command(cluster.stack, "up", "--yes", "--skip-preview", *(["--refresh"] if in_cloud else []))
+    command = pulumi_command(
+        cluster.stack, "up", *([] if ask else ["--yes", "--skip-preview"]), *(["--refresh"] if in_cloud else [])
+    )
     return subprocess.call(command, env=os.environ | {snapshot.ORDER: json.dumps(order)})

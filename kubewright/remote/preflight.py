@@ -21,6 +21,7 @@ class Needs(TypedDict):
     kubelet: bool
     tcp_ports: list[int]
     udp_ports: list[int]
+    own_script: bool
     own_resolvers: bool
     nftables: bool
 

@@ -14,6 +14,7 @@ from kubewright.remote.ssh_config import Target
 
 class Entry(TypedDict):
     target: Target
+    address: str
     role: str
     runs_etcd: bool
 
@@ -32,6 +33,16 @@ def enter(cluster_id: str, entry: Entry) -> None:
     partial = folder / f".{os.getpid()}"
     partial.write_text(json.dumps(entry))
     partial.replace(folder / f"{entry['target']['name']}.json")
+
+
+def mark_serving(cluster_id: str) -> None:
+    _folder(cluster_id).mkdir(parents=True, exist_ok=True)
+    (_folder(cluster_id) / "serving").touch()
+
+
+def serving(cluster_id: str) -> bool:
+    """Whether the cluster had an API before this run, and is not being restored."""
+    return (_folder(cluster_id) / "serving").exists()
 
 
 def entries(cluster_id: str) -> list[Entry]:

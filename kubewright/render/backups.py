@@ -9,6 +9,7 @@ from kubewright.render.view import View
 from kubewright.spec.model import Spec
 
 SERVICE, TIMER = "kubewright-backup.service", "kubewright-backup.timer"
+CAS = f"{layout.SETTINGS}/backups-cas"
 
 
 def files(view: View) -> list[File]:
@@ -17,13 +18,13 @@ def files(view: View) -> list[File]:
     if s3 := backups.s3:
         folder = f"{s3.folder or view.spec.name}/{view.node.name}/"
         place = {"endpoint": s3.endpoint, "bucket": s3.bucket, "region": s3.region, "folder": folder}
-        settings["s3"] = {**place, "environment": trust.environment(view)}
+        settings["s3"] = {**place, "environment": trust.environment(view, CAS)}
     command = " ".join(map(units.word, [*view.agent("backup"), "scheduled"]))
     return [
         File(f"{layout.SETTINGS}/backups.json", structured(settings)),
         File(f"{units.FOLDER}/{SERVICE}", f"[Service]\nType=oneshot\nNice=10\nExecStart={command}\n"),
         File(f"{units.FOLDER}/{TIMER}", _timer(backups.every_minutes), (TIMER,)),
-        *(trust.files(view.spec) if s3 else ()),
+        *(trust.files(view.spec, CAS) if s3 else ()),
     ]
 
 

@@ -15,6 +15,7 @@ from kubewright.spec.model import Spec
 UNIT = "containerd.service"
 # Not /etc/containerd: containerd would also import what another installation left there.
 FOLDER = f"{layout.SETTINGS}/containerd"
+CAS = f"{FOLDER}/trusted-cas"
 
 
 def toml(text: str) -> str:
@@ -31,7 +32,8 @@ def files(view: View) -> list[File]:
     extra = ["Delegate=yes", "KillMode=process", "TasksMax=infinity"]
     if not view.facts["container"]:
         extra += ["OOMScoreAdjust=-999", "LimitNOFILE=1024:1048576"]
-    environment = trust.environment(view)
+    # It looks for its shim on the PATH first, where the host may have another version.
+    environment = {"PATH": f"{view.folder('containerd')}:{units.PATH}", **trust.environment(view, CAS)}
     command = [view.program("containerd")]
     own = [catalog.artifact(name, spec.kubernetes.version) for name in catalog.IMAGES]
     images = {catalog.image_name(image): image for image in own}
@@ -40,7 +42,7 @@ def files(view: View) -> list[File]:
         units.service(UNIT, command, {"config": f"{FOLDER}/config.toml"}, environment=environment, extra=extra),
         File(f"{FOLDER}/config.toml", _config(view), (UNIT,)),
         *(_mirrors(host, registry.mirrors) for host, registry in spec.registries.items() if registry.mirrors),
-        *trust.files(spec, UNIT),
+        *trust.files(spec, CAS, UNIT),
         File(
             f"{layout.SETTINGS}/images",
             "".join(f"{name} {layout.STORE}/{image.directory}/image.tar\n" for name, image in images.items()),

@@ -74,7 +74,7 @@ def objects(spec: Spec) -> list[Manifest]:
                 "replicas": min(2, sum(node.role != "etcd" for node in spec.nodes)),
                 "selector": {"matchLabels": LABELS},
                 "template": {
-                    "metadata": {"labels": LABELS, "annotations": {"kubewright.io/keys": _keys(spec)}},
+                    "metadata": {"labels": LABELS, "annotations": {"kubewright.io/started-with": _started_with(spec)}},
                     "spec": _pod(spec),
                 },
             },
@@ -92,9 +92,10 @@ def objects(spec: Spec) -> list[Manifest]:
     ]
 
 
-def _keys(spec: Spec) -> str:
-    """A pod reads its CA at start and keeps a token for an hour, so CoreDNS restarts when either is rotated."""
-    return f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
+def _started_with(spec: Spec) -> str:
+    """A pod takes its CA and resolvers at start and keeps a token for an hour, so CoreDNS restarts when one changes."""
+    keys = f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
+    return ", ".join([keys, *map(str, spec.network.dns_servers)])
 
 
 def _pod(spec: Spec) -> Manifest:

@@ -49,8 +49,11 @@ def payload(groups: Mapping[str, Iterable[File]], salt: str = "", **rest: Any) -
         name: {"files": {file.path: file.as_json() for file in files}, "salt": salt} for name, files in groups.items()
     }
     parts = {name: part for name, part in parts.items() if part["files"]}
-    digests = {name: hashlib.sha256(_compact(part).encode()).hexdigest() for name, part in parts.items()}
-    return Payload(_compact({"groups": parts, **rest}), digests)
+    return Payload(_compact({"groups": parts, **rest}), digests_of(parts))
+
+
+def digests_of(groups: Mapping[str, Any]) -> dict[str, str]:
+    return {name: hashlib.sha256(_compact(part).encode()).hexdigest() for name, part in groups.items()}
 
 
 def _compact(value: Any) -> str:

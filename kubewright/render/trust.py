@@ -1,19 +1,16 @@
 """How a node reaches the company's servers: its private CAs and its proxy."""
 
-from kubewright import layout
 from kubewright.render.files import File
 from kubewright.render.view import View
 from kubewright.spec.model import Spec
 
-CAS = f"{layout.SETTINGS}/trusted-cas"
+
+def files(spec: Spec, folder: str, *units: str) -> list[File]:
+    return [File(f"{folder}/{index}.crt", path.read_text(), units) for index, path in enumerate(spec.trusted_cas)]
 
 
-def files(spec: Spec, *units: str) -> list[File]:
-    return [File(f"{CAS}/{index}.crt", path.read_text(), units) for index, path in enumerate(spec.trusted_cas)]
-
-
-def environment(view: View) -> dict[str, str]:
-    return {"SSL_CERT_DIR": f"{CAS}:/etc/ssl/certs:/etc/pki/tls/certs", **proxy_environment(view)}
+def environment(view: View, folder: str) -> dict[str, str]:
+    return {"SSL_CERT_DIR": f"{folder}:/etc/ssl/certs:/etc/pki/tls/certs", **proxy_environment(view)}
 
 
 def proxy_environment(view: View) -> dict[str, str]:

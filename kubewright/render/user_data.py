@@ -57,6 +57,8 @@ def _ignition(hostname: str, user: str, login_key: str, host_private_key: str, h
         _file("/etc/hostname", 0o644, hostname + "\n"),
         _file(HOST_KEY, 0o600, host_private_key),
         _file(HOST_KEY + ".pub", 0o644, host_public_key),
+        # Fedora CoreOS and Flatcar would reboot for updates by themselves, all nodes at once.
+        _file("/etc/zincati/config.d/90-kubewright.toml", 0o644, "[updates]\nenabled = false\n"),
     ]
     if user not in ("core", "root"):
         files.append(_file("/etc/sudoers.d/kubewright", 0o440, f"{user} {SUDO_RULE}\n"))
@@ -64,6 +66,7 @@ def _ignition(hostname: str, user: str, login_key: str, host_private_key: str, h
         "ignition": {"version": IGNITION_SPEC},
         "passwd": {"users": [{"name": user, "sshAuthorizedKeys": [login_key]}]},
         "storage": {"files": files},
+        "systemd": {"units": [{"name": "locksmithd.service", "mask": True}]},
     }
     return json.dumps(config)
 

@@ -19,7 +19,7 @@ put() {
 
 # What is here now, so that a destroy takes away only what came later.
 survey() {
-    for folder in /run/containerd /run/netns /var/lib/kubelet /var/lib/containerd /var/lib/etcd /var/lib/cni /opt/cni /opt/containerd \
+    for folder in /run/containerd /var/lib/kubelet /var/lib/containerd /var/lib/etcd /var/lib/cni /opt/cni /opt/containerd \
         /run/cni /etc/cni /etc/kubernetes /var/log/pods /var/log/containers /var/log/kubernetes /usr/libexec/kubernetes /run/nri; do
         if [ ! -e $folder ]; then
             echo "missing $folder"

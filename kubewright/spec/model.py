@@ -245,7 +245,9 @@ class PoolFile(Section):
     )
     content: Annotated[str, Text("verbatim")] | None = Field(default=None, description="The file's text.")
     source: ExistingFile | None = Field(default=None, description="A text or binary file to copy, instead.")
-    mode: Annotated[str, Text("octal"), Check(values.mode)] = Field(default="0644", description="In octal.")
+    mode: Annotated[str, Text("octal"), Check(values.mode)] | None = Field(
+        default=None, description="In octal. By default 0644, or 0600 if secret."
+    )
     secret: bool = Field(default=False, description="Keeps the content out of diffs, logs and clear state.")
 
 

@@ -1,12 +1,14 @@
 """First contact: waits for SSH, checks the host, claims it, and installs the lasting keys."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from kubewright import layout
 from kubewright.diagnosis import Diagnosis, all_of
 from kubewright.errors import Failure
-from kubewright.remote import preflight
+from kubewright.remote import preflight, roster
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 
@@ -21,7 +23,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
             found.evidence += _console(arguments["console"])
             raise
         facts, problems = examine(shell, arguments)
-        if problems:
+        if problems := [*problems, *_blocked_ways(shell, arguments)]:
             raise all_of(problems)
         keys = (target["user"], lasting_key) if lasting_key else ()
         claimed = dict(shell.script("claim.sh", arguments["owner"], target["name"], *keys))
@@ -37,6 +39,35 @@ def examine(shell: Shell, arguments: dict[str, Any]) -> tuple[preflight.Facts, l
     facts = preflight.Facts(shell.script("facts.sh", "etcd" if arguments["needs"]["etcd"] else ""))
     skew = preflight.clock_skew(facts, asked, time.time())
     return facts, list(preflight.problems(shell.name, arguments["owner"], facts, arguments["needs"], skew))
+
+
+def _blocked_ways(shell: Shell, arguments: dict[str, Any]) -> Iterator[Diagnosis]:
+    """Only in a cluster that serves already, and unless the pool's own script may be what opens the way."""
+    needs = arguments["needs"]
+    if needs["own_script"] or not roster.serving(arguments["owner"]):
+        return
+    others = [entry for entry in roster.entries(arguments["owner"]) if entry["target"]["name"] != shell.name]
+    ways = {
+        "api-unreachable": [
+            f"{each['address']}:{layout.API_PORT}"
+            for each in others
+            if each["role"] == "control-plane" and needs["kubelet"]
+        ],
+        "etcd-unreachable": [
+            f"{each['address']}:{layout.ETCD_PEER_PORT}" for each in others if each["runs_etcd"] and needs["etcd"]
+        ],
+    }
+    for code, servers in ways.items():
+        closed = [why for key, why in shell.script("reach.sh", *servers) if key == "closed"] if servers else []
+        if servers and len(closed) == len(servers):
+            yield Diagnosis(
+                shell.name,
+                code,
+                f"it cannot connect to {' or '.join(servers)}; it was left untouched",
+                cause="a firewall or a missing route is in the way, or those machines are off",
+                fix="open the way, then run `pulumi up` again",
+                evidence="\n".join(closed),
+            )
 
 
 def _console(where: dict[str, Any]) -> str:

@@ -11,19 +11,29 @@ from kubewright.remote.shell import Shell
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    if snapshot.ordered() and arguments["role"] != "worker":  # There is no cluster left to leave.
-        return
-    name = arguments["target"]["name"]
+    name, serving = arguments["target"]["name"], roster.serving(arguments["owner"])
     others = [entry for entry in roster.entries(arguments["owner"]) if entry["target"]["name"] != name]
     controllers = [entry["target"] for entry in others if entry["role"] == "control-plane"]
+    survivors = [entry["target"] for entry in others if entry["runs_etcd"] and arguments["runs_etcd"]]
+
+    def leave_etcd(only_check: bool = False) -> None:
+        member = {"name": name, "address": arguments["address"], "only_check": only_check}
+        with members.answering(survivors, secrets, "etcd-leave", arguments=member):
+            if not only_check:
+                _retire(arguments, secrets, "etcd")
+
+    if not serving:  # Half built or being restored: no Node to remove, and perhaps no etcd either.
+        if survivors and not snapshot.ordered():
+            with contextlib.suppress(Failure):
+                leave_etcd()
+        return
+    if survivors:
+        leave_etcd(only_check=True)  # While a refusal still costs nothing.
     if arguments["role"] != "etcd" and controllers:
         with kubernetes.connect(controllers, secrets, name) as api:
             _leave_kubernetes(api, arguments, secrets)
-    survivors = [entry["target"] for entry in others if entry["runs_etcd"]]
-    if arguments["runs_etcd"] and survivors:
-        member = {"name": name, "address": arguments["address"]}
-        with members.answering(survivors, secrets, "etcd-leave", arguments=member):
-            _retire(arguments, secrets, "etcd")
+    if survivors:
+        leave_etcd()
 
 
 def _leave_kubernetes(api: kubernetes.Api, arguments: dict[str, Any], secrets: dict[str, Any]) -> None:

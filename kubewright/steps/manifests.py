@@ -30,12 +30,18 @@ def _await_rollout(api: Api, manifest: dict[str, Any]) -> None:
             status.get(key) == wanted for key in ("replicas", "updatedReplicas", "availableReplicas")
         )
 
-    def crashing() -> bool:
-        listed = api.get(f"{pods}?labelSelector={selector}")["items"]
-        statuses = [status for pod in listed for status in pod["status"].get("containerStatuses", [])]
-        return any(status["state"].get("waiting", {}).get("reason") == "CrashLoopBackOff" for status in statuses)
+    def crashing() -> list[str]:
+        return [
+            pod["metadata"]["name"]
+            for pod in api.get(f"{pods}?labelSelector={selector}")["items"]
+            for status in pod["status"].get("containerStatuses", [])
+            if status["state"].get("waiting", {}).get("reason") == "CrashLoopBackOff"
+            and "deletionTimestamp" not in pod["metadata"]
+        ]
 
-    until(180, lambda: rolled_out() or crashing())
+    for name in crashing():  # Their back-off would outlast whatever the user has mended since.
+        api.delete(f"{pods}/{name}")
+    until(180, lambda: rolled_out() or bool(crashing()))
     if not rolled_out():
         listed = api.get(f"{pods}?labelSelector={selector}")["items"]
         raise Diagnosis(

@@ -10,13 +10,14 @@ from kubewright.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
+from kubewright.remote.shell import Shell
 from kubewright.render import proof
 from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
 CAUSES = {
-    "dns:": f"UDP port {layout.VXLAN_PORT} is blocked between the nodes, or CoreDNS is down",
-    "connect:": f"UDP port {layout.VXLAN_PORT} is blocked between the nodes, or kube-proxy is not working",
+    "dns:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or CoreDNS is down",
+    "connect:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or kube-proxy is not working",
     "transfer:": "large packets are lost: the network carries less than the MTU of the nodes' links",
 }
 
@@ -24,6 +25,8 @@ CAUSES = {
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
         prove(api, arguments)
+    with Shell(roster.etcd_members(arguments["owner"])[0], secrets) as shell:
+        shell.connect().agent("etcd-check", arguments=arguments["etcd"])
     return {"warnings": _endpoint_warnings(arguments["endpoint"], arguments["ca"])}
 
 

@@ -14,12 +14,16 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     if order is None or order["token"] != arguments["token"]:  # Run again for a new login key, long after.
         return
 
-    def prepare(entry: roster.Entry) -> None:
+    def send(entry: roster.Entry) -> None:
         with Shell(entry["target"], secrets) as shell:
             shell.connect()
             if entry["runs_etcd"]:
                 shell.upload(Path(order["file"]), f"{layout.STATE}/restore.db", order["sha256"])
-            shell.agent("retire", "etcd", "control-plane")
+
+    def stop(entry: roster.Entry) -> None:
+        with Shell(entry["target"], secrets) as shell:
+            shell.connect().agent("retire", "etcd", "control-plane")
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(prepare, roster.entries(arguments["owner"])))
+        for work in (send, stop):  # Nothing stops unless every machine answers and has the snapshot.
+            list(pool.map(work, roster.entries(arguments["owner"])))

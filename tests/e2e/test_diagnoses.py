@@ -47,7 +47,8 @@ def messages(stack, tmp_path_factory):
             "token": {"before_join": "touch /root/waiting; until [ -e /root/revoked ]; do sleep 0.2; done"},
             "renamed": {
                 "before_join": f"mkdir -p {drop_in}\n"
-                "(printf '[Service]\\nExecStart=\\n'; sed -n '/^ExecStart/,/[^\\\\]$/p' /etc/systemd/system/kubelet.service"
+                "(printf '[Service]\\nExecStart=\\n'; "
+                "sed -n '/^ExecStart/,/[^\\\\]$/p' /etc/systemd/system/kubelet.service"
                 f" | sed s/solo-renamed-1/other/) >{drop_in}/name.conf\nsystemctl daemon-reload"
             },
             "script": {"before_join": "echo the licence server says no; exit 3"},

@@ -25,7 +25,12 @@ hostname Node1.Example.ORG; echo Node1.Example.ORG >/etc/hostname
 echo 'Defaults umask=0077, umask_override' >/etc/sudoers.d/umask
 mount -t tmpfs -o noexec tmp /tmp
 echo 'Authorised use only' >/etc/banner
-printf 'Banner /etc/banner\\nAllowUsers ops@{bastion}\\nMaxSessions 2\\nAllowTcpForwarding no\\n' >/etc/ssh/sshd_config.d/firm.conf
+cat >/etc/ssh/sshd_config.d/firm.conf <<END
+Banner /etc/banner
+AllowUsers ops@{bastion}
+MaxSessions 2
+AllowTcpForwarding no
+END
 sed -i '1i echo Welcome; printf no-newline' /home/ops/.bashrc
 printf 'http_proxy=http://127.0.0.1:9\\nHTTPS_PROXY=http://127.0.0.1:9\\n' >>/etc/environment
 mkdir -p /etc/systemd/system.conf.d /run/systemd/resolve
@@ -41,15 +46,18 @@ hostname W2; mkdir -p /etc/containerd /etc/systemd/system/kubelet.service.d /etc
 for program in kubelet containerd runc kubectl; do printf '#!/bin/sh\\nexit 9\\n' >/usr/local/bin/$program; done
 chmod +x /usr/local/bin/*
 printf 'version = 2\\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\\n' >/etc/containerd/config.toml
-printf '[Service]\\nExecStart=/usr/local/bin/kubelet\\n' >/etc/systemd/system/kubelet.service
-printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/kubelet\\n' >/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
+cp /usr/local/bin/runc /usr/bin/containerd-shim-runc-v2
+mkdir -p /etc/cni/net.d; echo '{"name": "old", "plugins": [{"type": "calico"}]}' >/etc/cni/net.d/10-calico.conflist
+cd /etc/systemd/system; printf '[Service]\\nExecStart=/usr/local/bin/kubelet\\n' >kubelet.service
+printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/kubelet\\n' >kubelet.service.d/10-kubeadm.conf
 echo theirs >/etc/firm/motd
 systemd-run -q flock /var/lib/dpkg/lock-frontend sleep infinity
 : >/etc/resolv.conf
 """
 #: Every file and what it holds, every unit that runs, and every link.
 CENSUS = """
-cd /; find etc opt usr/local usr/libexec home root var/lib var/log -path var/log/journal -prune -o -path var/lib/systemd -prune \\
+cd /; find etc opt usr/local usr/libexec home root var/lib var/log \\
+  -path var/log/journal -prune -o -path var/lib/systemd -prune \\
   -o -type f -exec sha256sum {} + -o -print | grep -vE 'var/log/(wtmp|lastlog|btmp)|wtmpdb' | sort
 systemctl list-units --state=running --plain --no-legend --type=service | cut -d ' ' -f 1 | grep -v '^user@'
 ip -br link | cut -d ' ' -f 1; cat /proc/sys/net/ipv4/ip_forward; pgrep -l 'shim|pause|coredns|probe' || true
@@ -108,7 +116,7 @@ def stack(new_stack, yard, company):
         "hosts": {"two": yard.addresses["two"], "three": host("three")},
         "files": [
             {"path": "/etc/firm/motd", "content": "it's $(ours) 100% `now`\n"},
-            {"path": "/etc/firm/licence", "content": "password=open-sesame", "mode": "0600", "secret": True},
+            {"path": "/etc/firm/licence", "content": "password=open-sesame", "secret": True},
         ],
         "before_join": "systemctl is-active kubelet >/run/kubelet-was || true",
     }
@@ -227,6 +235,20 @@ def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
     stack.cluster["artifacts"]["bundle"] = "../damaged.bundle"
     assert re.search(r"kubelet-1\.34\.3.*damaged", stack.refused("up"))
     assert on(yard, "two", "pgrep -x kubelet") == running and checks.all_ready(stack)
+
+
+def test_a_blocked_way_to_the_api_is_named_before_a_host_is_reinstalled_and_joins_again(stack, yard):
+    stack.cluster["artifacts"]["bundle"] = "../firm.bundle"
+    stack.cluster["pools"]["workers"] |= {"replace": {"three": 1}}
+    del stack.cluster["pools"]["workers"]["before_join"]
+    stack.kubectl("delete", "pod", "bundled", "pulled")
+    uid = stack.get("node", NODES["three"])["metadata"]["uid"]
+    on(yard, "three", f"ip route add prohibit {yard.addresses['one']}")
+    said = stack.refused("up")
+    assert f"it cannot connect to {yard.addresses['one']}:6443; it was left untouched [api-unreachable]" in said
+    assert on(yard, "three", f"ip route delete {yard.addresses['one']}; ls /opt") == ""
+    stack.up()
+    assert checks.all_ready(stack) and stack.get("node", NODES["three"])["metadata"]["uid"] != uid
 
 
 def test_destroy_hands_each_host_back_as_it_was(stack, yard, census):

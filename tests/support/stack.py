@@ -40,7 +40,11 @@ class Stack:
         #: Everything that Pulumi has printed.
         self.printed = ""
         self.own_variables = env or {}
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "PULUMI_", "SSH_"))}
+        inherited = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("OS_", "PULUMI_", "SSH_", "PYTHONDONT"))
+        }
         self.env = {
             **inherited,
             "PATH": f"{BIN}:{os.environ['PATH']}",

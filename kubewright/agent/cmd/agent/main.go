@@ -39,6 +39,7 @@ var daemons = map[string]command{
 // These change nothing that runs on this node, so any number may run at once.
 var queries = map[string]command{
 	"api":         relay.Main,
+	"etcd-check":  etcd.Check,
 	"etcd-leave":  etcd.Leave,
 	"inspect":     activate.Inspect,
 	"plan":        activate.Plan,

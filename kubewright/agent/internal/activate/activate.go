@@ -35,7 +35,7 @@ type request struct {
 type group struct {
 	// gate may refuse a restart that the cluster cannot afford. It runs before any file changes.
 	gate  func(ctx context.Context, r request, stale []string) error
-	start func(ctx context.Context, r request, files stage.Set, first bool) error
+	start func(ctx context.Context, r request, files stage.Set) error
 }
 
 // order is the one in which groups start.
@@ -93,7 +93,7 @@ func Main(ctx context.Context, _ []string) error {
 		if err := runBeforeJoin(ctx, to); err != nil {
 			return err
 		}
-		return g.start(ctx, r, to, from == nil)
+		return g.start(ctx, r, to)
 	}
 	if err := bringUp(from, to); err != nil {
 		if from == nil || reflect.DeepEqual(from, to) {

@@ -27,7 +27,7 @@ func gateEtcd(ctx context.Context, _ request, stale []string) error {
 	return etcd.MayStop(ctx)
 }
 
-func startEtcd(ctx context.Context, r request, files stage.Set, _ bool) error {
+func startEtcd(ctx context.Context, r request, files stage.Set) error {
 	if err := r.Etcd.Start(ctx); err != nil {
 		return err
 	}
@@ -48,13 +48,10 @@ func gateControlPlane(ctx context.Context, r request, stale []string) error {
 	return nil
 }
 
-func startControlPlane(ctx context.Context, r request, files stage.Set, first bool) error {
-	needed := 1
-	if first {
-		needed = len(r.EtcdServers) // Founders do not wait for each other, so this is where all of them are proved.
-	}
-	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, "/health", needed); err != nil {
-		return err
+func startControlPlane(ctx context.Context, r request, files stage.Set) error {
+	// A member is healthy only with quorum, so this is where the founders, who do not wait for each other, are proved.
+	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, "/health", 1); err != nil {
+		return etcd.BlamePeerPorts(ctx, r.EtcdServers, err)
 	}
 	if err := start(ctx, apiServer); err != nil {
 		return err

@@ -29,7 +29,7 @@ const (
 	servingCert   = "/var/lib/kubelet/pki/kubelet-server-current.pem"
 	backendsFile  = "/etc/kubewright/api-servers"
 	imagesFile    = "/etc/kubewright/images"
-	cniFile       = "/etc/cni/net.d/10-kubewright.conflist"
+	cniFile       = "/etc/cni/net.d/01-kubewright.conflist"
 	signerFile    = disk.PKI + "/ca.crt"
 )
 
@@ -52,7 +52,7 @@ func needsToken(files stage.Set) bool {
 	return signedNow(clientCert, files) != nil || !disk.Exists(kubeletFile)
 }
 
-func startNode(ctx context.Context, r request, files stage.Set, _ bool) error {
+func startNode(ctx context.Context, r request, files stage.Set) error {
 	servers := strings.Fields(string(files[backendsFile].Content()))
 	credential := asKubelet
 	if r.Token != "" && needsToken(files) {

@@ -51,8 +51,13 @@ func Uninstall(ctx context.Context, _ []string) error {
 	if err := Retire(ctx, order); err != nil {
 		return err
 	}
-	if slices.Contains(units("node"), containerd) {
+	wasNode, wasMember := slices.Contains(units("node"), containerd), len(units("etcd")) > 0
+	if wasNode {
 		removePods(ctx)
+		proxies, _ := filepath.Glob(disk.Programs + "/store/kube-proxy-*/kube-proxy")
+		for _, proxy := range proxies {
+			_, _ = systemd.Run(ctx, proxy, "--cleanup")
+		}
 		if err := disable(ctx, containerd); err != nil {
 			return err
 		}
@@ -76,7 +81,12 @@ func Uninstall(ctx context.Context, _ []string) error {
 		return err
 	}
 	for line := range strings.Lines(disk.Fact("found")) {
-		if err := putBack(ctx, strings.Fields(line)); err != nil {
+		found := strings.Fields(line)
+		// What this node's role never touched may be someone else's by now.
+		if ofEtcd := strings.Contains(found[1], "etcd"); ofEtcd && !wasMember || !ofEtcd && !wasNode {
+			continue
+		}
+		if err := putBack(ctx, found); err != nil {
 			return err
 		}
 	}
@@ -108,6 +118,10 @@ func removePods(ctx context.Context) {
 		if names, err := ctr(ctx, kind[0], "list", "--quiet"); err == nil && names != "" {
 			_, _ = ctr(ctx, slices.Concat([]string{kind[0], "delete"}, kind[1:], strings.Fields(names))...)
 		}
+	}
+	namespaces, _ := filepath.Glob("/run/netns/cni-*")
+	for _, namespace := range namespaces {
+		_, _ = unix.Unmount(namespace, unix.MNT_DETACH), os.Remove(namespace)
 	}
 }
 

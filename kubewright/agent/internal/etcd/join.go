@@ -126,8 +126,7 @@ func (m Membership) listening(ctx context.Context) error {
 	if !HasData() {
 		return errors.New("it has written no data")
 	}
-	peer := health.Client{CA: Client.CA, Cert: disk.PKI + "/etcd/peer.crt", Key: disk.PKI + "/etcd/peer.key"}
-	return peer.Answers("https://" + net.JoinHostPort(m.address(), "2380") + "/version")(ctx)
+	return peerClient.Answers("https://" + net.JoinHostPort(m.address(), "2380") + "/version")(ctx)
 }
 
 func (m Membership) join(ctx context.Context, peers []string) error {
@@ -193,7 +192,7 @@ func (m Membership) enrol(ctx context.Context, peers []string) (member, error) {
 		if other.id() == disk.Fact("etcd-member") && HasData() {
 			return other, nil
 		}
-		_, wanted := m.Members[other.Name]
+		wanted := slices.Contains(slices.Collect(maps.Values(m.Members)), other.address())
 		stale := other.Name == disk.NodeName() || other.address() == m.address()
 		// One that is dead and on its way out would make etcd refuse every newcomer.
 		blocking := !wanted && !slices.ContainsFunc(healthy, func(h member) bool { return h.ID == other.ID })

@@ -49,7 +49,10 @@ func MayStop(ctx context.Context) error {
 
 // Leave runs on a survivor and removes another node's member. It does nothing if that member is gone.
 func Leave(ctx context.Context, _ []string) error {
-	var leaving struct{ Name, Address string }
+	var leaving struct {
+		Name, Address string
+		OnlyCheck     bool `json:"only_check"`
+	}
 	if err := relay.Arguments(&leaving); err != nil {
 		return err
 	}
@@ -70,6 +73,9 @@ func Leave(ctx context.Context, _ []string) error {
 		voters, healthy := healthyVoters(ctx, all, all[index].ID)
 		if len(healthy) <= len(voters)/2 {
 			return quorumAtRisk("removing "+leaving.Name, len(healthy), len(voters))
+		}
+		if leaving.OnlyCheck {
+			return nil
 		}
 		stepDown(ctx, all[index], healthy[0])
 		if _, err = Ctl(ctx, []string{Local}, "member", "remove", all[index].id()); err == nil {

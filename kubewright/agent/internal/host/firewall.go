@@ -54,7 +54,8 @@ func OpenFirewall(ctx context.Context, settings Settings, link string) error {
 		return err
 	}
 	for _, o := range wanted {
-		if _, err := systemd.Run(ctx, "firewall-cmd", o.firewalld("query")...); err == nil {
+		_, running := systemd.Run(ctx, "firewall-cmd", o.firewalld("query")...)
+		if _, lasting := systemd.Run(ctx, "firewall-cmd", append(o.firewalld("query"), "--permanent")...); running == nil && lasting == nil {
 			continue
 		}
 		if !slices.Contains(made, o) {

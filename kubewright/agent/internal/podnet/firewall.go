@@ -16,6 +16,7 @@ const toolTimeout = 30 * time.Second
 const dropTable = "add table ip kubewright\ndelete table ip kubewright\n"
 
 // The NAT chain comes just after kube-proxy's, which has a mark of its own to clear.
+// Some clouds have their resolver at the metadata address.
 const table = `table ip kubewright {
 	chain postrouting {
 		type nat hook postrouting priority 110; policy accept;
@@ -23,6 +24,7 @@ const table = `table ip kubewright {
 	}
 	chain forwarding {
 		type filter hook forward priority -10; policy accept;
+		meta l4proto { tcp, udp } th dport 53 accept
 		ip saddr %[1]s ip daddr %[2]s reject
 	}
 }

@@ -33,7 +33,7 @@ type layout struct {
 }
 
 var standard = layout{
-	conflist: "/etc/cni/net.d/10-kubewright.conflist",
+	conflist: "/etc/cni/net.d/01-kubewright.conflist",
 	// Under /run, so that the leases of pods that died with the machine go with them.
 	leases:          "/run/cni/networks",
 	metadataService: netip.MustParseAddr("169.254.169.254"),
