@@ -1,0 +1,105 @@
+"""What is made of a host's facts."""
+
+import pytest
+
+from kubewright.remote import preflight
+
+NEEDS = {
+    "address": "10.0.0.11",
+    "etcd": True,
+    "kubelet": True,
+    "tcp_ports": [2379, 6443],
+    "udp_ports": [8472],
+    "own_resolvers": False,
+    "nftables": True,
+}
+SOUND = {
+    "time": "1000",
+    "arch": "x86_64",
+    "kernel": "6.1.0-37-amd64",
+    "systemd": "yes",
+    "cgroup": "2",
+    "controllers": "cpuset cpu io memory pids",
+    "addresses": "10.0.0.11 127.0.0.1",
+    "resolvers": "10.0.0.2",
+    "tcp": "0016",
+    "free": ["/opt/kubewright 1048576", "/var/lib/containerd 1048576", "/var/lib/etcd 524288"],
+    "programs_mount": "rw,relatime,errors=remount-ro",
+    "sync_microseconds": ["2000"],
+}
+OURS = {"owner": "us", "name": "node"}
+
+
+def facts_of(**changes):
+    listed = {key: [held] if isinstance(held, str) else held for key, held in (SOUND | changes).items()}
+    return preflight.Facts([(key, value) for key, values in listed.items() for value in values])
+
+
+def problems(facts, needs, skew=0):
+    return list(preflight.problems("node", "us", facts_of(**facts), NEEDS | needs, skew))
+
+
+@pytest.mark.parametrize(
+    ("facts", "needs"),
+    [
+        ({}, {}),
+        ({"arch": "aarch64", "kernel": "5.14.0-503.el9.aarch64"}, {}),
+        (OURS | {"foreign": "/var/lib/etcd", "tcp": "192B", "udp": "2118"}, {}),
+        ({"kernel": "4.18.0-553.el8", "iptables": "yes"}, {"nftables": False}),
+        ({"resolvers": "127.0.0.53", "upstream_resolvers": "10.0.0.2"}, {}),
+        ({"resolvers": "127.0.0.53"}, {"own_resolvers": True}),
+        ({"sync_microseconds": ["900000", "5000", "900000"]}, {}),
+        ({"free": "/var/lib/etcd 0"}, {"etcd": False}),
+        ({"missing_module": "vxlan", "controllers": "", "free": "/opt/kubewright 262144"}, {"kubelet": False}),
+    ],
+)
+def test_a_host_that_will_do(facts, needs):
+    assert not problems(facts, needs)
+
+
+@pytest.mark.parametrize(
+    ("facts", "needs", "code", "seen"),
+    [
+        (OURS | {"owner": "them"}, {}, "foreign-host", "them"),
+        (OURS | {"name": "another"}, {}, "foreign-host", "another"),
+        ({"foreign": "/var/lib/etcd"}, {}, "foreign-data", "/var/lib/etcd"),
+        ({"tcp": "0016 192B 192B"}, {}, "port-in-use", "tcp port 6443 already"),
+        ({"udp": "2118"}, {}, "port-in-use", "udp port 8472"),
+        ({"systemd": []}, {}, "unsupported-host", "systemd"),
+        ({"arch": "riscv64"}, {}, "unsupported-host", "riscv64"),
+        ({}, {"nftables": False}, "unsupported-host", "iptables"),
+        ({"addresses": "10.0.0.110 127.0.0.1"}, {}, "wrong-address", "only 10.0.0.110"),
+        ({"programs_mount": "rw,noexec"}, {}, "opt-unusable", "/opt"),
+        ({"programs_mount": "ro"}, {}, "opt-unusable", "/opt"),
+        ({"free": "/var/lib/etcd 524287"}, {}, "disk-full", "511 MiB"),
+        ({"sync_microseconds": "101000"}, {}, "disk-slow", "101 ms"),
+        ({"missing_module": ["overlay", "vxlan"]}, {}, "kernel-feature", "overlay, vxlan"),
+        ({"controllers": "cpuset cpu pids"}, {}, "kernel-feature", "memory"),
+        ({"kernel": "5.4.0-216-generic"}, {}, "kernel-feature", "too old"),
+        ({"resolvers": "127.0.0.1 10.0.0.2"}, {}, "no-resolver", "127.0.0.1"),
+        ({"resolvers": "::1"}, {}, "no-resolver", "::1"),
+    ],
+)
+def test_one_fault_gives_one_diagnosis(facts, needs, code, seen):
+    (found,) = problems(facts, needs)
+    assert found.code == code and seen in found.seen
+
+
+def test_a_slow_answer_is_not_taken_for_a_wrong_clock():
+    assert [preflight.clock_skew(facts_of(), *span) for span in ((900, 1100), (1000.9, 1001))] == [0, 0]
+    assert [preflight.clock_skew(facts_of(), *span) for span in ((899, 900), (1101, 1102))] == [100, -100]
+    assert not problems({}, {}, 30) + problems({}, {}, -30)
+    assert "31 s ahead" in problems({}, {}, 31)[0].seen and "31 s behind" in problems({}, {}, -31)[0].seen
+
+
+def test_the_graph_gets_a_resolver_that_pods_reach():
+    found = facts_of(resolvers="127.0.0.53", upstream_resolvers="10.0.0.2 fe80::1%eth0").for_graph(NEEDS)
+    upstream = "/run/systemd/resolve/resolv.conf"
+    assert found == {"arch": "amd64", "cgroup": 2, "container": False, "resolv_conf": upstream, "warnings": []}
+
+
+def test_a_middling_disk_and_no_resolver_only_warn():
+    changes = {"sync_microseconds": "40000", "resolvers": ""}
+    disk, resolver = facts_of(**changes).for_graph(NEEDS)["warnings"]
+    assert "40 ms" in disk and "network.dns_servers" in resolver
+    assert not problems(changes, {})

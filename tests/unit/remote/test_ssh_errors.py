@@ -1,0 +1,50 @@
+"""OpenSSH's and sudo's complaints become the right diagnosis, about the right hop."""
+
+import pytest
+
+from kubewright.remote.ssh_errors import explain, explain_command
+
+BASTION = {"name": "c-bastion", "host": "192.0.2.1", "port": 2222, "user": "jump", "host_key": "", "bastion": None}
+NODE = {"name": "c-work-1", "host": "192.0.2.10", "port": 22, "user": "ops", "host_key": "", "bastion": BASTION}
+CHANGED = "Host key for {} has changed and you have requested strict checking.\nHost key verification failed."
+
+
+@pytest.mark.parametrize(
+    ("said", "code", "seen"),
+    [
+        (CHANGED.format("c-work-1"), "host-key-mismatch", "192.0.2.10 port 22 "),
+        (CHANGED.format("c-bastion"), "host-key-mismatch", "192.0.2.1 port 2222 "),
+        ("Unable to negotiate with UNKNOWN port 65535: no matching host key type found.", "host-key-mismatch", "work"),
+        ("ops@192.0.2.10: Permission denied (publickey).", "login-refused", "the user ops"),
+        ("jump@192.0.2.1: Permission denied (publickey).", "login-refused", "the user jump"),
+        ("Received disconnect from UNKNOWN port 65535:2: Too many authentication failures", "login-refused", "ops"),
+        ("channel 0: open failed: administratively prohibited: open failed", "bastion-refuses", "192.0.2.10"),
+        ("Connection timed out during banner exchange", "ssh-unreachable", "through the bastion"),
+        ("ssh: connect to host 192.0.2.1 port 2222: Permission denied", "ssh-unreachable", "no SSH connection"),
+        ("", "ssh-unreachable", "192.0.2.10 port 22"),
+    ],
+)
+def test_a_failed_connection(said, code, seen):
+    found = explain(NODE, said)
+    assert (found.node, found.code) == ("c-work-1", code) and seen in found.seen
+
+
+def test_a_changed_key_shows_its_fingerprint_and_not_the_banner():
+    said = "@@@@\nIT IS POSSIBLE THAT SOMEONE IS DOING SOMETHING NASTY!\nSHA256:abc.\n" + CHANGED.format("c-work-1")
+    assert explain(NODE | {"bastion": None}, said).evidence == "SHA256:abc."
+
+
+@pytest.mark.parametrize(
+    ("said", "code"),
+    [
+        ("sudo: a password is required", "no-sudo"),
+        ("sudo: sorry, you must have a tty to run sudo", "no-sudo"),
+        ("ops is not in the sudoers file.", "no-sudo"),
+        ("sh: 1: sudo: not found", "no-sudo"),
+        ("bash: line 1: sudo: command not found", "no-sudo"),
+        ("sudo: unable to resolve host a\nmkdir: No space left on device", "step-failed"),
+    ],
+)
+def test_a_failed_command(said, code):
+    found = explain_command(NODE, "claim.sh", 1, said)
+    assert (found.code, found.evidence) == (code, said)

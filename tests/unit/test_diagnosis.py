@@ -1,0 +1,69 @@
+"""A failure's message is short, and it and its log hold no secret."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kubewright.diagnosis import Diagnosis, all_of, redact
+
+TOKEN = "abc123.0123456789abcdef"
+SECRETS = [
+    ("-----BEGIN EC PRIVATE KEY-----\nMHcCAQEE\n-----END EC PRIVATE KEY-----", "MHcCAQEE"),
+    ("-----BEGIN PRIVATE KEY-----\\nMHcCAQEE\\n-----END PRIVATE KEY-----", "MHcCAQEE"),
+    (f"token={TOKEN}", "0123456789abcdef"),
+    ("Bearer eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhIn0.c2ln-_", "c2ln"),
+    ("https://puller:hunter2@registry.example.org/v2", "hunter2"),
+]
+
+
+def failed(evidence, code="step-failed", seen="it broke"):
+    return Diagnosis("c-work-1", code, seen, fix="mend it", cause="a reason", evidence=evidence)
+
+
+@pytest.mark.parametrize(("text", "secret"), SECRETS)
+def test_a_secret_is_in_neither_the_message_nor_the_log(tmp_path, monkeypatch, text, secret):
+    monkeypatch.chdir(tmp_path)
+    found = failed(f"before {text} after")
+    found.keep_log()
+    for shown in (str(found), found.log.read_text()):
+        assert secret not in shown and "before " in shown and " after" in shown
+
+
+def test_a_key_that_was_cut_off_is_hidden_too():
+    assert redact("a -----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNz") == "a [redacted]"
+
+
+def test_what_a_reader_needs_stays():
+    text = "https://10.0.0.11:6443/readyz ops@host kubelet.service -----BEGIN CERTIFICATE----- v1.34.3"
+    assert redact(text) == text
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(st.text("a \n\r\x0c\x1b[1m\x85\u2028", max_size=30), st.integers(1, 500))
+def test_any_evidence_fits_twenty_plain_lines(piece, times):
+    lines = str(failed(piece * times)).splitlines()
+    assert lines[:3] == ["c-work-1: it broke [step-failed]", "  Likely cause: a reason", "  What to do: mend it"]
+    assert len(lines) <= 14  # Pulumi's frame takes the rest.
+    assert all(line.startswith("  | ") and len(line) < 250 and line.isprintable() for line in lines[3:])
+
+
+def test_the_message_has_the_end_and_the_log_has_all(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = failed("".join(f"\x1b[32mline {number}\x1b[0m\r\n" for number in range(100)))
+    found.keep_log()
+    assert str(found).endswith(f"  | line 99\n  Full log: {found.log}") and "line 0" not in str(found)
+    assert "line 0\n" in found.log.read_text()
+    assert found.log.parent.stat().st_mode & 0o777 == 0o700
+
+
+def test_one_run_names_every_fault_of_a_host():
+    lines = str(all_of([failed(""), failed("", "disk-full", "no space")])).splitlines()
+    assert lines[0].endswith("[step-failed]") and lines[-1] == "  | also: no space [disk-full]"
+
+
+def test_a_token_in_colour_is_hidden():
+    assert TOKEN not in str(failed(f"\x1b[1m{TOKEN}\x1b[0m"))
+
+
+def test_a_secret_in_what_was_seen_is_hidden():
+    assert TOKEN not in str(failed("", seen=f"{TOKEN} was refused"))

@@ -1,0 +1,44 @@
+"""The checks of a snapshot before a restore."""
+
+import hashlib
+
+import pytest
+
+from kubewright import snapshot
+from kubewright.errors import Failure
+
+OWNER = "0123456789abcdef"
+DATA = b"\0k8s:enc:secretbox:v1:key1:\xff" + snapshot.owner_mark(OWNER).encode() + b"\0k8s:enc:secretbox:v1:key12:"
+WHOLE = DATA + hashlib.sha256(DATA).digest()
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(content, owner=OWNER):
+        (tmp_path / "snapshot.db").write_bytes(content)
+        return snapshot.check(tmp_path / "snapshot.db", owner)
+
+    return check
+
+
+def test_a_whole_snapshot_names_the_keys_that_it_needs(check):
+    assert check(WHOLE) == {1, 12}
+
+
+def test_any_changed_byte_or_lost_end_is_refused(check):
+    for index in range(len(WHOLE)):
+        for damaged in (WHOLE[:index], WHOLE[:index] + bytes([WHOLE[index] ^ 1]) + WHOLE[index + 1 :]):
+            with pytest.raises(Failure, match="is not an etcd snapshot"):
+                check(damaged)
+
+
+def test_another_clusters_is_refused(check):
+    with pytest.raises(Failure, match="another cluster's"):
+        check(WHOLE, "fedcba9876543210")
+
+
+def test_only_the_variable_orders_a_restore(monkeypatch):
+    monkeypatch.delenv(snapshot.ORDER, raising=False)
+    assert snapshot.ordered() is None
+    monkeypatch.setenv(snapshot.ORDER, '{"token": "t"}')
+    assert snapshot.ordered() == {"token": "t"}
