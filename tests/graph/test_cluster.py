@@ -1,0 +1,201 @@
+"""The whole graph, on the `local` and `ssh` back ends."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pulumi
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from pulumi.runtime.sync_await import _sync_await
+
+from kubewright.local.site import Site
+from kubewright.remote import identity
+from tests.graph.mocks import in_clear, up, value
+
+# The SDK warns of its deprecated resources on import.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+CONTROLLERS, WORKERS = ["c-control-1", "c-control-2", "c-control-3"], ["c-work-1", "c-work-2"]
+SHARED_LEAVES = {
+    "admin": "kubernetes",
+    "apiserver-etcd-client": "etcd",
+    "apiserver-kubelet-client": "kubernetes",
+    "approver": "kubernetes",
+    "controller-manager": "kubernetes",
+    "front-proxy-client": "front-proxy",
+    "operator": "kubernetes",
+    "scheduler": "kubernetes",
+}
+OWN_LEAVES = {"apiserver": "kubernetes", "etcd-server": "etcd", "etcd-peer": "etcd"}
+
+
+def key(seed):
+    return ed25519.Ed25519PrivateKey.from_private_bytes(bytes([seed]) * 32)
+
+
+def host_key(seed):
+    formats = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return key(seed).public_key().public_bytes(*formats).decode()
+
+
+def cluster_file(back_end, workers=(1, 2), control=None, **sections):
+    def host(number):
+        return {"address": f"192.0.2.{number}", "host_key": host_key(number)}
+
+    def pool(role, keys, first):
+        if back_end == "local":
+            return {"role": role, "nodes": [str(each) for each in keys]}
+        return {"role": role, "hosts": {str(each): host(first + each) for each in keys}}
+
+    ssh = {"user": "ops", "key_file": "id", "known_hosts": "known_hosts", "vip": "192.0.2.5", "bastion": host(2)}
+    pools = {"control": pool("control-plane", (1, 2, 3), 10) | (control or {}), "work": pool("worker", workers, 20)}
+    return {back_end: ssh if back_end == "ssh" else {}, "pools": pools, **sections}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def operators_machine(tmp_path_factory):
+    """The program reads and writes in a folder of the test's, and asks nothing of this machine."""
+    folder = tmp_path_factory.mktemp("project")
+    formats = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
+    (folder / "id").write_bytes(key(1).private_bytes(*formats))
+    (folder / "known_hosts").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.delenv("SSH_AUTH_SOCK", raising=False)
+        patch.setenv("REGISTRY_PASSWORD", "hunter2")
+        patch.setattr(Site, "check", lambda _: None)
+        patch.setattr(identity, "keep", lambda *_: None)
+        yield
+
+
+@pytest.fixture(scope="module", params=["local", "ssh"])
+def stack(request, operators_machine):
+    first = up(cluster_file(request.param))
+    # A worker that sorts first, so that nothing may go by position.
+    grown = up(cluster_file(request.param, workers=(0, 1, 2)), after=first)
+    return SimpleNamespace(back_end=request.param, first=first, grown=grown)
+
+
+def private_keys(inputs):
+    return set(re.findall(r"<private ([^>]+)>", json.dumps(inputs)))
+
+
+def test_the_ca_tree(stack):
+    run = stack.first
+    leaves = SHARED_LEAVES | {f"{node}/{leaf}": ca for node in CONTROLLERS for leaf, ca in OWN_LEAVES.items()}
+    authorities = {f"{purpose}-ca-1": "root" for purpose in ("kubernetes", "etcd", "front-proxy")}
+    assert run.of("SelfSignedCert") == {"root-ca-1"}
+    assert run.of("LocallySignedCert") == {*leaves, *authorities}
+    for name, issuer in (leaves | authorities).items():
+        assert run[name]["caCertPem"] == f"<certificate {issuer}-ca-1>"
+        assert run[name]["caPrivateKeyPem"] == f"<private {issuer}-ca-1-key>"
+        assert run[name]["isCaCertificate"] == ("cert_signing" in run[name]["allowedUses"]) == (name in authorities)
+
+
+def test_each_certificate_has_a_key_of_its_own(stack):
+    run = stack.first
+    for name in run.of("LocallySignedCert"):
+        assert run[name]["certRequestPem"] == f"<request {name}-request>"
+        assert run[f"{name}-request"]["privateKeyPem"] == f"<private {name}-key>"
+
+
+def test_servers_admit_clients_by_their_own_intermediate_alone(stack):
+    groups = json.loads(stack.first["c-control-1/files"]["stdin"])["groups"].values()
+    files = {path: file.get("lines") for group in groups for path, file in group["files"].items()}
+    for file, ca in {"client-ca": "kubernetes", "etcd/ca": "etcd", "front-proxy-ca": "front-proxy"}.items():
+        assert files[f"/etc/kubernetes/pki/{file}.crt"] == [f"<certificate {ca}-ca-1>"]
+    assert files["/etc/kubernetes/pki/server-ca.crt"] == ["<certificate kubernetes-ca-1><certificate root-ca-1>"]
+
+
+def test_a_controller_gets_its_own_keys_and_the_signers_and_a_worker_none(stack):
+    run = stack.first
+
+    def sent_to(node):
+        return private_keys([run[name]["stdin"] for name in run.on(node) & run.of("remote:Command")])
+
+    shared = {f"{leaf}-key" for leaf in SHARED_LEAVES if leaf != "admin"} | {"kubernetes-ca-1-key", "service-account-1"}
+    for node in CONTROLLERS:
+        assert sent_to(node) == shared | {f"{node}/{leaf}-key" for leaf in OWN_LEAVES}
+    assert not any(map(sent_to, WORKERS))
+    in_local_steps = private_keys([run[name] for name in run.of("local:Command")])
+    assert all(re.search("login-key|first-host-key", name) for name in in_local_steps)
+
+
+def test_no_remote_command_has_a_delete(stack):
+    remote = stack.first.of("remote:Command")
+    assert remote and not [name for name in remote if "delete" in stack.first[name]]
+
+
+def test_no_node_leaves_when_the_whole_cluster_goes(stack):
+    for node in CONTROLLERS + WORKERS:
+        request = stack.first.requests[f"{node}/leave"]
+        assert request.deletedWith.endswith("::cluster/identity") and request.deleteBeforeReplace
+
+
+def test_no_private_key_is_in_a_plain_input_or_output(stack):
+    for run in (stack.first, stack.grown):  # The second has read the state, where secrets are in clear.
+        assert private_keys(run.inputs)
+        assert not [name for name in run.inputs if re.search("<private |PRIVATE KEY", str(in_clear(run.inputs[name])))]
+        assert _sync_await(run.cluster.kubeconfig.is_secret())
+        assert not re.search("<private |PRIVATE KEY", value(run.cluster.ssh_config))
+
+
+def test_a_preview_shows_the_public_files(stack):
+    for node in CONTROLLERS + WORKERS:
+        assert "kubelet.service" in in_clear(stack.first.inputs[f"{node}/files"])["stdin"]
+
+
+def test_a_node_costs_few_resources(stack):
+    machine = {"machine", *(["first-host-key"] if stack.back_end == "local" else [])}
+    worker = machine | {"contact", "install", "files", "leave", "join"}
+    leaves = {f"{leaf}{part}" for leaf in OWN_LEAVES for part in ("", "-key", "-request")}
+    controller = worker | leaves | {"keys", "etcd", "control-plane"}
+    assert stack.first.on("c-control-2") == {f"c-control-2/{name}" for name in controller}
+    assert stack.grown.inputs.keys() - stack.first.inputs.keys() == {f"c-work-0/{name}" for name in worker}
+
+
+def test_every_connection_has_its_host_key_pinned(stack):
+    run, local = stack.first, stack.back_end == "local"
+    for node, number in zip(CONTROLLERS + WORKERS, (11, 12, 13, 21, 22), strict=True):
+        lasting = f"ssh-ed25519 {node}/lasting" if local else host_key(number)
+        first = f"ssh-ed25519 {node}/first-host-key" if local else lasting
+        bastion = None if local else host_key(2)
+        for name in run.on(node) & run.of("remote:Command"):
+            connection = run[name]["connection"]
+            assert (connection["hostKey"], connection.get("proxy", {}).get("hostKey")) == (lasting, bastion)
+        for step in ("contact", "install", "join", "leave", *([] if local else ["machine"])):
+            target = run.arguments(f"{node}/{step}")["target"]
+            assert target["host_key"] == (first if step == "contact" else lasting)
+            assert (target["bastion"] and target["bastion"]["host_key"]) == bastion
+    assert all(name.partition("/")[0] in CONTROLLERS + WORKERS for name in run.of("remote:Command"))
+
+
+def test_a_new_worker_changes_nothing_but_the_proof(stack):
+    first, grown = stack.first, stack.grown
+    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof"}
+    assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
+
+
+def test_controllers_start_together_and_later_take_turns(stack):
+    for step in ("etcd", "control-plane", "join"):
+        assert f"c-control-1/{step}" not in stack.first.before(f"c-control-2/{step}")
+        assert {f"c-control-1/{step}", f"c-control-2/{step}"} <= stack.grown.before(f"c-control-3/{step}")
+
+
+def test_the_first_controller_is_replaced_after_the_others_steps(stack):
+    run = up(cluster_file(stack.back_end, control={"replace": {"1": 1}}), after=stack.first)
+    assert {"c-control-2/join", "c-control-3/join"} <= run.before("c-control-1/machine")
+
+
+def test_an_unsafe_change_is_refused(stack):
+    with pytest.raises(pulumi.RunError, match=r"network\.pods: cannot change"):
+        up(cluster_file(stack.back_end, network={"pods": "10.32.0.0/16"}), after=stack.first)
+
+
+def test_a_worker_with_a_registry_login_gets_it_in_secret_and_no_key():
+    login = {"docker.io": {"username": "u", "password_env": "REGISTRY_PASSWORD"}}
+    run = up(cluster_file("local", workers=(1,), control={"nodes": ["1"]}, registries=login))
+    assert "hunter2" in run["c-work-1/keys"]["stdin"] and not private_keys(run["c-work-1/keys"]["stdin"])
+    assert "hunter2" not in json.dumps(in_clear(run.inputs))
