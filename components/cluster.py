@@ -81,7 +81,7 @@ class Cluster(pulumi.ComponentResource):
         hosts = Hosts(ctx, infrastructure, logins, child)
         staging = Staging(ctx, infrastructure, hosts, pki, logins, identity.private_key_pem, child)
         ground = Ground(ctx, infrastructure, hosts, staging, logins, turns, anchor=identity)
-        etcd = Etcd(ground, child)
+        etcd = Etcd(ground, replaced, child)
         control_plane = ControlPlane(ground, child)
         approval = CsrApproval(ground, child).step
         nodes = Nodes(ground, approval, child)

@@ -1,6 +1,7 @@
 """etcd: founded once, then joined by learners and left one member at a time."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import pulumi
@@ -13,7 +14,7 @@ from kubewright.memory import Memory
 
 
 class Etcd(pulumi.ComponentResource):
-    def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
+    def __init__(self, ground: Ground, replaced: Collection[str], opts: pulumi.ResourceOptions) -> None:
         ctx, members = ground.ctx, ground.ctx.spec.etcd_members
         super().__init__("kubewright:index:Etcd", ctx.name("etcd"), None, opts)
         order = snapshot.ordered()
@@ -53,7 +54,8 @@ class Etcd(pulumi.ComponentResource):
         membership = {key: value for key, value in founding.items() if key not in ("owner", "settings")}
         membership["members"] = {node.name: ground.address(node) for node in members}
         leaves: list[pulumi.Resource] = []
-        for node in members:
+        # A machine that is replaced waits for the members that stay, so their leaves must not wait for its own.
+        for node in sorted(members, key=lambda member: member.name in replaced):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
             ground.activation(node, "etcd", {"etcd": membership}, self, leaves[-1], before_upgrade)

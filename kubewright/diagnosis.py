@@ -26,8 +26,8 @@ def redact(text: str) -> str:
 class Diagnosis(Failure):
     def __init__(self, node: str, code: str, seen: str, *, fix: str, cause: str = "", evidence: str = "") -> None:
         super().__init__(seen)
-        self.node, self.code, self.seen, self.cause, self.fix = node, code, seen, cause, fix
-        self.evidence = TERMINAL_CODES.sub("", redact(evidence))
+        self.node, self.code, self.seen, self.cause, self.fix = node, code, redact(seen), redact(cause), fix
+        self.evidence = redact(TERMINAL_CODES.sub("", evidence))
         self.log: Path | None = None
 
     def keep_log(self) -> None:

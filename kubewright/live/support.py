@@ -64,9 +64,9 @@ def secret_words(secrets: Iterable[str]) -> set[str]:
     for text in secrets:
         for group in json.loads(text)["groups"].values() if text.startswith('{"groups":') else ():
             for line in (line for file in group["files"].values() for line in file.get("lines", ())):
-                value = re.search(r'(?i)(?:password|secret\w*)"?\s*[=:]\s*"?([^"]+)', line)
+                value = re.search(r'(?i)(?:password|secret\w*)"?\s*[=:]\s*"?((?:\\.|[^"])+)', line)
                 words |= {line.strip()} if len(line.strip()) >= 12 else set()
-                words |= {value[1]} if value and len(value[1]) >= 4 else set()
+                words |= {value[1], re.sub(r'\\(["\\])', r"\1", value[1])} if value and len(value[1]) >= 4 else set()
     return words
 
 

@@ -103,6 +103,6 @@ def _mirrors(host: str, mirrors: tuple[str, ...]) -> File:
         has_api_path = "v2" in urlsplit(url).path.split("/")
         return f'capabilities = ["pull", "resolve"]\noverride_path = {json.dumps(has_api_path)}\n'
 
-    *first, last = mirrors
+    *first, last = dict.fromkeys(mirrors)
     text = f"server = {toml(last)}\n{settings(last)}" + "".join(f"[host.{toml(url)}]\n{settings(url)}" for url in first)
     return File(f"{FOLDER}/registries/{host}/hosts.toml", text)

@@ -89,7 +89,8 @@ class Stack:
         began = time.monotonic()
         done = self.run("pulumi", "--non-interactive", *arguments, check=check)
         self.printed += done.stdout
-        print(f"[{self.name}] pulumi {' '.join(arguments)}: {time.monotonic() - began:.0f} s")
+        slow = re.findall(rf"cluster/(?:{self.name}-)?(\S+) \w+ed(?: \w+)? \(([5-9]|\d\d+)s\)", done.stdout)
+        print(f"[{self.name}] pulumi {arguments[0]}: {time.monotonic() - began:.0f} s", *map("=".join, slow))
         return done
 
     def up(self, *options):

@@ -104,7 +104,7 @@ func Staged(group string, digests Digests) (Set, error) {
 		} else if digests != nil && disk.Sum(raw) != digests[kind] {
 			return nil, &fault.Fault{Code: "stage-differs", Seen: fmt.Sprintf("the %s staged for %s are not those that this run sent", kind, group),
 				Cause: "something changed " + disk.State + "/staged, or the disk was put back to an earlier state",
-				Fix:   "run `kubewright repair " + disk.NodeName() + "`"}
+				Fix:   "if the last `pulumi up` did not finish, run it again; else run `kubewright repair " + disk.NodeName() + "`"}
 		}
 		var part struct{ Files Set }
 		if raw != nil {
