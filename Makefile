@@ -1,9 +1,11 @@
 # Each target installs what it needs. See docs/toolchain.md.
 STACK ?= local
+SEED ?= 1
+ROUNDS ?= 30
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
 
-.PHONY: setup up down lab lab-down lint test test-quick venv
+.PHONY: setup up down lab lab-down lint test test-quick chaos venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -31,6 +33,10 @@ test-quick: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
 	$(PYTEST) tests/unit tests/graph tests/contract
+
+chaos: venv
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m tests.chaos --seed $(SEED) --rounds $(ROUNDS)
 
 venv:
 	@sh toolchain/venv.sh

@@ -23,6 +23,7 @@ from kubewright.components.proof import Proof
 from kubewright.components.reboots import reboots
 from kubewright.components.staging import Staging, secret_variables
 from kubewright.components.step import write_launcher
+from kubewright.components.timing import Timing
 from kubewright.components.turns import Turns
 from kubewright.errors import Failure
 from kubewright.memory import Memory, cluster_id_of
@@ -42,7 +43,7 @@ class Cluster(pulumi.ComponentResource):
     def __init__(
         self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        turns = Turns()
+        turns, timing = Turns(), Timing()
         try:
             if isinstance(spec, Mapping):
                 spec = cluster_file.from_mapping(spec, pulumi.get_stack())
@@ -51,12 +52,17 @@ class Cluster(pulumi.ComponentResource):
             memory = recall(f"{name}/")
             _refuse(*_unsafe_changes(spec, memory))
             secret_variables(spec)
-            super().__init__("kubewright:index:Cluster", name, None, opts)
+            watched = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=[timing.watch]))
+            super().__init__("kubewright:index:Cluster", name, None, watched)
             self._build(f"{name}/", spec, memory, turns)
+            timing.report(self)
         except Failure as failure:
             error = pulumi.RunError(str(failure))
             turns.abandon(error)
             raise error from None
+        except Exception as error:
+            turns.abandon(error)
+            raise
 
     def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns) -> None:
         write_launcher()

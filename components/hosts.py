@@ -93,6 +93,7 @@ class Hosts(pulumi.ComponentResource):
             ctx.name(machine.name, "machine"),
             {"target": self._target(machine, machine.host_key), "owner": ctx.cluster_id},
             pulumi.ResourceOptions(parent=self, depends_on=ctx.turn(machine.name), delete_before_replace=True),
+            run="admit",
             on_delete="uninstall",
             warns=True,
             secrets=self._logins.lasting,

@@ -26,7 +26,8 @@ class Turns:
         for step, waiting in self._waiting.items():
             waiting.set_result([self._steps[earlier] for earlier in waits.get(step, ()) if earlier in self._steps])
 
-    def abandon(self, error: pulumi.RunError) -> None:
+    def abandon(self, error: Exception) -> None:
         """The program has failed. What waits here must neither be made nor wait for ever."""
         for waiting in self._waiting.values():
-            waiting.set_exception(error)
+            if not waiting.done():
+                waiting.set_exception(error)

@@ -1,6 +1,7 @@
 """`make chaos`: random changes to a local cluster, each interrupted by a fault. The next `up` must converge."""
 
 import argparse
+import contextlib
 import copy
 import itertools
 import json
@@ -13,7 +14,7 @@ import time
 from collections import Counter
 
 from kubewright.local.site import Site, port_of
-from tests.support import checks
+from tests.support import checks, host
 from tests.support.stack import Stack, eventually
 from tests.support.traffic import Traffic
 
@@ -49,7 +50,7 @@ def change(cluster, chance, fresh):
 
 
 def interrupt(stack, fault, chance):
-    """Runs `up` into the fault, lets it end or kills it, and lifts the fault. Returns whether the fault met it running."""
+    """Runs `up` into the fault, lets it end or kills it, and lifts the fault. Returns whether it came in time."""
     site, victim = Site.named(NAME), chance.choice(stack.nodes())
     running = stack.start_up()
     next((line for line in running.stdout if "command:" in line), None)
@@ -63,10 +64,8 @@ def interrupt(stack, fault, chance):
             subprocess.run(
                 ["ip", "-netns", site.hub, "link", "set", port_of(container), "nomaster"], capture_output=True
             )
-        try:
+        with contextlib.suppress(subprocess.TimeoutExpired):
             running.communicate(timeout=20)
-        except subprocess.TimeoutExpired:
-            pass
         if site.container(victim).exists():
             site.start_machine(site.container(victim))
         running.communicate()
@@ -110,6 +109,7 @@ def main():
     options = parser.parse_args()
     if Site.named(NAME):
         sys.exit(f"A local cluster named {NAME} exists; `pulumi destroy` it in the folder that its run named.")
+    host.prepare()
     roles = {"control": ("control-plane", "abc"), "workers": ("worker", "ab")}
     pools = {name: {"role": role, "nodes": list(keys), "replace": {}} for name, (role, keys) in roles.items()}
     folder = tempfile.mkdtemp(prefix="kubewright-chaos-")

@@ -24,7 +24,8 @@ if [ "${1-}" = login ] || [ "${1-}" = logout ] || [ -n "${PULUMI_ACCESS_TOKEN-}"
     export PULUMI_CREDENTIALS_PATH="$logins"
 elif [ -z "${PULUMI_BACKEND_URL-}" ] && ! grep -qs '^backend:' Pulumi.yaml; then
     (umask 077 && mkdir -p "$home/state")
-    export PULUMI_BACKEND_URL="file://$home/state"
+    # Metadata goes to a second file, and a run that is killed while writing it leaves the state unreadable.
+    export PULUMI_BACKEND_URL="file://$home/state?metadata=skip"
 fi
 
 # An empty PULUMI_CONFIG_PASSPHRASE is a passphrase too.

@@ -6,11 +6,11 @@ from kubewright.cloud import firewall, preflight
 from kubewright.cloud.plan import Past, has_floating_ip
 from kubewright.cloud.servers import Wish, bastion_name
 from kubewright.components.machine import Context, Infrastructure, Machine
-from kubewright.components.memory import Memory
 from kubewright.components.openstack.balancer import Balancer
 from kubewright.components.openstack.network import Network, address_of
 from kubewright.components.openstack.project import Project
 from kubewright.components.openstack.servers import Servers
+from kubewright.memory import Memory
 
 
 class OpenStackMachines(pulumi.ComponentResource):

@@ -169,7 +169,9 @@ class Shell:
             return ssh_errors.explain(self.target, said)
         if command[0] == layout.AGENT and f"{self.name}: " in said and "What to do:" in said:
             return Failure(redact(said[said.index(f"{self.name}: ") :].strip()))
-        return ssh_errors.explain_command(self.target, command[3] if command[0] == "sh" else command[0], status, said)
+        return ssh_errors.explain_command(
+            self.target, command[3] if command[:2] == ("sh", "-c") else command[0], status, said
+        )
 
 
 class Conversation:

@@ -32,7 +32,7 @@ while :; do
     forget_network
     # Overlays do not nest, hence plain directories for containerd and the kubelet.
     systemd-nspawn --quiet --boot --directory=root --machine="$name" --uuid="$uuid" \
-        --register=no --keep-unit --console=pipe --resolv-conf=off --timezone=off --link-journal=no \
+        --register=no --keep-unit --console=read-only --resolv-conf=off --timezone=off --link-journal=no \
         --network-namespace-path=/proc/1/ns/net \
         --capability=all --drop-capability=CAP_SYS_BOOT,CAP_SYS_TIME,CAP_SYS_MODULE,CAP_SYS_RAWIO \
         --system-call-filter='@keyring bpf' \

@@ -110,7 +110,7 @@ class _Composer:
         if scalar.plain and (odd := typography.false_space(scalar.text)):
             self._misshapen = True
             self._report.add(self.key, odd, scalar.line)
-        elif scalar.plain and scalar.text and event.end_mark.line > event.start_mark.line:
+        elif scalar.plain and event.end_mark.line > event.start_mark.line and _folded_by_accident(scalar.text):
             message = "runs on into the next line, fix that line's indentation, or use `|` for text of several lines"
             self._report.add(self.key, message, scalar.line)
         return scalar
@@ -164,3 +164,8 @@ class _Composer:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _folded_by_accident(text: str) -> bool:
+    """YAML writers fold long lines. A short one, or one that swallowed a list's item, is a slip of indentation."""
+    return bool(text) and (len(text) < 40 or " - " in text)

@@ -5,14 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright import spec
-from kubewright.artifacts import store
-from kubewright.local import image
 from kubewright.local.site import Site
 from tests.lab import control, facts
 from tests.support import host
 from tests.support.stack import Stack
-from toolchain import host as programs
 
 os.environ["KUBEWRIGHT_OFFLINE"] = "1"
 #: These run last and together, so that the lab starts once and has the machine to itself.
@@ -25,9 +21,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def warm_caches():
-    programs.require(programs.SSH | programs.CONTAINERS | {"curl": "curl"})
-    image.ensure("debian-13")
-    store.prefetch(spec.from_mapping({"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}}, "warm"))
+    host.prepare()
 
 
 @pytest.fixture(scope="module")

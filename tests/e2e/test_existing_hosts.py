@@ -217,7 +217,7 @@ def test_pools_bring_their_files_and_their_script(stack, yard):
 
 def test_images_come_from_the_bundle_or_through_the_proxy_from_the_mirror(stack, company):
     for name in ("bundled", "pulled"):
-        assert "CONNECT" not in company["log"].read_text()
+        assert company["registry"] not in company["log"].read_text()
         stack.apply(checks.pod(name, "sleep", image=f"images.test/team/{name}:1"))
         stack.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")
     assert set(re.findall(r"CONNECT (\S+) HTTP", company["log"].read_text())) == {company["registry"]}

@@ -18,7 +18,7 @@ from kubewright.cloud import plan, preflight
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Site, Subnet
 from kubewright.components.machine import Context
-from kubewright.components.memory import Memory
+from kubewright.memory import Memory
 from kubewright.components.openstack import OpenStackMachines
 
 # The SDK warns of its deprecated resources on import.

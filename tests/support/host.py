@@ -6,6 +6,11 @@ import os
 import subprocess
 from pathlib import Path
 
+from kubewright import spec
+from kubewright.artifacts import store
+from kubewright.local import image
+from toolchain import host as programs
+
 CLONE_NEWNET = 0x40000000
 
 
@@ -40,3 +45,10 @@ def inside(netns):
             yield
         finally:
             enter(home)
+
+
+def prepare():
+    """Installs and builds what a local cluster needs, so that no step waits for it."""
+    programs.require(programs.SSH | programs.CONTAINERS | {"curl": "curl"})
+    image.ensure("debian-13")
+    store.prefetch(spec.from_mapping({"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}}, "warm"))

@@ -50,7 +50,7 @@ class Stack:
             "PATH": f"{BIN}:{os.environ['PATH']}",
             "KUBEWRIGHT_OFFLINE": "1",
             "KUBEWRIGHT_HOME": str(self.folder / "home"),
-            "PULUMI_BACKEND_URL": f"file://{self.folder}/state",
+            "PULUMI_BACKEND_URL": f"file://{self.folder}/state?metadata=skip",
             "PULUMI_HOME": str(self.folder / "logins"),
             "KUBECONFIG": str(self.folder / "kubeconfig"),
             "KUBECACHEDIR": str(self.folder / "kubectl-cache"),

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import http.client
 import itertools
 import json
@@ -41,19 +42,24 @@ class Traffic:
     @contextlib.contextmanager
     def running(self, api_gap=5, service_gap=5):
         """Fails if either was away for longer than that many seconds, or a write that was acknowledged is lost."""
-        tls, nodes = self._tls(), [self._stack.address(node) for node in self._stack.nodes("worker")]
+        endpoint = urlsplit(self._stack.outputs["api_endpoint"]).netloc
+        api = _Pool(functools.partial(http.client.HTTPSConnection, endpoint, timeout=4, context=self._tls()))
+        nodes = [self._stack.address(node) for node in self._stack.nodes("worker")]
         written, served, stop = [time.monotonic()], [time.monotonic()], threading.Event()
 
         def write(name):
-            if self._ask_api(tls, "POST", WRITES, json.dumps({"metadata": {"name": name}})) == 201:
+            if api.ask("POST", WRITES, json.dumps({"metadata": {"name": name}})) == 201:
                 self.acknowledged.add(name)
                 written.append(time.monotonic())
 
         def call(number):
             if self._node_ports:
-                status = _ask(http.client.HTTPConnection(nodes[number % len(nodes)], NODE_PORT, timeout=2), "GET", "/")
+                with contextlib.closing(
+                    http.client.HTTPConnection(nodes[number % len(nodes)], NODE_PORT, timeout=2)
+                ) as fresh:
+                    status = _ask(fresh, "GET", "/")
             else:
-                status = self._ask_api(tls, "GET", "/api/v1/namespaces/default/services/shop:80/proxy/")
+                status = api.ask("GET", "/api/v1/namespaces/default/services/shop:80/proxy/")
             if status == 200:
                 served.append(time.monotonic())
 
@@ -83,10 +89,6 @@ class Traffic:
         listed = json.loads(self._stack.kubectl("get", "--raw", WRITES))["items"]
         return self.acknowledged - {item["metadata"]["name"] for item in listed}
 
-    def _ask_api(self, tls, *request):
-        endpoint = urlsplit(self._stack.outputs["api_endpoint"]).netloc
-        return _ask(http.client.HTTPSConnection(endpoint, timeout=4, context=tls), *request)
-
     def _tls(self):
         config = json.loads(self._stack.outputs["kubeconfig"])
         ca, user = config["clusters"][0]["cluster"]["certificate-authority-data"], config["users"][0]["user"]
@@ -97,8 +99,29 @@ class Traffic:
         return context
 
 
+class _Pool:
+    """Keeps connections, as clients do. One that fails is dropped, and one that hangs holds up no other request."""
+
+    def __init__(self, connect):
+        self._connect, self._idle = connect, []
+
+    def ask(self, *request):
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+        status = _ask(connection, *request)
+        if status and status < 400 and len(self._idle) < 2:
+            self._idle.append(connection)
+        else:
+            connection.close()
+        return status
+
+
 def _ask(connection, method, path, body=None):
-    with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
+    with contextlib.suppress(OSError, http.client.HTTPException):
         connection.request(method, path, body, {"Content-Type": "application/json"})
-        return connection.getresponse().status
+        response = connection.getresponse()
+        response.read()
+        return response.status
     return None

@@ -58,6 +58,7 @@ NAMED = {
     "null": (CLEAN.replace("prod", "null"), 1, "has no value"),
     "repeated key": (CLEAN + "Name: other\n", 12, "given already"),
     "tag": (CLEAN.replace("prod", "!vault prod"), 1, "YAML tag"),
+    "swallowed item": (CLEAN.replace("prod", "production-in-the-north-east\n  - and-a-list-item"), 1, "runs on"),
     "folded value": (CLEAN.replace("prod", "prod\n  uction"), 1, "runs on into the next line"),
 }
 

@@ -41,7 +41,7 @@ def pulumi(home, engine):
 
 def test_defaults(pulumi, home):
     seen = pulumi()
-    assert seen["PULUMI_BACKEND_URL"] == f"file://{home}/.kubewright/state"
+    assert seen["PULUMI_BACKEND_URL"] == f"file://{home}/.kubewright/state?metadata=skip"
     assert seen["PULUMI_CONFIG_PASSPHRASE_FILE"] == f"{home}/.kubewright/passphrase"
     assert seen["PULUMI_HOME"] == f"{home}/offline-1/home"
     assert seen["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"] == "true"
@@ -88,7 +88,7 @@ def test_a_login_goes_to_the_users_own_folder(pulumi, home):
 
 
 def test_a_relative_home_is_made_absolute(pulumi, home):
-    assert pulumi(KUBEWRIGHT_HOME="here")["PULUMI_BACKEND_URL"] == f"file://{home}/here/state"
+    assert pulumi(KUBEWRIGHT_HOME="here")["PULUMI_BACKEND_URL"] == f"file://{home}/here/state?metadata=skip"
 
 
 def test_a_deleted_cache_names_the_fix(pulumi, engine, capfd):
