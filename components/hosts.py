@@ -76,6 +76,7 @@ class Hosts(pulumi.ComponentResource):
                 "arch": facts.apply(lambda found: found["arch"]),
                 "artifacts": {artifact.name: artifact.version for artifact in artifacts},
                 "images": list(images),
+                "shared_folder": machine.shared_folder,
                 "sources": Sources.of(ctx.spec).as_json(),
             },
             pulumi.ResourceOptions(parent=self),

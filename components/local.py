@@ -87,6 +87,7 @@ class LocalMachines(pulumi.ComponentResource):
             host_key=host_key.public_key_openssh,
             ready=[machine],
             console={"file": str(site.SITES / ctx.spec.name / node.name / "console.log")},
+            shared_folder=str(site.shared_folder(ctx.spec.name)),
         )
 
 

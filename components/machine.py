@@ -49,6 +49,8 @@ class Machine:
     public_address: pulumi.Output[str] | None = None
     #: Where its console log is: `{"file": path}` or `{"cloud": ..., "region": ..., "server": id}`.
     console: Mapping[str, pulumi.Input[Any]] = field(default_factory=dict)
+    #: A folder on the operator's machine that it can read binaries from.
+    shared_folder: str | None = None
 
 
 @dataclass(frozen=True)

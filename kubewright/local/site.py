@@ -69,6 +69,7 @@ class Site:
     def up(self) -> None:
         self.check()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shared_folder(self.name).mkdir(exist_ok=True)
         partial = self.directory / "site.part"
         partial.write_text(json.dumps({"owner": self.owner, "network": str(self.network), "internet": self.internet}))
         partial.replace(self.directory / "site.json")
@@ -164,6 +165,11 @@ class Site:
 
     def _ip(self, *commands: str) -> None:
         run("ip", "-netns", self.hub, "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+def shared_folder(site: str) -> Path:
+    """Binaries that all of a site's machines see, read-only. No node has this name: theirs have dashes."""
+    return SITES / site / "shared"
 
 
 def port_of(container: Container) -> str:

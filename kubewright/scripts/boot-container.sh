@@ -4,10 +4,11 @@ set -eu
 directory=$1 image=$2 name=$3 uuid=$4
 
 mount -t tmpfs run /run
-mkdir /run/image /run/machine
+mkdir /run/image /run/machine /run/shared
 # Fixed names, since mount options cannot hold every path.
 mount --bind "$image" /run/image
 mount --bind "$directory" /run/machine
+if [ -d "$directory/../shared" ]; then mount --bind "$directory/../shared" /run/shared; fi
 cd /run/machine
 mount -t overlay overlay -o lowerdir=/run/image,upperdir=upper,workdir=work root
 
@@ -37,6 +38,7 @@ while :; do
         --capability=all --drop-capability=CAP_SYS_BOOT,CAP_SYS_TIME,CAP_SYS_MODULE,CAP_SYS_RAWIO \
         --system-call-filter='@keyring bpf' \
         --bind-ro=/run/machine/config-drive:/config-drive \
+        --bind-ro=/run/shared:/run/kubewright-shared \
         --bind=/run/machine/containerd:/var/lib/containerd \
         --bind=/run/machine/kubelet:/var/lib/kubelet \
         --bind=/run/machine/signals:/run/container-signals || true

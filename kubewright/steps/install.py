@@ -1,10 +1,12 @@
 """Sends a node the binaries and images that it lacks. Nothing that runs is touched."""
 
 import shutil
+from pathlib import Path
 from typing import Any
 
 from kubewright import layout
 from kubewright.artifacts import store
+from kubewright.artifacts.cache import replacing
 from kubewright.artifacts.catalog import Artifact, extra_image
 from kubewright.errors import Failure
 from kubewright.remote.shell import Shell
@@ -21,6 +23,7 @@ VERSION_ARGUMENTS = {
     "kubelet": ["--version"],
     "runc": ["--version"],
 }
+WORTH_SHARING = 4 << 20
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
@@ -46,6 +49,10 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
         }
         for artifact, blob in blobs
     ]
+    for artifact, blob in blobs if arguments["shared_folder"] else ():
+        if blob.size > WORTH_SHARING:
+            shared = Path(arguments["shared_folder"], blob.sha256, Path(blob.path).name)
+            _share(store.plain(artifact, arch, sources, blob.path), shared)
     try:
         path = f"{layout.STORE}/{agent.directory}/{binary.path}"
         shell.script(
@@ -60,3 +67,12 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
             if "arrived damaged" in str(failure) and f"{artifact.directory}/" in str(failure):
                 store.discard(artifact, arch)
         raise
+
+
+def _share(cached: Path, shared: Path) -> None:
+    if not shared.exists():
+        with replacing(shared) as draft:
+            try:
+                draft.hardlink_to(cached)
+            except OSError:  # The cache is on another file system.
+                shutil.copy(cached, draft)

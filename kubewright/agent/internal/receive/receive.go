@@ -22,7 +22,11 @@ import (
 	"kubewright.invalid/agent/internal/systemd"
 )
 
-const store = disk.Programs + "/store"
+const (
+	store = disk.Programs + "/store"
+	// shared is read-only, and only machines of the local back end have it. It spares each a copy of its own.
+	shared = "/run/kubewright-shared"
+)
 
 type blob struct {
 	Artifact, Path, SHA256 string
@@ -49,7 +53,7 @@ func Main(ctx context.Context, _ []string) error {
 	}
 	missing := []int{}
 	for index, b := range blobs {
-		if disk.Hash(b.file()) != b.SHA256 {
+		if disk.Hash(b.file()) != b.SHA256 && !linkShared(b) {
 			missing = append(missing, index)
 		}
 	}
@@ -72,6 +76,11 @@ func Main(ctx context.Context, _ []string) error {
 		}
 	}
 	return prune(blobs)
+}
+
+func linkShared(b blob) bool {
+	source := filepath.Join(shared, b.SHA256, filepath.Base(b.Path))
+	return disk.Hash(source) == b.SHA256 && disk.Link(b.file(), source) == nil
 }
 
 type watched struct {
