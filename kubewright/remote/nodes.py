@@ -115,8 +115,11 @@ def drain(api: Api, name: str, seconds: int) -> None:
     if not node["spec"].get("unschedulable"):
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
     options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={seconds}s"]
-    if not is_ready(node):
-        options.append("--skip-wait-for-delete-timeout=1")  # No kubelet will ever report that its pods ended.
+    # A dead kubelet never reports that its pods ended, and its Node says Ready for most of a minute more.
+    if is_ready(node) and until(3, lambda: _kubelet_health(api, name)[0] == 200):
+        options.append("--skip-wait-for-delete-timeout=30")
+    else:
+        options += ["--skip-wait-for-delete-timeout=1", "--grace-period=1"]
     status, said = api.kubectl("drain", name, *options)
     if status:
         uncordon(api, name)
@@ -159,11 +162,10 @@ def await_ready(api: Api, name: str, version: str) -> None:
             fix="run `kubewright doctor`",
             evidence=evidence,
         )
-    health = f"{node_path(name)}/proxy/healthz?timeout=5s"
     answers: list[tuple[int, str]] = []
 
     def answers_api() -> bool:
-        answers.append(api.request("GET", health))
+        answers.append(_kubelet_health(api, name))
         return answers[-1][0] == 200
 
     if not until(15, answers_api):
@@ -175,3 +177,7 @@ def await_ready(api: Api, name: str, version: str) -> None:
             fix="open it, then run `pulumi up` again",
             evidence=answers[-1][1],
         )
+
+
+def _kubelet_health(api: Api, name: str) -> tuple[int, str]:
+    return api.request("GET", f"{node_path(name)}/proxy/healthz?timeout=5s")
