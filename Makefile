@@ -5,7 +5,7 @@ ROUNDS ?= 30
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
 
-.PHONY: setup up down lab lab-down lint test test-quick chaos venv
+.PHONY: setup up down lab lab-down lint test test-quick soak chaos venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -26,13 +26,17 @@ lint: venv
 	@$(PYTHON) -m toolchain lint
 
 test: test-quick
-	$(PYTEST) tests/e2e
+	$(PYTEST) tests/e2e -m "not soak" --durations=15
 
 test-quick: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
 	$(PYTEST) tests/unit tests/graph tests/contract
+
+soak: venv
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
+	$(PYTEST) tests/e2e/test_changes.py --capture=no --verbose
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -1,4 +1,7 @@
-"""One cluster's life: every change is an edit and `pulumi up`, under a client that never pauses."""
+"""One cluster's life: every change is an edit and `pulumi up`, under a client that never pauses.
+
+`make test` has no time for the tests marked `soak`. `make soak` runs all of these, in order.
+"""
 
 import contextlib
 import copy
@@ -163,6 +166,7 @@ def who(stack, user):
     return stack.run("kubectl", "--kubeconfig=someone", "auth", "whoami", check=False).stdout
 
 
+@pytest.mark.soak
 def test_settings_roll_and_new_keys_are_trusted(stack, traffic, company, old):
     policy = {
         "apiVersion": "audit.k8s.io/v1",
@@ -193,6 +197,7 @@ def test_settings_roll_and_new_keys_are_trusted(stack, traffic, company, old):
     assert '"tolerationSeconds": 77' in stack.kubectl("run", "x", "--image=x", "--dry-run=server", "-o", "json")
 
 
+@pytest.mark.soak
 def test_after_a_rotation_every_old_key_is_refused(stack, traffic, old):
     old_admin = json.loads(old["kubeconfig"])["users"][0]["user"]
     old_etcd = "curl -sk --cert /root/old/etcd/server.crt --key /root/old/etcd/server.key https://127.0.0.1:2379/health"
@@ -224,6 +229,7 @@ def test_after_a_rotation_every_old_key_is_refused(stack, traffic, old):
     assert stack.get("secret/kept")["data"] == {"word": "c3dvcmRmaXNo"}
 
 
+@pytest.mark.soak
 def test_scheduled_snapshots_are_kept_on_the_node_and_in_s3(stack, company):
     stack.ssh(FIRST, "systemctl start kubewright-backup; systemctl start kubewright-backup")
 
@@ -248,6 +254,7 @@ def test_the_first_controller_is_replaced_when_dead_at_its_own_address(stack, tr
     assert stack.address(FIRST) == address and stack.get("node", FIRST)["metadata"]["uid"] != uid
 
 
+@pytest.mark.soak
 def test_an_ordered_reboot_drains_and_takes_turns(stack, traffic):
     def boots():
         return [stack.ssh(node, "systemctl show --value -p UserspaceTimestampMonotonic") for node in stack.nodes()]
@@ -263,6 +270,7 @@ def test_an_ordered_reboot_drains_and_takes_turns(stack, traffic):
     assert not any(node["spec"].get("unschedulable") for node in stack.get("nodes")["items"])
 
 
+@pytest.mark.soak
 def test_three_controllers_grow_to_five_and_shrink_without_the_first(stack, traffic):
     cluster_id, _ = etcd(stack)
     control = stack.cluster["pools"]["control"]
@@ -278,6 +286,7 @@ def test_three_controllers_grow_to_five_and_shrink_without_the_first(stack, traf
     assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())
 
 
+@pytest.mark.soak
 def test_up_heals_a_cluster_whose_certificates_have_expired(stack, traffic):
     aging.age(stack, datetime.timedelta(hours=-1), kubelets=True)
     for node in stack.nodes("control-plane"):  # As after a power cut: no connection from better days is left.
@@ -287,6 +296,7 @@ def test_up_heals_a_cluster_whose_certificates_have_expired(stack, traffic):
     assert checks.all_ready(stack) and not traffic.lost()
 
 
+@pytest.mark.soak
 def test_another_operator_restores_after_every_controller_is_lost(stack, traffic, tmp_path):
     stack.kubewright("backup", str(tmp_path / "good.db"))
     stack.kubectl("create", "configmap", "after-the-backup")
@@ -308,6 +318,7 @@ def test_another_operator_restores_after_every_controller_is_lost(stack, traffic
     elsewhere.pulumi("preview", "--expect-no-changes")
 
 
+@pytest.mark.soak
 def test_three_controllers_shrink_to_one_and_certificates_renew_well_before_they_expire(stack, traffic):
     cluster_id, _ = etcd(stack)
     stack.cluster["pools"]["control"] |= {"nodes": ["3"], "replace": {"3": 1}}

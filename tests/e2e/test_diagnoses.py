@@ -52,6 +52,7 @@ def messages(stack, tmp_path_factory):
                 f" | sed s/solo-renamed-1/other/) >{drop_in}/name.conf\nsystemctl daemon-reload"
             },
             "script": {"before_join": "echo the licence server says no; exit 3"},
+            "unwritable": {"files": [{"path": "/config-drive/motd", "content": "on a read-only file system"}]},
             "silent": {"image": str(images.flatcar_like()), "image_format": "cloud-init", "boot_seconds": 20},
         }
         stack.cluster["pools"]["all"]["schedulable"] = True
@@ -83,6 +84,7 @@ def revoke_token(stack, node):
         ("token", "token-refused", "refuses this node's credential"),
         ("renamed", "csr-wrong-name", "as system:node:other, not as system:node:solo-renamed-1"),
         ("script", "before-join-failed", "the licence server says no"),
+        ("unwritable", "write-failed", "cannot write /config-drive/motd"),
         ("silent", "ssh-unreachable", "console: "),
     ],
 )

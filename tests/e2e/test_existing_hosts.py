@@ -51,6 +51,7 @@ mkdir -p /etc/cni/net.d; echo '{"name": "old", "plugins": [{"type": "calico"}]}'
 cd /etc/systemd/system; printf '[Service]\\nExecStart=/usr/local/bin/kubelet\\n' >kubelet.service
 printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/kubelet\\n' >kubelet.service.d/10-kubeadm.conf
 echo theirs >/etc/firm/motd
+printf 'Filename Type Size Used Priority\\n/swap file 1024 0 -2\\n' >/run/swaps; mount --bind /run/swaps /proc/swaps
 systemd-run -q flock /var/lib/dpkg/lock-frontend sleep infinity
 : >/etc/resolv.conf
 """

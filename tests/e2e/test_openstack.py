@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import certifi
 import pytest
 
 from tests.support import checks
@@ -133,12 +134,16 @@ def test_no_secret_shows_and_destroy_leaves_the_project_empty(stack, member):
     assert holdings(member) == []
 
 
-def test_floating_ips_a_vip_and_etcd_on_its_own_volume(lab_stack, member):
+def test_floating_ips_a_vip_and_etcd_on_its_own_volume(lab, lab_stack, member):
     pools = {
         "control": {"role": "control-plane"},
         "etcd": {"role": "etcd", "boot_volume": {"size": 10, "type": "standard"}},
     }
-    stack = lab_stack(cluster(pools, access="floating-ips", api_endpoint="vip"), name="float")
+    credential = member.identity.create_application_credential(member.current_user_id, name="float")
+    login = {"OS_APPLICATION_CREDENTIAL_ID": credential.id, "OS_APPLICATION_CREDENTIAL_SECRET": credential.secret}
+    wanted = cluster(pools, access="floating-ips", api_endpoint="vip")
+    del wanted["openstack"]["cloud"]
+    stack = lab_stack(wanted, {"OS_AUTH_URL": lab.auth_url, **login}, name="float")
     stack.up()
     assert checks.ready_nodes(stack) == {"float-control-1"}
     assert stack.ssh("float-control-1", "pgrep -x etcd || echo none") == "none\n"
@@ -146,7 +151,9 @@ def test_floating_ips_a_vip_and_etcd_on_its_own_volume(lab_stack, member):
     public = stack.outputs["nodes"][0]["public_address"]
     assert stack.kubectl(f"--server=https://{public}:6443", "get", "--raw", "/readyz") == "ok"
     assert "Volume" in " ".join(holdings(member))
+    assert credential.secret not in stack.run("pulumi", "stack", "export", "--show-secrets").stdout
     stack.destroy()
+    member.identity.delete_application_credential(member.current_user_id, credential)
     assert holdings(member) == []
 
 
@@ -163,6 +170,8 @@ def test_a_routed_network_that_exists_with_a_direct_endpoint(lab, lab_stack, mem
 
     wanted = cluster({"all": {"role": "control-plane"}}, access="routed", api_endpoint="direct", network="office")
     del wanted["openstack"]["external_network"]
+    wanted["openstack"]["cloud"] = "lab-tls"  # Its Keystone has a private CA.
+    wanted["trusted_cas"] = [certifi.where()]  # Several times what user data can hold.
     stack = lab_stack(wanted, name="routed")
     stack.up()
     assert stack.outputs["api_endpoint"].startswith("https://10.9.0.")
