@@ -43,6 +43,10 @@ class Site:
         """The name of the namespace with the bridge, and of the host's link to it."""
         return f"kw-{self.owner[:12]}"
 
+    @property
+    def _inside(self) -> tuple[str, str]:
+        return ("nsenter", f"--net={NAMESPACES / self.hub}")
+
     def container(self, node: str) -> Container:
         return Container(self.directory / node)
 
@@ -86,6 +90,8 @@ class Site:
             "link set dev host master bridge up",
         )
         run("ip", "-batch", "-", stdin=f"address replace {self._on_link(HOST)} dev {self.hub}\nlink set {self.hub} up")
+        # With no way out, every DNS query is refused at once. At the usual rate, `sudo` would wait for ten seconds.
+        run(*self._inside, "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
         self._set_uplink(self.internet and not offline())
 
     def down(self) -> None:
@@ -141,8 +147,7 @@ class Site:
         if running and not wanted:
             running.kill()
         if wanted and not running:
-            inside = ("nsenter", f"--net={NAMESPACES / self.hub}")
-            run(*inside, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+            run(*self._inside, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
             rules = f"""flush ruleset
                 add table ip uplink
                 add chain ip uplink dns {{ type nat hook prerouting priority -100; }}
@@ -150,7 +155,7 @@ class Site:
                 add rule ip uplink dns ip daddr {self.network[GATEWAY]} udp dport 53 dnat to {UPLINK[3]}
                 add rule ip uplink out oifname "uplink" masquerade
             """
-            run(*inside, "nft", "-f", "-", stdin=rules)
+            run(*self._inside, "nft", "-f", "-", stdin=rules)
             run("slirp4netns", "--version")
             options = ["--configure", "--disable-host-loopback", f"--cidr={UPLINK}", "--netns-type=path"]
             spawn(["slirp4netns", *options, NAMESPACES / self.hub, "uplink"], self.directory / "uplink.log", record)
