@@ -34,6 +34,9 @@ def connect(cloud: str | None, region: str | None) -> Connection:
             raise Failure(f"openstack.cloud: {cause}; {instead}. Name an entry, or source your openrc file")
         entry = name or config.envvar_key
         settings = overrides(entries.get(entry) or {}, os.environ, region)
+        if "region_name" in settings and "regions" not in entries.get(entry, {}):
+            # The SDK would take the entry's default region for its only one.
+            entries.get(entry, {}).pop("region_name", None)
         connection = Connection(config=config.get_one(entry, api_timeout=REQUEST_SECONDS, **settings))
         connection.session.get_token()
     except keystone.Unauthorized as error:

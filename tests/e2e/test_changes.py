@@ -278,7 +278,8 @@ def test_three_controllers_grow_to_five_and_shrink_without_the_first(stack, traf
     with traffic.running():
         stack.up()
     assert etcd(stack) == (cluster_id, [f"life-control-{key}" for key in "12345"])
-    del control["count"], control["replace"]
+    del control["count"]
+    control["replace"] = {}
     control["nodes"] = ["2", "3", "4"]
     with traffic.running():
         stack.up()
@@ -298,21 +299,22 @@ def test_up_heals_a_cluster_whose_certificates_have_expired(stack, traffic):
 
 @pytest.mark.soak
 def test_another_operator_restores_after_every_controller_is_lost(stack, traffic, tmp_path):
+    stack.kubectl("create", "secret", "generic", "backed-up", "--from-literal=word=swordfish")
     stack.kubewright("backup", str(tmp_path / "good.db"))
     stack.kubectl("create", "configmap", "after-the-backup")
     for node in stack.nodes("control-plane"):
         Site.named("life").destroy_machine(node)
     control = stack.cluster["pools"]["control"]
-    control["replace"] = dict.fromkeys(control["nodes"], 1)
+    control["replace"] = {node.rpartition("-")[2]: 2 for node in stack.nodes("control-plane")}
     elsewhere = Stack.of_colleague(stack, tmp_path / "colleague")
-    shutil.copy(stack.folder / "config/audit.yaml", elsewhere.folder / "config")
+    shutil.copytree(stack.folder / "config", elsewhere.folder / "config", dirs_exist_ok=True)
     content = (tmp_path / "good.db").read_bytes()
     (tmp_path / "bad.db").write_bytes(content[:5000] + b"x" + content[5001:])
     assert "is damaged" in elsewhere.kubewright("restore", "--yes", str(tmp_path / "bad.db"), check=False).stderr
 
     elsewhere.kubewright("restore", "--yes", str(tmp_path / "good.db"))
     stack.read_outputs()
-    assert stack.get("secret/kept")["data"] == {"word": "c3dvcmRmaXNo"}
+    assert stack.get("secret/backed-up")["data"] == {"word": "c3dvcmRmaXNo"}
     assert "after-the-backup" not in stack.kubectl("get", "configmaps")
     assert checks.all_ready(stack) and not traffic.lost()
     elsewhere.pulumi("preview", "--expect-no-changes")
@@ -321,7 +323,7 @@ def test_another_operator_restores_after_every_controller_is_lost(stack, traffic
 @pytest.mark.soak
 def test_three_controllers_shrink_to_one_and_certificates_renew_well_before_they_expire(stack, traffic):
     cluster_id, _ = etcd(stack)
-    stack.cluster["pools"]["control"] |= {"nodes": ["3"], "replace": {"3": 1}}
+    stack.cluster["pools"]["control"] |= {"nodes": ["3"], "replace": {"3": 2}}
     with traffic.running(**ALONE):
         stack.up()
     assert etcd(stack) == (cluster_id, [THIRD])
