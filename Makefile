@@ -36,7 +36,7 @@ test-quick: venv
 
 soak: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
-	$(PYTEST) tests/e2e/test_changes.py --capture=no --verbose
+	$(PYTEST) tests/e2e/test_changes.py tests/e2e/test_openstack.py --capture=no --verbose
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -111,6 +111,7 @@ def test_a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
     assert not stack.container("life-workers-a").exists()
 
 
+@pytest.mark.soak
 def test_the_upgrade_rolls_after_a_snapshot(stack, traffic):
     stack.cluster["kubernetes"]["version"] = "1.34.3"
     stack.cluster["pools"]["workers"]["drain_seconds"] = 120

@@ -108,6 +108,7 @@ def test_the_same_cluster_under_another_state_is_refused(stack, lab_stack):
     assert "cloud-control-1" in lab_stack(stack.cluster, name="cloud").refused()
 
 
+@pytest.mark.soak
 def test_a_deleted_controller_is_rebuilt_and_a_new_image_replaces_a_worker(stack, member):
     def servers():
         return {server.name: server.id for server in member.compute.servers()}
