@@ -18,8 +18,8 @@ from kubewright.cloud import plan, preflight
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Site, Subnet
 from kubewright.components.machine import Context
-from kubewright.memory import Memory
 from kubewright.components.openstack import OpenStackMachines
+from kubewright.memory import Memory
 
 # The SDK warns of its deprecated resources on import.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -17,8 +17,8 @@ def keygen(path, kind):
 
 
 class Yard:
-    def __init__(self, folder, name, network):
-        self.folder, self.site = folder, Site(name, name, IPv4Network(network), internet=False)
+    def __init__(self, folder, name, network, internet=False):
+        self.folder, self.site = folder, Site(name, name, IPv4Network(network), internet)
         self.key_file = folder / "login"
         self._key, self._public = keygen(self.key_file, "ed25519")
         self.addresses, self.host_keys = {}, {}
