@@ -90,7 +90,7 @@ class Cluster(pulumi.ComponentResource):
         etcd = Etcd(ground, replaced, child)
         control_plane = ControlPlane(ground, child)
         approval = CsrApproval(ground, child).step
-        nodes = Nodes(ground, approval, child)
+        nodes = Nodes(ground, approval, pki.issue, child)
         self.api_endpoint = pulumi.Output.concat(
             "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
         )

@@ -8,9 +8,11 @@ from kubewright.spec.model import Node
 
 
 class Nodes(pulumi.ComponentResource):
-    def __init__(self, ground: Ground, approval: pulumi.Resource, opts: pulumi.ResourceOptions) -> None:
+    def __init__(
+        self, ground: Ground, approval: pulumi.Resource, issue: pulumi.Output[str], opts: pulumi.ResourceOptions
+    ) -> None:
         super().__init__("kubewright:index:Nodes", ground.ctx.name("nodes"), None, opts)
-        self._ground, self._approval = ground, approval
+        self._ground, self._approval, self._issue = ground, approval, issue
         self.joins = {node.name: self._join(node) for node in ground.ctx.spec.nodes if node.role != "etcd"}
         self.register_outputs({})
 
@@ -25,6 +27,8 @@ class Nodes(pulumi.ComponentResource):
             {
                 "owner": ctx.cluster_id,
                 "founding": ground.founding,
+                # A kubelet could not renew its own certificates while the API's were expired, so it is looked at too.
+                "certificates": self._issue,
                 "target": host.target,
                 "version": ctx.spec.kubernetes.version,
                 "digests": ground.staging.digests(node, "node"),

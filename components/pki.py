@@ -1,5 +1,6 @@
 """The CA tree, the certificates under it, and the cluster's other keys."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -61,6 +62,8 @@ class Pki(pulumi.ComponentResource):
         }
         self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].bundle, roots.bundle)
         self.admin = self._leaf("admin", "kubernetes", "admin", rbac.ADMINS)
+        #: Changes when the certificates are renewed.
+        self.issue = self.admin.certificate.apply(lambda text: hashlib.sha256(text.encode()).hexdigest()[:12])
         clients = {name: self._leaf(name, *identity) for name, identity in CLIENTS.items()}
         tokens = _Generations(turnovers.service_account_key, self._service_account)
         self._for_controllers = clients | {

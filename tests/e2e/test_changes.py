@@ -309,6 +309,7 @@ def test_another_operator_restores_after_every_controller_is_lost(stack, traffic
     control["replace"] = {node.rpartition("-")[2]: 2 for node in stack.nodes("control-plane")}
     elsewhere = Stack.of_colleague(stack, tmp_path / "colleague")
     shutil.copytree(stack.folder / "config", elsewhere.folder / "config", dirs_exist_ok=True)
+    elsewhere.write(stack.cluster)
     content = (tmp_path / "good.db").read_bytes()
     (tmp_path / "bad.db").write_bytes(content[:5000] + b"x" + content[5001:])
     assert "is damaged" in elsewhere.kubewright("restore", "--yes", str(tmp_path / "bad.db"), check=False).stderr
@@ -324,7 +325,7 @@ def test_another_operator_restores_after_every_controller_is_lost(stack, traffic
 @pytest.mark.soak
 def test_three_controllers_shrink_to_one_and_certificates_renew_well_before_they_expire(stack, traffic):
     cluster_id, _ = etcd(stack)
-    stack.cluster["pools"]["control"] |= {"nodes": ["3"], "replace": {"3": 2}}
+    stack.cluster["pools"]["control"] = {"role": "control-plane", "nodes": ["3"], "replace": {"3": 2}}
     with traffic.running(**ALONE):
         stack.up()
     assert etcd(stack) == (cluster_id, [THIRD])

@@ -254,5 +254,5 @@ def test_a_blocked_way_to_the_api_is_named_before_a_host_is_reinstalled_and_join
 
 def test_destroy_hands_each_host_back_as_it_was(stack, yard, census):
     stack.destroy()
-    for name, before in census.items():
-        assert set(on(yard, name, CENSUS).splitlines()) ^ set(before.splitlines()) == set(), name
+    after = {name: set(on(yard, name, CENSUS).splitlines()) for name in census}
+    assert {name: after[name] ^ set(census[name].splitlines()) for name in census} == {name: set() for name in census}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -61,6 +62,7 @@ func Uninstall(ctx context.Context, _ []string) error {
 		if err := disable(ctx, containerd); err != nil {
 			return err
 		}
+		endShims()
 		for _, table := range []string{"ip kube-proxy", "ip6 kube-proxy", "ip cni_hostport"} {
 			_, _ = systemd.Run(ctx, "nft", "delete table "+table)
 		}
@@ -122,6 +124,19 @@ func removePods(ctx context.Context) {
 	namespaces, _ := filepath.Glob("/run/netns/cni-*")
 	for _, namespace := range namespaces {
 		_, _ = unix.Unmount(namespace, unix.MNT_DETACH), os.Remove(namespace)
+	}
+}
+
+// endShims ends the shims of our own containerd. A sandbox's outlives its tasks.
+func endShims() {
+	programs, _ := filepath.Glob("/proc/[0-9]*/exe")
+	for _, link := range programs {
+		program, _ := os.Readlink(link)
+		if strings.HasPrefix(program, disk.Programs+"/store/containerd-") {
+			if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(link))); err == nil {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		}
 	}
 }
 
