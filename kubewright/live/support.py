@@ -1,4 +1,4 @@
-"""One archive with what a helper needs to see, and nothing that opens the cluster."""
+"""One archive with what another person needs to see, and nothing that opens the cluster."""
 
 import io
 import json

@@ -90,6 +90,7 @@ class Stack:
         done = self.run("pulumi", "--non-interactive", *arguments, check=check)
         self.printed += done.stdout
         slow = re.findall(rf"cluster/(?:{self.name}-)?(\S+) \w+ed(?: \w+)? \(([5-9]|\d\d+)s\)", done.stdout)
+        slow += re.findall(r"cluster/(\S+) \w+ing \(([\d.]+)s\).* error: ", done.stdout)
         print(f"[{self.name}] pulumi {arguments[0]}: {time.monotonic() - began:.0f} s", *map("=".join, slow))
         return done
 
