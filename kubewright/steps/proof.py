@@ -5,7 +5,7 @@ import ssl
 import urllib.request
 from typing import Any
 
-from kubewright import layout
+from kubewright import layout, snapshot
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
@@ -24,7 +24,15 @@ CAUSES = {
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
-        prove(api, arguments)
+        for tries_left in (2, 1, 0):
+            try:
+                prove(api, arguments)
+                break
+            except Diagnosis as found:
+                # After the API was away, CoreDNS and kube-proxy take up to a minute to watch it again.
+                catching_up = "no such host" in found.evidence or snapshot.ordered()
+                if not (tries_left and catching_up):
+                    raise
     with Shell(roster.etcd_members(arguments["owner"])[0], secrets) as shell:
         shell.connect().agent("etcd-check", arguments=arguments["etcd"])
     return {"warnings": _endpoint_warnings(arguments["endpoint"], arguments["ca"])}
