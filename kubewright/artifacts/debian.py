@@ -10,6 +10,10 @@ from kubewright.errors import Failure
 from kubewright.paths import cache_dir
 
 SUITE = "trixie"
+#: For mmdebstrap. A caching mirror may serve an index past its date; signatures are still checked.
+APT_OPTIONS = tuple(
+    f"--aptopt=Acquire::{option}" for option in ('Check-Valid-Until "false"', 'Check-Date "false"', 'Retries "3"')
+)
 
 
 def install(*packages: str) -> None:
@@ -36,7 +40,7 @@ def extracted(package: str, arch: str) -> Path:
             mode = "root" if os.geteuid() == 0 else "chrootless"
             options = ["--variant=extract", f"--mode={mode}", f"--architectures={arch}", f"--include={package}"]
             with replacing(root) as partial:
-                _run(["mmdebstrap", *options, "--skip=check/qemu", SUITE, str(partial)])
+                _run(["mmdebstrap", *options, *APT_OPTIONS, "--skip=check/qemu", SUITE, str(partial)])
     return root
 
 

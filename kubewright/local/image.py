@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from kubewright.artifacts.debian import APT_OPTIONS
 from kubewright.errors import Failure
 from kubewright.local.container import remove_tree
 from kubewright.local.process import SYSTEM_PATH
@@ -20,8 +21,6 @@ from kubewright.paths import cache_dir
 BUILD_SECONDS = 3600
 # Whatever a build mounts or starts ends with it.
 ISOLATED = ("unshare", "--mount", "--propagation=private", "--pid", "--kill-child", "--mount-proc")
-# A caching mirror may serve an index past its date. Signatures are still checked.
-APT_OPTIONS = ("Acquire::Check-Valid-Until", "Acquire::Check-Date")
 
 
 @dataclass(frozen=True)
@@ -135,8 +134,7 @@ def _assemble(recipe: Recipe, root: Path, log: Path, lock: int) -> None:
     log.write_text("")
     what = f"building the image {recipe.name}"
     options = ["--mode=root", "--variant=apt", "--format=directory", f"--include={','.join(recipe.packages)}"]
-    options += [f'--aptopt={option} "false"' for option in APT_OPTIONS]
-    options += ['--aptopt=Acquire::Retries "3"', "--dpkgopt=force-unsafe-io"]
+    options += [*APT_OPTIONS, "--dpkgopt=force-unsafe-io"]
     options += [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "locale", "info")]
     _run(what, [*ISOLATED, "mmdebstrap", *options, recipe.suite, str(root)], log, lock)
     inside = [*ISOLATED, f"--root={root}", "--wd=/"]  # So that an absolute link in the root never leads out of it.
