@@ -21,7 +21,8 @@ import (
 func Inspect(ctx context.Context, _ []string) error {
 	var faults []*fault.Fault
 	validity := map[string][2]time.Time{}
-	note := func(path string, text []byte) {
+	note := func(path string) {
+		text, _ := os.ReadFile(path)
 		if certificate := health.Certificate(text); certificate != nil {
 			validity[path] = [2]time.Time{certificate.NotBefore, certificate.NotAfter}
 		}
@@ -35,9 +36,9 @@ func Inspect(ctx context.Context, _ []string) error {
 		for _, path := range files.Drifted() {
 			faults = append(faults, &fault.Fault{Code: "file-changed", Seen: path + " is not as kubewright wrote it", Fix: repair})
 		}
-		for path, file := range files {
+		for path := range files {
 			if strings.HasPrefix(path, disk.PKI) {
-				note(path, file.Content())
+				note(path)
 			}
 		}
 		for _, unit := range files.Units() {
@@ -61,8 +62,7 @@ func Inspect(ctx context.Context, _ []string) error {
 			Evidence: systemd.Journal(ctx, backup.Unit, time.Now().Add(-48*time.Hour))})
 	}
 	for _, path := range []string{clientCert, servingCert} {
-		text, _ := os.ReadFile(path)
-		note(path, text)
+		note(path)
 	}
 	reports := []map[string]string{}
 	for _, found := range faults {
