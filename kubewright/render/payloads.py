@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from kubewright.order import kinds_of
 from kubewright.render import backups, containerd, control_plane, etcd, host, node
 from kubewright.render.files import File, Payload, payload
 from kubewright.render.view import View
@@ -10,8 +11,7 @@ from kubewright.spec.model import Node, Spec
 
 def groups_of(member: Node) -> list[str]:
     """In the order in which they start."""
-    held = {"etcd": member.runs_etcd, "control-plane": member.role == "control-plane", "node": member.role != "etcd"}
-    return [group for group, has in held.items() if has]
+    return ["node" if kind == "join" else kind for kind in kinds_of(member)]
 
 
 def access(user: str, keys: Sequence[str], first_key: str | None) -> dict[str, object]:
