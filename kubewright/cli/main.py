@@ -1,26 +1,19 @@
 """The `kubewright` command."""
 
 import importlib
+import pkgutil
 import sys
+from pathlib import Path
 
 import click
 
 from kubewright.errors import Failure
 
-# Imported on use: `check` must not wait for the OpenStack SDK.
-COMMANDS = (
-    "backup",
-    "bundle",
-    "check",
-    "doctor",
-    "kubeconfig",
-    "local",
-    "repair",
-    "restore",
-    "schema",
-    "ssh",
-    "status",
-    "support-bundle",
+# One module each, imported on use: `check` must not wait for the OpenStack SDK.
+COMMANDS = sorted(
+    module.name.replace("_", "-")
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name not in ("main", "options")
 )
 
 

@@ -72,6 +72,8 @@ def _check_pairs(spec: Spec, report: Report) -> None:
         key = ("registries", host)
         if bool(registry.username) != bool(registry.password_env) and report.read(key):
             report.add(key, "has half a login, give both `username` and `password_env`")
+    if spec.protect and spec.ttl:
+        report.add(("ttl",), "contradicts `protect`, keep one of them")
     if spec.proxy and not (spec.proxy.http or spec.proxy.https) and report.read(("proxy",)):
         report.add(("proxy",), "names no proxy, set `http` or `https`, or remove the section")
 

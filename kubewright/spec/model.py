@@ -15,11 +15,16 @@ from kubewright.spec.marks import Between, Check, Text, TypeByKey
 
 Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]
+NetworkPlugin = Literal["builtin", "flannel", "cilium", "calico", "none"]
+BuiltinChart = Literal[
+    "metrics-server", "network-policy", "cloud-controller", "cinder-csi", "flannel", "cilium", "calico"
+]
 
 Name = Annotated[str, Check(values.name)]
 Domain = Annotated[str, Check(values.domain)]
 User = Annotated[str, Check(values.user)]
 Url = Annotated[str, Check(values.url)]
+Variable = Annotated[str, Check(values.variable)]
 Port = Annotated[int, Between(1, 65535)]
 PublicKey = Annotated[str, Check(keys.public_key)]
 ExistingFile = Annotated[Path, Check(keys.existing_file)]
@@ -81,6 +86,11 @@ class Network(Section):
         default=IPv4Network("10.244.0.0/16"), description="The pods' range, /8 at most. Each node takes a /24."
     )
     services: IPv4Network = Field(default=IPv4Network("10.96.0.0/16"), description="The Services' range, /12 to /28.")
+    plugin: NetworkPlugin = Field(
+        default="builtin",
+        description="What connects pods: kubewright's own VXLAN, an upstream chart, or `none` to bring your own."
+        " It is chosen once.",
+    )
     dns_servers: tuple[Annotated[IPv4Address, Check(values.resolver)], ...] = Field(
         default=(), description="Resolvers for names outside the cluster. By default, the machines' own."
     )
@@ -130,8 +140,8 @@ class S3(Section):
         default=None, description="Where in it each member gets a folder. By default, the cluster's name."
     )
     region: str = Field(default="us-east-1", description="The region that requests are signed for.")
-    access_key_env: Annotated[str, Check(values.variable)] = Field(description="The variable with the key's id.")
-    secret_key_env: Annotated[str, Check(values.variable)] = Field(description="The variable with the secret key.")
+    access_key_env: Variable = Field(description="The variable with the key's id.")
+    secret_key_env: Variable = Field(description="The variable with the secret key.")
 
 
 class Backups(Section):
@@ -151,6 +161,11 @@ class Octavia(Section):
 class CloudBastion(Section):
     flavor: str | None = Field(default=None, description="The bastion's flavor, if not the control plane's.")
     image: str | None = Field(default=None, description="The bastion's image, if not the cluster's.")
+
+
+class ApplicationCredential(Section):
+    id_env: Variable = Field(description="The variable with the credential's id.")
+    secret_env: Variable = Field(description="The variable with its secret.")
 
 
 class OpenStack(Section):
@@ -184,6 +199,14 @@ class OpenStack(Section):
     octavia: Octavia = Field(default=Octavia.model_construct(), description="For `api_endpoint: octavia`.")
     ssh_cidrs: tuple[IPv4Network, ...] = Field(default=ANYWHERE, description="Who may reach SSH.")
     api_cidrs: tuple[IPv4Network, ...] = Field(default=ANYWHERE, description="Who may reach the API.")
+    service_cidrs: tuple[IPv4Network, ...] = Field(
+        default=ANYWHERE,
+        description="Who may reach NodePorts once `addons.cloud_controller` is on. Octavia's ovn provider keeps each"
+        " client's address.",
+    )
+    application_credential: ApplicationCredential | None = Field(
+        default=None, description="What the cloud controller and Cinder's driver log in with. By default, one is made."
+    )
     anti_affinity: Literal["soft", "hard", "none"] = Field(
         default="soft", description="Whether servers should, must or need not run on different hypervisors."
     )
@@ -313,9 +336,7 @@ class Artifacts(Section):
 class Registry(Section):
     mirrors: tuple[Url, ...] = Field(default=(), description="URLs to pull from instead, tried in this order.")
     username: str | None = Field(default=None, description="The user to log in as, at the mirrors if there are any.")
-    password_env: Annotated[str, Check(values.variable)] | None = Field(
-        default=None, description="The environment variable that holds the password."
-    )
+    password_env: Variable | None = Field(default=None, description="The environment variable that holds the password.")
 
 
 class Proxy(Section):
@@ -324,6 +345,39 @@ class Proxy(Section):
     no_proxy: tuple[Annotated[str, Check(values.no_proxy)], ...] = Field(
         default=(), description="What to reach directly, beside the cluster's own addresses and names."
     )
+
+
+class Chart(Section):
+    path: Path | None = Field(default=None, description="A chart's folder or `.tgz` file.")
+    repository: str | None = Field(default=None, description="Instead of `path`: an `https://` or `oci://` repository.")
+    chart: str | None = Field(default=None, description="The chart's name there, if not the release's.")
+    version: str | None = Field(default=None, description="The chart's exact version there.")
+    namespace: Name | None = Field(default=None, description="By default, one named like the release.")
+    values: dict[str, JsonValue] = Field(default={}, description="The chart's values. Previews show them.")
+    secret_values_env: Variable | None = Field(
+        default=None, description="A variable with more values as YAML, kept out of diffs, logs and clear state."
+    )
+    before_nodes: bool = Field(
+        default=False, description="Installs it before the nodes join, which a pod network of your own needs."
+    )
+    wait_seconds: Annotated[int, Between(1, 1800)] = Field(default=300, description="How long it gets to be ready.")
+
+
+class Addons(Section):
+    metrics_server: bool = Field(default=True, description="Serves `kubectl top` and autoscalers.")
+    network_policy: bool = Field(
+        default=False, description="Enforces NetworkPolicy on the `builtin` and `flannel` networks."
+    )
+    control_plane_metrics: bool = Field(
+        default=False, description="Lets Prometheus scrape etcd, the controller manager, the scheduler and kube-proxy."
+    )
+    cloud_controller: bool = Field(default=False, description="On OpenStack: Services get Octavia load balancers.")
+    cinder_csi: bool = Field(default=False, description="On OpenStack: volumes from Cinder, as the default class.")
+    values: dict[BuiltinChart, dict[str, JsonValue]] = Field(
+        default={}, description="Values for these add-ons' charts and `network.plugin`'s, over kubewright's own."
+    )
+    charts: dict[Name, Chart] = Field(default={}, description="Helm releases of your own, by name.")
+    manifests: tuple[ExistingFile, ...] = Field(default=(), description="YAML files of objects to apply, in order.")
 
 
 class Node(Section):
@@ -341,12 +395,19 @@ class Node(Section):
 
 class Spec(Section):
     name: Name = Field(description="Starts each node's name, `<name>-<pool>-<key>`. By default, the stack's name.")
+    ttl: Annotated[str, Check(values.lifetime)] | None = Field(
+        default=None,
+        description="Makes it a throwaway cluster: `kubewright reap` destroys it so long, such as `8h` or `2d`, after"
+        " the `up` that set this, and a destroy deletes its volumes.",
+    )
+    protect: bool = Field(default=False, description="Refuses a destroy, and any change that loses etcd's data.")
     kubernetes: Kubernetes = Field(default=Kubernetes.model_construct(), description="The release and its settings.")
     network: Network = Field(default=Network.model_construct(), description="Address ranges and network services.")
     api: Api = Field(default=Api.model_construct(), description="The API's names.")
     certificates: Certificates = Field(default=Certificates.model_construct(), description="The cluster's own PKI.")
     rotation: Rotation = Field(default=Rotation.model_construct(), description="Replaces CAs and keys, step by step.")
     backups: Backups = Field(default=Backups.model_construct(), description="Snapshots of etcd.")
+    addons: Addons = Field(default=Addons.model_construct(), description="What runs in the cluster from day one.")
     authorized_keys: tuple[PublicKey, ...] = Field(
         default=(), description="OpenSSH public keys that may log in to the nodes."
     )

@@ -106,6 +106,20 @@ def duration(text: str) -> str:
     return _require(text, r"0|(?:[0-9]+(?:\.[0-9]+)?(?:ns|us|ms|s|m|h))+", "a duration", "write one like 90s or 1h30m")
 
 
+def lifetime(text: str) -> str:
+    found = re.sub(r"\s", "", text)
+    if not re.fullmatch(r"(?:[0-9]{1,4}d)?(?:[0-9]{1,5}h)?(?:[0-9]{1,6}m)?(?:[0-9]{1,7}s)?", found) or not seconds(
+        found
+    ):
+        raise ValueError(f"{quoted(text)} is not a length of time, write one like 90m, 8h or 2d12h")
+    return found
+
+
+def seconds(lifetime: str) -> int:
+    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+    return sum(int(count) * units[unit] for count, unit in re.findall("([0-9]+)([dhms])", lifetime))
+
+
 def mode(text: str) -> str:
     return _require(text, "(?:0o?)?[0-7]{3,4}", "an octal mode", "write one like 0644").replace("o", "")[-4:].zfill(4)
 

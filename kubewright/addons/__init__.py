@@ -1,0 +1,1 @@
+"""Add-ons as Helm releases: which there are, and their values."""
