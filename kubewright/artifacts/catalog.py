@@ -13,13 +13,15 @@ ARCHITECTURES = ("amd64", "arm64")
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 OWN = ("agent", "pause-image", "probe-image")
 KUBERNETES = ("kubelet", "kube-proxy", *CONTROL_PLANE)
-IMAGES = ("pause-image", "probe-image", "coredns-image")
+NODE_IMAGES = ("pause-image", "probe-image", "coredns-image")
+IMAGES = (*NODE_IMAGES, "metrics-server-image")
 VERSIONS = {
     "etcd": "3.6.14",
     "containerd": "2.3.4",
     "runc": "1.4.3",
     "cni": "1.9.1",
     "coredns-image": "1.14.6",
+    "metrics-server-image": "0.8.1",
 }
 _FILES = {
     "etcd": ("etcd", "etcdctl", "etcdutl"),
@@ -62,7 +64,7 @@ def artifact(name: str, kubernetes_version: str) -> Artifact:
 
 
 def for_node(kubernetes_version: str, role: str, runs_etcd: bool) -> tuple[Artifact, ...]:
-    worker = ("containerd", "runc", "cni", "nft", "kubelet", "kube-proxy", *IMAGES)
+    worker = ("containerd", "runc", "cni", "nft", "kubelet", "kube-proxy", *NODE_IMAGES)
     by_role = {"control-plane": (*CONTROL_PLANE, *worker), "worker": worker, "etcd": (), "bastion": ()}
     etcd = ("etcd",) if runs_etcd or role == "etcd" else ()
     return tuple(artifact(name, kubernetes_version) for name in ("agent", *etcd, *by_role[role]))

@@ -24,6 +24,11 @@ def build(artifact: Artifact, arch: str, files: Path) -> None:
     elif artifact.name == "coredns-image":
         golang.build(MODULES / "coredns", ".", files / "coredns", arch)
         image.replace_with_image(files / "coredns", artifact, arch)
+    elif artifact.name == "metrics-server-image":
+        package, binary = "sigs.k8s.io/metrics-server/cmd/metrics-server", files / "metrics-server"
+        stamps = {"k8s.io/client-go/pkg/version.gitVersion": f"v{artifact.version}"}
+        golang.build(MODULES / "metrics-server", package, binary, arch, stamps=stamps)
+        image.replace_with_image(binary, artifact, arch)
     else:
         for name in artifact.files:
             _go_program(artifact, name, arch, files / name)
