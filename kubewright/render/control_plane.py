@@ -31,6 +31,16 @@ LEAVES = {
     "ca": (MANAGER,),
 }
 
+#: For TLS 1.2; those of 1.3 are fixed. RSA is for a certificate that a user's `tls-sni-cert-key` adds.
+CIPHER_SUITES = (
+    "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
+    "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
+    "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+    "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384",
+)
+_CIPHERS = {"tls-cipher-suites": ",".join(CIPHER_SUITES)}
+_CERTIFICATE = {"tls-cert-file": f"{PKI}/apiserver.crt", "tls-private-key-file": f"{PKI}/apiserver.key"}
+
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -55,6 +65,10 @@ def files(view: View) -> list[File]:
     oidc_flags, oidc_files = _oidc(view)
     own_policy = view.spec.kubernetes.audit_policy
     policy = own_policy.read_text(encoding="utf-8") if own_policy else structured(AUDIT_POLICY)
+    # A new key comes only with a new certificate, so the certificate's restarts cover both.
+    leaves = LEAVES | (
+        {"apiserver": (API_SERVER, MANAGER, SCHEDULER)} if view.spec.addons.control_plane_metrics else {}
+    )
     return [
         _api_server(view, oidc_flags),
         *oidc_files,
@@ -62,7 +76,7 @@ def files(view: View) -> list[File]:
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
         _approver(view),
         *_vrrp(view),
-        *(view.certificate(name, *users) for name, users in LEAVES.items()),
+        *(view.certificate(name, *users) for name, users in leaves.items()),
         view.certificate("client-ca", API_SERVER),
         view.certificate("server-ca", MANAGER, SCHEDULER, APPROVER, VRRP),
         view.certificate("etcd/ca", API_SERVER),
@@ -97,8 +111,8 @@ def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
     flags = {
         "advertise-address": view.address,
         "secure-port": layout.API_PORT,
-        "tls-cert-file": f"{PKI}/apiserver.crt",
-        "tls-private-key-file": f"{PKI}/apiserver.key",
+        **_CERTIFICATE,
+        **_CIPHERS,
         "client-ca-file": layout.CLIENT_TRUST,
         "authorization-mode": "Node,RBAC",
         "enable-bootstrap-token-auth": "true",
@@ -142,7 +156,12 @@ def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
     ]
     flags["enable-admission-plugins"] = ",".join(dict.fromkeys(plugins))
     return units.service(
-        API_SERVER, [view.program("kube-apiserver")], flags, after=["etcd.service"], extra=["TimeoutStopSec=20"]
+        API_SERVER,
+        [view.program("kube-apiserver")],
+        flags,
+        after=["etcd.service"],
+        extra=["TimeoutStopSec=20"],
+        mode=units.ROOT_ONLY,
     )
 
 
@@ -161,6 +180,7 @@ def _controller_manager(view: View) -> list[File]:
         "use-service-account-credentials": "true",
         # The built-in approver does not compare the requester with the name that it asks for.
         "controllers": "*,token-cleaner-controller,-certificatesigningrequest-approving-controller",
+        "terminated-pod-gc-threshold": 1000,
         "kube-api-qps": 100,
         "kube-api-burst": 200,
     }
@@ -173,8 +193,17 @@ def _client_unit(
     """These speak to their own controller's API server, which is never older than they are."""
     config = _kubeconfig(identity, unit)
     shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)
-    flags = {**shared, "bind-address": "127.0.0.1", "profiling": "false", **flags, **users}
-    return [config, units.service(unit, [view.program(unit.removesuffix(".service"))], flags, after=[API_SERVER])]
+    flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **flags, **users}
+    command = [view.program(unit.removesuffix(".service"))]
+    return [config, units.service(unit, command, flags, after=[API_SERVER], mode=units.ROOT_ONLY)]
+
+
+def _serving(view: View) -> dict[str, str]:
+    if not view.spec.addons.control_plane_metrics:
+        return {"bind-address": "127.0.0.1"}
+    # They take one address, and the agent asks on loopback. The API server's certificate names this node, logs in
+    # nowhere, and is on the same disk under the same user, so one of their own would protect nothing.
+    return {"bind-address": "0.0.0.0", **_CERTIFICATE}
 
 
 def _kubeconfig(identity: str, *users: str) -> File:

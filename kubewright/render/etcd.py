@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kubewright import layout
-from kubewright.render import units
+from kubewright.render import metrics, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
 
@@ -14,6 +14,7 @@ LEAVES = ("etcd/server", "etcd/peer")
 
 def files(view: View) -> list[File]:
     client, peer = (f"https://{view.address}:{port}" for port in (layout.ETCD_PORT, layout.ETCD_PEER_PORT))
+    scraped_at = ["127.0.0.1", *([view.address] if view.spec.addons.control_plane_metrics else [])]
     flags = {
         "name": view.node.name,
         "data-dir": "/var/lib/etcd",
@@ -21,7 +22,7 @@ def files(view: View) -> list[File]:
         "advertise-client-urls": client,
         "listen-peer-urls": peer,
         "initial-advertise-peer-urls": peer,
-        "listen-metrics-urls": "http://127.0.0.1:2381",
+        "listen-metrics-urls": ",".join(f"http://{address}:{metrics.ETCD_PORT}" for address in scraped_at),
         "cert-file": f"{PKI}/server.crt",
         "key-file": f"{PKI}/server.key",
         "trusted-ca-file": f"{PKI}/ca.crt",
@@ -36,7 +37,7 @@ def files(view: View) -> list[File]:
     # The agent writes that file, once it knows whether this member founds or joins.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15"]
     return [
-        units.service(UNIT, [view.program("etcd")], flags, extra=extra),
+        units.service(UNIT, [view.program("etcd")], flags, extra=extra, mode=units.ROOT_ONLY),
         *(view.certificate(name, UNIT) for name in ("etcd/ca", *LEAVES)),
         view.tool("etcd", "etcdctl"),
         view.tool("etcd", "etcdutl"),

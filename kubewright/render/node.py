@@ -5,7 +5,8 @@ from typing import Any
 
 from kubewright import layout
 from kubewright.layout import KUBELET_CERTIFICATE, KUBERNETES
-from kubewright.render import containerd, dns, kubeconfig, units
+from kubewright.render import containerd, dns, kubeconfig, metrics, units
+from kubewright.render.control_plane import CIPHER_SUITES
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
 
@@ -55,6 +56,9 @@ def _kubelet(view: View) -> list[File]:
         "readOnlyPort": 0,
         "rotateCertificates": True,
         "serverTLSBootstrap": True,
+        "tlsCipherSuites": CIPHER_SUITES,
+        # Far above what a sound pod needs, and half of the kernel's smallest default.
+        "podPidsLimit": 16384,
         "clusterDNS": [dns.address(spec)],
         "clusterDomain": spec.kubernetes.cluster_domain,
         "resolvConf": resolv_conf.path if resolvers else view.facts["resolv_conf"],
@@ -83,7 +87,9 @@ def _kubelet(view: View) -> list[File]:
         "hostname-override": view.node.name,
         "node-ip": view.address,
     }
-    unit = units.service(KUBELET, [view.program("kubelet")], flags, after=[containerd.UNIT, BALANCER])
+    unit = units.service(
+        KUBELET, [view.program("kubelet")], flags, after=[containerd.UNIT, BALANCER], mode=units.ROOT_ONLY
+    )
     return [unit, config, *([resolv_conf] if resolvers else [])]
 
 
@@ -91,6 +97,7 @@ def _kube_proxy(view: View) -> list[File]:
     """It goes by the kubelet's certificate, so a worker holds no key that was made elsewhere."""
     credential = kubeconfig.by_path(layout.BALANCER_PORT, KUBELET_CERTIFICATE, KUBELET_CERTIFICATE)
     access = private(f"{KUBERNETES}/kube-proxy.conf", credential, KUBE_PROXY)
+    scraped_at = view.address if view.spec.addons.control_plane_metrics else "127.0.0.1"
     settings: dict[str, Any] = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
@@ -98,7 +105,7 @@ def _kube_proxy(view: View) -> list[File]:
         "hostnameOverride": view.node.name,
         "bindAddress": view.address,
         "healthzBindAddress": "0.0.0.0:10256",
-        "metricsBindAddress": "127.0.0.1:10249",
+        "metricsBindAddress": f"{scraped_at}:{metrics.PROXY_PORT}",
         "mode": view.spec.kubernetes.proxy_mode,
         "clusterCIDR": str(view.spec.network.pods),
     }

@@ -9,6 +9,8 @@ from kubewright.render.files import File
 FOLDER = "/etc/systemd/system"
 #: The host's own tools come first: a newer nft can write rules that crash an older one.
 PATH = f"/usr/sbin:/usr/bin:/sbin:/bin:{layout.BIN}"
+#: For the units that the CIS Benchmark names. Not for all: systemd warns of each such file on every reload.
+ROOT_ONLY = "0600"
 PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY http_proxy https_proxy no_proxy all_proxy"
 
 
@@ -28,6 +30,7 @@ def service(
     after: Sequence[str] = (),
     environment: Mapping[str, str] | None = None,
     extra: Sequence[str] = (),
+    mode: str = "0644",
 ) -> File:
     environment = {"PATH": PATH, **(environment or {})}
     start = [" ".join(map(word, command)), *(word(f"--{flag}={value}") for flag, value in flags.items())]
@@ -50,4 +53,4 @@ def service(
         "WantedBy=multi-user.target",
         "",
     ]
-    return File(f"{FOLDER}/{unit}", "\n".join(lines), (unit,))
+    return File(f"{FOLDER}/{unit}", "\n".join(lines), (unit,), mode)
