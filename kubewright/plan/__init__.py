@@ -1,0 +1,1 @@
+"""Turns a Pulumi preview into a report that a reviewer can read."""
