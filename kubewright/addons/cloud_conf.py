@@ -1,0 +1,67 @@
+"""`cloud.conf`, which the cloud controller and Cinder's driver share."""
+
+from kubewright.errors import Failure
+from kubewright.spec.model import Octavia
+
+#: In kube-system, with the keys `cloud.conf` and `ca.crt`.
+SECRET = "cloud-config"
+FOLDER = "/etc/config"
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"})
+Settings = dict[str, str | bool | None]
+
+
+def render(
+    auth_url: str,
+    region: str | None,
+    interface: str | None,
+    credential_id: str,
+    credential_secret: str,
+    has_ca: bool,
+    subnet_id: str,
+    floating_network_id: str | None,
+    octavia: Octavia,
+    has_octavia: bool,
+) -> str:
+    sections: dict[str, Settings] = {
+        "Global": {
+            "auth-url": auth_url,
+            "region": region,
+            # clouds.yaml may say `publicURL`.
+            "os-endpoint-type": interface and interface.removesuffix("URL"),
+            "application-credential-id": credential_id,
+            "application-credential-secret": credential_secret,
+            "ca-file": f"{FOLDER}/ca.crt" if has_ca else None,
+        },
+        "LoadBalancer": _balancers(subnet_id, floating_network_id, octavia) if has_octavia else {"enabled": False},
+        "Metadata": {"search-order": "configDrive,metadataService"},
+    }
+    return "\n".join(
+        f"[{name}]\n" + "".join(_line(key, value) for key, value in settings.items() if value not in (None, ""))
+        for name, settings in sections.items()
+    )
+
+
+def _balancers(subnet_id: str, floating_network_id: str | None, octavia: Octavia) -> Settings:
+    return {
+        "subnet-id": subnet_id,
+        "member-subnet-id": subnet_id,
+        "floating-network-id": floating_network_id,
+        "internal-lb": floating_network_id is None,
+        "lb-provider": octavia.provider,
+        # The only method that ovn has.
+        "lb-method": "SOURCE_IP_PORT" if octavia.provider == "ovn" else "ROUND_ROBIN",
+        "flavor-id": octavia.flavor,
+        "availability-zone": octavia.availability_zone,
+        # Without one, a dead node keeps its share of the traffic.
+        "create-monitor": True,
+        "manage-security-groups": False,
+    }
+
+
+def _line(key: str, value: str | bool | None) -> str:
+    if not isinstance(value, str):
+        return f"{key} = {str(value).lower()}\n"
+    if "\r" in value or "\0" in value:
+        raise Failure(f"The {key} for cloud.conf holds a carriage return or a NUL, which it cannot express. Remove it.")
+    return f'{key} = "{value.translate(_ESCAPES)}"\n'
