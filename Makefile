@@ -5,7 +5,7 @@ ROUNDS ?= 30
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
 
-.PHONY: setup up down lab lab-down lint test test-quick soak chaos venv
+.PHONY: setup up down lab lab-down lint test test-quick test-cloud soak chaos venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -33,6 +33,10 @@ test-quick: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
 	$(PYTEST) tests/unit tests/graph tests/contract
+
+# On your own cloud, at your cost. The tests read CLOUD, IMAGE, FLAVOR and the rest from the environment.
+test-cloud: setup
+	KUBEWRIGHT_TEST_CLOUD=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest tests/own_cloud --capture=no --verbose
 
 soak: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

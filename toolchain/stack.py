@@ -13,11 +13,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kubewright import paths, phases
-from kubewright.artifacts import store
+from kubewright import phases
 from kubewright.artifacts.cache import replacing
 from kubewright.errors import Failure
-from kubewright.local import image
+from kubewright.scaffold import warm
 from kubewright.spec import Spec, load
 from toolchain import VENV, host, install, state
 
@@ -97,14 +96,8 @@ def _way_to(spec: Spec) -> list[str]:
 
 
 def _prepare(spec: Spec) -> None:
-    """The steps would fetch and build these too, but show no progress."""
-    host.require(host.SSH)
-    if spec.local:
-        host.require(host.CONTAINERS | (host.UPLINK if spec.local.internet and not paths.offline() else {}))
-        for name in sorted(image.RECIPES.keys() & {pool.image for pool in spec.pools.values()}):
-            image.ensure(name)
     # Machines elsewhere are mostly amd64, whatever this one is. A step fetches for any other itself.
-    store.prefetch(spec, None if spec.local or _way_to(spec) else "amd64")
+    warm.for_cluster(spec, None if spec.local or _way_to(spec) else "amd64")
 
 
 def _ask(*arguments: str) -> str:

@@ -18,6 +18,8 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
 
     Changes nothing. Exits 1 if it finds something.
     """
+    if sys.stderr.isatty():
+        click.echo(f"Checking {len(cluster.targets)} machines...", err=True)
     found = doctor.findings(cluster)
     healthy = f"{cluster.name}: nothing is wrong with its {len(cluster.targets)} machines or its API"
     click.echo(json.dumps(found, indent=2) if as_json else "\n\n".join(each["report"] for each in found) or healthy)

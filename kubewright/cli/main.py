@@ -28,9 +28,16 @@ class Commands(click.Group):
         return command
 
 
-@click.group(cls=Commands)
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="kubewright", message="kubewright %(version)s")
 def kubewright() -> None:
-    """Production Kubernetes clusters as one Pulumi graph."""
+    """Production Kubernetes clusters as one Pulumi graph.
+
+    `kubewright init` writes a project. `pulumi up` builds its cluster and applies every later edit. Commands that
+    work on a cluster read the selected stack, so run them in the project's folder.
+
+    An error that you can fix exits with 2. Results go to standard output, and progress to standard error.
+    """
 
 
 def main() -> None:

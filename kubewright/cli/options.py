@@ -1,7 +1,9 @@
 """What the commands that work on a stack have in common."""
 
 import functools
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,10 +13,23 @@ from kubewright.live.stack import LiveCluster
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def show(as_json: bool, result: object, text: str) -> None:
+    click.echo(json.dumps(result, indent=2) if as_json else text)
+
+
+def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
+    """For completion, from the project's files: asking the back end would take seconds."""
+    found = {file.stem.removeprefix("Pulumi.") for file in Path().glob("Pulumi.*.yaml")}
+    found |= {file.stem for file in Path("config").glob("*.yaml")}
+    return sorted(name for name in found if name.startswith(begun))
+
+
 def on_a_stack(command: Callable[..., None]) -> Callable[..., None]:
     """Passes the stack's cluster as the first argument."""
 
-    @click.option("--stack", "-s", metavar="NAME", help="The Pulumi stack, if not the selected one.")
+    @click.option(
+        "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
+    )
     @click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
     @functools.wraps(command)
     def with_cluster(stack: str | None, cluster: str | None, **rest: Any) -> None:

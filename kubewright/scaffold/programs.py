@@ -1,0 +1,23 @@
+"""Programs that come from this machine's own package manager."""
+
+import os
+import shutil
+from collections.abc import Mapping
+
+from kubewright.errors import Failure
+from kubewright.local import image
+from kubewright.local.process import SYSTEM_PATH
+
+# Debian's package for each program.
+SSH = {"ssh": "openssh-client"}
+CONTAINERS = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"}
+UPLINK = {"slirp4netns": "slirp4netns"}
+
+
+def require(packages: Mapping[str, str]) -> None:
+    path = os.pathsep.join((SYSTEM_PATH, *os.get_exec_path()))
+    missing = sorted({package for program, package in packages.items() if not shutil.which(program, path=path)})
+    if missing and os.geteuid() != 0:
+        raise Failure(f"Install {', '.join(missing)} with this machine's package manager, then try again.")
+    if missing:
+        image.install_packages(*missing)

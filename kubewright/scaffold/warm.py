@@ -1,0 +1,47 @@
+"""What a first `up` needs on this machine. Its steps would fetch and build most of it too, but show no progress."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from kubewright import paths
+from kubewright.artifacts import store
+from kubewright.artifacts.cache import notice, replacing
+from kubewright.errors import Failure
+from kubewright.local import image
+from kubewright.scaffold import programs
+from kubewright.spec import Spec
+
+
+def for_cluster(spec: Spec, arch: str | None) -> None:
+    """`arch` is the nodes', if not this machine's."""
+    programs.require(programs.SSH)
+    if spec.local:
+        uplink = spec.local.internet and not paths.offline()
+        programs.require(programs.CONTAINERS | (programs.UPLINK if uplink else {}))
+        for name in sorted(image.RECIPES.keys() & {pool.image for pool in spec.pools.values()}):
+            image.ensure(name)
+    store.prefetch(spec, arch)
+
+
+def pulumi() -> str:
+    if found := shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent):
+        return found
+    raise Failure(
+        "`pulumi` is not on the PATH. Install it as https://www.pulumi.com/docs/install/ says, for example:\n"
+        '  curl -fsSL https://get.pulumi.com | sh && export PATH="$PATH:$HOME/.pulumi/bin"'
+    )
+
+
+def kubectl(sources: store.Sources) -> str:
+    """The user's own, or else one beside `kubewright`."""
+    if found := shutil.which("kubectl"):
+        return found
+    program, link = store.operator_kubectl(sources).absolute(), Path(sys.executable).with_name("kubectl")
+    if sys.prefix == sys.base_prefix or not os.access(link.parent, os.W_OK):
+        notice(f"To use kubectl, put {program.parent} on the PATH.")
+        return str(program)
+    with replacing(link) as draft:
+        draft.symlink_to(program)
+    return str(link)
