@@ -61,10 +61,11 @@ def _controller(spec: Spec, image: str, cluster: str, annotations: dict[str, str
         ],
         "tolerations": [{"operator": "Exists"}],
         "priorityClassName": "system-node-critical",
-        # By default it mounts the control plane's keys, and a folder under /usr.
-        "extraVolumes": [],
-        "extraVolumeMounts": [],
+        # In place of the chart's, which are the control plane's keys and a folder under /usr.
+        "extraVolumes": [{"name": "tmp", "emptyDir": {"sizeLimit": "16Mi"}}],
+        "extraVolumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
         "securityContext": {
+            "readOnlyRootFilesystem": True,
             "allowPrivilegeEscalation": False,
             "capabilities": {"drop": ["ALL"]},
             "seccompProfile": {"type": "RuntimeDefault"},

@@ -23,12 +23,13 @@ def render(
     octavia: Octavia,
     has_octavia: bool,
 ) -> str:
+    """`octavia` is as the cloud has it: the flavor by its id, and the provider named even if it is the default."""
     sections: dict[str, Settings] = {
         "Global": {
             "auth-url": auth_url,
-            "region": region,
+            "region": region or None,
             # clouds.yaml may say `publicURL`.
-            "os-endpoint-type": interface and interface.removesuffix("URL"),
+            "os-endpoint-type": interface.removesuffix("URL") if interface else None,
             "application-credential-id": credential_id,
             "application-credential-secret": credential_secret,
             "ca-file": f"{FOLDER}/ca.crt" if has_ca else None,
@@ -37,7 +38,7 @@ def render(
         "Metadata": {"search-order": "configDrive,metadataService"},
     }
     return "\n".join(
-        f"[{name}]\n" + "".join(_line(key, value) for key, value in settings.items() if value not in (None, ""))
+        f"[{name}]\n" + "".join(_line(key, value) for key, value in settings.items() if value is not None)
         for name, settings in sections.items()
     )
 
@@ -48,7 +49,8 @@ def _balancers(subnet_id: str, floating_network_id: str | None, octavia: Octavia
         "member-subnet-id": subnet_id,
         "floating-network-id": floating_network_id,
         "internal-lb": floating_network_id is None,
-        "lb-provider": octavia.provider,
+        # Left out, it would be amphora, not the cloud's default.
+        "lb-provider": octavia.provider or "",
         # The only method that ovn has.
         "lb-method": "SOURCE_IP_PORT" if octavia.provider == "ovn" else "ROUND_ROBIN",
         "flavor-id": octavia.flavor,
@@ -59,8 +61,8 @@ def _balancers(subnet_id: str, floating_network_id: str | None, octavia: Octavia
     }
 
 
-def _line(key: str, value: str | bool | None) -> str:
-    if not isinstance(value, str):
+def _line(key: str, value: str | bool) -> str:
+    if isinstance(value, bool):
         return f"{key} = {str(value).lower()}\n"
     if "\r" in value or "\0" in value:
         raise Failure(f"The {key} for cloud.conf holds a carriage return or a NUL, which it cannot express. Remove it.")

@@ -1,0 +1,30 @@
+"""Specs that switch add-ons on."""
+
+from kubewright.addons import builtin
+from kubewright.spec import from_mapping
+
+CLUSTER_ID = "0a1b2c3d"
+DIGEST = "12345678"
+PODS = "172.20.0.0/14"
+
+
+def spec_of(name, control=None, workers=2, **sections):
+    """An OpenStack cluster with the chart `name`."""
+    is_network = name in ("flannel", "cilium", "calico", "builtin", "none")
+    pools = {
+        "control": {"role": "control-plane", "count": 3, "flavor": "m", **(control or {})},
+        "work": {"role": "worker", "count": workers, "flavor": "m"},
+    }
+    switch = {} if is_network else {name.replace("-", "_"): True}
+    cluster = {
+        "openstack": {"external_network": "public", "image": "debian-13"},
+        "network": {"pods": PODS, "plugin": name if is_network else "builtin"},
+        "pools": pools,
+        **sections,
+        "addons": switch | sections.get("addons", {}),
+    }
+    return from_mapping(cluster, "c")
+
+
+def release_of(name, spec):
+    return next(each for each in builtin.releases(spec, CLUSTER_ID, DIGEST) if each.name == name)
