@@ -31,7 +31,7 @@ LEAVES = {
     "ca": (MANAGER,),
 }
 
-#: For TLS 1.2; those of 1.3 are fixed. RSA is for a certificate that a user's `tls-sni-cert-key` adds.
+#: For TLS 1.2; those of 1.3 are fixed. RSA is for the self-signed certificates on loopback.
 CIPHER_SUITES = (
     "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
     "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
