@@ -9,6 +9,7 @@ import pulumi_tls as tls
 
 from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
+from kubewright.components import lifetime, settings
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
@@ -67,7 +68,11 @@ class Cluster(pulumi.ComponentResource):
     def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns) -> None:
         write_launcher()
         child = pulumi.ResourceOptions(parent=self)
-        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child)
+        # After the expiry, which thus outlasts a destroy that fails halfway.
+        first = pulumi.ResourceOptions(
+            depends_on=[lifetime.expiry(f"{prefix}lifetime", spec, child)], protect=spec.protect or None
+        )
+        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child.merge(first))
         first_key = tls.PrivateKey(f"{prefix}first-login-key", algorithm="ED25519", opts=child)
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         ctx = Context(
@@ -82,6 +87,7 @@ class Cluster(pulumi.ComponentResource):
             done, replaced = {step for step in done if step[0] in workers}, replaced & workers
         else:
             _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
+            lifetime.refuse_forced_loss(ctx, infrastructure, memory.steps("etcd"))
 
         pki = Pki(ctx, infrastructure, child)
         hosts = Hosts(ctx, infrastructure, logins, child)
@@ -95,8 +101,10 @@ class Cluster(pulumi.ComponentResource):
             "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
         )
         bastion = staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
-        last = [*bastion, *control_plane.reencrypt(after=approval), *reboots(ground, child)]
-        Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, last, child)
+        last = [*bastion, *control_plane.reencrypt(approval), *control_plane.metrics(approval), *reboots(ground, child)]
+        proof = Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, last, child)
+        recorded = settings.record(ctx, child, [proof.step])
+        lifetime.protection(ctx, infrastructure.before_destroy([recorded]), child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced))
 
         self.kubeconfig = pulumi.Output.all(
@@ -144,6 +152,7 @@ def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
     yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
     yield guards.role_changes(spec, memory.steps("leave"))
     if snapshot.ordered():  # A snapshot may need an earlier version or encryption key.
+        yield guards.protected_restore(spec)
         return
     yield guards.version_skew(spec, _running(memory))
     if proof := memory.arguments("proof"):

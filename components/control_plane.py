@@ -5,6 +5,7 @@ import pulumi
 from kubewright import layout, rotation
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
+from kubewright.render import metrics
 
 
 class ControlPlane(pulumi.ComponentResource):
@@ -23,6 +24,24 @@ class ControlPlane(pulumi.ComponentResource):
             ground.activation(node, "control-plane", arguments, self)
         self._ground = ground
         self.register_outputs({})
+
+    def metrics(self, after: pulumi.Resource) -> list[pulumi.Resource]:
+        """What Prometheus finds these programs by."""
+        ground, spec = self._ground, self._ground.ctx.spec
+        if not spec.addons.control_plane_metrics:
+            return []
+        addresses = pulumi.Output.all(
+            **{node.name: ground.address(node) for node in spec.nodes if node.role != "worker"}
+        )
+        step = local_step(
+            ground.ctx.name("metrics"),
+            {**ground.cluster, "objects": addresses.apply(lambda known: metrics.objects(spec, known))},
+            pulumi.ResourceOptions(parent=self, depends_on=[after], deleted_with=ground.anchor),
+            run="manifests",
+            on_delete="manifests_delete",
+            secrets=ground.logins.lasting,
+        )
+        return [step]
 
     def reencrypt(self, after: pulumi.Resource) -> list[pulumi.Resource]:
         """Once every API server writes with a new key, all Secrets are written again."""

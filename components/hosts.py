@@ -107,7 +107,7 @@ class Hosts(pulumi.ComponentResource):
         ctx, spec = self._ctx, self._ctx.spec
         target = self._target(machine, machine.host_key)
         pool = spec.pools[node.pool] if node else None
-        ports = listening(node) if node else {"tcp": [], "udp": []}
+        ports = listening(spec, node) if node else {"tcp": [], "udp": []}
         contact = local_step(
             ctx.name(machine.name, "contact"),
             {

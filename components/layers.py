@@ -38,6 +38,13 @@ class Ground:
         return {"owner": self.ctx.cluster_id, "name": self.ctx.spec.name, "founding": self.founding}
 
     @property
+    def network(self) -> dict[str, str]:
+        """The argument of a step that waits for the pod network, unless that is the built-in one."""
+        spec = self.ctx.spec
+        brought = spec.network.plugin != "none" or any(chart.before_nodes for chart in spec.addons.charts.values())
+        return {} if spec.network.plugin == "builtin" else {"network": "chart" if brought else "optional"}
+
+    @property
     def api_servers(self) -> list[pulumi.Output[str]]:
         return [pulumi.Output.concat(self.address(node), f":{layout.API_PORT}") for node in self.ctx.spec.controllers]
 

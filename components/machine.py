@@ -47,6 +47,8 @@ class Machine:
     ssh_port: int = 22
     #: A floating IP.
     public_address: pulumi.Output[str] | None = None
+    #: What the cloud controller knows it by, if there is one.
+    provider_id: pulumi.Output[str] | None = None
     #: Where its console log is: `{"file": path}` or `{"cloud": ..., "region": ..., "server": id}`.
     console: Mapping[str, pulumi.Input[Any]] = field(default_factory=dict)
     #: A folder on the operator's machine that it can read binaries from.
@@ -68,3 +70,7 @@ class Infrastructure:
     api_ready: Sequence[pulumi.Resource] = ()
     #: The nodes whose existing machine this run replaces.
     replaced: frozenset[str] = frozenset()
+    #: The cloud controller's and the volume driver's settings and login, by file name.
+    cloud_files: pulumi.Output[dict[str, str]] | None = None
+    #: Given the graph's last resources, it adds the checks that a destroy begins with, and returns the new last.
+    before_destroy: Callable[[list[pulumi.Resource]], list[pulumi.Resource]] = list

@@ -36,6 +36,8 @@ class Nodes(pulumi.ComponentResource):
                 "addresses": [
                     address for address in (host.machine.address, host.machine.public_address) if address is not None
                 ],
+                **({} if host.machine.provider_id is None else {"provider_id": host.machine.provider_id}),
+                **ground.network,
                 "labels": node.labels,
                 "taints": [taint.model_dump() for taint in node.taints],
                 "drain_seconds": ctx.spec.pools[node.pool].drain_seconds,

@@ -26,7 +26,7 @@ class Proof(pulumi.ComponentResource):
     ) -> None:
         ctx, spec = ground.ctx, ground.ctx.spec
         super().__init__("kubewright:index:Proof", ctx.name("proving"), None, opts)
-        cluster = ground.cluster
+        cluster = {**ground.cluster, **ground.network}
         objects = dns.objects(spec)
         # After the joins: its replicas spread over the nodes that there are, and each node has its image.
         resolver = local_step(
@@ -40,7 +40,7 @@ class Proof(pulumi.ComponentResource):
             [ground.mark(node), [ground.staging.digests(node, group) for group in groups_of(node)]]
             for node in spec.nodes
         ]
-        proof = local_step(
+        self.step = local_step(
             ctx.name("proof"),
             {
                 **cluster,
@@ -61,7 +61,7 @@ class Proof(pulumi.ComponentResource):
             run="proof",
             secrets=ground.logins.lasting,
         )
-        proof.stdout.apply(self._warn)
+        self.step.stdout.apply(self._warn)
         self.register_outputs({})
 
     def _warn(self, said: str) -> None:

@@ -14,6 +14,7 @@ def lasting_settings(spec: Spec) -> dict[str, str]:
         "name": spec.name,
         "the back end": spec.back_end,
         "network.pods": str(spec.network.pods),
+        "network.plugin": spec.network.plugin,
         "network.services": str(spec.network.services),
         "kubernetes.cluster_domain": spec.kubernetes.cluster_domain,
         **({"network.nodes": str(spec.network.nodes)} if spec.local else {}),
@@ -21,6 +22,7 @@ def lasting_settings(spec: Spec) -> dict[str, str]:
 
 
 def setting_changes(spec: Spec, founded: Mapping[str, str]) -> Iterator[str]:
+    founded = {"network.plugin": "builtin", **founded} if founded else {}  # Not every stack has recorded it.
     for key, value in lasting_settings(spec).items():
         if founded.get(key, value) != value:
             yield (
@@ -76,6 +78,20 @@ def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str],
     upgrading = any(record["version"] != spec.kubernetes.version for record in running.values())
     if upgrading and any(node.name in replaced for node in spec.controllers):
         yield "kubernetes.version: cannot change while controllers are being replaced; make the two changes in two runs"
+
+
+def forced_loss(members: Collection[str], forced: Collection[str]) -> Iterator[str]:
+    """`forced` are members whose machines Pulumi itself was told to replace, which it does at once."""
+    if forced and len(members) - len(forced) <= len(members) // 2:
+        yield (
+            f"protect: replacing {', '.join(sorted(forced))} at once would lose etcd's data;"
+            " use the pool's `replace`, which takes one member at a time"
+        )
+
+
+def protected_restore(spec: Spec) -> Iterator[str]:
+    if spec.protect:
+        yield "protect: a restore discards etcd's present data; set `protect: false` for it, and back afterwards"
 
 
 def _minor(version: str) -> int:

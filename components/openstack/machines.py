@@ -7,6 +7,7 @@ from kubewright.cloud.plan import Past, has_floating_ip
 from kubewright.cloud.servers import Wish, bastion_name
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.openstack.balancer import Balancer
+from kubewright.components.openstack.integration import cloud_files
 from kubewright.components.openstack.network import Network, address_of
 from kubewright.components.openstack.project import Project
 from kubewright.components.openstack.servers import Servers
@@ -35,6 +36,7 @@ class OpenStackMachines(pulumi.ComponentResource):
         controllers = [machines[node.name] for node in ctx.spec.controllers]
         addresses = [each.public_address for each in controllers if each.public_address is not None]
         ready: list[pulumi.Resource] = []
+        provider = None
         if endpoint == "direct":
             api_address = addresses[0] if addresses else controllers[0].address
         else:
@@ -43,6 +45,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             else:
                 balancer = Balancer(project, network, {each.name: each.address for each in controllers})
                 api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
+                provider = balancer.provider
             addresses.append(api_address)
             if project.settings.access != "routed":
                 floating_ip = network.floating_ip("api", port_id)
@@ -50,7 +53,15 @@ class OpenStackMachines(pulumi.ComponentResource):
                 addresses.append(api_address)
                 ready.append(floating_ip)
         self.infrastructure = Infrastructure(
-            machines, api_address, addresses, self._vip, bastion, ready, plan.replaced & set(machines)
+            machines,
+            api_address,
+            addresses,
+            self._vip,
+            bastion,
+            ready,
+            plan.replaced & set(machines),
+            cloud_files=cloud_files(project, network, first, provider),
+            before_destroy=lambda after: [project.on_destroy("blockers", "blockers", after, {})],
         )
         self.register_outputs({})
 
@@ -80,6 +91,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             host_key=host_key,
             ready=ready,
             public_address=public,
+            provider_id=pulumi.Output.concat("openstack:///", server.id) if ctx.spec.addons.cloud_controller else None,
             console={"cloud": project.settings.cloud, "region": project.settings.region, "server": server.id},
         )
 

@@ -27,13 +27,13 @@ class Network:
             for group in dict.fromkeys(rule.group for rule in rules)
         }
         self.rules = {rule: self._rule(rule) for rule in rules}
-        #: What anything with an address depends on.
-        self.ready: pulumi.Resource
         if site.subnet:
             self.network_id, self.subnet_id = site.subnet.network_id, site.subnet.id
-            self.ready = project.sweep("attached", [first, *self.groups.values()])
+            attached = project.sweep("attached", [first, *self.groups.values()])
         else:
-            self.ready = self._own_network(first)
+            attached = self._own_network(first)
+        #: What anything with an address depends on.
+        self.ready = project.on_destroy("cloud-made", "cloud_made", [attached], {"delete_volumes": bool(ctx.spec.ttl)})
 
     def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
         project = self._project

@@ -1,6 +1,6 @@
 """What every cloud resource of one cluster is made with: the provider, the cluster's mark, and the sweeps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -48,8 +48,19 @@ class Project:
         It is made after the things that a leftover would block, and before those that may become leftovers.
         So it exists on a half-built stack, and a destroy runs it between the two.
         """
+        triggers = [more["load_balancer"]] if "load_balancer" in more else None
+        return self.on_destroy(f"sweep/{scope}", "sweep", after, {"scope": scope, **more}, triggers)
+
+    def on_destroy(
+        self,
+        name: str,
+        step: str,
+        after: Sequence[pulumi.Resource],
+        more: Mapping[str, pulumi.Input[Any]],
+        triggers: Sequence[pulumi.Input[str]] | None = None,
+    ) -> pulumi.Resource:
+        """A step that runs when it is deleted, which is before anything of `after` is."""
         arguments = {
-            "scope": scope,
             "cloud": cloud_name(self.settings.cloud),
             "region": self.plan.lasting.get("openstack.region"),
             "project": self.plan.project,
@@ -58,10 +69,10 @@ class Project:
             **more,
         }
         return local_step(
-            self.ctx.name("sweep", scope),
+            self.ctx.name(name),
             arguments,
             pulumi.ResourceOptions(parent=self.parent, depends_on=after, delete_before_replace=True),
-            on_delete="sweep",
+            on_delete=step,
             warns=True,
-            triggers=[more["load_balancer"]] if "load_balancer" in more else None,
+            triggers=triggers,
         )

@@ -55,6 +55,17 @@ def connect(cloud: str | None, region: str | None) -> Connection:
     return connection
 
 
+def connect_to_project(recorded: Mapping[str, Any]) -> Connection:
+    """For a destroy. In another project it would find nothing, and call that done."""
+    cloud = connect(recorded["cloud"], recorded["region"])
+    if cloud.current_project_id != recorded["project"]:
+        raise Failure(
+            f"these credentials are for the project {cloud.current_project_id}, and the cluster is in"
+            f" {recorded['project']}; use that project's"
+        )
+    return cloud
+
+
 def overrides(entry: Mapping[str, Any], environment: Mapping[str, str], region: str | None) -> dict[str, Any]:
     """What the provider infers or takes from the environment, and the SDK would not."""
     settings: dict[str, Any] = {}

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from kubewright import layout
+from kubewright.addons import networks
+from kubewright.render import metrics
 from kubewright.render.host import NODE_PORTS
 from kubewright.spec.model import Spec
 
 #: The group of every machine with a kubelet.
 NODES = "nodes"
 SSH = "22"
-VRRP = "112"
+VRRP, IP_IN_IP = "112", "4"
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,18 @@ def _rules(spec: Spec, subnet: IPv4Network) -> Iterator[Rule]:
     for group in (NODES, "etcd") if own_etcd else (NODES,):
         yield from (Rule(group, "tcp", SSH, source) for source in operators)
 
-    yield Rule(NODES, "udp", str(layout.VXLAN_PORT), NODES)
+    if spec.network.plugin == "none":  # Whatever the user brings.
+        yield from (Rule(NODES, protocol, "", NODES) for protocol in ("tcp", "udp", IP_IN_IP))
+    yield from (Rule(NODES, protocol, str(port), NODES) for protocol, port in networks.ports(spec))
     yield Rule(NODES, "tcp", str(layout.KUBELET_PORT), NODES)
-    yield from (Rule(NODES, protocol, NODE_PORTS, NODES) for protocol in ("tcp", "udp"))
+    # Services' load balancers come from the subnet, or with ovn from each client's own address.
+    callers: Sequence[IPv4Network | str] = (
+        (NODES, subnet, *cloud.service_cidrs) if spec.addons.cloud_controller else (NODES,)
+    )
+    yield from (Rule(NODES, protocol, NODE_PORTS, source) for source in callers for protocol in ("tcp", "udp"))
+    for node in {node.role: node for node in spec.nodes}.values():
+        group = NODES if node.role == "worker" else node.role
+        yield from (Rule(group, "tcp", str(port), NODES) for port in metrics.ports(spec, node))
 
     # Health checks and amphorae come from ports of Octavia's on the subnet; ovn keeps each client's own address.
     inside = subnet if cloud.api_endpoint == "octavia" else NODES

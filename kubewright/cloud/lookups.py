@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from openstack.connection import Connection
-from openstack.exceptions import NotFoundException, raise_from_response
+from openstack.exceptions import ForbiddenException, NotFoundException, raise_from_response
 
 from kubewright.cloud import networks, quota
 from kubewright.cloud.choice import exactly_one, missing
@@ -24,6 +24,7 @@ ROUTER_PORTS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
+VOLUME_SERVICES = {"block-storage", "volumev3", "volume", "block-store"}
 #: How many images an error chooses its suggestions from.
 IMAGES_SEARCHED = 500
 
@@ -148,6 +149,13 @@ def addresses(urls: dict[str, str]) -> dict[IPv4Address, str]:
         with suppress(OSError):  # Behind a proxy, this machine may resolve no names.
             found |= {IPv4Address(address): service for address in socket.gethostbyname_ex(host)[2]}
     return found
+
+
+def balancers(cloud: Connection, **where: str) -> list[Any]:
+    with suppress(ForbiddenException):  # Without the role to list any, this user has made none.
+        if "load-balancer" in services(cloud):
+            return list(cloud.load_balancer.load_balancers(**where))
+    return []
 
 
 def balancer_flavor(cloud: Connection, wanted: Octavia) -> str | None:

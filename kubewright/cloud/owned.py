@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from keystoneauth1.exceptions import ClientException
 from openstack.connection import Connection
 from openstack.exceptions import ForbiddenException, NotFoundException
 
@@ -18,7 +19,16 @@ from kubewright.errors import Failure
 #: In the order of deletion, under the names of their quotas where they have one.
 BALANCER = ("monitor", "member", "pool", "listener", "load_balancer")
 ATTACHED = ("floatingip", "instances", *BALANCER, "port", "interface")
-KINDS = (*ATTACHED, "security_group_rule", "security_group", "server_groups", "router", "subnet", "network")
+KINDS = (
+    *ATTACHED,
+    "security_group_rule",
+    "security_group",
+    "server_groups",
+    "router",
+    "subnet",
+    "network",
+    "credential",
+)
 DEADLINE_SECONDS = 600
 
 
@@ -67,7 +77,7 @@ def find(cloud: Connection, cluster: str, owner: str) -> list[Thing]:
     with asking("list what belongs to this cluster"), ThreadPoolExecutor(8) as threads:
         jobs = [threads.submit(described, kind, listing) for kind, listing in listings.items()]
         jobs += [threads.submit(servers), threads.submit(server_groups)]
-        jobs += [threads.submit(list, parts(cloud, label)) for parts in (_subnets, _balancers)]
+        jobs += [threads.submit(list, parts(cloud, label)) for parts in (_subnets, _balancers, _credentials)]
         return [thing for job in jobs for thing in job.result()]
 
 
@@ -83,14 +93,8 @@ def _subnets(cloud: Connection, label: str) -> Iterator[Thing]:
 
 
 def _balancers(cloud: Connection, label: str) -> Iterator[Thing]:
-    if "load-balancer" not in lookups.services(cloud):
-        return
-    octavia = cloud.load_balancer
-    try:
-        balancers = [each for each in octavia.load_balancers(description=label) if each.description == label]
-    except ForbiddenException:  # Without the role to list any, this user has made none.
-        return
-    for balancer in balancers:
+    for balancer in (each for each in lookups.balancers(cloud, description=label) if each.description == label):
+        octavia = cloud.load_balancer
         yield Thing("load_balancer", balancer.id, balancer.name)
         for listener in (octavia.get_listener(each["id"]) for each in balancer.listeners):
             if listener.description == label:
@@ -103,6 +107,14 @@ def _balancers(cloud: Connection, label: str) -> Iterator[Thing]:
             for kind, parts in (("monitor", monitors), ("member", list(octavia.members(pool.id)))):
                 marked = (part for part in parts if (part.name or "").endswith(f" {label}"))
                 yield from (Thing(kind, part.id, part.name, balancer.id, pool.id) for part in marked)
+
+
+def _credentials(cloud: Connection, label: str) -> Iterator[Thing]:
+    """This user's only: Keystone shows nobody else's. Some clouds show none."""
+    keystone: Any = cloud.identity
+    with suppress(ForbiddenException, NotFoundException, ClientException):
+        found = keystone.application_credentials(cloud.current_user_id)
+        yield from (Thing("credential", each.id, each.name) for each in found if each.description == label)
 
 
 def orphans(things: Iterable[Thing], recorded: Collection[str]) -> list[Thing]:
@@ -119,17 +131,20 @@ def remove(cloud: Connection, things: Sequence[Thing]) -> None:
     for kind in KINDS:
         batch = [thing for thing in things if thing.kind == kind]
         for thing in batch:
-            with asking(f"delete the leftover {kind} {thing.id}"), suppress(NotFoundException):
+            with asking(f"delete the {kind} {thing.id}"), suppress(NotFoundException):
                 _delete(cloud, thing)
         for thing in batch if kind == "instances" else ():
             with asking(f"delete the leftover server {thing.id}"):
-                _wait(thing.id, lambda server: cloud.compute.get_server(server).status.endswith("DELETED"))
+                wait(thing.id, lambda server: cloud.compute.get_server(server).status.endswith("DELETED"))
 
 
 def _delete(cloud: Connection, thing: Thing) -> None:
     neutron = cloud.network
     if thing.kind in BALANCER:
         _delete_from_octavia(cloud.load_balancer, thing)
+    elif thing.kind == "credential":
+        keystone: Any = cloud.identity
+        keystone.delete_application_credential(cloud.current_user_id, thing.id)
     elif thing.kind == "interface":
         neutron.remove_interface_from_router(thing.holder, port=thing.id)
     else:
@@ -153,7 +168,7 @@ def _delete_from_octavia(octavia: Any, thing: Thing) -> None:
     def idle(balancer: str) -> bool:
         return not octavia.get_load_balancer(balancer).provisioning_status.startswith("PENDING")
 
-    _wait(thing.holder or thing.id, idle)
+    wait(thing.holder or thing.id, idle)
     if thing.kind == "load_balancer":
         octavia.delete_load_balancer(thing.id, cascade=True)
     elif thing.kind == "member":
@@ -161,10 +176,10 @@ def _delete_from_octavia(octavia: Any, thing: Thing) -> None:
     else:
         deletions = {"monitor": "delete_health_monitor", "pool": "delete_pool", "listener": "delete_listener"}
         getattr(octavia, deletions[thing.kind])(thing.id)
-    _wait(thing.holder or thing.id, idle)
+    wait(thing.holder or thing.id, idle)
 
 
-def _wait(thing: str, done: Callable[[str], bool]) -> None:
+def wait(thing: str, done: Callable[[str], bool]) -> None:
     """Until it is done, or gone."""
     deadline = time.monotonic() + DEADLINE_SECONDS
     with suppress(NotFoundException):

@@ -9,6 +9,7 @@ from typing import Any
 from kubewright.cloud import firewall, images, networks, quota, servers
 from kubewright.cloud.choice import Named, Thing, exactly_one, missing
 from kubewright.cloud.images import Flavor, Image
+from kubewright.cloud.integration import Access
 from kubewright.cloud.networks import Site
 from kubewright.cloud.servers import Build, Record, Server, Wish
 from kubewright.errors import Failure
@@ -59,6 +60,7 @@ class Facts:
     #: The kind of each thing that an interrupted run left, and that goes before anything is made.
     leftovers: Sequence[str] = ()
     problems: Sequence[str] = ()
+    access: Access | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Plan:
     balancer_flavor: str | None
     lasting: Mapping[str, str]
     warnings: Sequence[str]
+    #: None unless the cloud controller or Cinder's driver is on.
+    access: Access | None
 
 
 def unsettled(spec: Spec, past: Past, live: Sequence[Server]) -> list[Wish]:
@@ -135,7 +139,16 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         if wish.name not in fresh and records[wish.name].id not in alive
     ]
     return Plan(
-        facts.project, facts.site, wishes, builds, replaced, security_groups, facts.balancer_flavor, lasting, warnings
+        facts.project,
+        facts.site,
+        wishes,
+        builds,
+        replaced,
+        security_groups,
+        facts.balancer_flavor,
+        lasting,
+        warnings,
+        facts.access,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from openstack.connection import Connection
 
-from kubewright.cloud import lookups, networks, owned, plan
+from kubewright.cloud import integration, lookups, networks, owned, plan
 from kubewright.cloud.connection import asking, connect
 from kubewright.cloud.plan import Facts, Past, Plan
 from kubewright.cloud.quota import Quota
@@ -16,7 +16,6 @@ from kubewright.errors import Failure
 from kubewright.spec.model import Spec
 
 Answer = TypeVar("Answer")
-VOLUME_SERVICES = {"block-storage", "volumev3", "volume", "block-store"}
 
 
 def prepare(spec: Spec, past: Past, *, tidy: bool) -> Plan:
@@ -61,18 +60,20 @@ class _Survey:
         services = lookups.services(self._cloud)
         live = ask("list servers", lookups.servers, spec.name)
         subnet = ask("list networks", lookups.subnet, spec)
-        external = router = groups = balancer = None
+        external = router = groups = balancer = access = None
         if cloud.external_network:
             external = ask("list external networks", lookups.external_network, cloud.external_network)
         if cloud.router:
             router = ask("list routers", lookups.router, cloud.router)
         if any(pool.security_groups for pool in spec.pools.values()):
             groups = ask("list security groups", lookups.security_groups)
-        if cloud.api_endpoint == "octavia" and "load-balancer" in services:
+        if (cloud.api_endpoint == "octavia" or spec.addons.cloud_controller) and "load-balancer" in services:
             what = "use Octavia (it may need the role load-balancer_member; `api_endpoint: vip` needs none)"
             balancer = ask(what, lookups.balancer_flavor, cloud.octavia)
         elif cloud.api_endpoint == "octavia":
             self._problems.append("openstack.api_endpoint: this region has no Octavia; use `vip` or `direct`")
+        if integration.wanted(spec):
+            access = ask("check the add-ons' login", integration.access, spec, "credential" in past.resources)
         quotas = [ask("read Neutron's quota", lookups.network_quota), ask("read Nova's quota", lookups.compute_quota)]
 
         wishes = plan.unsettled(spec, past, live.result())
@@ -82,7 +83,7 @@ class _Survey:
         zones = ask("list zones", lookups.zones) if any(wish.zones for wish in wishes) else None
         volume_types = None
         if on_volumes := [wish for wish in wishes if wish.volume_size]:
-            if VOLUME_SERVICES & set(services):
+            if lookups.VOLUME_SERVICES & set(services):
                 volume_types = ask("list volume types", lookups.volume_types)
                 quotas.append(ask("read Cinder's quota", lookups.volume_quota))
             else:
@@ -100,6 +101,7 @@ class _Survey:
             take(groups),
             take(balancer),
             self._quotas(quotas),
+            access=take(access),
             problems=self._problems,
         )
 

@@ -15,6 +15,8 @@ from kubewright.remote.api import Api, until
 MANAGED = "kubewright.io/managed"
 #: Set with a cordon of ours, so that an administrator's own is never lifted.
 CORDONED = "kubewright.io/cordoned"
+#: Keeps pods off a node until the cloud controller has labelled it.
+UNINITIALIZED = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
 TOKEN_LIFETIME = datetime.timedelta(minutes=15)
 
 
@@ -30,6 +32,12 @@ def is_ready(thing: Mapping[str, Any] | None) -> bool:
     """Of a Node or a pod."""
     conditions = (thing or {}).get("status", {}).get("conditions", [])
     return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def lacks_network(node: Mapping[str, Any] | None) -> bool:
+    """Its kubelet runs, and waits for a pod network."""
+    conditions = (node or {}).get("status", {}).get("conditions", [])
+    return any(each["type"] == "Ready" and "NetworkPluginNotReady" in each.get("message", "") for each in conditions)
 
 
 def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> None:
@@ -49,22 +57,40 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> 
     )
 
 
-def describe(api: Api, name: str, labels: Mapping[str, str], taints: list[dict[str, str]]) -> None:
+def describe(
+    api: Api, name: str, labels: Mapping[str, str], taints: list[dict[str, str]], provider_id: str | None
+) -> None:
     """Makes the Node before its kubelet does, so that it never lacks its taints. Others' labels and taints stay."""
-    api.call("POST", "/api/v1/nodes", {"metadata": {"name": name}, "spec": {"taints": taints}}, tolerate=[409])
+    cloud = {"providerID": provider_id} if provider_id else {}
+    new = {"metadata": {"name": name}, "spec": {"taints": [*taints, UNINITIALIZED] if cloud else taints, **cloud}}
+    api.call("POST", "/api/v1/nodes", new, tolerate=[409])
     managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}
     patched = None
     while patched is None:  # The kubelet and controllers write to it too.
         node = api.call("GET", node_path(name))
         before = json.loads(node["metadata"].get("annotations", {}).get(MANAGED, '{"labels": [], "taints": []}'))
         ours = before["taints"] + managed["taints"]
+        if not cloud and "providerID" in node["spec"]:  # The controller is off again, and nothing would lift it.
+            ours.append([UNINITIALIZED["key"], UNINITIALIZED["effect"]])
         others = [taint for taint in node["spec"].get("taints", []) if [taint["key"], taint["effect"]] not in ours]
         metadata = {
             "resourceVersion": node["metadata"]["resourceVersion"],
             "annotations": {MANAGED: json.dumps(managed)},
             "labels": {**dict.fromkeys(before["labels"]), **labels},
         }
-        patched = api.patch(node_path(name), {"metadata": metadata, "spec": {"taints": others + taints}}, [409])
+        patched = api.patch(
+            node_path(name), {"metadata": metadata, "spec": {"taints": others + taints, **cloud}}, [409]
+        )
+
+
+def set_uninitialized(api: Api, name: str, tainted: bool) -> None:
+    patched = None
+    while patched is None:
+        node = api.call("GET", node_path(name))
+        taints = [taint for taint in node["spec"].get("taints", []) if taint != UNINITIALIZED]
+        version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+        spec = {"taints": [*taints, UNINITIALIZED] if tainted else taints}
+        patched = api.patch(node_path(name), {"metadata": version, "spec": spec}, [409])
 
 
 @contextlib.contextmanager
@@ -145,12 +171,18 @@ def uncordon(api: Api, name: str) -> None:
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}})
 
 
-def await_ready(api: Api, name: str, version: str) -> None:
+def awaits_network(api: Api, arguments: Mapping[str, Any]) -> bool:
+    """Whether the user is to bring the pod network, and has not yet."""
+    return arguments.get("network") == "optional" and any(map(lacks_network, api.get("/api/v1/nodes")["items"]))
+
+
+def await_ready(api: Api, name: str, version: str, network_optional: bool = False) -> None:
     """Ready at this version, and answering the API server over verified TLS, as `kubectl logs` needs."""
 
     def reports_ready() -> bool:
         node = api.get(node_path(name))
-        return is_ready(node) and node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{version}")
+        ready = is_ready(node) or (network_optional and lacks_network(node))
+        return ready and node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{version}")
 
     if not until(120, reports_ready):
         conditions = (api.get(node_path(name)) or {}).get("status", {}).get("conditions", [])

@@ -1,6 +1,8 @@
 """What a node's operating system needs, and the pool's own files."""
 
 from kubewright import layout
+from kubewright.addons import networks
+from kubewright.render import metrics
 from kubewright.render.files import File
 from kubewright.spec.model import Node, Pool, Spec
 
@@ -34,23 +36,27 @@ def files(spec: Spec, node: Node) -> list[File]:
     return found
 
 
-def listening(node: Node) -> dict[str, list[int]]:
+def listening(spec: Spec, node: Node) -> dict[str, list[int]]:
     """The ports that must be free on a host, by protocol."""
     tcp = [layout.ETCD_PORT, layout.ETCD_PEER_PORT, 2381] if node.runs_etcd else []
     if node.role == "control-plane":
         tcp += [layout.API_PORT, 10257, 10259]
     if node.role == "etcd":
         return {"tcp": tcp, "udp": []}
-    return {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": [layout.VXLAN_PORT]}
+    ports = {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": []}
+    for protocol, port in networks.ports(spec):
+        ports[protocol].append(port)
+    return ports
 
 
-def firewall_ports(node: Node, vrrp: bool) -> list[str]:
+def firewall_ports(spec: Spec, node: Node, vrrp: bool) -> list[str]:
     ports = [f"{layout.ETCD_PORT}-{layout.ETCD_PEER_PORT}/tcp"] if node.runs_etcd else []
     if node.role == "control-plane":
         ports += [f"{layout.API_PORT}/tcp", *(["112"] if vrrp else [])]
     if node.role != "etcd":
-        ports += [f"{layout.KUBELET_PORT}/tcp", f"{layout.VXLAN_PORT}/udp", f"{NODE_PORTS}/tcp", f"{NODE_PORTS}/udp"]
-    return ports
+        ports += [f"{layout.KUBELET_PORT}/tcp", *(f"{port}/{protocol}" for protocol, port in networks.ports(spec))]
+        ports += [f"{NODE_PORTS}/tcp", f"{NODE_PORTS}/udp"]
+    return ports + [f"{port}/tcp" for port in metrics.ports(spec, node)]
 
 
 def pool_files(pool: Pool, secret: bool) -> list[File]:

@@ -14,6 +14,7 @@ KUBELET = "kubelet.service"
 KUBE_PROXY = "kube-proxy.service"
 BALANCER = "kubewright-balancer.service"
 PODNET = "kubewright-podnet.service"
+PODGUARD = "kubewright-podguard.service"
 
 
 def files(view: View) -> list[File]:
@@ -25,7 +26,9 @@ def files(view: View) -> list[File]:
         _pod_network(view),
         view.certificate("ca"),
         view.certificate("client-ca", KUBELET),
-        view.certificate("server-ca", KUBELET, KUBE_PROXY, BALANCER, PODNET),
+        view.certificate(
+            "server-ca", KUBELET, KUBE_PROXY, BALANCER, *([PODNET] if view.spec.network.plugin == "builtin" else [])
+        ),
         view.tool("nft"),
     ]
 
@@ -86,6 +89,7 @@ def _kubelet(view: View) -> list[File]:
         "bootstrap-kubeconfig": f"{KUBERNETES}/bootstrap-kubelet.conf",
         "hostname-override": view.node.name,
         "node-ip": view.address,
+        **({"cloud-provider": "external"} if spec.addons.cloud_controller else {}),
     }
     unit = units.service(
         KUBELET, [view.program("kubelet")], flags, after=[containerd.UNIT, BALANCER], mode=units.ROOT_ONLY
@@ -129,6 +133,8 @@ def _balancer(view: View) -> list[File]:
 
 
 def _pod_network(view: View) -> File:
+    if view.spec.network.plugin != "builtin":
+        return units.service(PODGUARD, view.agent("podguard"), {"pods": view.spec.network.pods})
     flags = {
         "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
         "ca": layout.SERVER_TRUST,

@@ -26,7 +26,7 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
     groups[groups_of(view.node)[0]] += host.pool_files(view.pool, secret=False)
     settings = {
         "access": logins,
-        "ports": host.firewall_ports(view.node, vrrp=view.vip is not None),
+        "ports": host.firewall_ports(view.spec, view.node, vrrp=view.vip is not None),
         "pods": str(view.spec.network.pods) if "node" in groups else "",
     }
     return payload(

@@ -21,13 +21,15 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
     request = {"group": "node", "digests": arguments["digests"]}
     plan = shell.agent("plan", arguments=request)
     nodes.enter_in_inventory(api, name, arguments["addresses"], arguments["mark"])
-    nodes.describe(api, name, arguments["labels"], arguments["taints"])
+    nodes.describe(api, name, arguments["labels"], arguments["taints"], arguments.get("provider_id"))
     if not plan["first"] and _needs_drain(api, name, arguments["version"]):
         nodes.drain(api, name, arguments["drain_seconds"])
     try:
         with nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token:
             shell.agent("activate", arguments={**request, "token": token})
-        nodes.await_ready(api, name, arguments["version"])
+        if arguments.get("network") == "chart":
+            nodes.await_network(api, name)
+        nodes.await_ready(api, name, arguments["version"], arguments.get("network") == "optional")
     finally:
         nodes.uncordon(api, name)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
-from kubewright.remote import roster
+from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
 
 
@@ -13,7 +13,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
         for manifest in arguments["objects"]:
             api.apply(manifest)
         for manifest in arguments["objects"]:
-            if manifest["kind"] == "Deployment":
+            if manifest["kind"] == "Deployment" and not nodes.awaits_network(api, arguments):
                 _await_rollout(api, manifest)
 
 

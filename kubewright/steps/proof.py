@@ -15,6 +15,7 @@ from kubewright.render import proof
 from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
+UNPROVEN = "the nodes are NotReady until you install a pod network, so no pod was run to prove the cluster"
 CAUSES = {
     "dns:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or CoreDNS is down",
     "connect:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or kube-proxy is not working",
@@ -24,7 +25,8 @@ CAUSES = {
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
-        for tries_left in (2, 1, 0):
+        unproven = nodes.awaits_network(api, arguments)
+        for tries_left in () if unproven else (2, 1, 0):
             try:
                 prove(api, arguments)
                 break
@@ -35,7 +37,9 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[st
                     raise
     with Shell(roster.etcd_members(arguments["owner"])[0], secrets) as shell:
         shell.connect().agent("etcd-check", arguments=arguments["etcd"])
-    return {"warnings": _endpoint_warnings(arguments["endpoint"], arguments["ca"])}
+    return {
+        "warnings": [*([UNPROVEN] if unproven else []), *_endpoint_warnings(arguments["endpoint"], arguments["ca"])]
+    }
 
 
 def prove(api: Api, arguments: dict[str, Any]) -> None:

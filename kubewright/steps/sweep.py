@@ -4,18 +4,12 @@ import sys
 from typing import Any
 
 from kubewright.cloud import owned
-from kubewright.cloud.connection import connect
-from kubewright.errors import Failure
+from kubewright.cloud.connection import connect_to_project
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     """Everything of this scope that the state records depends on this step, and so is gone already."""
-    with connect(arguments["cloud"], arguments["region"]) as cloud:
-        if cloud.current_project_id != arguments["project"]:
-            raise Failure(
-                f"these credentials are for the project {cloud.current_project_id}, and the cluster is in"
-                f" {arguments['project']}; use that project's"
-            )
+    with connect_to_project(arguments) as cloud:
         things = owned.find(cloud, arguments["name"], arguments["owner"])
         if balancer := arguments.get("load_balancer"):
             things = [thing for thing in things if thing.holder == balancer and thing.kind in owned.BALANCER]

@@ -30,7 +30,8 @@ def new_stack(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
 
         def make(name, cluster, env=None):
-            stack = Stack(tmp_path_factory.mktemp(name), name, cluster, env)
+            # Only the clusters that ask for add-ons spend time on them.
+            stack = Stack(tmp_path_factory.mktemp(name), name, {"addons": {"metrics_server": False}, **cluster}, env)
             if "local" in cluster:
                 assert Site.named(name) is None, f"an earlier run left /var/lib/kubewright-local/{name}"
                 cleanup.callback(lambda: (site := Site.named(name)) and site.down())
@@ -73,3 +74,8 @@ def lab_stack(lab, new_stack):
         )
 
     return make
+
+
+@pytest.fixture(scope="module")
+def member(lab):
+    return lab.connect("lab")

@@ -74,6 +74,7 @@ def test_the_only_copy_of_etcd_is_not_replaced(stack):
 def test_one_controller_grows_to_three(stack, traffic):
     cluster_id, _ = etcd(stack)
     stack.cluster["pools"]["control"]["count"] = 3
+    stack.cluster["protect"] = True
     with traffic.running(**ALONE):
         stack.up()
     assert etcd(stack) == (cluster_id, [FIRST, SECOND, THIRD])
@@ -89,6 +90,20 @@ def test_unsafe_changes_are_refused_in_the_preview(stack):
     assert "goes one minor release at a time; upgrade to 1.34 first" in said
     assert "network.pods: cannot change" in said
     assert "go on to {generation: 2, step: trust}" in said
+
+
+def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
+    def resources():
+        return len(json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"])
+
+    before = resources()
+    for options in (["--preview-only"], ["--yes", "--skip-preview"]):
+        done = stack.pulumi("destroy", *options, check=False)
+        assert done.returncode and "protected" in done.stdout
+    assert resources() == before
+    forced = [f"--replace=**/{node}/machine" for node in (FIRST, SECOND)]
+    done = stack.pulumi("preview", *forced, check=False)
+    assert done.returncode and f"replacing {FIRST}, {SECOND} at once would lose etcd's data" in done.stdout
 
 
 def test_a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
@@ -313,7 +328,11 @@ def test_another_operator_restores_after_every_controller_is_lost(stack, traffic
     content = (tmp_path / "good.db").read_bytes()
     (tmp_path / "bad.db").write_bytes(content[:5000] + b"x" + content[5001:])
     assert "is damaged" in elsewhere.kubewright("restore", "--yes", str(tmp_path / "bad.db"), check=False).stderr
+    refusal = elsewhere.kubewright("restore", "--yes", str(tmp_path / "good.db"), check=False)
+    assert refusal.returncode and "a restore discards etcd's present data" in refusal.stdout
 
+    del stack.cluster["protect"]
+    elsewhere.write(stack.cluster)
     elsewhere.kubewright("restore", "--yes", str(tmp_path / "good.db"))
     stack.read_outputs()
     assert stack.get("secret/backed-up")["data"] == {"word": "c3dvcmRmaXNo"}

@@ -44,11 +44,6 @@ def cleanup():
 
 
 @pytest.fixture
-def member(lab):
-    return lab.connect("lab")
-
-
-@pytest.fixture
 def upload(member, cleanup):
     def image(name, **properties):
         body = {"name": name, "disk_format": "raw", "container_format": "bare", **properties}
@@ -159,3 +154,18 @@ def test_a_private_ca_is_needed_and_honoured(lab, lab_stack):
     untrusted = variables(lab, auth_url=facts.TLS_AUTH_URL)
     assert "OS_CACERT" in refused(lab_stack(cluster("untrusted", cloud=None), untrusted))
     accepted(lab_stack(cluster("trusted", cloud="lab-tls")))
+
+
+def test_the_add_ons_login_is_checked(lab, lab_stack, member, cleanup):
+    made = member.identity.create_application_credential(member.current_user_id, "restricted")
+    cleanup.callback(member.identity.delete_application_credential, member.current_user_id, made)
+    login = {"OS_APPLICATION_CREDENTIAL_ID": made.id, "OS_APPLICATION_CREDENTIAL_SECRET": made.secret}
+    wanted = {**cluster("login", cloud=None), "addons": {"cloud_controller": True}}
+    stack = lab_stack(wanted, {"OS_AUTH_URL": lab.auth_url, **login, "OWN_ID": made.id, "OWN_SECRET": "not-this-one"})
+    assert "cannot make one" in line(refused(stack), "openstack.application_credential: is missing")
+    stack.cluster["openstack"]["application_credential"] = {"id_env": "OWN_ID", "secret_env": "OWN_SECRET"}
+    said = stack.refused()
+    assert "refuses it" in line(said, "openstack.application_credential:") and "not-this-one" not in said
+    stack.env["OWN_SECRET"] = made.secret
+    said = stack.pulumi("preview", "--diff").stdout
+    assert "cloud-config" in said and "ApplicationCredential" not in said and made.secret not in said

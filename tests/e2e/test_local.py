@@ -15,7 +15,7 @@ from cryptography.x509.oid import NameOID
 
 from kubewright.local.site import Site
 from tests.support import checks, host
-from tests.support.stack import SECRET, changed, eventually
+from tests.support.stack import SECRET, Stack, changed, eventually
 
 CONTROLLERS = ["ha-control-1", "ha-control-2", "ha-control-3"]
 WORKER, OTHER_WORKER = WORKERS = ["ha-workers-1", "ha-workers-2"]
@@ -59,6 +59,53 @@ def test_nodes_carry_their_pools_labels_and_taints(stack):
 def test_a_service_answers_by_name_from_another_node(stack):
     checks.kubelets_are_verified(stack)
     checks.service_answers(stack, WORKER, OTHER_WORKER)
+
+
+def test_the_rule_for_the_metadata_address_stops_pods_and_not_the_node(stack):
+    """No packet goes to that address: a copy of the node's rule gets another, which does answer."""
+    chain = stack.ssh(WORKER, "/opt/kubewright/bin/nft list chain ip kubewright forwarding")
+    assert "ip saddr 10.244.0.0/16 ip daddr 169.254.169.254 reject" in chain
+    address = stack.address(OTHER_WORKER)
+    url = f"http://{address}:10256/healthz"
+    stack.apply(checks.pod("curious", "sleep", node=WORKER))
+    stack.kubectl("wait", "--for=condition=Ready", "pod/curious", "--timeout=90s")
+    fetch = ("kubectl", "exec", "curious", "--", "/probe", "get", url, "2")
+    assert "lastUpdated" in stack.run(*fetch).stdout
+    copy = chain.replace("169.254.169.254", address).replace("table ip kubewright", "table ip copy")
+    stack.ssh(WORKER, f"/opt/kubewright/bin/nft -f - <<END\n{copy}END")
+    assert "refused" in stack.run(*fetch, check=False).stdout
+    assert "lastUpdated" in stack.ssh(WORKER, f"curl -s {url}; /opt/kubewright/bin/nft delete table ip copy")
+    stack.kubectl("delete", "pod/curious", "--wait=false")
+
+
+def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(stack, tmp_path):
+    one_node = {"all": {"role": "control-plane", "count": 1}}
+    cluster = {"ttl": "2h", "local": {}, "network": {"plugin": "none"}, "pools": one_node}
+    other = Stack(tmp_path, "brief", cluster, stack.shared_state())
+
+    def reap(*options):
+        return {
+            each["stack"]: each["result"] for each in json.loads(other.kubewright("reap", "--json", *options).stdout)
+        }
+
+    try:
+        assert "NotReady until you install a pod network" in other.up()
+        assert checks.ready_nodes(other) == set()
+        assert "169.254.169.254 reject" in other.ssh("brief-all-1", "/opt/kubewright/bin/nft list table ip kubewright")
+        ipam = {"type": "host-local", "subnet": "10.244.0.0/24"}
+        plugin = {"type": "bridge", "bridge": "own0", "isDefaultGateway": True, "ipam": ipam}
+        network = json.dumps({"cniVersion": "1.0.0", "name": "own", "plugins": [plugin]})
+        other.ssh("brief-all-1", f"mkdir -p /etc/cni/net.d; echo '{network}' >/etc/cni/net.d/10-own.conflist")
+        assert reap() == {"brief": "alive"}
+        other.cluster["ttl"] = "1s"
+        other.up()
+        other.kubectl("rollout", "status", "--namespace=kube-system", "deploy/coredns", "--timeout=90s")
+        assert reap("--dry-run") == {"brief": "expired"} and checks.all_ready(other)
+        assert reap() == {"brief": "destroyed"} and Site.named("brief") is None
+    finally:
+        if site := Site.named("brief"):
+            site.down()
+    assert checks.all_ready(stack)
 
 
 def test_a_secret_is_unreadable_in_etcd_and_audited(stack):

@@ -1,48 +1,15 @@
 """Clusters in the lab cloud, built by an ordinary member of a project."""
 
 import json
-import subprocess
 
-import certifi
 import pytest
 
-from tests.support import checks
+from tests.support import checks, project
+from tests.support.project import cluster, holdings
 from tests.support.stack import changed
 from tests.support.traffic import Traffic
 
 DEBIAN_12, IGNITION = "cloud-bookworm-1", "cloud-flatcar-1"
-
-
-def cluster(pools, **openstack):
-    settings = {"cloud": "lab", "external_network": "public", "image": "debian-13", **openstack}
-    return {
-        "openstack": settings,
-        "pools": {name: {"count": 1, "flavor": "m1.small", **pool} for name, pool in pools.items()},
-    }
-
-
-def holdings(cloud):
-    """Everything in the project but the default security group, which Neutron makes by itself."""
-    own = {"project_id": cloud.current_project_id}
-    network = cloud.network
-    listings = [
-        *(
-            listing(**own)
-            for listing in (network.networks, network.subnets, network.routers, network.ports, network.ips)
-        ),
-        (group for group in network.security_groups(**own) if group.name != "default"),
-        cloud.compute.servers(),
-        cloud.compute.server_groups(),
-        cloud.compute.keypairs(),
-        cloud.load_balancer.load_balancers(),
-        cloud.block_storage.volumes(),
-    ]
-    return sorted(f"{type(thing).__name__} {thing.name}" for listing in listings for thing in listing)
-
-
-@pytest.fixture(scope="module")
-def member(lab):
-    return lab.connect("lab")
 
 
 @pytest.fixture(scope="module")
@@ -108,77 +75,91 @@ def test_the_same_cluster_under_another_state_is_refused(stack, lab_stack):
     assert "cloud-control-1" in lab_stack(stack.cluster, name="cloud").refused()
 
 
+def servers(member):
+    return {server.name: server.id for server in member.compute.servers()}
+
+
+def etcd(stack):
+    listed = json.loads(stack.etcdctl("cloud-control-1", "member list -w json"))
+    return listed["header"]["cluster_id"], sorted(each["name"] for each in listed["members"])
+
+
+@pytest.fixture(scope="module")
+def traffic(stack):
+    return Traffic(stack, node_ports=False)
+
+
 @pytest.mark.soak
-def test_a_deleted_controller_is_rebuilt_and_a_new_image_replaces_a_worker(stack, member):
-    def servers():
-        return {server.name: server.id for server in member.compute.servers()}
-
-    def etcd():
-        listed = json.loads(stack.etcdctl("cloud-control-1", "member list -w json"))
-        return listed["header"]["cluster_id"], sorted(each["name"] for each in listed["members"])
-
-    traffic, before, members = Traffic(stack, node_ports=False), servers(), etcd()
+def test_a_deleted_controller_is_rebuilt_and_a_new_image_replaces_a_worker(stack, member, traffic):
+    before, members = servers(member), etcd(stack)
     stack.cluster["pools"]["bookworm"]["image"] = "debian-13"
     with traffic.running(service_gap=15):
         lost = member.compute.get_server(before["cloud-control-1"])
         member.compute.delete_server(lost)
         member.compute.wait_for_delete(lost)
         stack.up("--refresh")
-    assert {name for name, server in servers().items() if server != before[name]} == {"cloud-control-1", DEBIAN_12}
-    assert etcd() == members and checks.all_ready(stack)
+    assert {name for name, server in servers(member).items() if server != before[name]} == {
+        "cloud-control-1",
+        DEBIAN_12,
+    }
+    assert etcd(stack) == members and checks.all_ready(stack)
     assert "trixie" in stack.get("node", DEBIAN_12)["status"]["nodeInfo"]["osImage"]
 
 
-def test_no_secret_shows_and_destroy_leaves_the_project_empty(stack, member):
+@pytest.mark.soak
+def test_a_new_flavor_replaces_live_controllers_in_turn(stack, member, traffic):
+    before, members = servers(member), etcd(stack)
+    stack.cluster["pools"]["control"]["flavor"] = "m1.medium"
+    with traffic.running(service_gap=15):
+        stack.up()
+    replaced = {name for name, server in servers(member).items() if server != before[name]}
+    assert replaced == set(stack.nodes("control-plane"))
+    assert {
+        server.name for server in member.compute.servers() if server.flavor.original_name == "m1.medium"
+    } == replaced
+    assert etcd(stack) == members and checks.all_ready(stack)
+
+
+def test_no_secret_shows(stack):
     checks.no_secret_shows(stack)
+
+
+def test_what_others_put_on_its_network_stops_a_destroy_by_name_before_anything_goes(stack, member):
+    neutron, subnet = member.network, member.network.find_subnet("cloud")
+    port = neutron.create_port(name="their-database", network_id=subnet.network_id)
+    # Another stack's, of the same name.
+    balancer = project.service_balancer(member, "cloud-0123456789abcdef", subnet)
+    before = holdings(member)
+    done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
+    assert done.returncode and f"the port their-database ({port.id}) is on the network cloud" in done.stdout
+    assert f"the load balancer {balancer.name} ({balancer.id})" in done.stdout
+    assert holdings(member) == before
+    neutron.delete_port(port)
+    member.load_balancer.delete_load_balancer(balancer, cascade=True)
+    member.load_balancer.wait_for_delete(balancer, interval=0.5)
+
+
+def test_destroying_a_dead_cluster_removes_its_services_keeps_its_volumes_and_spares_anothers(stack, member):
+    ours, theirs = project.cloud_name(stack), "cloud-0123456789abcdef"
+    balancer = project.service_balancer(member, ours, member.network.find_subnet("cloud"), stack.address(DEBIAN_12))
+    project.service_address(member, ours, balancer.vip_port_id)
+    address = project.service_address(member, theirs)
+    volumes = [project.claimed_volume(member, name, f"pvc-{name}") for name in (ours, theirs)]
+    for server in member.compute.servers():
+        member.compute.delete_server(server)
+    said = stack.destroy()
+    assert f"deleted the load_balancer {balancer.name}" in said
+    assert f"kept the volume pvc-{ours} ({volumes[0].id}, 1 GiB)" in said and theirs not in said
+    assert holdings(member) == sorted([f"FloatingIP {address.name}", *(f"Volume {each.name}" for each in volumes)])
+    member.network.delete_ip(address)
+    for volume in volumes:
+        project.delete_volume(member, volume)
+
+
+@pytest.mark.soak
+def test_a_half_built_stack_is_destroyed_with_what_its_state_missed(lab_stack, member):
+    stack = lab_stack(cluster({"control": {"role": "control-plane"}}), name="half")
+    stack.kill_up_at(r"/listener created")
+    assert any(thing.startswith("Port half-") for thing in holdings(member))
     stack.destroy()
     assert holdings(member) == []
-
-
-def test_floating_ips_a_vip_and_etcd_on_its_own_volume(lab, lab_stack, member):
-    pools = {
-        "control": {"role": "control-plane"},
-        "etcd": {"role": "etcd", "boot_volume": {"size": 10, "type": "standard"}},
-    }
-    credential = member.identity.create_application_credential(member.current_user_id, name="float")
-    login = {"OS_APPLICATION_CREDENTIAL_ID": credential.id, "OS_APPLICATION_CREDENTIAL_SECRET": credential.secret}
-    wanted = cluster(pools, access="floating-ips", api_endpoint="vip")
-    del wanted["openstack"]["cloud"]
-    stack = lab_stack(wanted, {"OS_AUTH_URL": lab.auth_url, **login}, name="float")
-    stack.up()
-    assert checks.ready_nodes(stack) == {"float-control-1"}
-    assert stack.ssh("float-control-1", "pgrep -x etcd || echo none") == "none\n"
-    checks.secret_is_encrypted(stack, "float-etcd-1")
-    public = stack.outputs["nodes"][0]["public_address"]
-    assert stack.kubectl(f"--server=https://{public}:6443", "get", "--raw", "/readyz") == "ok"
-    assert "Volume" in " ".join(holdings(member))
-    assert credential.secret not in stack.run("pulumi", "stack", "export", "--show-secrets").stdout
-    stack.destroy()
-    member.identity.delete_application_credential(member.current_user_id, credential)
-    assert holdings(member) == []
-
-
-def test_a_routed_network_that_exists_with_a_direct_endpoint(lab, lab_stack, member):
-    neutron, admin = member.network, lab.connect("lab-admin").network
-    network = neutron.create_network(name="office")
-    subnet = neutron.create_subnet(name="office", network_id=network.id, ip_version=4, cidr="10.9.0.0/24")
-    router = neutron.create_router(name="office")
-    neutron.add_interface_to_router(router, subnet=subnet.id)
-    gateway = {"network_id": admin.find_network("public").id, "enable_snat": False}
-    hop = admin.update_router(router.id, external_gateway_info=gateway).external_gateway_info["external_fixed_ips"][0]
-    subprocess.run(["ip", "route", "replace", subnet.cidr, "via", hop["ip_address"]], check=True)
-    theirs = holdings(member)
-
-    wanted = cluster({"all": {"role": "control-plane"}}, access="routed", api_endpoint="direct", network="office")
-    del wanted["openstack"]["external_network"]
-    wanted["openstack"]["cloud"] = "lab-tls"  # Its Keystone has a private CA.
-    wanted["trusted_cas"] = [certifi.where()]  # Several times what user data can hold.
-    stack = lab_stack(wanted, name="routed")
-    stack.up()
-    assert stack.outputs["api_endpoint"].startswith("https://10.9.0.")
-    assert checks.ready_nodes(stack) == {"routed-all-1"} and not list(neutron.ips())
-    stack.destroy()
-    assert holdings(member) == theirs
-    neutron.remove_interface_from_router(router, subnet=subnet.id)
-    neutron.delete_router(router)
-    neutron.delete_network(network)

@@ -68,9 +68,11 @@ class Stack:
     @classmethod
     def of_colleague(cls, stack, folder):
         """Another checkout, with nothing but the cluster file, the state's address and its passphrase."""
-        passphrase = {"PULUMI_CONFIG_PASSPHRASE_FILE": str(stack.folder / "home/passphrase")}
-        shared = {"PULUMI_BACKEND_URL": stack.env["PULUMI_BACKEND_URL"], **passphrase}
-        return cls(folder, stack.name, stack.cluster, stack.own_variables | shared)
+        return cls(folder, stack.name, stack.cluster, stack.own_variables | stack.shared_state())
+
+    def shared_state(self):
+        passphrase = str(self.folder / "home/passphrase")
+        return {"PULUMI_BACKEND_URL": self.env["PULUMI_BACKEND_URL"], "PULUMI_CONFIG_PASSPHRASE_FILE": passphrase}
 
     def write(self, cluster):
         self.cluster = cluster

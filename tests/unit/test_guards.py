@@ -22,6 +22,7 @@ def running(*versions):
     [
         ({"name": "d"}, "name"),
         ({"network": {"pods": "10.32.0.0/16"}}, "network.pods"),
+        ({"network": {"plugin": "cilium"}}, "network.plugin"),
         ({"network": {"services": "10.32.0.0/16"}}, "network.services"),
         ({"network": {"nodes": "10.32.0.0/24"}}, "network.nodes"),
         ({"kubernetes": {"cluster_domain": "k8s.internal"}}, "kubernetes.cluster_domain"),
@@ -79,3 +80,19 @@ def test_versions_go_forward_one_minor_at_a_time(versions, wanted, refusal):
 def test_no_change_loses_etcd(count, members, replaced, version, refusal):
     found = list(guards.quorum_loss(spec_of(count), members, replaced, running(version)))
     assert [refusal in each for each in found] == ([True] if refusal else [])
+
+
+def test_a_stack_that_recorded_no_network_plugin_has_the_builtin_one():
+    founded = {key: value for key, value in guards.lasting_settings(spec_of()).items() if key != "network.plugin"}
+    assert not list(guards.setting_changes(spec_of(), founded))
+    [reason] = guards.setting_changes(spec_of(network={"plugin": "calico"}), founded)
+    assert "from builtin to calico" in reason
+
+
+@pytest.mark.parametrize(
+    ("members", "forced", "refused"),
+    [(1, 0, False), (1, 1, True), (3, 1, False), (3, 2, True), (5, 2, False), (5, 3, True)],
+)
+def test_only_a_forced_replacement_that_costs_quorum_is_refused(members, forced, refused):
+    names = [f"member-{index}" for index in range(members)]
+    assert bool(list(guards.forced_loss(names, names[:forced]))) is refused

@@ -82,5 +82,5 @@ def test_the_ports_that_the_agent_dials_are_the_nodes():
     source = "".join(SOURCES.values())
     on_loopback = {int(port) for port in re.findall(r"127\.0\.0\.1:(\d+)", source)}
     on_members = {int(port) for port in re.findall(r'JoinHostPort\(.*, "(\d+)"\)', source)}
-    assert {layout.API_PORT, layout.BALANCER_PORT} <= on_loopback <= set(host.listening(VIEW.node)["tcp"])
+    assert {layout.API_PORT, layout.BALANCER_PORT} <= on_loopback <= set(host.listening(SPEC, VIEW.node)["tcp"])
     assert on_members == {layout.ETCD_PORT, layout.ETCD_PEER_PORT}

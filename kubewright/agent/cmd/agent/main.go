@@ -32,6 +32,7 @@ type command func(ctx context.Context, args []string) error
 var daemons = map[string]command{
 	"approver": approver.Main,
 	"balancer": balancer.Main,
+	"podguard": podnet.Guard,
 	"podnet":   podnet.Main,
 	"vrrp":     vrrp.Main,
 }

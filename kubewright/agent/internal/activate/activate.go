@@ -66,7 +66,7 @@ func Plan(_ context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return relay.Answer(map[string]any{"first": from == nil, "restarts": stage.Stale(from, to), "needs_token": needsToken(to)})
+	return relay.Answer(map[string]any{"first": from == nil, "needs_token": needsToken(to)})
 }
 
 func Main(ctx context.Context, _ []string) error {
@@ -158,6 +158,7 @@ var checks = map[string]health.Check{
 	kubelet:                           health.Client{}.Answers("http://127.0.0.1:10248/healthz"),
 	"kube-proxy.service":              health.Client{}.Answers("http://127.0.0.1:10256/healthz"),
 	"kubewright-podnet.service":       podNetworkConfigured,
+	"kubewright-podguard.service":     podsGuarded,
 }
 
 func checkOf(unit string) health.Check {

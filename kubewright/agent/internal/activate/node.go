@@ -147,3 +147,8 @@ func podNetworkConfigured(ctx context.Context) error {
 	}
 	return health.Running("kubewright-podnet.service")(ctx)
 }
+
+func podsGuarded(ctx context.Context) error {
+	_, err := systemd.Run(ctx, disk.Bin+"/nft", "list", "chain", "ip", "kubewright", "forwarding")
+	return err
+}

@@ -16,18 +16,20 @@ const toolTimeout = 30 * time.Second
 const dropTable = "add table ip kubewright\ndelete table ip kubewright\n"
 
 // The NAT chain comes just after kube-proxy's, which has a mark of its own to clear.
-// Some clouds have their resolver at the metadata address.
-const table = `table ip kubewright {
+const masqueradeRules = `
 	chain postrouting {
 		type nat hook postrouting priority 110; policy accept;
 		ip saddr %[1]s ip daddr != %[1]s ip daddr != 224.0.0.0/4 masquerade fully-random
 	}
+`
+
+// Some clouds have their resolver at the metadata address.
+const guardRules = `
 	chain forwarding {
 		type filter hook forward priority -10; policy accept;
 		meta l4proto { tcp, udp } th dport 53 accept
 		ip saddr %[1]s ip daddr %[2]s reject
 	}
-}
 `
 
 func (n *network) ensureTable(ctx context.Context) (err error) {
@@ -37,7 +39,7 @@ func (n *network) ensureTable(ctx context.Context) (err error) {
 			return nil
 		}
 	}
-	if _, err := tool(ctx, dropTable+fmt.Sprintf(table, n.pods, n.metadataService), "nft", "-f", "-"); err != nil {
+	if _, err := tool(ctx, dropTable+fmt.Sprintf("table ip kubewright {"+n.rules+"}\n", n.pods, n.metadataService), "nft", "-f", "-"); err != nil {
 		return err
 	}
 	n.loadedTable, err = list()

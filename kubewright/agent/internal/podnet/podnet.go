@@ -22,6 +22,7 @@ type network struct {
 	backend string
 	layout
 
+	rules       string // the table's chains, with the pods' range and the metadata address left open
 	loadedTable string // as nft listed it just after loading
 }
 
@@ -50,7 +51,7 @@ func Main(ctx context.Context, args []string) error {
 }
 
 func parse(args []string) (n *network, config kube.Config, err error) {
-	n = &network{layout: standard}
+	n = &network{layout: standard, rules: masqueradeRules + guardRules}
 	flags := flag.NewFlagSet("podnet", flag.ContinueOnError)
 	config.Flags(flags)
 	flags.StringVar(&n.node, "node", "", "this node's `name`")
@@ -119,6 +120,26 @@ func (n *network) apply(ctx context.Context, wanted plan) error {
 		return errors.Join(firewall, peers)
 	}
 	return errors.Join(peers, n.ensureCNI(wanted.subnet, device.Attrs().MTU))
+}
+
+// Guard keeps pods from the metadata service where another program connects them.
+func Guard(ctx context.Context, args []string) error {
+	n := &network{layout: standard, rules: guardRules}
+	flags := flag.NewFlagSet("podguard", flag.ContinueOnError)
+	flags.TextVar(&n.pods, "pods", netip.Prefix{}, "the cluster's pod `range`")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	for {
+		if err := n.ensureTable(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(n.resync):
+		}
+	}
 }
 
 // Remove undoes all that the daemon did, and takes away the bridge and the leases that the CNI plugins made for it.

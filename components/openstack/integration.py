@@ -1,0 +1,51 @@
+"""The login and settings that the cloud controller and Cinder's driver run with."""
+
+from typing import Any
+
+import pulumi
+from pulumi_openstack import identity
+
+from kubewright.addons import cloud_conf
+from kubewright.cloud import integration
+from kubewright.cloud.made import cluster_name
+from kubewright.components.openstack.network import Network
+from kubewright.components.openstack.project import Project
+
+
+def cloud_files(
+    project: Project, network: Network, first: pulumi.Resource, provider: pulumi.Output[str] | None
+) -> pulumi.Output[dict[str, str]] | None:
+    """`provider` is that of the API's load balancer, which shows the cloud's default."""
+    ctx, access, external = project.ctx, project.plan.access, project.plan.site.external
+    if access is None:
+        return None
+    login: tuple[pulumi.Input[str], pulumi.Input[str]]
+    if project.settings.application_credential:
+        login = integration.supplied(project.settings.application_credential)
+    else:
+        made = identity.ApplicationCredential(
+            ctx.name("credential"),
+            name=ctx.cluster_id.apply(lambda owner: cluster_name(ctx.spec.name, owner)),
+            description=project.mark,
+            opts=project.options(first),
+        )
+        login = made.id, made.secret
+
+    def files(known: list[Any]) -> dict[str, str]:
+        credential_id, secret, subnet_id, found = known
+        octavia = {"provider": found or access.octavia_provider, "flavor": project.plan.balancer_flavor}
+        text = cloud_conf.render(
+            auth_url=access.auth_url,
+            region=access.region,
+            interface="public",
+            credential_id=credential_id,
+            credential_secret=secret,
+            has_ca=bool(access.ca),
+            subnet_id=subnet_id,
+            floating_network_id=external.id if external else None,
+            octavia=project.settings.octavia.model_copy(update=octavia),
+            has_octavia=access.has_octavia,
+        )
+        return {"cloud.conf": text, "ca.crt": access.ca}
+
+    return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id, provider).apply(files))

@@ -1,0 +1,12 @@
+"""Takes the cloud's login out of a cluster that no longer uses it."""
+
+from typing import Any
+
+from kubewright.remote import api as kubernetes
+from kubewright.remote import roster
+from kubewright.steps.cloud_config import SECRET
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets["login"], arguments["name"]) as api:
+        api.delete(kubernetes.path_of(SECRET))

@@ -1,0 +1,77 @@
+"""A project in the lab: cluster files for it, what it holds, and what a cluster's own controllers would make in it."""
+
+import json
+
+
+def cluster(pools, **openstack):
+    settings = {"cloud": "lab", "external_network": "public", "image": "debian-13", **openstack}
+    return {
+        "openstack": settings,
+        "pools": {name: {"count": 1, "flavor": "m1.small", **pool} for name, pool in pools.items()},
+    }
+
+
+def holdings(cloud):
+    """Everything in the project but the default security group, which Neutron makes by itself."""
+    own = {"project_id": cloud.current_project_id}
+    network = cloud.network
+    listings = [
+        *(
+            listing(**own)
+            for listing in (network.networks, network.subnets, network.routers, network.ports, network.ips)
+        ),
+        (group for group in network.security_groups(**own) if group.name != "default"),
+        cloud.compute.servers(),
+        cloud.compute.server_groups(),
+        cloud.compute.keypairs(),
+        cloud.load_balancer.load_balancers(),
+        cloud.block_storage.volumes(),
+    ]
+    return sorted(f"{type(thing).__name__} {thing.name}" for listing in listings for thing in listing)
+
+
+def cloud_name(stack):
+    """What the stack tells the cloud controller and Cinder's driver to mark things with."""
+    resources = json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"]
+    [made] = [each for each in resources if each["urn"].endswith("/cloud-made")]
+    arguments = json.loads(made["inputs"]["environment"]["KUBEWRIGHT_STEP"])
+    return f"{arguments['name']}-{arguments['owner']}"
+
+
+def service_balancer(cloud, cluster_name, subnet, member=None):
+    """Named, described and tagged as by pkg/openstack/loadbalancer.go of cloud-provider-openstack."""
+    name, octavia = f"kube_service_{cluster_name}_default_shop", cloud.load_balancer
+    about = f"Kubernetes external service default/shop from cluster {cluster_name}"
+    listeners = []
+    if member:
+        monitor = {"type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1}
+        members = [{"address": member, "protocol_port": 30080, "subnet_id": subnet.id}]
+        pool = {"protocol": "TCP", "lb_algorithm": "SOURCE_IP_PORT", "members": members}
+        listeners = [{"name": f"listener_0_{name}", "protocol": "TCP", "protocol_port": 80, "default_pool": pool}]
+    made = octavia.create_load_balancer(
+        name=name, description=about, tags=[name], vip_subnet_id=subnet.id, listeners=listeners
+    )
+    made = octavia.wait_for_load_balancer(made.id, interval=0.5)
+    if member:
+        octavia.create_health_monitor(pool_id=made.pools[0]["id"], **monitor)
+        octavia.wait_for_load_balancer(made.id, interval=0.5)
+    return made
+
+
+def service_address(cloud, cluster_name, port=None):
+    return cloud.network.create_ip(
+        floating_network_id=cloud.network.find_network("public").id,
+        description=f"Floating IP for Kubernetes external service default/shop from cluster {cluster_name}",
+        **({"port_id": port} if port else {}),
+    )
+
+
+def claimed_volume(cloud, cluster_name, name):
+    """Marked as by pkg/csi/cinder/controllerserver.go."""
+    cinder, mark = cloud.block_storage, {"cinder.csi.openstack.org/cluster": cluster_name}
+    return cinder.wait_for_status(cinder.create_volume(name=name, size=1, metadata=mark), interval=0.3)
+
+
+def delete_volume(cloud, volume):
+    cloud.block_storage.delete_volume(volume)
+    cloud.block_storage.wait_for_delete(volume, interval=0.3)
