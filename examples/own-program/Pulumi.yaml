@@ -1,0 +1,6 @@
+name: shop
+description: A cluster among a program's own resources
+runtime:
+  name: python
+  options:
+    virtualenv: .venv

@@ -1,0 +1,42 @@
+"""docs/first-cluster.md in the lab, from a wheel, with the commands as that page has them."""
+
+import re
+import shlex
+
+from tests.lab import control
+from tests.support import host, package, pages
+from tests.support.project import holdings
+from tests.support.stack import CHECKOUT
+
+
+def script():
+    """A reader types into the lab's shell until `exit`. Here that shell gets those lines as an argument."""
+    page = "".join(pages.blocks("docs/first-cluster.md", "sh"))
+    before, enter, inside, after = re.fullmatch(r"(?s)(.*\n)([^\n]*/run\" bash)\n(.*\nexit\n)(.*)", page).groups()
+    assert after == 'make -C "$CLONE" lab-down\n'  # Left to the fixture, as other tests need the lab.
+    return f"{before}{enter} -c {shlex.quote(package.PRELUDE + inside)}\n"
+
+
+def in_the_project():
+    import openstack.config
+    import openstack.connection
+
+    config = openstack.config.OpenStackConfig(config_files=[str(control.ACCESS / "clouds.yaml")], load_envvars=False)
+    with host.inside(control.NETNS), openstack.connection.Connection(config=config.get_one("lab")) as cloud:
+        return holdings(cloud)
+
+
+def test_from_an_empty_folder_to_a_cluster_and_back_to_an_empty_project(running_lab, tmp_path):
+    """Not with the `lab` fixture, from whose network the page's first step could install nothing."""
+    wheel = package.wheel(package.repository(tmp_path / "source"), tmp_path / "dist")
+    env = package.environment(tmp_path, own_pulumi=False) | {"CLONE": str(CHECKOUT), "SOURCE": str(wheel)}
+    before = in_the_project()
+
+    said = package.shell(script(), tmp_path, env)
+
+    assert re.search(r"^dev-control-1 +Ready ", said, re.MULTILINE)
+    assert "dev: the API serves at https://10.77.1." in said
+    assert re.search(r"^dev-control-1(\.\S+)?$", said, re.MULTILINE)
+    assert "api_endpoint: octavia" in (tmp_path / "clusters/config/dev.yaml").read_text()
+    assert str(tmp_path / "clusters/.venv") in (tmp_path / "clusters/.kubewright/bin/python3").read_text()
+    assert in_the_project() == before

@@ -1,0 +1,59 @@
+"""The README's commands, as the README has them."""
+
+import re
+import subprocess
+
+import pytest
+
+from kubewright.local.site import Site
+from tests.support import package, pages
+
+
+@pytest.fixture
+def clone(tmp_path):
+    return package.repository(tmp_path / "clone")
+
+
+@pytest.fixture
+def free_name():
+    """Takes down whatever a test leaves of the cluster of that name."""
+    names = []
+
+    def claim(name):
+        assert Site.named(name) is None, f"/var/lib/kubewright-local/{name} is in use"
+        names.append(name)
+
+    yield claim
+    for site in filter(None, map(Site.named, names)):
+        site.down()
+
+
+def test_a_project_from_a_git_url_builds_a_cluster_with_the_users_own_pulumi(clone, tmp_path, free_name):
+    _, commands = pages.readme_commands()
+    free_name("demo")
+    (tmp_path / "empty").mkdir()
+    env = package.environment(tmp_path, own_pulumi=True) | {"SOURCE": f"git+{clone.as_uri()}"}
+    said = package.shell(commands, tmp_path / "empty", env)
+    assert re.search(r"^demo-control-1 +Ready ", said, re.MULTILINE)
+    assert Site.named("demo") is None
+
+
+def test_make_up_and_down_in_a_clone(clone, tmp_path, free_name):
+    up, down = pages.readme_commands()[0].splitlines()
+    free_name("readme")
+    # test_local.py builds the five machines. This has the same commands, and one.
+    one = "name: readme\nlocal: {}\npools: {control: {role: control-plane, count: 1}}\n"
+    (clone / "config/local.yaml").write_text(one)
+    env = package.environment(tmp_path, own_pulumi=False)
+    # `make` then finds little left to install.
+    head_start = "python3 -m venv .venv; pwd -P >.venv/.checkout; pip install --python .venv -r requirements.txt"
+    package.shell(head_start, clone, env)
+
+    use_it = package.shell(up, clone, env).splitlines()[-1].strip()
+    [transcript] = pages.blocks("README.md", "console")
+    assert use_it.replace(f"{clone}/", "") in transcript
+    nodes = subprocess.check_output(["bash", "-c", use_it], cwd=clone, env=env, text=True)
+    assert re.search(r"^readme-control-1 +Ready ", nodes, re.MULTILINE)
+
+    package.shell(down, clone, env)
+    assert Site.named("readme") is None and not (clone / ".kubewright/local.kubeconfig").exists()
