@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from typing import Any
 
 import click
 
@@ -41,5 +42,5 @@ def text(flag: str, question: str, default: str | None = None) -> str:
     return default
 
 
-def number(flag: str, question: str, kind: click.ParamType, default: int) -> int:
+def number(flag: str, question: str, kind: "click.ParamType[Any]", default: int) -> int:
     return int(click.prompt(f"{question} ({flag})", str(default), type=kind, err=True)) if at_a_terminal() else default

@@ -5,7 +5,7 @@ import shlex
 
 from tests.lab import control
 from tests.support import host, package, pages
-from tests.support.project import holdings
+from tests.support.holdings import holdings
 from tests.support.stack import CHECKOUT
 
 

@@ -12,7 +12,7 @@ from kubewright.cloud.connection import connect
 from kubewright.errors import Failure
 from kubewright.scaffold import answers, warm
 from tests.support import checks
-from tests.support.project import holdings
+from tests.support.holdings import holdings
 from tests.support.stack import CHECKOUT, Stack, eventually
 
 ADDONS = {"on": True, "off": False}.get(os.environ.get("ADDONS") or "on")
