@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubewright.artifacts import catalog, golang
+from kubewright.artifacts import catalog, conda, golang
 from kubewright.artifacts.cache import notice
 from kubewright.errors import Failure
 from toolchain import CHECKOUT, VENV, host, install, offline
@@ -27,6 +27,7 @@ def lint() -> None:
         # components/ is checked as kubewright/components, which is the name that it is imported by.
         "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "__main__.py"),
         "shellcheck": _run(_shellcheck(), ".ci/run", *_sources(".sh")),
+        "actionlint": _actionlint(),
         "gofmt": _formatted(go),
         # With each build's own flags, or Go would compile every dependency a second time.
         "go vet (agent)": _run(
@@ -53,6 +54,12 @@ def _shellcheck() -> str | Path:
         return BIN / "shellcheck"
     host.require({"shellcheck": "shellcheck"})
     return "shellcheck"
+
+
+def _actionlint() -> bool:
+    program = conda.environment("actionlint==1.7.12", dependencies=False) / "bin" / "actionlint"
+    workflows = sorted((CHECKOUT / "examples" / "ci" / "github").glob("*.yml"))
+    return _run(program, f"-shellcheck={_shellcheck()}", "-pyflakes=", *workflows)
 
 
 def _formatted(go: Path) -> bool:

@@ -1,0 +1,47 @@
+# Destroys the test clusters whose `ttl` has run out.
+name: Reap
+
+on:
+  schedule:
+    - cron: "17 * * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  reap:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    environment: review-cleanup
+    concurrency:
+      group: reap
+      cancel-in-progress: false
+    env:
+      PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+      PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+      AWS_ACCESS_KEY_ID: ${{ secrets.STATE_ACCESS_KEY }}
+      AWS_SECRET_ACCESS_KEY: ${{ secrets.STATE_SECRET_KEY }}
+      PULUMI_PARALLEL: "32"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: pulumi/actions@v6
+        with:
+          pulumi-version: 3.277.0
+      - name: Install
+        run: |
+          python3 -m venv .venv
+          .venv/bin/pip install -r requirements.txt
+          echo "$PWD/.venv/bin" >>"$GITHUB_PATH"
+      - name: Write the cloud's credentials
+        env:
+          CLOUDS_YAML: ${{ secrets.CLOUDS_YAML }}
+        run: (umask 077 && printf '%s\n' "$CLOUDS_YAML" >clouds.yaml)
+      - name: Reap
+        run: kubewright reap --yes --remove

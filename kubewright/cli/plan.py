@@ -1,0 +1,38 @@
+"""`kubewright plan`."""
+
+import sys
+from functools import partial
+
+import click
+
+from kubewright.cli import options
+from kubewright.errors import Failure
+from kubewright.plan import preview
+from kubewright.plan.formats import FORMATS
+from kubewright.plan.report import EXIT_CODES, Report
+from kubewright.plan.summary import summarise
+
+
+@click.command("plan")
+@click.option("--stack", "-s", metavar="NAME", help="The Pulumi stack, if not the selected one.")
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), help="How to print it.  [default: text]")
+@options.as_json
+@click.option("--refresh", is_flag=True, help="Compare with the cloud, as `pulumi up --refresh` does.")
+@click.option("--destroy", is_flag=True, help="Report on `pulumi destroy` instead.")
+def command(stack: str | None, form: str | None, as_json: bool, refresh: bool, destroy: bool) -> None:
+    """Report what `pulumi up` would do, node by node. It changes nothing.
+
+    Exits 0 for no change, 3 for a change, 4 for a change that loses data, and 2 if the preview fails.
+    """
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} contradict each other; give one of them")
+    form = "json" if as_json else form or "text"
+    try:
+        report = summarise(preview.run(stack, refresh=refresh, destroy=destroy, progress=partial(click.echo, err=True)))
+    except Failure as failure:
+        if form == "text":
+            raise
+        click.echo(str(failure), err=True)
+        report = Report("error", errors=[str(failure)])
+    click.echo(FORMATS[form](report), nl=False)
+    sys.exit(EXIT_CODES[report.result])

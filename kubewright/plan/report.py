@@ -1,0 +1,91 @@
+"""What a plan says. `kubewright plan --json` prints these values as they are."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kubewright.plan.settings import Setting
+
+Result = Literal["no-change", "change", "destructive", "error"]
+EXIT_CODES: dict[Result, int] = {"no-change": 0, "error": 2, "change": 3, "destructive": 4}
+
+
+@dataclass(frozen=True)
+class Loss:
+    kind: Literal["cluster", "volumes", "etcd", "etcd-member", "disk", "host", "address", "addon", "resource"]
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What happens to a node. Nodes with the same are reported together."""
+
+    role: str
+    action: Literal["created", "replaced", "removed", "changed"]
+    drained: bool = False
+    rebooted: bool = False
+    #: systemd units.
+    restarts: tuple[str, ...] = ()
+    #: Those of which the preview cannot tell.
+    may_restart: tuple[str, ...] = ()
+    starts: tuple[str, ...] = ()
+    stops: tuple[str, ...] = ()
+    #: Changed files that restart nothing.
+    files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Nodes:
+    names: list[str]
+    effect: Effect
+    why: list[Setting]
+
+
+@dataclass(frozen=True)
+class Certificates:
+    issued: list[str]
+    reissued: list[str]
+    dropped: list[str]
+
+
+@dataclass(frozen=True)
+class Addon:
+    name: str
+    action: str
+    why: list[Setting]
+
+
+@dataclass(frozen=True)
+class Resources:
+    type: str
+    action: str
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class ClusterPlan:
+    #: Of the `Cluster` resource.
+    resource: str
+    name: str
+    action: Literal["created", "changed", "destroyed"]
+    #: None if the state has no record to compare with.
+    settings: list[Setting] | None
+    nodes: list[Nodes]
+    certificates: Certificates
+    addons: list[Addon]
+    cloud: list[Resources]
+    #: By the names of `openstack quota show`. RAM is in MiB.
+    quota: dict[str, int]
+    #: What runs for the cluster as a whole.
+    steps: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    result: Result
+    errors: list[str] = field(default_factory=list)
+    data_loss: list[Loss] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    clusters: list[ClusterPlan] = field(default_factory=list)
+    #: The rest of the user's program.
+    other: list[Resources] = field(default_factory=list)
