@@ -52,7 +52,8 @@ def index_of(contents: Contents, sources: Sources) -> Index:
     return Index(
         artifacts=[
             Member(
-                **vars(artifact),
+                name=artifact.name,
+                version=artifact.version,
                 arch=arch,
                 reference=sources.reference(artifact),
                 files=[File(**blob.record()) for blob in blobs],

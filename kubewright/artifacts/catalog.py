@@ -9,6 +9,9 @@ from pathlib import Path
 
 AGENT_SOURCE = Path(__file__).parent.parent / "agent"
 ARCHITECTURES = ("amd64", "arm64")
+#: The architecture of what has none.
+ANY = "any"
+CHART_FILE = "chart.tgz"
 
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 OWN = ("agent", "pause-image", "probe-image")
@@ -22,6 +25,7 @@ VERSIONS = {
     "cni": "1.9.1",
     "coredns-image": "1.14.6",
     "metrics-server-image": "0.8.1",
+    "helm": "4.2.0",
 }
 _FILES = {
     "etcd": ("etcd", "etcdctl", "etcdutl"),
@@ -52,6 +56,32 @@ class Artifact:
     def files(self) -> tuple[str, ...]:
         """What the directory is sure to hold. nft has its libraries there too."""
         return ("image.tar",) if self.is_image else _FILES.get(self.name, (self.name,))
+
+    def arch_on(self, machine: str) -> str:
+        """The architecture that it is kept under, for such a machine."""
+        return machine
+
+
+@dataclass(frozen=True)
+class ChartArchive(Artifact):
+    """One version of a Helm chart in a repository."""
+
+    repository: str
+    chart: str
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (CHART_FILE,)
+
+    def arch_on(self, machine: str) -> str:
+        return ANY
+
+
+def chart(repository: str, name: str, version: str) -> ChartArchive:
+    """Like-named charts of different repositories are different artifacts."""
+    return ChartArchive(
+        f"chart-{name}-{hashlib.sha256(repository.encode()).hexdigest()[:12]}", version, repository, name
+    )
 
 
 def artifact(name: str, kubernetes_version: str) -> Artifact:

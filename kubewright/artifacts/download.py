@@ -56,18 +56,18 @@ def checked(response: requests.Response) -> requests.Response:
     return response
 
 
-def read_small(response: requests.Response) -> bytes:
-    """The body of a manifest, a token or a checksum file."""
-    body = b""
+def read_small(response: requests.Response, limit: int = _MAX_SMALL) -> bytes:
+    """A body that fits in memory, such as a manifest, a token or a checksum file."""
+    body = bytearray()
     with response:
         try:
             for chunk in response.iter_content(1 << 16):
                 body += chunk
-                if len(body) > _MAX_SMALL:
+                if len(body) > limit:
                     raise Failure(f"{shown(response.url)} is too large for what it should be.")
         except requests.RequestException as error:
             raise Failure(f"{shown(response.url)}: the answer broke off ({_root_cause(error)}). Try again.") from None
-    return body
+    return bytes(body)
 
 
 def ca_bundle(extra: Sequence[Path]) -> Path | None:

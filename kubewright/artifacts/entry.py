@@ -53,7 +53,7 @@ def pack(files: Path, entry: Path) -> None:
     blobs = []
     for file in sorted(path for path in files.rglob("*") if path.is_file()):
         digest, path = file_digest(file), file.relative_to(files).as_posix()
-        mode = 0o644 if path == "image.tar" else 0o755
+        mode = 0o644 if path.endswith((".tar", ".tgz")) else 0o755
         blob = Blob(path, mode, file.stat().st_size, digest, entry / f"{digest}.zst")
         with file.open("rb") as source, blob.compressed.open("wb") as target:
             compressor.copy_stream(source, target, size=blob.size)

@@ -1,10 +1,12 @@
 """The Go toolchain, and reproducible builds with it."""
 
 import functools
+import json
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -24,6 +26,22 @@ def go() -> Path:
         if (version := re.search(r"go(\d+)\.(\d+)\.(\d+)", said)) and tuple(map(int, version.groups())) >= OLDEST:
             return Path(found)
     return conda.environment(PINNED) / "bin" / "go"
+
+
+def source(module: str, checksum: str) -> Path:
+    """The folder of a module, given as `path@version`, whose hash must be `checksum`."""
+    path, _, version = module.partition("@")
+    env = {**os.environ, "GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=mod"}
+    env.pop("GOROOT", None)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "go.mod").write_text("module download\n")
+        Path(folder, "go.sum").write_text(f"{path} {version} {checksum}\n")
+        command: list[str | Path] = [go(), "mod", "download", "-json", module]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    answer = json.loads(done.stdout or "{}")
+    if done.returncode:
+        raise Failure(f"Cannot download the Go module {module}:\n{answer.get('Error') or done.stderr.strip()}")
+    return Path(answer["Dir"])
 
 
 def build(

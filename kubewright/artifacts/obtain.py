@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from kubewright.artifacts import bundle, entry, offline, own, registry, upstream
+from kubewright.artifacts import bundle, charts, entry, offline, own, registry, upstream
 from kubewright.artifacts.cache import notice, replacing
-from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.catalog import CHART_FILE, Artifact, ChartArchive
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
 from kubewright.errors import Failure
@@ -43,6 +43,10 @@ def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path
             if not (reference := sources.reference(artifact)):
                 raise Failure("It is not among `artifacts.images`.")
             registry.pull(reference, arch, sources, files / "image.tar")
+        elif isinstance(artifact, ChartArchive) and target.name == "offline":
+            (files / CHART_FILE).write_bytes(charts.from_module(artifact))
+        elif isinstance(artifact, ChartArchive):
+            (files / CHART_FILE).write_bytes(charts.from_repository(artifact, sources))
         elif target.name == "own":
             own.build(artifact, arch, files)
         elif target.name == "upstream":

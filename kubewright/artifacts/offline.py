@@ -13,12 +13,17 @@ MODULES = Path(__file__).parent / "go"
 _CONTAINERD = "github.com/containerd/containerd/v2"
 _CNI = "github.com/containernetworking/plugins"
 _CNI_KINDS = {"bridge": "main", "host-local": "ipam", "loopback": "main", "portmap": "meta"}
+_CONDA_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _GNU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def build(artifact: Artifact, arch: str, files: Path) -> None:
     if artifact.name in catalog.KUBERNETES:
         shutil.copyfile(_kubernetes(artifact, arch), files / artifact.name)
+    elif artifact.name == "helm":
+        package = f"kubernetes-helm=={artifact.version}"
+        prefix = conda.environment(package, platform=_CONDA_PLATFORMS[arch], dependencies=False)
+        shutil.copyfile(prefix / "bin" / "helm", files / "helm")
     elif artifact.name == "nft":
         nft.assemble(tree.of_directory(debian.extracted("nftables", arch)), files)
     elif artifact.name == "coredns-image":
@@ -52,9 +57,8 @@ def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
 
 def _kubernetes(artifact: Artifact, arch: str) -> Path:
     specs = [f"kubernetes-{part}=={artifact.version}" for part in ("server", "node", "client")]
-    system = {"amd64": "linux-64", "arm64": "linux-aarch64"}[arch]
     try:
-        return conda.environment(*specs, platform=system, dependencies=False) / "bin" / artifact.name
+        return conda.environment(*specs, platform=_CONDA_PLATFORMS[arch], dependencies=False) / "bin" / artifact.name
     except Failure as failure:
         raise Failure(
             f"{failure}\nconda-forge has only some releases, such as 1.32.3, 1.33.4 and 1.34.3. "

@@ -22,6 +22,7 @@ from kubewright.errors import Failure
 
 _DOCKER = "application/vnd.docker.distribution.manifest"
 _INDEX, _MANIFEST = f"{image.OCI}.index.v1+json", f"{image.OCI}.manifest.v1+json"
+_CHART = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 _ACCEPT = {"Accept": f"{_INDEX}, {_MANIFEST}, {_DOCKER}.list.v2+json, {_DOCKER}.v2+json"}
 
 
@@ -32,6 +33,7 @@ class _Platform(BaseModel):
 
 class _Descriptor(BaseModel):
     digest: str = Field(pattern=r"^sha256:[0-9a-f]{64}$")
+    mediaType: str = ""
     platform: _Platform = _Platform()
 
 
@@ -73,6 +75,17 @@ class Repository:
         except ValidationError:
             raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
 
+    def chart(self, tag: str) -> Path:
+        """Download the archive of the Helm chart with this tag."""
+        try:
+            layers = self._document(tag)[2].layers
+            for layer in layers:
+                if layer.mediaType == _CHART:
+                    return self._blob(layer)
+        except ValidationError:
+            raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
+        raise Failure(f"{self.name}:{tag} is not a Helm chart.")
+
     def _image(self, version: str, arch: str) -> Image:
         digest, content, document = self._document(version)
         media_type = document.mediaType or (_MANIFEST if document.manifests is None else _INDEX)
@@ -113,23 +126,15 @@ class Repository:
     def _answer(self, challenge: str) -> dict[str, str]:
         scheme, _, rest = challenge.partition(" ")
         if scheme.lower() != "bearer":
-            return self._login()
+            return login(self.access)
         fields = parse_keqv_list([part for part in parse_http_list(rest) if re.match(r"[^=]+=.", part)])
         realm = fields.get("realm", "")
         if urlsplit(realm).scheme not in ("https", urlsplit(self.api).scheme):
             raise Failure(f"{self.api} asks for a login at {shown(realm)}, which is not HTTPS.")
         query = {"service": fields.get("service", ""), "scope": fields.get("scope", f"repository:{self.name}:pull")}
-        response = request(f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}", self._login(), self.ca_file)
+        response = request(f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}", login(self.access), self.ca_file)
         granted = _Token.model_validate_json(read_small(checked(self._admitted(response))))
         return {"Authorization": f"Bearer {granted.token or granted.access_token}"}
-
-    def _login(self) -> dict[str, str]:
-        if not (self.access and self.access.username):
-            return {}
-        password = os.environ.get(self.access.password_env or "")
-        if password is None:
-            raise Failure(f"The password for {self.access.host} is missing. Set ${self.access.password_env}.")
-        return {"Authorization": "Basic " + base64.b64encode(f"{self.access.username}:{password}".encode()).decode()}
 
     def _admitted(self, response: requests.Response) -> requests.Response:
         if response.status_code not in (401, 403):
@@ -147,10 +152,20 @@ class Repository:
         )
 
 
+def login(access: RegistryAccess | None) -> dict[str, str]:
+    """The header of a basic login, if there is one."""
+    if not (access and access.username):
+        return {}
+    password = os.environ.get(access.password_env or "")
+    if password is None:
+        raise Failure(f"The password for {access.host} is missing. Set ${access.password_env}.")
+    return {"Authorization": "Basic " + base64.b64encode(f"{access.username}:{password}".encode()).decode()}
+
+
 def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
     """Write the image as an OCI archive under its own name. Mirrors stand in for the registry, as on the nodes."""
     parsed, failures = Reference.parse(reference), []
-    for repository in _repositories(parsed, sources):
+    for repository in repositories(parsed, sources):
         try:
             pulled = repository.image(parsed.version, arch)
         except Failure as failure:
@@ -161,7 +176,7 @@ def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
     raise Failure("\n".join(failures))
 
 
-def _repositories(reference: Reference, sources: Sources) -> Iterator[Repository]:
+def repositories(reference: Reference, sources: Sources) -> Iterator[Repository]:
     access, ca_file = sources.registry(reference.host), ca_bundle(sources.trusted_cas)
     host = "registry-1.docker.io" if reference.host == "docker.io" else reference.host
     # The login is the mirrors', so the registry itself must never be asked after them.

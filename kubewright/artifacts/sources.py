@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from kubewright.artifacts import selection
 from kubewright.artifacts.catalog import Artifact, extra_image
 from kubewright.errors import Failure
 
@@ -45,15 +46,15 @@ class Sources:
             RegistryAccess(host, entry.mirrors, entry.username, entry.password_env)
             for host, entry in sorted(spec.registries.items())
         )
-        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas, spec.artifacts.images)
+        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas, selection.images(spec))
 
     def as_json(self) -> dict[str, Any]:
-        """Plain values for `json.dumps`."""
+        """Plain values for `json.dumps`, the same in every checkout of the project."""
         return {
             "mirror": self.mirror,
-            "bundle": str(self.bundle) if self.bundle else None,
+            "bundle": _portable(self.bundle) if self.bundle else None,
             "registries": [{**vars(entry), "mirrors": list(entry.mirrors)} for entry in self.registries],
-            "trusted_cas": [str(path) for path in self.trusted_cas],
+            "trusted_cas": [_portable(path) for path in self.trusted_cas],
             "images": list(self.images),
         }
 
@@ -61,9 +62,9 @@ class Sources:
     def from_json(cls, value: Mapping[str, Any]) -> Sources:
         return cls(
             value.get("mirror"),
-            Path(value["bundle"]) if value.get("bundle") else None,
+            Path(value["bundle"]).absolute() if value.get("bundle") else None,
             tuple(RegistryAccess(**{**e, "mirrors": tuple(e["mirrors"])}) for e in value.get("registries", ())),
-            tuple(Path(path) for path in value.get("trusted_cas", ())),
+            tuple(Path(path).absolute() for path in value.get("trusted_cas", ())),
             tuple(value.get("images", ())),
         )
 
@@ -77,3 +78,8 @@ class Sources:
 
     def registry(self, host: str) -> RegistryAccess | None:
         return next((entry for entry in self.registries if entry.host == host), None)
+
+
+def _portable(path: Path) -> str:
+    """Steps run in the project's folder, as the program does."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubewright.artifacts import catalog, entry
+from kubewright.artifacts import catalog, entry, selection
 from kubewright.artifacts.cache import locked, notice, replacing
-from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.catalog import Artifact, ChartArchive
 from kubewright.artifacts.entry import Blob
 from kubewright.artifacts.sources import Sources
 from kubewright.errors import Failure
@@ -38,7 +38,7 @@ def fetch(artifact: Artifact, arch: str, sources: Sources) -> list[Blob]:
             return blobs
         from kubewright.artifacts.obtain import obtain
 
-        blobs = entry.read(obtain(artifact, arch, sources, home, origins))
+        blobs = entry.read(obtain(artifact, artifact.arch_on(arch), sources, home, origins))
         assert blobs
         return blobs
 
@@ -69,17 +69,17 @@ def damaged_in_cache(artifact: Artifact, arch: str, damage: entry.Damaged) -> Fa
     return Failure(f"{artifact.directory} ({arch}) was damaged in the cache: {damage}. It is removed now; run again.")
 
 
-def needed(spec: Spec) -> list[Artifact]:
-    """Every artifact that some machine of the cluster gets."""
-    version = spec.kubernetes.version
-    own = [artifact for node in spec.nodes for artifact in catalog.for_node(version, node.role, node.runs_etcd)]
-    return list(dict.fromkeys([*own, *map(catalog.extra_image, spec.artifacts.images)]))
+def needed(spec: Spec, sources: Sources | None = None) -> list[Artifact]:
+    """Every artifact that some machine of the cluster gets, with the images of `sources`."""
+    own = [artifact for node in spec.nodes for artifact in selection.on_machine(spec, node).artifacts]
+    images = map(catalog.extra_image, (sources or Sources.of(spec)).images)
+    return list(dict.fromkeys([*own, *selection.charts(spec), *images]))
 
 
 def prefetch(spec: Spec, arch: str | None = None, sources: Sources | None = None) -> None:
     """Warm the cache, for this machine's architecture unless another is named. Silent if it is warm."""
     arch, sources = arch or this_arch(), sources or Sources.of(spec)
-    missing = [item for item in needed(spec) if not _cached(_home(item, arch), _origins(item, sources))]
+    missing = [item for item in needed(spec, sources) if not _cached(_home(item, arch), _origins(item, sources))]
     for number, artifact in enumerate(missing, 1):
         notice(f"[{number}/{len(missing)}] {sources.reference(artifact) or artifact.directory} for {arch}")
         start = time.monotonic()
@@ -95,9 +95,9 @@ def operator_kubectl(sources: Sources | None = None) -> Path:
 
 
 def _home(artifact: Artifact, arch: str) -> Path:
-    if arch not in catalog.ARCHITECTURES:
+    if arch not in (*catalog.ARCHITECTURES, catalog.ANY):
         raise Failure(f"There are no node binaries for {arch}. Use {' or '.join(catalog.ARCHITECTURES)} machines.")
-    return cache_dir() / "artifacts" / arch / artifact.directory
+    return cache_dir() / "artifacts" / artifact.arch_on(arch) / artifact.directory
 
 
 def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
@@ -113,6 +113,12 @@ def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
         return ("registry",)
     if artifact.name in catalog.OWN:
         return ("own",)
+    if isinstance(artifact, ChartArchive):
+        pin = selection.pin_of(artifact)
+        if pin is None:
+            return ("repository",)
+        if not pin.repository:
+            return ("offline",)
     if sources.mirror:
         return ("upstream",)
     return ("offline",) if offline() else ("upstream", "offline")

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kubewright.artifacts import catalog, image, nft, tree
-from kubewright.artifacts.catalog import Artifact
+from kubewright.artifacts.catalog import Artifact, ChartArchive
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
 from kubewright.artifacts.registry import Repository
 from kubewright.artifacts.sources import Sources
@@ -21,13 +21,16 @@ from kubewright.errors import Failure
 
 _GITHUB = "https://github.com/{}/releases/download/v{{version}}/{}".format
 _KUBERNETES = "https://dl.k8s.io/release/v{version}/kubernetes-{kind}-{system}.tar.gz"
-_COREDNS_API = "https://registry.k8s.io/v2"
+_REGISTRY = "https://registry.k8s.io/v2"
+# Images that hold one program, named like the artifact.
+_IMAGES = ("coredns-image", "metrics-server-image")
 # The release's address, and the directory in its archive that holds the programs.
 _RELEASES = {
     "etcd": (_GITHUB("etcd-io/etcd", "etcd-v{version}-linux-{arch}.tar.gz"), "etcd-v{version}-linux-{arch}/"),
     "containerd": (_GITHUB("containerd/containerd", "containerd-static-{version}-linux-{arch}.tar.gz"), "bin/"),
     "cni": (_GITHUB("containernetworking/plugins", "cni-plugins-linux-{arch}-v{version}.tgz"), ""),
     "runc": (_GITHUB("opencontainers/runc", "runc.{arch}"), None),
+    "helm": ("https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz", "linux-{arch}/"),
 }
 
 
@@ -38,14 +41,16 @@ def pins() -> dict[str, Any]:
 
 
 def host(artifact: Artifact) -> str:
+    if isinstance(artifact, ChartArchive):
+        return urlsplit(artifact.repository).netloc
     if artifact.name in _RELEASES:
         return urlsplit(_RELEASES[artifact.name][0]).netloc
-    return urlsplit(_COREDNS_API if artifact.name == "coredns-image" else _KUBERNETES).netloc
+    return urlsplit(_REGISTRY if artifact.name in _IMAGES else _KUBERNETES).netloc
 
 
 def unpack(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
-    if artifact.name == "coredns-image":
-        _coredns(artifact, arch, sources, files)
+    if artifact.name in _IMAGES:
+        _repacked_image(artifact, arch, sources, files)
     elif artifact.name in _RELEASES:
         _release(artifact, arch, sources, files)
     else:
@@ -98,14 +103,15 @@ def _release(artifact: Artifact, arch: str, sources: Sources, files: Path) -> No
         extract(release, {directory.format(**values) + name: files / name for name in artifact.files})
 
 
-def _coredns(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
-    repository = Repository(sources.address(_COREDNS_API), "coredns/coredns", ca_file=ca_bundle(sources.trusted_cas))
-    pulled = repository.image(pins()["coredns"][artifact.version], arch)
-    binary = tree.read(tree.of_layers(io.BytesIO(layer.read_bytes()) for layer in pulled.layers), "/coredns")
+def _repacked_image(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
+    program = artifact.name.removesuffix("-image")
+    repository = Repository(sources.address(_REGISTRY), f"{program}/{program}", ca_file=ca_bundle(sources.trusted_cas))
+    pulled = repository.image(pins()[program][artifact.version], arch)
+    binary = tree.read(tree.of_layers(io.BytesIO(layer.read_bytes()) for layer in pulled.layers), f"/{program}")
     if binary is None:
-        raise Failure("The upstream image has no /coredns.")
-    (files / "coredns").write_bytes(binary)
-    image.replace_with_image(files / "coredns", artifact, arch)
+        raise Failure(f"The upstream image has no /{program}.")
+    (files / program).write_bytes(binary)
+    image.replace_with_image(files / program, artifact, arch)
 
 
 def _saved_image(path: Path) -> tree.Tree:

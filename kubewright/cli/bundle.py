@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kubewright.artifacts import bundle, catalog, entry, store
+from kubewright.artifacts import bundle, catalog, entry, selection, store
 from kubewright.artifacts.cache import file_digest
 from kubewright.errors import Failure
 from kubewright.spec import load
@@ -26,17 +26,19 @@ from kubewright.spec import load
 @click.option("--list", "list_only", is_flag=True, help="List the artifacts, but write no bundle.")
 @click.option("--json", "as_json", is_flag=True, help="List them as JSON.")
 def command(file: Path, output: Path | None, architectures: tuple[str, ...], list_only: bool, as_json: bool) -> None:
-    """Write every binary and image that the cluster FILE needs to one file, for `artifacts.bundle`."""
+    """Write every binary, image and chart that the cluster FILE needs to one file, for `artifacts.bundle`."""
     spec = load(file)
     # The file may name the very bundle that is about to be written.
-    sources = replace(store.Sources.of(spec), bundle=None)
+    sources = replace(store.Sources.of(spec), bundle=None, images=selection.images(spec, bundled=True))
     output = output or Path(f"{spec.name}.bundle")
     if output.exists() and output.samefile(file):
         raise Failure(f"{output} is the cluster file. Name another file with -o.")
-    contents = []
+    found = {}
     for arch in dict.fromkeys(architectures or [store.this_arch()]):
         store.prefetch(spec, arch, sources)
-        contents += [(artifact, arch, store.fetch(artifact, arch, sources)) for artifact in store.needed(spec)]
+        for artifact in store.needed(spec, sources):
+            found[artifact, artifact.arch_on(arch)] = store.fetch(artifact, arch, sources)
+    contents = [(artifact, arch, blobs) for (artifact, arch), blobs in found.items()]
     if not list_only:
         _write(output, contents, sources)
     index = bundle.index_of(contents, sources)

@@ -5,15 +5,16 @@ default, or None if it has none, and `Report.read` says so.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
-from kubewright.spec import scalars, values
+from kubewright.spec import free_form, scalars, values
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.marks import Between, Check, Text, TypeByKey
+from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.model import Host, Section, Spec, Taint
 from kubewright.spec.problems import Key, Report, closest, quoted
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
@@ -61,6 +62,8 @@ class Binder:
         return kind.model_construct(**found)
 
     def _bind(self, hint: Hint, value: Value, key: Key) -> Any:
+        if hint.mark(FreeForm):
+            return {name: self._free(item, (*key, name)) for name, item in self._entries(value, key, str)}
         if hint.kind is dict:
             return self._dict(hint, value, key)
         if hint.kind is tuple:
@@ -78,6 +81,20 @@ class Binder:
         except ValueError as error:
             self._report.refuse(key, str(error))
             return UNREAD
+
+    def _free(self, value: Value, key: Key) -> JsonValue:
+        if isinstance(value, Mapping):
+            return {name: self._free(item, (*key, name)) for name, item in self._entries(value, key, str)}
+        if isinstance(value, Sequence):
+            for index, item in enumerate(value.items):
+                self._report.saw((*key, index), item.line)
+            return [self._free(item, (*key, index)) for index, item in enumerate(value.items)]
+        try:
+            text = scalars.verbatim(value)
+            return free_form.plain(text) if value.plain else text
+        except ValueError as error:
+            self._report.refuse(key, str(error))
+            return None
 
     def _scalar(self, hint: Hint, value: Value) -> object:
         if not isinstance(value, Scalar):
@@ -109,11 +126,12 @@ class Binder:
         names, items = map(hint_of, hint.arguments)
         check, by_key = names.mark(Check), hint.mark(TypeByKey)
         found = {}
-        for name, item in self._entries(value, key, check.function if check else str):
+        normal = partial(scalars.choice, choices=names.arguments) if names.kind is Literal else str
+        for name, item in self._entries(value, key, check.function if check else normal):
             kind = hint_of(by_key.types.get(name, JsonValue)) if by_key else items
             if (bound := self._bind(kind, item, (*key, name))) is not UNREAD:
                 found[name] = bound
-        return dict(sorted(found.items()))
+        return found if hint.mark(Ordered) else dict(sorted(found.items()))
 
     def _entries(self, value: Value, key: Key, normal: Callable[[str], object]) -> Iterator[tuple[str, Value]]:
         if not isinstance(value, Mapping):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubewright.spec import backends, document, kubelet, pools, ranges, tree, values
+from kubewright.spec import addons, backends, document, kubelet, pools, ranges, tree, values
 from kubewright.spec.binding import Binder
 from kubewright.spec.model import Spec
 from kubewright.spec.problems import Key, Report
@@ -32,6 +32,7 @@ def _build(root: tree.Value, default_name: str, folder: Path, report: Report) ->
         backends.check(spec, back_end, report)
     pools.check(spec, back_end, report)
     ranges.check(spec, report)
+    addons.check(spec, back_end, report)
     _check_pairs(spec, report)
     _check_rotation(spec, report)
     _check_kubelet_release(spec, report)

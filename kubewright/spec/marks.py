@@ -25,6 +25,16 @@ class Text:
     kind: Literal["line", "verbatim", "octal"]
 
 
+@dataclass(frozen=True)
+class FreeForm:
+    """Values for another program, whose types are those that Helm would read."""
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """A mapping whose order means something."""
+
+
 @dataclass(frozen=True, eq=False)
 class TypeByKey:
     """The type of each value of a mapping."""

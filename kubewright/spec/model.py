@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from kubewright.spec import flags, keys, kubelet, values
+from kubewright.spec import chart_source, flags, keys, kubelet, values
 from kubewright.spec.limits import MAX_NODES
-from kubewright.spec.marks import Between, Check, Text, TypeByKey
+from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey
 
 Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]
@@ -35,6 +35,7 @@ ControllerManagerFlag = Annotated[str, Check(partial(flags.flag, "controller_man
 SchedulerFlag = Annotated[str, Check(partial(flags.flag, "scheduler_flags"))]
 FlagValue = Annotated[str, Text("line")]
 KubeletSettings = Annotated[dict[Annotated[str, Check(kubelet.setting)], JsonValue], TypeByKey(kubelet.TYPES)]
+ChartValues = Annotated[dict[str, JsonValue], FreeForm()]
 
 ANYWHERE = (IPv4Network("0.0.0.0/0"),)
 
@@ -348,12 +349,20 @@ class Proxy(Section):
 
 
 class Chart(Section):
-    path: Path | None = Field(default=None, description="A chart's folder or `.tgz` file.")
-    repository: str | None = Field(default=None, description="Instead of `path`: an `https://` or `oci://` repository.")
-    chart: str | None = Field(default=None, description="The chart's name there, if not the release's.")
-    version: str | None = Field(default=None, description="The chart's exact version there.")
+    path: Annotated[Path, Check(chart_source.path)] | None = Field(
+        default=None, description="A chart's folder or `.tgz` file."
+    )
+    repository: Annotated[str, Check(chart_source.repository)] | None = Field(
+        default=None, description="Instead of `path`: an `https://` or `oci://` repository."
+    )
+    chart: Annotated[str, Check(chart_source.name)] | None = Field(
+        default=None, description="The chart's name there, if not the release's."
+    )
+    version: Annotated[str, Check(chart_source.version)] | None = Field(
+        default=None, description="The chart's exact version there."
+    )
     namespace: Name | None = Field(default=None, description="By default, one named like the release.")
-    values: dict[str, JsonValue] = Field(default={}, description="The chart's values. Previews show them.")
+    values: ChartValues = Field(default={}, description="The chart's values. Previews show them.")
     secret_values_env: Variable | None = Field(
         default=None, description="A variable with more values as YAML, kept out of diffs, logs and clear state."
     )
@@ -373,10 +382,12 @@ class Addons(Section):
     )
     cloud_controller: bool = Field(default=False, description="On OpenStack: Services get Octavia load balancers.")
     cinder_csi: bool = Field(default=False, description="On OpenStack: volumes from Cinder, as the default class.")
-    values: dict[BuiltinChart, dict[str, JsonValue]] = Field(
+    values: dict[BuiltinChart, ChartValues] = Field(
         default={}, description="Values for these add-ons' charts and `network.plugin`'s, over kubewright's own."
     )
-    charts: dict[Name, Chart] = Field(default={}, description="Helm releases of your own, by name.")
+    charts: Annotated[dict[Name, Chart], Ordered()] = Field(
+        default={}, description="Helm releases of your own, by name, installed in this order."
+    )
     manifests: tuple[ExistingFile, ...] = Field(default=(), description="YAML files of objects to apply, in order.")
 
 

@@ -72,7 +72,9 @@ def _value(hint: Hint, definitions: dict[str, Schema]) -> Schema:
         shape = {"type": ["object", "null"], "additionalProperties": False, "properties": known}
         return _defined("Kubelet", shape, definitions)
     if hint.kind is dict:
-        return {"type": ["object", "null"], "additionalProperties": _value(hint_of(hint.arguments[1]), definitions)}
+        names, items = map(hint_of, hint.arguments)
+        shape = {"type": ["object", "null"], "additionalProperties": _value(items, definitions)}
+        return {**shape, "propertyNames": _value(names, definitions)} if names.kind is Literal else shape
     if hint.kind in (tuple, list):
         return {"type": "array", "items": _value(hint_of(hint.arguments[0]), definitions)}
     if hint.kind is Literal:

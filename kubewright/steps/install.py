@@ -15,6 +15,7 @@ from kubewright.remote.shell import Shell
 VERSION_ARGUMENTS = {
     "containerd": ["--version"],
     "etcd": ["--version"],
+    "helm": ["version"],
     "kube-apiserver": ["--version"],
     "kube-controller-manager": ["--version"],
     "kube-proxy": ["--version"],

@@ -124,21 +124,33 @@ class Mirror:
             "containerd": ("containerd/containerd", f"containerd-static-{version}-linux-{arch}.tar.gz", "bin/"),
             "cni": ("containernetworking/plugins", f"cni-plugins-linux-{arch}-v{version}.tgz", "./"),
             "runc": ("opencontainers/runc", f"runc.{arch}", None),
+            "helm": (None, f"helm-v{version}-linux-{arch}.tar.gz", f"linux-{arch}/"),
         }[name]
         names = (*catalog.Artifact(name, version).files, "README.md")
         content = tar({folder + each: program(each, arch) for each in names}) if folder else program(name, arch)
         self.pins[name][version][arch] = hashlib.sha256(content).hexdigest()
-        return self.put(f"github.com/{repository}/releases/download/v{version}/{file}", content)
+        place = f"github.com/{repository}/releases/download/v{version}" if repository else "get.helm.sh"
+        return self.put(f"{place}/{file}", content)
+
+    def chart(self, repository, name, version, content, **listed):
+        entry = {"version": version, "urls": [f"{name}-{version}.tgz"], "digest": digest(content)[7:], **listed}
+        place = repository.removeprefix("https://")
+        self.put(f"{place}/index.yaml", json.dumps({"entries": {name: [entry]}}).encode())
+        return self.put(f"{place}/{name}-{version}.tgz", content)
 
     def coredns(self):
-        blobs, manifests = oci_image("coredns", catalog.ARCHITECTURES)
+        self.image("coredns")
+
+    def image(self, name):
+        blobs, manifests = oci_image(name, catalog.ARCHITECTURES)
         for kind, items in (("blobs", blobs), ("manifests", manifests)):
             for content in items:
-                self.put(f"registry.k8s.io/v2/coredns/coredns/{kind}/{digest(content)}", content)
-        self.pins["coredns"][catalog.VERSIONS["coredns-image"]] = digest(manifests[-1])
+                self.put(f"registry.k8s.io/v2/{name}/{name}/{kind}/{digest(content)}", content)
+        self.pins[name][catalog.VERSIONS[f"{name}-image"]] = digest(manifests[-1])
 
     def everything(self, version, arch):
         self.kubernetes(version, arch)
         self.coredns()
-        for name in ("etcd", "containerd", "cni", "runc"):
+        self.image("metrics-server")
+        for name in ("etcd", "containerd", "cni", "runc", "helm"):
             self.release(name, arch)

@@ -1,5 +1,6 @@
 """`kubewright bundle`, and artifacts taken from its file."""
 
+import dataclasses
 import json
 import shutil
 import zipfile
@@ -7,7 +8,8 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
-from kubewright.artifacts import bundle, catalog, entry, golang, store
+from kubewright.addons.pins import CHARTS
+from kubewright.artifacts import bundle, catalog, entry, golang, registry, selection, store
 from kubewright.artifacts.sources import Sources
 from kubewright.cli.bundle import command
 from kubewright.errors import Failure
@@ -24,6 +26,9 @@ def cluster(tmp_path, mirror, monkeypatch):
     monkeypatch.setattr(golang, "build", lambda _, package, file, arch: file.write_bytes(program(package, arch)))
     for arch in catalog.ARCHITECTURES:
         mirror.everything(VERSION, arch)
+    pin = dataclasses.replace(CHARTS["metrics-server"], sha256=None)
+    monkeypatch.setitem(CHARTS, "metrics-server", pin)
+    mirror.chart(pin.repository, pin.name, pin.version, b"a chart")
     path = tmp_path / "prod.yaml"
     path.write_text(f"""
 kubernetes: {{version: {VERSION}}}
@@ -57,7 +62,24 @@ def test_a_bundle_alone_gives_all_that_the_cluster_needs(cluster, mirror, cache)
     shutil.rmtree(cache)
     mirror.asked.clear()
     assert [contents(store.fetch(*each, Sources.of(spec))) for each in wanted] == expected
-    assert (len(wanted), mirror.asked) == (30, [])
+    assert (len(wanted), mirror.asked) == (36, [])
+
+
+def test_the_pinned_charts_images_are_bundled_and_go_to_nodes_only_from_a_bundle(cluster, monkeypatch, cache):
+    image = "registry.example.org/sidecar:1"
+    monkeypatch.setitem(CHARTS, "metrics-server", dataclasses.replace(CHARTS["metrics-server"], images=(image,)))
+    monkeypatch.setattr(registry, "pull", lambda reference, _, __, file: file.write_text(reference))
+    bundled = cluster.read_text()
+    cluster.write_text(bundled.replace(", bundle: prod.bundle", ""))
+    run(cluster, "--arch", "amd64", "-o", "prod.bundle")
+    spec = load(cluster)
+    assert selection.on_machine(spec, spec.nodes[0]).images == ()
+    shutil.rmtree(cache)
+    cluster.write_text(bundled)
+    spec = load(cluster)
+    assert selection.on_machine(spec, spec.nodes[0]).images == (image,)
+    found = store.fetch(selection.loaded_images(spec)[image], "amd64", Sources.of(spec))
+    assert contents(found) == {"image.tar": image.encode()}
 
 
 def test_the_list_names_every_file_and_writes_nothing(cluster):

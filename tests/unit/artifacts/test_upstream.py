@@ -143,8 +143,9 @@ def test_sources_survive_the_state(tmp_path):
 @both_architectures
 def test_every_version_in_the_catalog_and_every_minor_release_has_a_pin(arch):
     pins = upstream.pins()
-    for name in ("etcd", "containerd", "runc", "cni"):
+    for name in ("etcd", "containerd", "runc", "cni", "helm"):
         assert re.fullmatch("[0-9a-f]{64}", pins[name][catalog.VERSIONS[name]][arch])
     assert catalog.VERSIONS["coredns-image"] in pins["coredns"]
+    assert catalog.VERSIONS["metrics-server-image"] in pins["metrics-server"]
     for minor in range(values.OLDEST_MINOR, values.NEWEST_MINOR + 1):
         assert re.fullmatch("[0-9a-f]{128}", pins["kubernetes-server"][f"1.{minor}.0"][f"linux-{arch}"])

@@ -1,0 +1,96 @@
+"""Rules for add-ons, users' charts and their manifests."""
+
+import json
+from collections.abc import Mapping
+from typing import get_args
+
+from kubewright.spec import manifests
+from kubewright.spec.limits import MAX_CHART_VALUES
+from kubewright.spec.model import BuiltinChart, Chart, NetworkPlugin, Spec
+from kubewright.spec.problems import Key, Report, quoted
+
+#: Helm's limit.
+MAX_RELEASE_NAME = 53
+
+
+def check(spec: Spec, back_end: str | None, report: Report) -> None:
+    addons = spec.addons
+    for name in ("cloud_controller", "cinder_csi"):
+        if getattr(addons, name) and back_end not in ("openstack", None):
+            report.add(("addons", name), f"needs OpenStack and this cluster is on the {back_end} back end, remove it")
+    if addons.network_policy and (plugin := spec.network.plugin) not in ("builtin", "flannel"):
+        why = "your own network must enforce policies" if plugin == "none" else f"{plugin} enforces policies itself"
+        report.add(("addons", "network_policy"), f"is for builtin and flannel only and {why}, remove it")
+    for name, values in addons.values.items():
+        key = ("addons", "values", name)
+        if name in get_args(BuiltinChart) and not _is_on(spec, name) and report.read(_switch(name)):
+            setting = f"{'.'.join(map(str, _switch(name)))}: {name if name in get_args(NetworkPlugin) else 'true'}"
+            report.add(key, f"is for an add-on that is off, remove it or set `{setting}`")
+        _check_size(values, key, report)
+    for name, chart in addons.charts.items():
+        _check_name(spec, name, report)
+        _check_source(chart, ("addons", "charts", name), report)
+        _check_size(chart.values, ("addons", "charts", name, "values"), report)
+    if report.read(("addons", "manifests")):
+        _check_manifests(spec, report)
+
+
+def _switch(name: str) -> Key:
+    return ("network", "plugin") if name in get_args(NetworkPlugin) else ("addons", name.replace("-", "_"))
+
+
+def _is_on(spec: Spec, name: str) -> bool:
+    if name in get_args(NetworkPlugin):
+        return spec.network.plugin == name
+    return bool(getattr(spec.addons, name.replace("-", "_")))
+
+
+def _check_name(spec: Spec, name: str, report: Report) -> None:
+    key = ("addons", "charts", name)
+    if name in get_args(BuiltinChart) and _is_on(spec, name) and report.read(_switch(name)):
+        switch = ".".join(map(str, _switch(name)))
+        report.add(key, f"is the name of kubewright's own release, rename it, or turn that off with `{switch}`")
+    elif name == "manifests":
+        report.add(key, "is the name of the step that applies `addons.manifests`, rename it")
+    elif len(name) > MAX_RELEASE_NAME and not report.has_problem(key):
+        report.add(key, f"is too long for a Helm release, use up to {MAX_RELEASE_NAME} characters")
+
+
+def _check_source(chart: Chart, key: Key, report: Report) -> None:
+    if not report.read((*key, "path"), (*key, "repository")):
+        return
+    if chart.path and chart.repository:
+        report.add((*key, "repository"), "is a second source beside `path`, keep one")
+    elif chart.path:
+        for name in ("chart", "version"):
+            if getattr(chart, name):
+                report.add((*key, name), "means nothing with `path`, remove it")
+    elif not chart.repository:
+        report.add(key, "names no chart, add `path`, or `repository` and `version`")
+    elif not chart.version and report.read((*key, "version")):
+        report.add((*key, "version"), "is missing, add the chart's exact version")
+
+
+def _check_size(values: Mapping[str, object], key: Key, report: Report) -> None:
+    if len(json.dumps(values)) > MAX_CHART_VALUES:
+        fix = "move the large ones to the chart's values.yaml or to a manifest"
+        report.add(key, f"is over the limit of {MAX_CHART_VALUES >> 10} KiB as JSON, {fix}")
+
+
+def _check_manifests(spec: Spec, report: Report) -> None:
+    seen: dict[str, str] = {}
+    for index, path in enumerate(spec.addons.manifests):
+        key = ("addons", "manifests", index)
+        try:
+            found = manifests.read(path)
+        except manifests.Unreadable as error:
+            report.add(key, str(error))
+            continue
+        if not found:
+            report.add(key, f"{quoted(path)} holds no object, add one or take the file off the list")
+        for manifest in found:
+            here = f"line {manifest.line} of {quoted(path)}"
+            if manifest.label in seen:
+                report.add(key, f"{here} has {manifest.label} like {seen[manifest.label]}, keep one")
+                break
+            seen[manifest.label] = here

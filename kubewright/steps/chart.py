@@ -1,0 +1,26 @@
+"""Installs or upgrades a Helm release, and waits for its workloads."""
+
+import gzip
+import json
+from typing import Any
+
+from kubewright.addons import helm, parcels
+from kubewright.artifacts import catalog, store
+
+
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    chart, secret_values = archive(arguments), secrets["content"]
+    with helm.connect(arguments, secrets) as release:
+        release.install(chart, arguments["values"], secret_values)
+        if not arguments["before_nodes"]:
+            release.wait()
+
+
+def archive(arguments: dict[str, Any]) -> bytes:
+    chart, place = arguments["chart"], (arguments["owner"], arguments["release"])
+    if "folder" in chart:
+        return gzip.compress(parcels.read(*place, chart["folder"]), compresslevel=1)
+    if "archive" in chart:
+        return parcels.read(*place, chart["archive"])
+    sources = store.Sources.from_json(json.loads(parcels.read(*place)))
+    return store.plain(catalog.chart(**chart), catalog.ANY, sources, catalog.CHART_FILE).read_bytes()
