@@ -2,10 +2,11 @@
 STACK ?= local
 SEED ?= 1
 ROUNDS ?= 30
+RUNS ?= 3
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
 
-.PHONY: setup up down lab lab-down lint test test-quick test-cloud soak chaos venv
+.PHONY: setup up down lab lab-down lint test test-quick test-cloud soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -40,11 +41,15 @@ test-cloud: setup
 
 soak: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
-	$(PYTEST) tests/e2e/test_changes.py tests/e2e/test_openstack.py --capture=no --verbose
+	$(PYTEST) tests/e2e/test_changes.py tests/e2e/test_moves.py tests/e2e/test_openstack.py --capture=no --verbose
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m tests.chaos --seed $(SEED) --rounds $(ROUNDS)
+
+bench: venv
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
+	$(PYTHON) -m benchmarks --runs $(RUNS) $(if $(PARTS),--parts $(PARTS))
 
 venv:
 	@sh toolchain/venv.sh

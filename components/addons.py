@@ -10,6 +10,7 @@ from kubewright.addons import builtin, own, parcels
 from kubewright.addons.release import Release
 from kubewright.artifacts import chart_folder, selection
 from kubewright.artifacts.sources import Sources
+from kubewright.components.gather import gather
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.spec.model import Chart
@@ -22,7 +23,7 @@ Arguments = dict[str, Any]
 
 
 class Addons(pulumi.ComponentResource):
-    """Call `before_nodes`, `cloud_controller` and `rest`, in that order. Each returns the steps that it made."""
+    """Call `before_nodes`, `cloud_controller`, `ready` and `rest`, in that order. Each returns its steps."""
 
     def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
         spec = ground.ctx.spec
@@ -43,10 +44,12 @@ class Addons(pulumi.ComponentResource):
     def cloud_controller(self, after: Resources, cloud_digest: pulumi.Input[str]) -> list[pulumi.Resource]:
         return [self._release(each, after, cloud_digest) for each in self._builtin if each.name == CLOUD_CONTROLLER]
 
-    def rest(self, after: Resources, cloud_digest: pulumi.Input[str] = "") -> list[pulumi.Resource]:
-        made = [self._ready(*early, after) for early in self._early]
+    def ready(self, after: Resources) -> list[pulumi.Resource]:
+        return [self._ready(*early, after) for early in self._early]
+
+    def rest(self, after: Resources, cloud_digest: pulumi.Input[str]) -> list[pulumi.Resource]:
         others = [each for each in self._builtin if not each.before_nodes and each.name != CLOUD_CONTROLLER]
-        made += [self._release(release, after, cloud_digest) for release in others]
+        made = [self._release(release, after, cloud_digest) for release in others]
         made = self._in_order([release for release in self._own if not release.before_nodes], after, made)
         if self._ground.ctx.spec.addons.manifests:
             made.append(self._manifests([*after, *made]))
@@ -124,7 +127,7 @@ class Addons(pulumi.ComponentResource):
                 parcels.write(cluster["owner"], name, parcel)
             return {**cluster, **make(cluster["owner"], digest), "attempt": attempt}
 
-        return pulumi.Output.all(self._ground.cluster, cloud_digest).apply(resolved)
+        return gather([{**self._ground.cluster, **self._ground.network}, cloud_digest], resolved)
 
     def _step(
         self, name: str, kind: str, arguments: pulumi.Output[Arguments], secret: Any, after: Resources, place: Arguments

@@ -1,5 +1,6 @@
 """One cluster, as one graph."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,14 @@ import pulumi_tls as tls
 
 from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
+from kubewright.addons import own
 from kubewright.components import lifetime, settings
+from kubewright.components.addons import Addons
+from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
+from kubewright.components.gather import gather
 from kubewright.components.hosts import Hosts
 from kubewright.components.layers import Ground
 from kubewright.components.logins import Logins
@@ -44,6 +49,8 @@ class Cluster(pulumi.ComponentResource):
     def __init__(
         self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
     ) -> None:
+        # The SDK makes thousands of tasks that all stay alive, and collecting among them takes a fifth of a run.
+        gc.set_threshold(max(gc.get_threshold()[0], 100_000))
         turns, timing = Turns(), Timing()
         try:
             if isinstance(spec, Mapping):
@@ -52,7 +59,8 @@ class Cluster(pulumi.ComponentResource):
                 spec = cluster_file.load(Path(spec), pulumi.get_stack())
             memory = recall(f"{name}/")
             _refuse(*_unsafe_changes(spec, memory))
-            secret_variables(spec)
+            secret_variables(spec)  # A missing one is refused before anything is made.
+            own.secret_values(spec)
             watched = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=[timing.watch]))
             super().__init__("kubewright:index:Cluster", name, None, watched)
             self._build(f"{name}/", spec, memory, turns)
@@ -96,21 +104,31 @@ class Cluster(pulumi.ComponentResource):
         etcd = Etcd(ground, replaced, child)
         control_plane = ControlPlane(ground, child)
         approval = CsrApproval(ground, child).step
-        nodes = Nodes(ground, approval, pki.issue, child)
+        cloud, addons = CloudIntegration(ground, identity.private_key_pem, approval, child), Addons(ground, child)
+        network = addons.before_nodes([approval])
+        addons.cloud_controller([approval, *cloud.ready], cloud.digest)
+        # A release waits for every controller's Helm, and a controller's replacement for the other nodes' joins.
+        ahead = [] if any(node.name in replaced for node in spec.controllers) else network
+        nodes = Nodes(ground, approval, ahead, pki.issue, child)
+        joined = list(nodes.joins.values())
+        schedulable = cloud.initialised([*joined, *addons.ready(joined)])
         self.api_endpoint = pulumi.Output.concat(
             "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
         )
         bastion = staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
         last = [*bastion, *control_plane.reencrypt(approval), *control_plane.metrics(approval), *reboots(ground, child)]
-        proof = Proof(ground, nodes.joins, self.api_endpoint, pki.server_trust, last, child)
-        recorded = settings.record(ctx, child, [proof.step])
+        proof = Proof(ground, schedulable, child)
+        # Beside DNS, and before the proof only if that is to find policies enforced.
+        installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
+        last += installed if spec.addons.network_policy else []
+        recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
         lifetime.protection(ctx, infrastructure.before_destroy([recorded]), child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced))
 
         self.kubeconfig = pulumi.Output.all(
             self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key
         ).apply(lambda parts: kubeconfig.inline(spec.name, "admin", *parts))
-        self.nodes = pulumi.Output.from_input(
+        self.nodes = gather(
             [
                 {
                     "name": node.name,
@@ -120,10 +138,12 @@ class Cluster(pulumi.ComponentResource):
                     "public_address": infrastructure.machines[node.name].public_address,
                 }
                 for node in spec.nodes
-            ]
+            ],
+            list,
         )
-        self.ssh_config = pulumi.Output.all([host.target for host in hosts.nodes.values()], logins.identity_file).apply(
-            lambda parts: ssh_config.render(*parts)
+        self.ssh_config = gather(
+            [[host.target for host in hosts.nodes.values()], logins.identity_file],
+            lambda parts: ssh_config.render(*parts),
         )
         self.register_outputs({})
 

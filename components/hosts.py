@@ -9,8 +9,9 @@ import pulumi
 from pulumi_command import remote
 
 from kubewright import snapshot
-from kubewright.artifacts import catalog
+from kubewright.artifacts import selection
 from kubewright.artifacts.store import Sources
+from kubewright.components.gather import gather
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import agent_step, local_step
@@ -63,19 +64,15 @@ class Hosts(pulumi.ComponentResource):
         host_key = machine.host_key if self._existing else facts.apply(lambda found: found["host_key"])
         target = self._target(machine, host_key)
         if node and node.role != "worker":
-            target = pulumi.Output.all(ctx.cluster_id, target, machine.address).apply(
-                lambda parts: _enter(node, *parts)
-            )
-        role = node.role if node else "bastion"
-        artifacts = [*catalog.for_node(ctx.spec.kubernetes.version, role, bool(node and node.runs_etcd))]
-        images = ctx.spec.artifacts.images if role in ("control-plane", "worker") else ()
+            target = gather([ctx.cluster_id, target, machine.address], lambda parts: _enter(node, *parts))
+        delivery = selection.on_machine(ctx.spec, node)
         installed = local_step(
             ctx.name(machine.name, "install"),
             {
                 "target": target,
                 "arch": facts.apply(lambda found: found["arch"]),
-                "artifacts": {artifact.name: artifact.version for artifact in artifacts},
-                "images": list(images),
+                "artifacts": {artifact.name: artifact.version for artifact in delivery.artifacts},
+                "images": list(delivery.images),
                 "shared_folder": machine.shared_folder,
                 "sources": Sources.of(ctx.spec).as_json(),
             },
@@ -84,7 +81,7 @@ class Hosts(pulumi.ComponentResource):
             secrets=self._logins.lasting,
             triggers=[machine.id],
         )
-        connection = pulumi.Output.all(target, self._logins.key).apply(lambda both: _connection(*both))
+        connection = gather([target, self._logins.key], lambda both: _connection(*both))
         return Host(machine, target, facts, connection, installed)
 
     def _handed_over(self, machine: Machine) -> Machine:
@@ -170,7 +167,7 @@ class Hosts(pulumi.ComponentResource):
                 bastion=via,
             )
 
-        return pulumi.Output.all(machine.ssh_host, host_key, self._via).apply(target)
+        return gather([machine.ssh_host, host_key, self._via], target)
 
     def _enter_recorded(self) -> None:
         """A machine that awaits its turn to be replaced has no target yet, and is still a member."""

@@ -27,10 +27,11 @@ def refuse_forced_loss(ctx: Context, infrastructure: Infrastructure, members: Co
     """Pulumi's `--replace` bypasses the roll. It shows in a preview as a machine whose id is not known."""
     staying = [name for name in members if name in infrastructure.machines and name not in infrastructure.replaced]
 
-    async def check() -> None:
+    async def check() -> list[str]:
         forced = [name for name in staying if not await infrastructure.machines[name].id.is_known()]
         for reason in guards.forced_loss(members, forced):
             pulumi.log.error(reason)
+        return forced
 
     if ctx.spec.protect and pulumi.runtime.is_dry_run():
-        pulumi.Output.from_input(check())
+        _: pulumi.Output[list[str]] = pulumi.Output.from_input(check())  # The SDK waits for every output.

@@ -9,17 +9,23 @@ from kubewright.spec.model import Node
 
 class Nodes(pulumi.ComponentResource):
     def __init__(
-        self, ground: Ground, approval: pulumi.Resource, issue: pulumi.Output[str], opts: pulumi.ResourceOptions
+        self,
+        ground: Ground,
+        approval: pulumi.Resource,
+        network: list[pulumi.Resource],
+        issue: pulumi.Output[str],
+        opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("kubewright:index:Nodes", ground.ctx.name("nodes"), None, opts)
         self._ground, self._approval, self._issue = ground, approval, issue
+        self._network = network
         self.joins = {node.name: self._join(node) for node in ground.ctx.spec.nodes if node.role != "etcd"}
         self.register_outputs({})
 
     def _join(self, node: Node) -> pulumi.Resource:
         ground, ctx = self._ground, self._ground.ctx
         host = ground.hosts.nodes[node.name]
-        after = list(ground.staging.steps[node.name])
+        after = [*ground.staging.steps[node.name], *self._network]
         if not node.runs_etcd:
             after.append(ground.leave(node, self, [self._approval]))
         join = local_step(

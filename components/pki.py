@@ -10,6 +10,7 @@ import pulumi
 import pulumi_tls as tls
 
 from kubewright import rotation
+from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.render import rbac
 from kubewright.spec.model import Node, Turnover
@@ -167,13 +168,13 @@ class Pki(pulumi.ComponentResource):
         hours: int,
     ) -> Pair:
         key = self._key(f"{name}-key").private_key_pem
-        listed = pulumi.Output.all(*names)
+        listed = gather(names, list) if names else None
         request = tls.CertRequest(
             self._ctx.name(f"{name}-request"),
             private_key_pem=key,
             subject=subject,
-            dns_names=listed.apply(lambda each: _of_kind(each, addresses=False)) if names else None,
-            ip_addresses=listed.apply(lambda each: _of_kind(each, addresses=True)) if names else None,
+            dns_names=listed.apply(lambda each: _of_kind(each, addresses=False)) if listed is not None else None,
+            ip_addresses=listed.apply(lambda each: _of_kind(each, addresses=True)) if listed is not None else None,
             opts=self._child,
         )
         is_ca = uses is CA_USES

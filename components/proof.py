@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pulumi
 
@@ -15,54 +15,52 @@ from kubewright.render.payloads import groups_of
 
 
 class Proof(pulumi.ComponentResource):
-    def __init__(
-        self,
-        ground: Ground,
-        joins: Mapping[str, pulumi.Resource],
-        endpoint: pulumi.Output[str],
-        ca: pulumi.Output[str],
-        after: Sequence[pulumi.Resource],
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        ctx, spec = ground.ctx, ground.ctx.spec
-        super().__init__("kubewright:index:Proof", ctx.name("proving"), None, opts)
-        cluster = {**ground.cluster, **ground.network}
-        objects = dns.objects(spec)
+    def __init__(self, ground: Ground, joined: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
+        super().__init__("kubewright:index:Proof", ground.ctx.name("proving"), None, opts)
+        self._ground, self._objects = ground, dns.objects(ground.ctx.spec)
         # After the joins: its replicas spread over the nodes that there are, and each node has its image.
-        resolver = local_step(
-            ctx.name("dns"),
-            {**cluster, "objects": objects},
-            pulumi.ResourceOptions(parent=self, depends_on=list(joins.values())),
+        self._resolver = local_step(
+            ground.ctx.name("dns"),
+            {**ground.cluster, **ground.network, "objects": self._objects},
+            pulumi.ResourceOptions(parent=self, depends_on=joined),
             run="manifests",
             secrets=ground.logins.lasting,
         )
+
+    def prove(
+        self, endpoint: pulumi.Output[str], ca: pulumi.Output[str], after: Sequence[pulumi.Resource]
+    ) -> pulumi.Resource:
+        ground, ctx, spec = self._ground, self._ground.ctx, self._ground.ctx.spec
         running = [
             [ground.mark(node), [ground.staging.digests(node, group) for group in groups_of(node)]]
             for node in spec.nodes
         ]
-        self.step = local_step(
+        step = local_step(
             ctx.name("proof"),
             {
-                **cluster,
+                **ground.cluster,
+                **ground.network,
                 # So that it runs again after any change to what runs.
-                "of": as_json([running, objects]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest()),
+                "of": as_json([running, self._objects]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest()),
                 # Its record is what lets a rotation take its next step.
                 "rotation": rotation.positions(spec),
                 "reboots": {name: pool.reboot for name, pool in spec.pools.items() if pool.reboot},
                 "etcd": [ground.address(node) for node in spec.etcd_members],
-                "nodes": list(joins),
+                "nodes": [node.name for node in spec.nodes if node.role != "etcd"],
                 "controllers": [node.name for node in spec.controllers],
                 "image": catalog.image_name(catalog.artifact("probe-image", spec.kubernetes.version)),
                 "domain": spec.kubernetes.cluster_domain,
+                "policy": spec.addons.network_policy or spec.network.plugin in ("cilium", "calico"),
                 "endpoint": endpoint,
                 "ca": ca,
             },
-            pulumi.ResourceOptions(parent=self, depends_on=[resolver, *after, *ground.infrastructure.api_ready]),
+            pulumi.ResourceOptions(parent=self, depends_on=[self._resolver, *after, *ground.infrastructure.api_ready]),
             run="proof",
             secrets=ground.logins.lasting,
         )
-        self.step.stdout.apply(self._warn)
+        step.stdout.apply(self._warn)
         self.register_outputs({})
+        return step
 
     def _warn(self, said: str) -> None:
         for warning in json.loads(said)["warnings"]:

@@ -7,11 +7,13 @@ from typing import Any
 
 import pulumi
 
+from kubewright.components.gather import gather
 from kubewright.components.hosts import Host, Hosts
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.pki import Pki
 from kubewright.errors import Failure
+from kubewright.memory import PLANNING
 from kubewright.render import payloads
 from kubewright.render.files import Payload, digests_of
 from kubewright.render.view import View
@@ -34,17 +36,19 @@ class Staging(pulumi.ComponentResource):
         self._salt = salt.apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
         self._variables = pulumi.Output.secret(secret_variables(ctx.spec))
         machines = infrastructure.machines
-        self._shared = pulumi.Output.from_input(
+        self._shared = gather(
             {
-                "controllers": {node.name: machines[node.name].address for node in ctx.spec.controllers},
+                "controllers": {node.name: _foreseen(machines[node.name].address) for node in ctx.spec.controllers},
                 "api_address": infrastructure.api_address,
                 "vip": infrastructure.vip,
-            }
+            },
+            dict,
         )
-        self._etcd_members = {node.name: machines[node.name].address for node in ctx.spec.etcd_members}
+        self._etcd_members = {node.name: _foreseen(machines[node.name].address) for node in ctx.spec.etcd_members}
         #: By node: the steps that stage its files.
         self.steps: dict[str, list[pulumi.Resource]] = {}
         self._digests: dict[str, dict[str, pulumi.Output[dict[str, str]]]] = {}
+        self._accesses: dict[str, pulumi.Output[dict[str, object]]] = {}
         for node in ctx.spec.nodes:
             host = hosts.nodes[node.name]
             self._stage(host, "files", self._public(node, host))
@@ -78,33 +82,47 @@ class Staging(pulumi.ComponentResource):
     def _stage(self, host: Host, kind: str, payload: pulumi.Output[Payload]) -> None:
         name = host.machine.name
         opts = pulumi.ResourceOptions(parent=self, depends_on=[host.installed])
-        step = host.step(self._ctx.name(name, kind), ["stage", kind], payload.apply(lambda each: each.text), opts)
+        text = payload.apply(lambda each: each.by_line() if kind == "files" else each.text)
+        step = host.step(self._ctx.name(name, kind), ["stage", kind], text, opts)
         self.steps.setdefault(name, []).append(step)
         self._digests.setdefault(name, {})[kind] = pulumi.Output.unsecret(payload.apply(lambda each: each.digests))
 
     def _access(self, host: Host) -> pulumi.Output[dict[str, object]]:
-        own = self._logins.authorized
-        first = self._ctx.first_login_key.apply(str.strip) if own else None
-        return pulumi.Output.all(own, first).apply(
-            lambda keys: payloads.access(host.machine.ssh_user, [*keys[0], *self._ctx.spec.authorized_keys], keys[1])
-        )
+        user, own = host.machine.ssh_user, self._logins.authorized
+        if user not in self._accesses:
+            own = [_foreseen(key) for key in own]
+            keys = [*own, *self._ctx.spec.authorized_keys], self._ctx.first_login_key.apply(str.strip) if own else None
+            self._accesses[user] = gather(keys, lambda known: payloads.access(user, *known))
+        return self._accesses[user]
 
     def _public(self, node: Node, host: Host) -> pulumi.Output[Payload]:
         own: Mapping[str, Any] = {
             "address": host.machine.address,
             "facts": host.facts,
-            "certificates": self._pki.certificates(node),
+            "certificates": {name: _foreseen(each) for name, each in self._pki.certificates(node).items()},
             "etcd_members": self._etcd_members if node.role == "control-plane" else {},
         }
-        return pulumi.Output.all(own, self._shared, self._access(host)).apply(
-            lambda parts: payloads.public(View(self._ctx.spec, node, **parts[0], **parts[1]), parts[2])
+        return gather(
+            [own, self._shared, self._access(host)],
+            lambda parts: payloads.public(View(self._ctx.spec, node, **parts[0], **parts[1]), parts[2]),
         )
 
     def _keys(self, node: Node) -> pulumi.Output[Payload]:
         encryption = self._pki.encryption_keys if node.role == "control-plane" else []
-        return pulumi.Output.all({**self._pki.keys(node), "salt": self._salt}, encryption, self._variables).apply(
-            lambda parts: payloads.keys(self._ctx.spec, node, *parts)
+        return gather(
+            [{**self._pki.keys(node), "salt": self._salt}, encryption, self._variables],
+            lambda parts: payloads.keys(self._ctx.spec, node, *parts),
         )
+
+
+def _foreseen(value: pulumi.Output[str]) -> pulumi.Output[str]:
+    """In a preview, one value that only `up` will know hides all of a node's files. For `plan`, this stands in for it.
+
+    Not in other previews: Pulumi can hold an update to what its preview showed.
+    """
+    if not (pulumi.runtime.is_dry_run() and os.environ.get(PLANNING)):
+        return value
+    return value.apply(lambda text: text if isinstance(text, str) else "(known-after-up)", run_with_unknowns=True)
 
 
 def secret_variables(spec: Spec) -> dict[str, str]:

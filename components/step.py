@@ -11,6 +11,7 @@ import pulumi
 from pulumi_command import local, remote
 
 from kubewright import layout
+from kubewright.components.gather import gather
 from kubewright.memory import ARGUMENTS
 from kubewright.remote.shell import as_root
 
@@ -52,7 +53,7 @@ def local_step(
         update='printf %s "$PULUMI_COMMAND_STDOUT"' if once else on_update and LAUNCH + on_update,
         delete=on_delete and LAUNCH + on_delete,
         environment={ARGUMENTS: as_json(arguments)},
-        stdin=None if secrets is None else as_json(pulumi.Output.secret(secrets)),
+        stdin=None if secrets is None else _secret(as_json(secrets)),
         triggers=triggers,
         add_previous_output_in_env=once,
         logging=local.Logging.STDERR if warns else local.Logging.NONE,
@@ -83,4 +84,8 @@ def agent_step(
 
 
 def as_json(value: pulumi.Input[Any]) -> pulumi.Output[str]:
-    return pulumi.Output.from_input(value).apply(lambda plain: json.dumps(plain, sort_keys=True))
+    return gather(value, lambda plain: json.dumps(plain, sort_keys=True))
+
+
+def _secret(text: pulumi.Output[str]) -> pulumi.Output[str]:
+    return pulumi.Output.secret(text)

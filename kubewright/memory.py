@@ -6,6 +6,10 @@ from typing import Any
 
 #: The environment variable of a local step that holds its arguments.
 ARGUMENTS = "KUBEWRIGHT_STEP"
+#: Set by `kubewright plan` for its preview.
+PLANNING = "KUBEWRIGHT_PLANNING"
+#: Starts a node's files. Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.
+HEADING = "@files\n"
 
 
 class Memory:
@@ -29,13 +33,14 @@ class Memory:
         outputs = self.outputs(name)
         if outputs is None:
             return None
-        arguments: dict[str, Any] = json.loads((outputs.get("environment") or {}).get(ARGUMENTS) or outputs["stdin"])
+        text = (outputs.get("environment") or {}).get(ARGUMENTS) or outputs["stdin"]
+        arguments: dict[str, Any] = json.loads(text.removeprefix(HEADING))
         return arguments
 
     def steps(self, kind: str) -> dict[str, dict[str, Any]]:
         """The arguments of every recorded step `<node>/<kind>`, by node."""
         commands = (name for name, held in self.resources.items() if held["type"].startswith("command:"))
-        names = (name for name in commands if name.endswith(f"/{kind}"))
+        names = (name for name in commands if name.endswith(f"/{kind}") and not name.startswith("addon/"))
         return {name.removesuffix(f"/{kind}"): self.arguments(name) or {} for name in names}
 
     @property

@@ -25,7 +25,7 @@ def lint() -> None:
         "ruff check": _run(BIN / "ruff", "check", "--quiet"),
         "ruff format": _run(BIN / "ruff", "format", "--check", "--quiet"),
         # components/ is checked as kubewright/components, which is the name that it is imported by.
-        "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "__main__.py"),
+        "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "benchmarks", "__main__.py"),
         "shellcheck": _run(_shellcheck(), ".ci/run", *_sources(".sh")),
         "actionlint": _actionlint(),
         "gofmt": _formatted(go),

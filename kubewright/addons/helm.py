@@ -37,7 +37,7 @@ class Helm:
     """All that is done with it shares one deadline."""
 
     def __init__(self, api: Api, name: str, namespace: str, seconds: int) -> None:
-        self._api, self._name, self._namespace = api, name, namespace
+        self.api, self._name, self._namespace = api, name, namespace
         self._deadline = time.monotonic() + seconds
         self._rollout = Rollout(api, name, self._workloads)
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
@@ -64,7 +64,7 @@ class Helm:
 
     def _history(self) -> list[tuple[str, str]]:
         """Each revision's Secret and status, oldest first."""
-        listed = self._api.get(f"{self._secrets}?labelSelector=owner%3Dhelm,name%3D{self._name}")["items"]
+        listed = self.api.get(f"{self._secrets}?labelSelector=owner%3Dhelm,name%3D{self._name}")["items"]
         records = sorted((each["metadata"] for each in listed), key=lambda record: int(record["labels"]["version"]))
         return [(record["name"], record["labels"]["status"]) for record in records]
 
@@ -77,7 +77,7 @@ class Helm:
         ever_deployed = any(status in ("deployed", "superseded") for _, status in history)
         for secret, status in history:
             if status.startswith("pending") or not ever_deployed:
-                self._api.delete(f"{self._secrets}/{secret}")
+                self.api.delete(f"{self._secrets}/{secret}")
 
     def _run(self, verb: str, *options: str, stdin: bytes = b"") -> None:
         """Helm waits for hooks, and they may wait for workloads, so both are watched meanwhile."""
@@ -99,7 +99,7 @@ class Helm:
             said = base64.b64decode(answer["said"]).decode(errors="replace")
             # A hook that fails says why in its pod's log alone.
             self._rollout.check(each for each in self._hooks() if _revision(each) not in before)
-            raise self._refused(f"`helm {verb}` failed on {self._api.shell.name}", said or "it ran out of time")
+            raise self._refused(f"`helm {verb}` failed on {self.api.shell.name}", said or "it ran out of time")
 
     def _workloads(self) -> list[Object]:
         ours = {"meta.helm.sh/release-name": self._name, "meta.helm.sh/release-namespace": self._namespace}
@@ -107,7 +107,7 @@ class Helm:
         return [
             {**each, "kind": kind}
             for kind, version in KINDS.items()
-            for each in self._api.get(f"/apis/{version}/{kind.lower()}s{query}")["items"]
+            for each in self.api.get(f"/apis/{version}/{kind.lower()}s{query}")["items"]
             if ours.items() <= each["metadata"].get("annotations", {}).items()
             and "deletionTimestamp" not in each["metadata"]
         ]
@@ -117,7 +117,7 @@ class Helm:
         found = [
             {**each, "kind": kind}
             for kind, api in (("Job", "apis/batch/v1"), ("Pod", "api/v1"))
-            for each in self._api.get(f"/{api}/namespaces/{self._namespace}/{kind.lower()}s")["items"]
+            for each in self.api.get(f"/{api}/namespaces/{self._namespace}/{kind.lower()}s")["items"]
             if "helm.sh/hook" in each["metadata"].get("annotations", {})
         ]
         return [
@@ -125,7 +125,7 @@ class Helm:
         ]
 
     def _script(self, *arguments: str, stdin: bytes = b"") -> dict[str, str]:
-        return dict(self._api.shell.script("helm.sh", self._name, *arguments, stdin=stdin))
+        return dict(self.api.shell.script("helm.sh", self._name, *arguments, stdin=stdin))
 
     def _left(self) -> int:
         return max(round(self._deadline - time.monotonic()), 1)

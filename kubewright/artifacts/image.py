@@ -17,10 +17,17 @@ USER = "65535:65535"
 
 def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
     """Turn a static binary into `image.tar` beside it, an image that holds and runs only that."""
+    settings = {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"}
+    write_image(binary.with_name("image.tar"), catalog.image_name(artifact), {binary.name: binary}, settings, arch)
+    binary.unlink()
+
+
+def write_image(path: Path, name: str, programs: Mapping[str, Path], settings: Mapping[str, Any], arch: str) -> None:
+    """An image of one layer, which holds `programs` under their keys."""
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w", format=tarfile.USTAR_FORMAT) as archive:
-        _add(archive, binary.name, binary, 0o755)
-    binary.unlink()
+        for place, program in programs.items():
+            _add(archive, place, program, 0o755)
     blobs: dict[str, bytes] = {}
 
     def describe(media_type: str, content: bytes) -> dict[str, Any]:
@@ -32,7 +39,7 @@ def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
     config = {
         "architecture": arch,
         "os": "linux",
-        "config": {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"},
+        "config": settings,
         "rootfs": {"type": "layers", "diff_ids": [layers[0]["digest"]]},
     }
     manifest = {
@@ -42,7 +49,7 @@ def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
         "layers": layers,
     }
     top = describe(f"{OCI}.manifest.v1+json", _json(manifest))
-    write_archive(binary.with_name("image.tar"), catalog.image_name(artifact), top, blobs)
+    write_archive(path, name, top, blobs)
 
 
 def write_archive(path: Path, name: str, top: Mapping[str, Any], blobs: Mapping[str, bytes | Path]) -> None:

@@ -41,7 +41,8 @@ def _blockers(cloud: Connection, ours: Sequence[Thing], known: set[str]) -> Iter
 
     for balancer in lookups.balancers(cloud):
         if balancer.id not in known and balancer.vip_network_id in networks:
-            yield f"the load balancer {balancer.name} ({balancer.id}) is on the network {networks[balancer.vip_network_id]}"
+            network = networks[balancer.vip_network_id]
+            yield f"the load balancer {balancer.name} ({balancer.id}) is on the network {network}"
         elif balancer.id in names("load_balancer"):
             for kind, parts in (("listener", balancer.listeners), ("pool", balancer.pools)):
                 added = (part["id"] for part in parts if part["id"] not in known)

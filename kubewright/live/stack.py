@@ -25,7 +25,9 @@ AT_ONCE = 16
 def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
     program = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
     if program is None:
-        raise Failure("`pulumi` is not on the PATH; run `make setup` and `. .venv/bin/activate`, or install Pulumi")
+        raise Failure(
+            "`pulumi` is not on the PATH; install it, or in a clone run `make setup` and `. .venv/bin/activate`"
+        )
     return [program, *arguments, *(["--stack", stack] if stack else [])]
 
 

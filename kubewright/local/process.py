@@ -20,7 +20,9 @@ def run(*command: str | Path, stdin: str = "") -> str:
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, env={"PATH": SYSTEM_PATH})
     except FileNotFoundError:
-        raise Failure(f"{command[0]} is not installed on this machine; `make up` installs it") from None
+        raise Failure(
+            f"{command[0]} is not installed on this machine; `kubewright setup FILE` or `make up` installs it"
+        ) from None
     if done.returncode:
         raise Failure(f"`{' '.join(map(str, command))}` failed: {done.stderr.strip()}")
     return done.stdout

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import uuid
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from kubewright.errors import Failure
 from kubewright.local.container import NAMESPACES, Container, ensure_namespace, remove_namespace, remove_tree
-from kubewright.local.process import Process, run, spawn
+from kubewright.local.process import SYSTEM_PATH, Process, run, spawn
 from kubewright.paths import offline
 
 SITES = Path("/var/lib/kubewright-local")
@@ -57,6 +58,8 @@ class Site:
         """Refuses a site that would disturb this machine or another cluster."""
         if sys.platform != "linux" or os.geteuid() != 0:
             raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
+        if missing := [name for name in ("systemd-nspawn", "ip", "nft") if not shutil.which(name, path=SYSTEM_PATH)]:
+            raise Failure(f"this machine lacks {', '.join(missing)}; run `kubewright setup` with the cluster file")
         if (other := Site.named(self.name)) and other.owner != self.owner:
             raise Failure(
                 f"a local cluster named {self.name} exists already under another Pulumi state ({self.directory}); "

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from kubewright.errors import Failure
 from kubewright.live.stack import pulumi_command
-from kubewright.memory import ARGUMENTS
+from kubewright.memory import ARGUMENTS, HEADING, PLANNING
 
 #: What a preview has in place of a value that only `up` will know, and of a secret.
 UNKNOWN, SECRET = "04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]"
@@ -64,7 +64,7 @@ def _arguments(state: Mapping[str, Any]) -> dict[str, Any]:
     inputs = state.get("inputs") or {}
     environment = inputs.get("environment")
     text = environment.get(ARGUMENTS) if isinstance(environment, Mapping) else environment or inputs.get("stdin")
-    arguments: dict[str, Any] = {} if text in (None, UNKNOWN, SECRET) else json.loads(str(text))
+    arguments: dict[str, Any] = {} if text in (None, UNKNOWN, SECRET) else json.loads(str(text).removeprefix(HEADING))
     return arguments
 
 
@@ -114,7 +114,7 @@ def run(stack: str | None, *, refresh: bool, destroy: bool, progress: Callable[[
     progress(f"Running `pulumi {' '.join(verb)}`")
     began, pipe = time.monotonic(), subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"
+        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment | {PLANNING: "1"}, encoding="utf-8"
     ) as running:
         while True:
             try:

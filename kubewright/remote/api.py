@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -69,7 +70,8 @@ class Api:
 def path_of(manifest: Mapping[str, Any]) -> str:
     version, metadata = manifest["apiVersion"], manifest["metadata"]
     namespace = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-    return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{manifest['kind'].lower()}s/{metadata['name']}"
+    plural = re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
+    return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural}/{metadata['name']}"
 
 
 def until(seconds: float, look: Callable[[], T | None]) -> T | None:

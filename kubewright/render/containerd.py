@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from kubewright import layout
-from kubewright.artifacts import catalog
-from kubewright.artifacts.reference import Reference
+from kubewright.artifacts import catalog, selection
 from kubewright.render import trust, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
@@ -35,9 +34,7 @@ def files(view: View) -> list[File]:
     # It looks for its shim on the PATH first, where the host may have another version.
     environment = {"PATH": f"{view.folder('containerd')}:{units.PATH}", **trust.environment(view, CAS)}
     command = [view.program("containerd")]
-    own = [catalog.artifact(name, spec.kubernetes.version) for name in catalog.IMAGES]
-    images = {catalog.image_name(image): image for image in own}
-    images |= {Reference.parse(text).full_name: catalog.extra_image(text) for text in spec.artifacts.images}
+    images = selection.loaded_images(spec)
     return [
         units.service(UNIT, command, {"config": f"{FOLDER}/config.toml"}, environment=environment, extra=extra),
         File(f"{FOLDER}/config.toml", _config(view), (UNIT,)),

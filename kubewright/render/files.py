@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kubewright.memory import HEADING
+
 
 @dataclass(frozen=True)
 class File:
@@ -41,6 +43,10 @@ class Payload:
     text: str
     #: By group: the hash of that group's very bytes in `text`.
     digests: dict[str, str]
+
+    def by_line(self) -> str:
+        """For a short diff. The agent makes `text` of it again."""
+        return HEADING + json.dumps(json.loads(self.text), indent=0)
 
 
 def payload(groups: Mapping[str, Iterable[File]], salt: str = "", **rest: Any) -> Payload:

@@ -6,13 +6,14 @@ from typing import Any
 
 from kubewright.addons import helm, parcels
 from kubewright.artifacts import catalog, store
+from kubewright.remote import nodes
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     chart, secret_values = archive(arguments), secrets["content"]
     with helm.connect(arguments, secrets) as release:
         release.install(chart, arguments["values"], secret_values)
-        if not arguments["before_nodes"]:
+        if not (arguments["before_nodes"] or nodes.awaits_network(release.api, arguments)):
             release.wait()
 
 

@@ -3,10 +3,13 @@
 import contextlib
 from typing import Any
 
+from kubewright.addons.rollout import Rollout
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
-from kubewright.remote.api import Api
+from kubewright.remote.api import Api, until
 from kubewright.remote.shell import Shell
+
+NETWORK_SECONDS = 600
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
@@ -28,10 +31,26 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
         with nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token:
             shell.agent("activate", arguments={**request, "token": token})
         if arguments.get("network") == "chart":
-            nodes.await_network(api, name)
+            _await_network(api, name)
         nodes.await_ready(api, name, arguments["version"], arguments.get("network") == "optional")
     finally:
         nodes.uncordon(api, name)
+
+
+def _await_network(api: Api, name: str) -> None:
+    """A chart's network has images to pull first. One that cannot is named at once."""
+    rollout = Rollout(api, name, list)
+
+    def connected() -> bool:
+        if nodes.is_ready(api.get(nodes.node_path(name))):
+            return True
+        # Until then only pods on the host's network run, such as an operator on another node.
+        pods = api.get("/api/v1/pods?fieldSelector=spec.hostNetwork%3Dtrue")["items"]
+        own = [pod for pod in pods if pod["spec"].get("nodeName") == name]
+        rollout.check({**pod, "kind": "Pod"} for pod in own or pods if not nodes.is_ready(pod))
+        return False
+
+    until(NETWORK_SECONDS, connected)
 
 
 def _needs_drain(api: Api, name: str, version: str) -> bool:

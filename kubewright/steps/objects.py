@@ -12,7 +12,7 @@ from kubewright.addons.own import Object
 from kubewright.addons.rollout import KINDS, Rollout
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
-from kubewright.remote import roster
+from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, until
 
 NAME = "manifests"
@@ -29,10 +29,10 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     public = json.loads(parcels.read(arguments["owner"], NAME, arguments["digest"]))
     controllers = roster.controllers(arguments["owner"])
     with kubernetes.connect(controllers, secrets["login"], NAME) as api:
-        apply(api, [body or next(hidden) for body in public])
+        apply(api, [body or next(hidden) for body in public], not nodes.awaits_network(api, arguments))
 
 
-def apply(api: Api, objects: list[Object]) -> None:
+def apply(api: Api, objects: list[Object], waits: bool = True) -> None:
     ledger, entries = Ledger(api), [Entry.of(body) for body in objects]
     ledger.enter(entries)
     watched = [entry for entry in entries if KINDS.get(entry.kind) == entry.version]
@@ -46,7 +46,8 @@ def apply(api: Api, objects: list[Object]) -> None:
                 _await_served(api, body["metadata"]["name"])
         _insist(api, [body for body in objects if body["kind"] not in CONTAINERS], rollout)
         ledger.prune(entries)
-        rollout.wait(WAIT_SECONDS)
+        if waits:
+            rollout.wait(WAIT_SECONDS)
 
 
 def _insist(api: Api, objects: list[Object], rollout: Rollout) -> None:

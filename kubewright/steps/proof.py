@@ -12,9 +12,11 @@ from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
 from kubewright.remote.shell import Shell
 from kubewright.render import proof
+from kubewright.render.rbac import Manifest
 from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
+POLICY_SECONDS = 10
 UNPROVEN = "the nodes are NotReady until you install a pod network, so no pod was run to prove the cluster"
 CAUSES = {
     "dns:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or CoreDNS is down",
@@ -54,15 +56,7 @@ def prove(api: Api, arguments: dict[str, Any]) -> None:
     name = f"proof-{random.token_hex(3)}"
     objects = proof.objects(name, arguments["image"], arguments["domain"], server, client)
     try:
-        for manifest in objects:
-            api.apply(manifest)
-        asker = path_of(objects[-1])
-
-        def ended() -> str | None:
-            phase: str = api.get(asker)["status"]["phase"]
-            return phase if phase in ("Succeeded", "Failed") else None
-
-        if until(90, ended) != "Succeeded":
+        if _outcome(api, objects) != "Succeeded":
             story = "\n".join(pod_story(api, layout.NAMESPACE, f"{name}-{part}") for part in ("server", "client"))
             serving = nodes.is_ready(api.get(f"{BASE}/pods/{name}-server"))
             cause = next((cause for sign, cause in CAUSES.items() if serving and f"\n{sign}" in story), "")
@@ -74,8 +68,44 @@ def prove(api: Api, arguments: dict[str, Any]) -> None:
                 fix="mend that, then run `pulumi up` again",
                 evidence=story,
             )
+        if arguments.get("policy"):
+            _prove_denial(
+                api, proof.objects(name, arguments["image"], arguments["domain"], server, client, True), server
+            )
     finally:
         _clear(api)
+
+
+def _outcome(api: Api, objects: list[Manifest]) -> str | None:
+    """Of the pod that is the last of them."""
+
+    def ended() -> str | None:
+        phase: str = api.get(path_of(objects[-1]))["status"]["phase"]
+        return phase if phase in ("Succeeded", "Failed") else None
+
+    for manifest in objects:
+        api.apply(manifest)
+    return until(90, ended)
+
+
+def _prove_denial(api: Api, objects: list[Manifest], server: str) -> None:
+    """An enforcer that cannot set its rules still runs, and lets everything through."""
+
+    def denied() -> bool:
+        until(10, lambda: api.call("DELETE", path_of(objects[-1]), tolerate=[404]) is None)
+        return _outcome(api, objects) == "Failed"
+
+    try:
+        if not until(POLICY_SECONDS, denied):
+            raise Diagnosis(
+                server,
+                "policy-not-enforced",
+                "a pod here answers a client that a NetworkPolicy denies",
+                cause="the enforcer's pod on this node is failing, or the kernel lacks nft_queue and nfnetlink_queue",
+                fix="mend what that pod's log says, or use an image with those modules; then run `pulumi up` again",
+            )
+    finally:
+        api.delete(path_of(objects[0]))
 
 
 def _ready_nodes(api: Api, wanted: list[str]) -> list[Any]:

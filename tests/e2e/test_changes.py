@@ -13,6 +13,7 @@ import pytest
 
 from kubewright.local.site import HOST, Site
 from tests.support import aging, checks, servers
+from tests.support.plans import up_as_planned
 from tests.support.stack import Stack, changed, eventually
 from tests.support.traffic import Traffic
 
@@ -25,7 +26,8 @@ ALONE = {"api_gap": 90}
 @pytest.fixture(scope="module")
 def stack(new_stack):
     pools = {"control": {"role": "control-plane", "count": 1}, "workers": {"role": "worker", "nodes": ["a", "b"]}}
-    stack = new_stack("life", {"kubernetes": {"version": "1.33.4"}, "local": {}, "pools": pools}, servers.S3_KEYS)
+    cluster = {"kubernetes": {"version": "1.33.4"}, "addons": {}, "local": {}, "pools": pools}
+    stack = new_stack("life", cluster, servers.S3_KEYS)
     stack.up()
     return stack
 
@@ -76,7 +78,7 @@ def test_one_controller_grows_to_three(stack, traffic):
     stack.cluster["pools"]["control"]["count"] = 3
     stack.cluster["protect"] = True
     with traffic.running(**ALONE):
-        stack.up()
+        up_as_planned(stack)
     assert etcd(stack) == (cluster_id, [FIRST, SECOND, THIRD])
     assert checks.all_ready(stack)
 
@@ -121,7 +123,11 @@ def test_a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
         assert not stack.get("node/life-workers-a")["spec"].get("unschedulable")
         stack.kubectl("delete", "pdb/stubborn", "deploy/stubborn")
         stack.kubectl("rollout", "status", "deploy/shop")
-        assert {name.partition("/")[0] for name in changed(stack.up())} <= {"life-workers-a", "proof"}
+        assert {name.partition("/")[0] for name in changed(up_as_planned(stack)[1])} <= {
+            "life-workers-a",
+            "proof",
+            "settings",
+        }
     assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())
     assert not stack.container("life-workers-a").exists()
 
@@ -132,7 +138,7 @@ def test_the_upgrade_rolls_after_a_snapshot(stack, traffic):
     stack.cluster["pools"]["workers"]["drain_seconds"] = 120
     etcd_started = started(stack, FIRST, "etcd", "containerd")
     with traffic.running():
-        said = stack.up()
+        _, said = up_as_planned(stack)
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in stack.get("nodes")["items"]} == {"v1.34.3"}
     assert not any(node["spec"].get("unschedulable") for node in stack.get("nodes")["items"])
     assert "upgrade-" in stack.ssh(FIRST, "ls /var/lib/kubewright/backups")
@@ -172,7 +178,7 @@ def old(stack):
 def rotate(stack, traffic, step):
     stack.cluster["rotation"] = {name: {"generation": 2, "step": step} for name in ROTATED}
     with traffic.running():
-        stack.up()
+        up_as_planned(stack)
 
 
 def who(stack, user):
@@ -265,7 +271,7 @@ def test_the_first_controller_is_replaced_when_dead_at_its_own_address(stack, tr
     stack.cluster["pools"]["control"]["replace"] = {"1": 1}
     with traffic.running():
         stack.container(FIRST).stop()
-        stack.up()
+        up_as_planned(stack)
     assert etcd(stack) == (cluster_id, members)
     assert stack.address(FIRST) == address and stack.get("node", FIRST)["metadata"]["uid"] != uid
 

@@ -13,7 +13,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
+from kubewright.diagnosis import Diagnosis
 from kubewright.local.site import Site
+from kubewright.steps import proof
 from tests.support import checks, host
 from tests.support.stack import SECRET, Stack, changed, eventually
 
@@ -78,9 +80,21 @@ def test_the_rule_for_the_metadata_address_stops_pods_and_not_the_node(stack):
     stack.kubectl("delete", "pod/curious", "--wait=false")
 
 
+def test_the_proof_names_a_network_policy_that_nothing_enforces(stack):
+    with stack.live() as cluster, cluster.api() as api, pytest.raises(Diagnosis, match="policy-not-enforced"):
+        proof.prove(api, {**cluster.arguments("proof"), "policy": True})
+    assert not stack.get("networkpolicies", "--all-namespaces")["items"]
+
+
 def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(stack, tmp_path):
     one_node = {"all": {"role": "control-plane", "count": 1}}
-    cluster = {"ttl": "2h", "local": {}, "network": {"plugin": "none"}, "pools": one_node}
+    cluster = {
+        "ttl": "2h",
+        "local": {},
+        "addons": {"metrics_server": False},
+        "network": {"plugin": "none"},
+        "pools": one_node,
+    }
     other = Stack(tmp_path, "brief", cluster, stack.shared_state())
 
     def reap(*options):
@@ -229,7 +243,7 @@ def test_a_team_key_comes_and_goes_and_a_wrong_host_key_stops_the_run(stack):
     assert lets_in(WORKER) and lets_in(CONTROLLERS[0])
 
     del stack.cluster["authorized_keys"]
-    assert changed(stack.up()) == {f"{node}/files" for node in stack.nodes()}
+    assert changed(stack.up()) == {"settings", *(f"{node}/files" for node in stack.nodes())}
     assert not lets_in(WORKER) and not lets_in(CONTROLLERS[0])
 
 

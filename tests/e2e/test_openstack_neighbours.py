@@ -2,7 +2,6 @@
 
 import base64
 import configparser
-import contextlib
 import json
 import subprocess
 
@@ -12,7 +11,6 @@ from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
 from kubewright.diagnosis import Diagnosis
-from kubewright.live.stack import LiveCluster
 from kubewright.remote import nodes
 from kubewright.steps import cloud_nodes
 from tests.support import checks, project
@@ -93,11 +91,10 @@ def credentials(member):
 
 
 def test_switching_the_cloud_controller_on_prepares_a_live_cluster_and_does_it_no_harm(stack, member):
-    """No registry here has its chart or its image, so the run ends at its release."""
-    stack.cluster["addons"]["cloud_controller"] = True
-    stack.write(stack.cluster)
-    done = stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False)
-    assert done.returncode and "addon/cloud-controller" in done.stdout.partition("Diagnostics:")[2]
+    """No registry here has its image, so the run ends at its pod, which is kept from asking for it."""
+    absent = {"image": {"repository": "localhost/absent"}, "imagePullPolicy": "Never"}
+    stack.cluster["addons"] |= {"cloud_controller": True, "values": {"cloud-controller": absent}}
+    assert "localhost/absent" in stack.refused("up")
 
     node = stack.get("node", NODE)
     assert node["spec"]["providerID"] == f"openstack:///{member.compute.find_server(NODE).id}"
@@ -131,10 +128,8 @@ def test_cloud_conf_logs_in_with_a_credential_of_the_clusters_own(stack, member,
     assert secret not in stack.printed + stack.run("pulumi", "stack", "export").stdout
 
 
-def test_a_controller_that_stays_silent_leaves_no_taint_on_a_live_node(stack, monkeypatch):
-    for name, value in stack.env.items():
-        monkeypatch.setenv(name, value)
-    with contextlib.chdir(stack.folder), LiveCluster(None).api() as api, pytest.raises(Diagnosis) as raised:
+def test_a_controller_that_stays_silent_leaves_no_taint_on_a_live_node(stack):
+    with stack.live() as live, live.api() as api, pytest.raises(Diagnosis) as raised:
         cloud_nodes.initialise(api, [NODE], 1)
     assert raised.value.seen == f"the cloud controller has not initialised {NODE}"
     assert not stack.get("node", NODE)["spec"].get("taints")

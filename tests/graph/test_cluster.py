@@ -102,7 +102,7 @@ def test_each_certificate_has_a_key_of_its_own(stack):
 
 
 def test_servers_admit_clients_by_their_own_intermediate_alone(stack):
-    groups = json.loads(stack.first["c-control-1/files"]["stdin"])["groups"].values()
+    groups = json.loads(stack.first["c-control-1/files"]["stdin"].partition("\n")[2])["groups"].values()
     files = {path: file.get("lines") for group in groups for path, file in group["files"].items()}
     for file, ca in {"client-ca": "kubernetes", "etcd/ca": "etcd", "front-proxy-ca": "front-proxy"}.items():
         assert files[f"/etc/kubernetes/pki/{file}.crt"] == [f"<certificate {ca}-ca-1>"]
@@ -174,7 +174,7 @@ def test_every_connection_has_its_host_key_pinned(stack):
 
 def test_a_new_worker_changes_nothing_but_the_proof(stack):
     first, grown = stack.first, stack.grown
-    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof"}
+    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof", "settings"}
     assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
 
 

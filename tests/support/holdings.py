@@ -1,6 +1,6 @@
 """What a project holds, by id, on any cloud: it may lack Octavia or Cinder, and need not be empty."""
 
-from kubewright.cloud import lookups, preflight
+from kubewright.cloud import lookups
 
 
 def holdings(cloud):
@@ -16,6 +16,6 @@ def holdings(cloud):
         cloud.compute.server_groups(),
         cloud.identity.application_credentials(cloud.current_user_id),
         cloud.load_balancer.load_balancers() if "load-balancer" in services else (),
-        cloud.block_storage.volumes() if services & preflight.VOLUME_SERVICES else (),
+        cloud.block_storage.volumes() if services & lookups.VOLUME_SERVICES else (),
     ]
     return {f"{type(thing).__name__} {thing.name} {thing.id}" for listing in listings for thing in listing}

@@ -1,5 +1,6 @@
 """A Pulumi stack in a project folder of its own, driven as a user drives one."""
 
+import contextlib
 import json
 import os
 import re
@@ -9,9 +10,11 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import yaml
 
+from kubewright.live.stack import LiveCluster
 from kubewright.local.site import Site
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -169,10 +172,20 @@ class Stack:
         """Runs a script as root, through the `ssh_config` output."""
         return self.run("ssh", "-F", "ssh_config", node, "sudo sh -e", stdin=script, check=check, merged=False).stdout
 
+    def logins(self, node):
+        """How many SSH connections the node has accepted, this one included."""
+        return int(self.ssh(node, "journalctl --sync; journalctl --quiet --grep '^Accepted publickey' | wc -l"))
+
     def etcdctl(self, node, arguments):
         pki = "/etc/kubernetes/pki/etcd"
         identity = f"--cacert {pki}/ca.crt --cert {pki}/server.crt --key {pki}/server.key"
         return self.ssh(node, f"/opt/kubewright/bin/etcdctl {identity} {arguments} | tr -cd '[:print:]\\n'")
+
+    @contextlib.contextmanager
+    def live(self):
+        """The cluster as the commands see it, to run a part of a step by itself."""
+        with mock.patch.dict(os.environ, self.env, clear=True), contextlib.chdir(self.folder):
+            yield LiveCluster(None)
 
     def container(self, node):
         """A local machine, to pull its plug."""

@@ -1,6 +1,7 @@
 package activate
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,10 +33,12 @@ func Stage(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !json.Valid(payload) {
+	// Files come line by line under a heading, for a preview's sake. Their digests are of the compact form.
+	var compact bytes.Buffer
+	if json.Compact(&compact, bytes.TrimPrefix(payload, []byte("@files\n"))) != nil {
 		return errors.New("the files arrived incomplete")
 	}
-	if err := stage.Keep(args[0], payload); err != nil || args[0] == "keys" {
+	if err := stage.Keep(args[0], compact.Bytes()); err != nil || args[0] == "keys" {
 		return err
 	}
 	return activateHost(ctx)

@@ -1,11 +1,10 @@
-"""The CIS exceptions and the control plane's metrics, on three controllers and two workers."""
+"""The CIS exceptions and the control plane's metrics."""
 
 import contextlib
 import re
 import shlex
 import subprocess
 
-import pytest
 import requests
 import yaml
 
@@ -20,14 +19,6 @@ JOBS = {
     "kube-scheduler": (10259, 'leader_election_master_status{name="kube-scheduler"}'),
     "kube-proxy": (10249, "kubeproxy_sync_proxy_rules_duration_seconds_count"),
 }
-
-
-@pytest.fixture(scope="module")
-def stack(new_stack):
-    pools = {"control": {"role": "control-plane", "count": 3}, "workers": {"role": "worker", "count": 2}}
-    stack = new_stack("hard", {"local": {}, "pools": pools, "addons": {"control_plane_metrics": True}})
-    stack.up()
-    return stack
 
 
 def example(heading):

@@ -1,0 +1,96 @@
+"""What the floor and kubeadm share: the machines that kubewright built, and the same proof at the end."""
+
+import http.client
+import json
+import ssl
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+from kubewright import layout
+from kubewright.artifacts import catalog
+from kubewright.local.container import remove_tree
+from kubewright.local.site import Site
+from kubewright.remote.api import Api, until
+from kubewright.remote.nodes import is_ready
+from kubewright.remote.shell import Shell
+from kubewright.steps import proof
+from tests.support.stack import Stack
+
+#: Leaves containerd with its images and no container.
+STOP = f"""
+systemctl stop kubelet
+ctr="{layout.BIN}/ctr --namespace k8s.io"
+for id in $($ctr containers list --quiet); do
+    $ctr tasks delete --force "$id" || true
+    $ctr containers delete "$id"
+done
+"""
+
+
+class DirectApi(Api):
+    """Over HTTPS from this machine."""
+
+    def __init__(self, address: str, ca: Path, certificate: Path, key: Path) -> None:
+        self.shell = cast(Shell, SimpleNamespace(name=address))
+        self._address, self._tls = address, ssl.create_default_context(cafile=ca)
+        self._tls.load_cert_chain(certificate, key)
+
+    def request(self, method: str, path: str, body: Any = None, kind: str = "application/json") -> tuple[int, str]:
+        connection = http.client.HTTPSConnection(self._address, layout.API_PORT, timeout=30, context=self._tls)
+        try:
+            connection.request(method, path, None if body is None else json.dumps(body), {"Content-Type": kind})
+            answer = connection.getresponse()
+            return answer.status, answer.read().decode()
+        except (OSError, http.client.HTTPException) as error:
+            return 0, str(error)
+        finally:
+            connection.close()
+
+
+def on_all(nodes: Sequence[str], work: Callable[[str], object]) -> None:
+    with ThreadPoolExecutor(len(nodes)) as threads:
+        list(threads.map(work, nodes))
+
+
+def switch_off(stack: Stack, script: str = "") -> None:
+    """Leaves each machine off, with no trace of the cluster that it ran but its files."""
+
+    def clear(node: str) -> None:
+        container = stack.container(node)
+        stack.ssh(node, STOP + script)
+        container.stop()
+        for folder in (container.disk / "var/lib/etcd/member", container.directory / "kubelet/pods"):
+            if folder.exists():
+                remove_tree(folder)
+
+    on_all(stack.nodes(), clear)
+
+
+def switch_on(stack: Stack) -> None:
+    site = Site.named(stack.name)
+    assert site
+    on_all(stack.nodes(), lambda node: site.start_machine(site.container(node)))
+
+
+def wait(what: str, look: Callable[[], object]) -> None:
+    if not until(400, look):
+        raise RuntimeError(f"waited in vain for {what}")
+
+
+def await_nodes(api: Api, stack: Stack) -> None:
+    wait("the nodes", lambda: sum(map(is_ready, api.get("/api/v1/nodes")["items"])) == len(stack.nodes()))
+
+
+def prove(api: Api, stack: Stack) -> None:
+    deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+    wait("CoreDNS", lambda: api.get(deployment)["status"].get("availableReplicas") == 2)
+    arguments = {
+        "nodes": stack.nodes(),
+        "controllers": stack.nodes("control-plane"),
+        "image": catalog.image_name(catalog.artifact("probe-image", "")),
+        "domain": "cluster.local",
+    }
+    proof.prove(api, arguments)

@@ -1,0 +1,118 @@
+"""kubewright's own work on local clusters."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks import engine, timeline
+from benchmarks.figures import Figures
+from kubewright.local.process import run
+from kubewright.local.site import Site
+from tests.support.stack import Stack
+
+NAME = "bench"
+
+
+@contextlib.contextmanager
+def local_stack(workers: int, **more: Any) -> Iterator[Stack]:
+    """Without metrics-server, which neither the floor nor kubeadm has."""
+    if Site.named(NAME):
+        raise RuntimeError(f"a local cluster named {NAME} exists; destroy it first")
+    pools = {"control": {"role": "control-plane", "count": 3}, "workers": {"role": "worker", "count": workers}}
+    with tempfile.TemporaryDirectory(prefix="kubewright-bench-") as folder:
+        try:
+            yield Stack(folder, NAME, {"local": {}, "addons": {"metrics_server": False}, "pools": pools, **more})
+        finally:
+            if site := Site.named(NAME):
+                site.down()
+
+
+def small(figures: Figures, picture: Path) -> None:
+    with local_stack(3) as stack:
+        created = _create(figures, stack, "")
+        dependencies = {each["urn"]: each.get("dependencies", []) for each in _resources(stack)}
+        picture.write_text(timeline.svg(created, dependencies))
+        before = _logins(stack)
+        for verb in ("preview", "up"):
+            figures.add(verb, engine.watch(stack, verb, "--expect-no-changes").seconds)
+        figures.add("SSH connections with no change", sum(_since(before, stack).values()))
+        _empty_program(figures)
+        _add_worker(figures, stack, "")
+        stack.cluster["pools"]["workers"]["count"] -= 1
+        figures.add("remove a worker", engine.watch(stack, "up").seconds)
+        figures.add("destroy", engine.watch(stack, "destroy").seconds)
+
+
+def large(figures: Figures) -> None:
+    with local_stack(47) as stack:
+        _create(figures, stack, ", large")
+        _add_worker(figures, stack, ", large")
+
+
+def previews(figures: Figures) -> None:
+    """Of a new stack: no state of that size can be built here."""
+    for nodes in (100, 1000):
+        with local_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
+            done = engine.watch(stack, "preview")
+            figures.add(f"preview {nodes}", done.seconds)
+            figures.add(f"preview {nodes}: peak MiB", done.peak_mib)
+
+
+def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
+    created = engine.watch(stack, "up")
+    stack.read_outputs()
+    figures.add(f"create{size}", created.seconds)
+    figures.add(f"create{size}: peak MiB", created.peak_mib)
+    [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
+    figures.add(f"create{size}: state KiB", state.stat().st_size / 1024)
+    site, resources = Site.named(NAME), _resources(stack)
+    assert site
+    link = json.loads(run("ip", "-json", "-stats", "link", "show", site.hub))[0]
+    figures.add(f"create{size}: KiB sent per node", link["stats64"]["tx"]["bytes"] / 1024 / len(stack.nodes()))
+    figures.add(f"create{size}: resources", len(resources))
+    logins = _logins(stack)
+    for role in ("control-plane", "worker"):
+        nodes = stack.nodes(role)
+        own = [each for each in resources if f"/{nodes[0]}/" in each["urn"]]
+        figures.add(f"create{size}: resources per {role} node", len(own))
+        figures.add(f"create{size}: state KiB per {role} node", len(json.dumps(own, indent=4)) / 1024)
+        figures.add(
+            f"create{size}: SSH connections per {role} node", sum(logins[node] - 1 for node in nodes) / len(nodes)
+        )
+    return created
+
+
+def _add_worker(figures: Figures, stack: Stack, size: str) -> None:
+    before, others = _logins(stack), stack.nodes("worker")
+    stack.cluster["pools"]["workers"]["count"] += 1
+    figures.add(f"add a worker{size}", engine.watch(stack, "up").seconds)
+    since = _since(before, stack)
+    figures.add(f"add a worker{size}: SSH connections to other workers", sum(since[node] for node in others))
+
+
+def _empty_program(figures: Figures) -> None:
+    with tempfile.TemporaryDirectory(prefix="kubewright-bench-") as folder:
+        stack = Stack(folder, "empty", {})
+        (stack.folder / "__main__.py").write_text("import pulumi\n")
+        engine.watch(stack, "up")
+        for verb in ("preview", "up"):
+            figures.add(f"empty {verb}", engine.watch(stack, verb).seconds)
+
+
+def _resources(stack: Stack) -> list[dict[str, Any]]:
+    exported = stack.run("pulumi", "stack", "export", merged=False).stdout
+    return list(json.loads(exported)["deployment"]["resources"])
+
+
+def _logins(stack: Stack) -> dict[str, int]:
+    """By each node's sshd, with the one that asks."""
+    with ThreadPoolExecutor(8) as threads:
+        return dict(zip(stack.nodes(), threads.map(stack.logins, stack.nodes()), strict=True))
+
+
+def _since(before: dict[str, int], stack: Stack) -> dict[str, int]:
+    return {node: count - before[node] - 1 for node, count in _logins(stack).items()}

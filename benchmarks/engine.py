@@ -1,0 +1,70 @@
+"""One Pulumi command, watched: its time, its peak memory, and when each resource's step began and ended."""
+
+import contextlib
+import json
+import subprocess
+import time
+from dataclasses import dataclass, field
+
+import psutil
+
+from tests.support.stack import Stack
+
+TICK = 0.05
+TICKS_PER_MEMORY_SAMPLE = 20
+
+
+@dataclass
+class Run:
+    seconds: float = 0
+    #: The resident sets of the engine, the program, the plugins and the steps together.
+    peak_mib: float = 0
+    #: By URN, for steps that did work: seconds since the command began.
+    began: dict[str, float] = field(default_factory=dict)
+    ended: dict[str, float] = field(default_factory=dict)
+
+
+def watch(stack: Stack, verb: str, *options: str) -> Run:
+    stack.write(stack.cluster)
+    events, output = stack.folder / "events.jsonl", stack.folder / "output.txt"
+    events.write_text("")
+    unasked = [] if verb == "preview" else ["--yes", "--skip-preview"]
+    command = ["pulumi", "--non-interactive", verb, *unasked, *options, "--event-log", str(events)]
+    env = stack.env | {"PULUMI_DEBUG_COMMANDS": "true"}  # Without it there is no --event-log.
+    run, start, ticks, partial = Run(), time.monotonic(), 0, b""
+    with (
+        output.open("w") as printed,
+        events.open("rb") as log,
+        subprocess.Popen(command, cwd=stack.folder, env=env, stdout=printed, stderr=printed) as process,
+    ):
+        running = True
+        while running:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(TICK)
+            running, ticks, run.seconds = process.returncode is None, ticks + 1, time.monotonic() - start
+            # The engine's own timestamps are whole seconds.
+            *lines, partial = (partial + log.read()).split(b"\n") if verb == "up" else [b""]
+            for line in lines:
+                _note(run, json.loads(line))
+            if running and ticks % TICKS_PER_MEMORY_SAMPLE == 0:
+                run.peak_mib = max(run.peak_mib, _resident_mib(process.pid))
+    if process.returncode:
+        raise RuntimeError(f"`pulumi {verb}` failed in {stack.folder}:\n{output.read_text()[-4000:]}")
+    return run
+
+
+def _note(run: Run, event: dict[str, dict[str, dict[str, str]]]) -> None:
+    for kind, times in (("resourcePreEvent", run.began), ("resOutputsEvent", run.ended)):
+        step = event.get(kind, {}).get("metadata")
+        if step and step["op"] != "same" and not step["type"].startswith(("kubewright:", "pulumi:")):
+            times[step["urn"]] = run.seconds
+
+
+def _resident_mib(pid: int) -> float:
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        engine = psutil.Process(pid)
+        for process in (engine, *engine.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+    return total / 2**20

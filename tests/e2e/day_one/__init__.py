@@ -1,0 +1,1 @@
+"""What a new cluster offers. These modules share one."""
