@@ -135,7 +135,6 @@ class Addons(pulumi.ComponentResource):
         """The removal is a resource of its own, made first, so that it also takes away what a failed run left."""
         ground, ctx = self._ground, self._ground.ctx
         secrets = {"login": ground.logins.lasting, "content": secret}
-        helms = [ground.hosts.nodes[node.name].installed for node in ctx.spec.controllers]
         removal = local_step(
             ctx.name("addon", name, "removal"),
             {
@@ -145,7 +144,7 @@ class Addons(pulumi.ComponentResource):
                 "of": arguments.apply(own.digest),
             },
             pulumi.ResourceOptions(
-                parent=self, depends_on=[*after, *helms], delete_before_replace=True, deleted_with=ground.anchor
+                parent=self, depends_on=after, delete_before_replace=True, deleted_with=ground.anchor
             ),
             on_delete=f"{kind}_delete",
             secrets=secrets,

@@ -95,6 +95,7 @@ class Cluster(pulumi.ComponentResource):
             done, replaced = {step for step in done if step[0] in workers}, replaced & workers
         else:
             _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
+            _refuse(guards.cloud_switch(spec, memory.steps("join"), replaced))
             lifetime.refuse_forced_loss(ctx, infrastructure, memory.steps("etcd"))
 
         pki = Pki(ctx, infrastructure, child)
@@ -107,9 +108,7 @@ class Cluster(pulumi.ComponentResource):
         cloud, addons = CloudIntegration(ground, identity.private_key_pem, approval, child), Addons(ground, child)
         network = addons.before_nodes([approval])
         addons.cloud_controller([approval, *cloud.ready], cloud.digest)
-        # A release waits for every controller's Helm, and a controller's replacement for the other nodes' joins.
-        ahead = [] if any(node.name in replaced for node in spec.controllers) else network
-        nodes = Nodes(ground, approval, ahead, pki.issue, child)
+        nodes = Nodes(ground, approval, network, pki.issue, child)
         joined = list(nodes.joins.values())
         schedulable = cloud.initialised([*joined, *addons.ready(joined)])
         self.api_endpoint = pulumi.Output.concat(

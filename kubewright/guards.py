@@ -80,6 +80,13 @@ def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str],
         yield "kubernetes.version: cannot change while controllers are being replaced; make the two changes in two runs"
 
 
+def cloud_switch(spec: Spec, joins: Records, replaced: Collection[str]) -> Iterator[str]:
+    """A new machine takes no pod until the controller works, which is not proved before every node has joined."""
+    was_off = bool(joins) and not any("provider_id" in join for join in joins.values())
+    if spec.addons.cloud_controller and was_off and replaced:
+        yield "addons.cloud_controller: cannot be switched on while machines are replaced; do that in two runs"
+
+
 def forced_loss(members: Collection[str], forced: Collection[str]) -> Iterator[str]:
     """`forced` are members whose machines Pulumi itself was told to replace, which it does at once."""
     if forced and len(members) - len(forced) <= len(members) // 2:

@@ -8,14 +8,15 @@ from pathlib import Path
 from kubewright.artifacts import catalog, conda, golang
 from kubewright.artifacts.cache import notice
 from kubewright.errors import Failure
-from toolchain import CHECKOUT, VENV, host, install, offline
+from kubewright.scaffold import programs
+from toolchain import CHECKOUT, VENV, install, offline
 
 BIN = VENV / "bin"
 
 
 def setup_tests() -> None:
     install.setup()
-    host.require(host.SSH)
+    programs.require(programs.SSH)
 
 
 def lint() -> None:
@@ -52,7 +53,7 @@ def _run(*command: str | Path, cwd: Path = CHECKOUT, env: Mapping[str, str] | No
 def _shellcheck() -> str | Path:
     if (BIN / "shellcheck").exists():
         return BIN / "shellcheck"
-    host.require({"shellcheck": "shellcheck"})
+    programs.require({"shellcheck": "shellcheck"})
     return "shellcheck"
 
 

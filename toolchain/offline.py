@@ -1,12 +1,11 @@
 """Pulumi and its plugins from the Go module proxy and conda-forge alone."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 from kubewright.artifacts import conda, golang
-from kubewright.artifacts.cache import file_digest, notice
+from kubewright.artifacts.cache import file_digest, link_or_copy, notice
 from kubewright.errors import Failure
 from toolchain import pins
 from toolchain.layout import Toolchain, keyed, once
@@ -59,20 +58,12 @@ def _build(module: Path, into: Path, link: str, *packages: str) -> None:
 
 
 def _assemble(toolchain: Toolchain, engine: Path, plugins: Path) -> None:
-    _link(engine / "pulumi", toolchain.bin / "pulumi")
+    link_or_copy(engine / "pulumi", toolchain.bin / "pulumi")
     host = conda.environment(pins.LANGUAGE_HOST, dependencies=False)
+    # Not symbolic links: these programs look for their companions beside their real path.
     for name in ("pulumi-language-python", "pulumi-language-python-exec"):
-        _link(host / "bin" / name, toolchain.bin / name)
+        link_or_copy(host / "bin" / name, toolchain.bin / name)
     for name in pins.PLUGINS:
-        _link(plugins / name, toolchain.plugin(name))
+        link_or_copy(plugins / name, toolchain.plugin(name))
     [provider] = conda.environment(pins.TLS_PROVIDER, dependencies=False).glob("plugins/**/terraform-provider-tls_v*")
-    _link(provider, toolchain.plugin("tls").with_name("terraform-provider-tls"))
-
-
-def _link(source: Path, target: Path) -> None:
-    """Not a symbolic link: these programs look for their companions beside their real path."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copy2(source, target)
+    link_or_copy(provider, toolchain.plugin("tls").with_name("terraform-provider-tls"))

@@ -16,9 +16,9 @@ from pathlib import Path
 from kubewright import phases
 from kubewright.artifacts.cache import replacing
 from kubewright.errors import Failure
-from kubewright.scaffold import warm
+from kubewright.scaffold import programs, warm
 from kubewright.spec import Spec, load
-from toolchain import VENV, host, install, state
+from toolchain import VENV, install, state
 
 PULUMI = str(VENV / "bin" / "pulumi")
 LAB_CLOUDS = ("lab", "lab-admin", "lab-tls")
@@ -67,7 +67,7 @@ def down(stack: str = "local") -> None:
     if _short(stack) not in known:
         print(f"There is no stack {stack} in {backend}, so nothing was destroyed.")
         return
-    host.require(host.SSH)
+    programs.require(programs.SSH)
     state.release_dead_locks(backend, stack)
     if not _show(_way_to(spec) if spec else [], "destroy", "--stack", stack, "--suppress-outputs"):
         raise Failure(f"`pulumi destroy` did not finish. Fix the cause above, and run `{_make('down', stack)}` again.")

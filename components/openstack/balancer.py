@@ -30,8 +30,8 @@ class Balancer:
         )
         self.address, self.port_id = balancer.vip_address, balancer.vip_port_id
         # Which provider is a cloud's default shows only on a load balancer.
-        self.provider = pulumi.Output.from_input(settings.octavia.provider or balancer.loadbalancer_provider)
-        ovn = self.provider.apply(lambda found: found == "ovn")
+        provider = pulumi.Output.from_input(settings.octavia.provider or balancer.loadbalancer_provider)
+        ovn = provider.apply(lambda found: found == "ovn")
         idle = ovn.apply(lambda is_ovn: None if is_ovn else IDLE_MILLISECONDS)
         # With ovn, the controllers' security group sees each client's address and does this.
         clients = sorted({str(cidr) for cidr in (*settings.api_cidrs, project.plan.site.cidr)})

@@ -1,5 +1,6 @@
 """The login and settings that the cloud controller and Cinder's driver run with."""
 
+import json
 from typing import Any
 
 import pulumi
@@ -12,10 +13,7 @@ from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 
 
-def cloud_files(
-    project: Project, network: Network, first: pulumi.Resource, provider: pulumi.Output[str] | None
-) -> pulumi.Output[dict[str, str]] | None:
-    """`provider` is that of the API's load balancer, which shows the cloud's default."""
+def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> pulumi.Output[dict[str, str]] | None:
     ctx, access, external = project.ctx, project.plan.access, project.plan.site.external
     if access is None:
         return None
@@ -31,21 +29,25 @@ def cloud_files(
         )
         login = made.id, made.secret
 
+    # A colleague may trust the cloud's CA through the system, where it cannot be picked out.
+    recorded = ctx.memory.outputs("cloud-config")
+    ca = access.ca or (json.loads(recorded["stdin"])["files"]["ca.crt"] if recorded else "")
+
     def files(known: list[Any]) -> dict[str, str]:
-        credential_id, secret, subnet_id, found = known
-        octavia = {"provider": found or access.octavia_provider, "flavor": project.plan.balancer_flavor}
+        credential_id, secret, subnet_id = known
+        octavia = {"provider": access.octavia_provider, "flavor": project.plan.balancer_flavor}
         text = cloud_conf.render(
             auth_url=access.auth_url,
             region=access.region,
             interface="public",
             credential_id=credential_id,
             credential_secret=secret,
-            has_ca=bool(access.ca),
+            has_ca=bool(ca),
             subnet_id=subnet_id,
             floating_network_id=external.id if external else None,
             octavia=project.settings.octavia.model_copy(update=octavia),
             has_octavia=access.has_octavia,
         )
-        return {"cloud.conf": text, "ca.crt": access.ca}
+        return {"cloud.conf": text, "ca.crt": ca}
 
-    return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id, provider).apply(files))
+    return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id).apply(files))

@@ -36,7 +36,6 @@ class OpenStackMachines(pulumi.ComponentResource):
         controllers = [machines[node.name] for node in ctx.spec.controllers]
         addresses = [each.public_address for each in controllers if each.public_address is not None]
         ready: list[pulumi.Resource] = []
-        provider = None
         if endpoint == "direct":
             api_address = addresses[0] if addresses else controllers[0].address
         else:
@@ -45,7 +44,6 @@ class OpenStackMachines(pulumi.ComponentResource):
             else:
                 balancer = Balancer(project, network, {each.name: each.address for each in controllers})
                 api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
-                provider = balancer.provider
             addresses.append(api_address)
             if project.settings.access != "routed":
                 floating_ip = network.floating_ip("api", port_id)
@@ -60,7 +58,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             bastion,
             ready,
             plan.replaced & set(machines),
-            cloud_files=cloud_files(project, network, first, provider),
+            cloud_files=cloud_files(project, network, first),
             before_destroy=lambda after: [project.on_destroy("blockers", "blockers", after, {})],
         )
         self.register_outputs({})

@@ -16,7 +16,7 @@ class Network:
     def __init__(self, project: Project, first: pulumi.Resource) -> None:
         self._project = project
         ctx, site = project.ctx, project.plan.site
-        rules = firewall.rules(ctx.spec, site.cidr)
+        rules = firewall.rules(ctx.spec, site.cidr, project.plan.access)
         self.groups = {
             group: networking.SecGroup(
                 ctx.name(group, "security-group"),
@@ -32,8 +32,9 @@ class Network:
             attached = project.sweep("attached", [first, *self.groups.values()])
         else:
             attached = self._own_network(first)
+        policy = {"delete_volumes": bool(ctx.spec.ttl), "has_controller": ctx.spec.addons.cloud_controller}
         #: What anything with an address depends on.
-        self.ready = project.on_destroy("cloud-made", "cloud_made", [attached], {"delete_volumes": bool(ctx.spec.ttl)})
+        self.ready = project.on_destroy("cloud-made", "cloud_made", [attached], policy)
 
     def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
         project = self._project

@@ -13,6 +13,7 @@ import yaml
 
 from kubewright import layout
 from kubewright.addons import masking
+from kubewright.addons.ledger import Ledger
 from kubewright.addons.rollout import KINDS, Object, Rollout, is_rolled_out
 from kubewright.artifacts import catalog
 from kubewright.diagnosis import Diagnosis
@@ -23,6 +24,8 @@ from kubewright.spec.free_form import TEXT_LOADER
 
 HELM = f"{layout.STORE}/{catalog.artifact('helm', '').directory}/helm"
 HISTORY = 5
+#: On the records of a release that kubewright installed.
+OURS = "kubewright.io/managed"
 
 
 @contextlib.contextmanager
@@ -43,12 +46,25 @@ class Helm:
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
 
     def install(self, chart: bytes, values: Mapping[str, Any], secret_values: str | None) -> None:
+        if self._is_foreign():
+            raise Diagnosis(
+                self._name,
+                "addon-refused",
+                f"a Helm release of this name in {self._namespace} is someone else's, and was left untouched",
+                fix="switch this add-on off or rename it, or run `helm uninstall` first",
+            )
         if [status for _, status in self._history()][-1:] == ["uninstalling"]:
             self.uninstall()
         self._script("put", stdin=one_line(values) + b"\n" + chart)
         self._mend()
         options = ["--install", "--create-namespace", "--reset-values", f"--history-max={HISTORY}"]
-        options += ["--server-side=true", "--force-conflicts", "--values=values.json", "--values=-"]
+        options += [
+            f"--labels={OURS}=true",
+            "--server-side=true",
+            "--force-conflicts",
+            "--values=values.json",
+            "--values=-",
+        ]
         self._run("upgrade", "./chart.tgz", *options, stdin=(secret_values or "{}").encode())
         if (last := [status for _, status in self._history()][-1:]) != ["deployed"]:
             raise self._refused("Helm ended without a deployed release", f"its last revision: {last}")
@@ -57,16 +73,31 @@ class Helm:
         self._rollout.wait(self._left())
 
     def uninstall(self) -> None:
+        if self._is_foreign():
+            return
         if self._history():
+            if shared := Ledger(self.api).shared_with(self._name, self._namespace):
+                raise Diagnosis(
+                    self._name,
+                    "addon-refused",
+                    "uninstalling it would delete objects that `addons.manifests` now has",
+                    fix="put the chart back, with `helm.sh/resource-policy: keep` on them; then take it out again",
+                    evidence="\n".join(shared),
+                )
             self._run("uninstall", "--ignore-not-found", "--wait=watcher")
         if left := self._history():
             raise self._refused("Helm did not uninstall it", f"its revisions: {left}")
 
+    def _is_foreign(self) -> bool:
+        return bool(records := self._records()) and not any(OURS in record["labels"] for record in records)
+
     def _history(self) -> list[tuple[str, str]]:
         """Each revision's Secret and status, oldest first."""
+        return [(record["name"], record["labels"]["status"]) for record in self._records()]
+
+    def _records(self) -> list[Object]:
         listed = self.api.get(f"{self._secrets}?labelSelector=owner%3Dhelm,name%3D{self._name}")["items"]
-        records = sorted((each["metadata"] for each in listed), key=lambda record: int(record["labels"]["version"]))
-        return [(record["name"], record["labels"]["status"]) for record in records]
+        return sorted((each["metadata"] for each in listed), key=lambda record: int(record["labels"]["version"]))
 
     def _mend(self) -> None:
         """Helm refuses to follow a pending revision, and would skip the install hooks after a failed first one.

@@ -66,10 +66,28 @@ class Ledger:
         dropped = [entry for entry in dropped if not (entry.kind in CONTAINERS and entry.name in needed)]
         doomed = [entry for entry in dropped if self._made[entry] and self._identity(entry) not in kept]
         for turn in range(3):
-            self._delete([path for entry in doomed if _turn(entry) == turn and (path := self.path(entry))])
+            due = [entry for entry in doomed if _turn(entry) == turn and not self._shelters_data(entry)]
+            self._delete([path for entry in due if (path := self.path(entry))])
         for entry in dropped:
             del self._made[entry]
         self._save()
+
+    def _shelters_data(self, entry: Entry) -> bool:
+        """A namespace stays if, with its own objects gone, it still has a Helm release or a volume claim."""
+        held = ("persistentvolumeclaims?limit=1", "secrets?limit=1&labelSelector=owner%3Dhelm")
+        lists = (self._api.get(f"/api/v1/namespaces/{quote(entry.name, safe='')}/{each}") for each in held)
+        return entry.kind == "Namespace" and any(each and each["items"] for each in lists)
+
+    def shared_with(self, release: str, namespace: str) -> list[str]:
+        """The objects that an uninstall of that Helm release would take with it."""
+        owner = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+        paths = filter(None, map(self.path, self._made))
+        notes = {path: (self._api.get(path) or {}).get("metadata", {}).get("annotations", {}) for path in paths}
+        return [
+            path
+            for path, found in notes.items()
+            if owner.items() <= found.items() and found.get("helm.sh/resource-policy") != "keep"
+        ]
 
     def path(self, entry: Entry) -> str | None:
         """None if the cluster knows no such kind."""

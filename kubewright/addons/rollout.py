@@ -50,10 +50,12 @@ class Rollout:
             return not pending
 
         if not until(seconds, done):
+            down = [node["metadata"]["name"] for node in self._api.get("/api/v1/nodes")["items"] if not is_ready(node)]
             raise Diagnosis(
                 self._addon,
                 "addon-not-ready",
                 f"{', '.join(map(_named, pending[:5]))} did not get ready in time",
+                cause=f"{', '.join(down[:5])} is not Ready; if it is lost, `kubectl delete node` it" if down else "",
                 fix="mend what is said below, or raise a chart's `wait_seconds`; then run `pulumi up` again",
                 evidence="\n".join(line for workload in reversed(pending[:5]) for line in self._story(workload)),
             )

@@ -1,5 +1,6 @@
-"""Debian packages for the offline source."""
+"""Debian packages: on this machine, or unpacked into the cache."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -17,16 +18,14 @@ APT_OPTIONS = tuple(
 
 
 def install(*packages: str) -> None:
-    """Put build tools on this machine."""
+    """Puts packages on this machine."""
     if os.geteuid() != 0 or not shutil.which("apt-get"):
-        raise Failure(
-            f"The offline build needs the Debian packages {' '.join(packages)}. "
-            "Install them, or use a bundle that `kubewright bundle` wrote on another machine."
-        )
-    notice(f"Installing {' '.join(packages)}")
+        raise Failure(f"Install {', '.join(packages)} (as Debian names them) with this machine's package manager.")
+    notice(f"Installing {', '.join(packages)}")
     apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600"]
     with locked(cache_dir() / "apt"):
-        _run([*apt, "update"])
+        with contextlib.suppress(Failure):  # One unreachable source of the user's need not stop the installation.
+            _run([*apt, "update"])
         _run([*apt, "install", "-y", "--no-install-recommends", *packages])
 
 
@@ -46,6 +45,7 @@ def extracted(package: str, arch: str) -> Path:
 
 def _run(command: list[str]) -> None:
     env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    env["PATH"] = os.pathsep.join((*os.get_exec_path(), "/usr/sbin", "/sbin"))  # dpkg needs them.
     done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise Failure(f"`{' '.join(command)}` failed:\n" + "\n".join(done.stderr.splitlines()[-10:]))

@@ -13,7 +13,7 @@ from kubewright.cloud.owned import Thing
 from kubewright.errors import Failure
 
 #: Neutron deletes these with their network.
-NEUTRONS_OWN = ("network:dhcp", "network:distributed")
+NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
 #: Octavia's ports go with their load balancers, which are judged instead.
 OCTAVIAS_OWN = ("octavia-lb-", "ovn-lb-")
 

@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 
 from kubewright import layout
 from kubewright.addons import networks
+from kubewright.cloud.integration import Access
 from kubewright.render import metrics
 from kubewright.render.host import NODE_PORTS
 from kubewright.spec.model import Spec
@@ -41,11 +42,11 @@ def groups_of(spec: Spec, role: str, pool: str | None) -> list[str]:
     return [*groups, f"pool-{pool}"] if pool and spec.pools[pool].security_rules else groups
 
 
-def rules(spec: Spec, subnet: IPv4Network) -> list[Rule]:
-    return list(dict.fromkeys(_rules(spec, subnet)))
+def rules(spec: Spec, subnet: IPv4Network, access: Access | None = None) -> list[Rule]:
+    return list(dict.fromkeys(_rules(spec, subnet, access)))
 
 
-def _rules(spec: Spec, subnet: IPv4Network) -> Iterator[Rule]:
+def _rules(spec: Spec, subnet: IPv4Network, access: Access | None) -> Iterator[Rule]:
     cloud = spec.openstack
     assert cloud
     own_etcd = any(node.role == "etcd" for node in spec.nodes)
@@ -60,10 +61,9 @@ def _rules(spec: Spec, subnet: IPv4Network) -> Iterator[Rule]:
         yield from (Rule(NODES, protocol, "", NODES) for protocol in ("tcp", "udp", IP_IN_IP))
     yield from (Rule(NODES, protocol, str(port), NODES) for protocol, port in networks.ports(spec))
     yield Rule(NODES, "tcp", str(layout.KUBELET_PORT), NODES)
-    # Services' load balancers come from the subnet, or with ovn from each client's own address.
-    callers: Sequence[IPv4Network | str] = (
-        (NODES, subnet, *cloud.service_cidrs) if spec.addons.cloud_controller else (NODES,)
-    )
+    callers: list[IPv4Network | str] = [NODES]
+    if spec.addons.cloud_controller and access and access.has_octavia:
+        callers += [subnet, *(cloud.service_cidrs if access.keeps_clients else ())]
     yield from (Rule(NODES, protocol, NODE_PORTS, source) for source in callers for protocol in ("tcp", "udp"))
     for node in {node.role: node for node in spec.nodes}.values():
         group = NODES if node.role == "worker" else node.role

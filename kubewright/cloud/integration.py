@@ -26,8 +26,13 @@ class Access:
     #: A private CA as PEM, or empty.
     ca: str
     has_octavia: bool
-    #: The one that the file names, or the cloud's only one.
+    #: For Services: the one that the file names, or else amphora if the cloud has it, as upstream's default is.
     octavia_provider: str | None
+
+    @property
+    def keeps_clients(self) -> bool:
+        """Whether a node sees each client's own address, and not the load balancer's."""
+        return self.octavia_provider == "ovn"
 
 
 def wanted(spec: Spec) -> bool:
@@ -59,7 +64,7 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
     has_octavia, provider = "load-balancer" in services, spec.openstack.octavia.provider
     if has_octavia and spec.addons.cloud_controller and not provider:
         offered = [each.name for each in cloud.load_balancer.providers()]
-        provider = offered[0] if len(offered) == 1 else None
+        provider = "amphora" if "amphora" in offered else next(iter(offered), None)
     return Access(auth_url, cloud.config.get_region_name() or "", ca, has_octavia, provider)
 
 

@@ -87,4 +87,4 @@ class Made:
 
         owned.wait(thing.id, idle)  # Nova detaches a deleted server's volumes a little later.
         getattr(cinder, f"delete_{kind}")(thing.id)
-        owned.wait(thing.id, lambda thing_id: getattr(cinder, f"get_{kind}")(thing_id).status != "deleting")
+        owned.wait_until_gone(thing.id, lambda thing_id: getattr(cinder, f"get_{kind}")(thing_id).status)

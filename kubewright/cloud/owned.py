@@ -171,12 +171,22 @@ def _delete_from_octavia(octavia: Any, thing: Thing) -> None:
     wait(thing.holder or thing.id, idle)
     if thing.kind == "load_balancer":
         octavia.delete_load_balancer(thing.id, cascade=True)
+        wait_until_gone(thing.id, lambda balancer: octavia.get_load_balancer(balancer).provisioning_status)
     elif thing.kind == "member":
         octavia.delete_member(thing.id, thing.pool)
     else:
         deletions = {"monitor": "delete_health_monitor", "pool": "delete_pool", "listener": "delete_listener"}
         getattr(octavia, deletions[thing.kind])(thing.id)
     wait(thing.holder or thing.id, idle)
+
+
+def wait_until_gone(thing: str, status_of: Callable[[str], str]) -> None:
+    def gone(_: str) -> bool:
+        if (status := status_of(thing).upper()).startswith("ERROR"):
+            raise Failure(f"openstack: deleting {thing} ended in {status}; ask the cloud's operator")
+        return status == "DELETED"
+
+    wait(thing, gone)
 
 
 def wait(thing: str, done: Callable[[str], bool]) -> None:

@@ -125,7 +125,9 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
     lasting = {"the project": facts.project} | ({"openstack.region": facts.region} if facts.region else {})
     if facts.site:
         lasting |= facts.site.lasting()
-        added += Counter(kind for name, kind in _parts(spec, facts.site, wishes, builds) if name not in past.resources)
+        added += Counter(
+            kind for name, kind in _parts(spec, facts.site, facts.access, wishes, builds) if name not in past.resources
+        )
     if past.has_ports:
         problems += networks.moves(past.lasting, lasting)
     problems += quota.shortfalls(added - _freed(past, facts), facts.quotas)
@@ -248,14 +250,16 @@ def _freed(past: Past, facts: Facts) -> Counter[str]:
     return freed
 
 
-def _parts(spec: Spec, site: Site, wishes: Sequence[Wish], builds: Mapping[str, Build]) -> list[tuple[str, str]]:
+def _parts(
+    spec: Spec, site: Site, access: Access | None, wishes: Sequence[Wish], builds: Mapping[str, Build]
+) -> list[tuple[str, str]]:
     """The name of each resource other than a server, with a quota that it takes one of."""
     cloud = spec.openstack
     assert cloud
     parts = [(f"{wish.name}/port", "port") for wish in wishes]
     parts += [(f"{wish.name}/floating-ip", "floatingip") for wish in wishes if has_floating_ip(spec, wish.role)]
     parts += {(f"server-group/{build.group}", "server_groups") for build in builds.values() if build.group}
-    rules = firewall.rules(spec, site.cidr)
+    rules = firewall.rules(spec, site.cidr, access)
     parts += [(rule.name, "security_group_rule") for rule in rules]
     for group in {rule.group for rule in rules}:
         kinds = ("security_group", *["security_group_rule"] * EGRESS_RULES)

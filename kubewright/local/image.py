@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from kubewright.artifacts.debian import APT_OPTIONS
+from kubewright.artifacts import debian
 from kubewright.errors import Failure
 from kubewright.local.container import remove_tree
 from kubewright.local.process import SYSTEM_PATH
@@ -109,32 +109,17 @@ def build(recipe: Recipe) -> Path:
     return root
 
 
-def install_packages(*packages: str) -> None:
-    """Installs Debian packages on this machine."""
-    if not shutil.which("apt-get", path=SYSTEM_PATH):
-        raise Failure(f"install {', '.join(packages)} with this machine's package manager, then try again")
-    print(f"Installing {', '.join(packages)}...", file=sys.stderr, flush=True)
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    log = cache_dir() / "apt.log"
-    with log.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        log.write_text("")
-        # One unreachable source of the user's fails the update, and need not stop the installation.
-        script = 'apt-get update; exec apt-get -o DPkg::Lock::Timeout=600 install --yes --no-install-recommends "$@"'
-        _run(f"installing {', '.join(packages)}", ["sh", "-c", script, "-", *packages], log, lock.fileno())
-
-
 def _assemble(recipe: Recipe, root: Path, log: Path, lock: int) -> None:
     # A machine that was installed before the suite's release lacks its key.
     has_key = any(Path("/usr/share/keyrings").glob(f"debian-archive-{recipe.suite}-*"))
     if not has_key or not shutil.which("mmdebstrap", path=SYSTEM_PATH):
-        install_packages("mmdebstrap", "debian-archive-keyring")
+        debian.install("mmdebstrap", "debian-archive-keyring")
     if root.exists():
         remove_tree(root)
     log.write_text("")
     what = f"building the image {recipe.name}"
     options = ["--mode=root", "--variant=apt", "--format=directory", f"--include={','.join(recipe.packages)}"]
-    options += [*APT_OPTIONS, "--dpkgopt=force-unsafe-io"]
+    options += [*debian.APT_OPTIONS, "--dpkgopt=force-unsafe-io"]
     options += [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "locale", "info")]
     _run(what, [*ISOLATED, "mmdebstrap", *options, recipe.suite, str(root)], log, lock)
     inside = [*ISOLATED, f"--root={root}", "--wd=/"]  # So that an absolute link in the root never leads out of it.

@@ -83,16 +83,6 @@ def describe(
         )
 
 
-def set_uninitialized(api: Api, name: str, tainted: bool) -> None:
-    patched = None
-    while patched is None:
-        node = api.call("GET", node_path(name))
-        taints = [taint for taint in node["spec"].get("taints", []) if taint != UNINITIALIZED]
-        version = {"resourceVersion": node["metadata"]["resourceVersion"]}
-        spec = {"taints": [*taints, UNINITIALIZED] if tainted else taints}
-        patched = api.patch(node_path(name), {"metadata": version, "spec": spec}, [409])
-
-
 @contextlib.contextmanager
 def token_for(api: Api, name: str) -> Iterator[str]:
     """A bootstrap token that the approver takes for this node alone, and only while this block lasts."""
@@ -173,7 +163,7 @@ def uncordon(api: Api, name: str) -> None:
 
 def awaits_network(api: Api, arguments: Mapping[str, Any]) -> bool:
     """Whether the user is to bring the pod network, and has not yet."""
-    return arguments.get("network") == "optional" and any(map(lacks_network, api.get("/api/v1/nodes")["items"]))
+    return arguments.get("network") == "optional" and not any(map(is_ready, api.get("/api/v1/nodes")["items"]))
 
 
 def await_ready(api: Api, name: str, version: str, network_optional: bool = False) -> None:

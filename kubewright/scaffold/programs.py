@@ -4,8 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 
-from kubewright.errors import Failure
-from kubewright.local import image
+from kubewright.artifacts import debian
 from kubewright.local.process import SYSTEM_PATH
 
 # Debian's package for each program.
@@ -17,7 +16,5 @@ UPLINK = {"slirp4netns": "slirp4netns"}
 def require(packages: Mapping[str, str]) -> None:
     path = os.pathsep.join((SYSTEM_PATH, *os.get_exec_path()))
     missing = sorted({package for program, package in packages.items() if not shutil.which(program, path=path)})
-    if missing and os.geteuid() != 0:
-        raise Failure(f"Install {', '.join(missing)} with this machine's package manager, then try again.")
     if missing:
-        image.install_packages(*missing)
+        debian.install(*missing)

@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from kubewright.cloud import blockers, owned
-from kubewright.cloud.connection import connect_to_project
+from kubewright.cloud import blockers, lookups, owned
+from kubewright.cloud.connection import asking, connect_to_project
 from kubewright.cloud.made import Made
 
 
@@ -15,6 +15,9 @@ def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:
         if running := owned.running(ours):
             print(f"nothing is removed, as these servers still run: {', '.join(running)}", file=sys.stderr)
             return
+        if arguments.get("has_controller") and "load-balancer" in lookups.services(cloud):
+            with asking("list load balancers, which this cluster's own credential may have made"):
+                next(iter(cloud.load_balancer.load_balancers()), None)
         made = Made(cloud, name, owner)
         for thing in made.remove_services():
             print(f"deleted the {thing.kind} {thing.name} of a Service", file=sys.stderr)

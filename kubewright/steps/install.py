@@ -6,7 +6,7 @@ from typing import Any
 
 from kubewright import layout
 from kubewright.artifacts import store
-from kubewright.artifacts.cache import replacing
+from kubewright.artifacts.cache import link_or_copy, replacing
 from kubewright.artifacts.catalog import Artifact, extra_image
 from kubewright.errors import Failure
 from kubewright.remote.shell import Shell
@@ -73,7 +73,4 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
 def _share(cached: Path, shared: Path) -> None:
     if not shared.exists():
         with replacing(shared) as draft:
-            try:
-                draft.hardlink_to(cached)
-            except OSError:  # The cache is on another file system.
-                shutil.copy(cached, draft)
+            link_or_copy(cached, draft)

@@ -5,7 +5,7 @@ from typing import Any
 
 from kubewright.addons.rollout import Rollout
 from kubewright.remote import api as kubernetes
-from kubewright.remote import nodes, roster
+from kubewright.remote import cloud_taint, nodes, roster
 from kubewright.remote.api import Api, until
 from kubewright.remote.shell import Shell
 
@@ -30,15 +30,18 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
     try:
         with nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token:
             shell.agent("activate", arguments={**request, "token": token})
-        if arguments.get("network") == "chart":
+        unconnected = nodes.awaits_network(api, arguments)
+        if "network" in arguments and not unconnected:
             _await_network(api, name)
-        nodes.await_ready(api, name, arguments["version"], arguments.get("network") == "optional")
+        nodes.await_ready(api, name, arguments["version"], unconnected)
+        if "provider_id" in arguments:
+            cloud_taint.await_newcomer(api, name)
     finally:
         nodes.uncordon(api, name)
 
 
 def _await_network(api: Api, name: str) -> None:
-    """A chart's network has images to pull first. One that cannot is named at once."""
+    """Another's network has images to pull first. One that cannot is named at once."""
     rollout = Rollout(api, name, list)
 
     def connected() -> bool:

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
+from kubewright.scaffold import programs
 from tests.support import package
-from toolchain import host
 
 INSTALL = "python3 -m venv .venv && . .venv/bin/activate\npip install "
 
@@ -49,7 +49,7 @@ def test_a_project_previews_from_a_colleagues_checkout(wheel, tmp_path):
     assert code(vendored) == code(wheel)
 
     # A preview needs nothing that `setup` would fetch and build, but for `ip`.
-    host.require({"ip": "iproute2"})
+    programs.require({"ip": "iproute2"})
     steps = [step for step in said["next"][: said["next"].index("pulumi up")] if "kubewright setup" not in step]
     shown = package.shell("\n".join([*steps, "pulumi preview", "kubewright --version"]), theirs.parent, env)
     assert re.search(r"cluster/packaged-control-1/machine create", shown), shown

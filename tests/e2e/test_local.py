@@ -22,6 +22,20 @@ from tests.support.stack import SECRET, Stack, changed, eventually
 CONTROLLERS = ["ha-control-1", "ha-control-2", "ha-control-3"]
 WORKER, OTHER_WORKER = WORKERS = ["ha-workers-1", "ha-workers-2"]
 CLIENT, SERVING = "kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"
+#: It stands where a network's agent would. The test writes the file that such an agent does.
+NETWORK_CHART = """
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: wires}
+spec:
+  selector: {matchLabels: {app: wires}}
+  template:
+    metadata: {labels: {app: wires}}
+    spec:
+      hostNetwork: true
+      tolerations: [{operator: Exists}]
+      containers: [{name: main, image: "{{ .Values.image }}", imagePullPolicy: Never, args: [sleep]}]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -106,14 +120,22 @@ def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(
         assert "NotReady until you install a pod network" in other.up()
         assert checks.ready_nodes(other) == set()
         assert "169.254.169.254 reject" in other.ssh("brief-all-1", "/opt/kubewright/bin/nft list table ip kubewright")
+        chart = other.folder / "config/wires"
+        (chart / "templates").mkdir(parents=True)
+        (chart / "Chart.yaml").write_text("apiVersion: v2\nname: wires\nversion: 1.0.0\n")
+        (chart / "templates/all.yaml").write_text(NETWORK_CHART)
+        wires = {"path": "wires", "before_nodes": True, "values": {"image": "localhost/absent:1"}}
+        other.cluster["addons"]["charts"] = {"wires": wires}
+        assert "brief-all-1 cannot pull the image localhost/absent:1" in other.refused("up")
+        wires["values"]["image"] = checks.PROBE
         ipam = {"type": "host-local", "subnet": "10.244.0.0/24"}
         plugin = {"type": "bridge", "bridge": "own0", "isDefaultGateway": True, "ipam": ipam}
         network = json.dumps({"cniVersion": "1.0.0", "name": "own", "plugins": [plugin]})
         other.ssh("brief-all-1", f"mkdir -p /etc/cni/net.d; echo '{network}' >/etc/cni/net.d/10-own.conflist")
         assert reap() == {"brief": "alive"}
         other.cluster["ttl"] = "1s"
-        other.up()
-        other.kubectl("rollout", "status", "--namespace=kube-system", "deploy/coredns", "--timeout=90s")
+        said = other.up()
+        assert {"addon/wires/ready", "dns", "proof"} <= changed(said) and "NotReady" not in said
         assert reap("--dry-run") == {"brief": "expired"} and checks.all_ready(other)
         assert reap() == {"brief": "destroyed"} and Site.named("brief") is None
     finally:

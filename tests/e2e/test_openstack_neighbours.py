@@ -11,8 +11,7 @@ from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
 from kubewright.diagnosis import Diagnosis
-from kubewright.remote import nodes
-from kubewright.steps import cloud_nodes
+from kubewright.remote import cloud_taint, nodes
 from tests.support import checks, project
 from tests.support.project import cluster, holdings
 
@@ -130,7 +129,7 @@ def test_cloud_conf_logs_in_with_a_credential_of_the_clusters_own(stack, member,
 
 def test_a_controller_that_stays_silent_leaves_no_taint_on_a_live_node(stack):
     with stack.live() as live, live.api() as api, pytest.raises(Diagnosis) as raised:
-        cloud_nodes.initialise(api, [NODE], 1)
+        cloud_taint.initialise(api, [NODE], 1)
     assert raised.value.seen == f"the cloud controller has not initialised {NODE}"
     assert not stack.get("node", NODE)["spec"].get("taints")
 

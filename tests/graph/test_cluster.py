@@ -156,6 +156,38 @@ def test_a_node_costs_few_resources(stack):
     assert stack.grown.inputs.keys() - stack.first.inputs.keys() == {f"c-work-0/{name}" for name in worker}
 
 
+def test_a_node_costs_few_steps_that_connect_to_it(stack):
+    """tests/e2e/day_one/test_connections.py counts what they make of it."""
+    run = stack.first
+
+    def connecting(node):
+        local = (name for name in run.on(node) & run.of("local:Command") if run[name].get("create"))
+        steps = {name for name in local if "target" in run.arguments(name)} | run.on(node) & run.of("remote:Command")
+        return {name.partition("/")[2] for name in steps}
+
+    worker = {"contact", "install", "files", "join", *(["machine"] if stack.back_end == "ssh" else [])}
+    assert connecting("c-work-1") == worker
+    assert connecting("c-control-1") == worker | {"keys", "etcd", "control-plane"}
+
+
+def test_a_destroy_meets_the_protection_first_and_the_expiry_last():
+    run = up(cluster_file("local", protect=True))
+    working = {name for name in run.of("Command") if run[name].get("create")}
+    assert working <= run.before("protection") and run.requests["protection"].protect
+    assert all("lifetime" in run.before(name) for name in working)
+    assert not [name for name in run.on("c-control-1") if run.requests[name].protect]
+
+
+def test_a_charts_network_comes_before_the_joins_and_holds_up_no_replacement():
+    cilium = {"network": {"plugin": "cilium"}}
+    first = up(cluster_file("local", **cilium))
+    assert "addon/cilium" in first.before("c-work-1/join")
+    assert {"c-work-1/join", "addon/cilium/ready"} <= first.before("dns") & first.before("addon/metrics-server")
+    assert first.arguments("proof")["policy"]
+    again = up(cluster_file("local", control={"replace": {"1": 1}}, **cilium), after=first)
+    assert "c-work-1/join" in again.before("c-control-1/machine") and "protection" in again.inputs
+
+
 def test_every_connection_has_its_host_key_pinned(stack):
     run, local = stack.first, stack.back_end == "local"
     for node, number in zip(CONTROLLERS + WORKERS, (11, 12, 13, 21, 22), strict=True):

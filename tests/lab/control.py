@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kubewright
+from kubewright.artifacts import debian
 from kubewright.errors import Failure
-from kubewright.local import image
 from kubewright.local.container import remove_tree
 from kubewright.local.process import SYSTEM_PATH, run
 from kubewright.paths import cache_dir
@@ -86,7 +86,7 @@ def _alone() -> Iterator[None]:
 
 def _start_empty() -> None:
     if missing := {package for tool, package in HOST_PACKAGES.items() if not shutil.which(tool, path=SYSTEM_PATH)}:
-        image.install_packages(*sorted(missing))
+        debian.install(*sorted(missing))
     with ThreadPoolExecutor(1) as builder:
         building = builder.submit(images.control_plane)
         guests = images.guests()

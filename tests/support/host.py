@@ -9,7 +9,7 @@ from pathlib import Path
 from kubewright import spec
 from kubewright.artifacts import store
 from kubewright.local import image
-from toolchain import host as programs
+from kubewright.scaffold import programs
 
 CLONE_NEWNET = 0x40000000
 

@@ -4,9 +4,14 @@ import base64
 import gzip
 import json
 
+import pytest
 import yaml
 
+from kubewright.addons.helm import Helm
+from kubewright.addons.ledger import Ledger
+from kubewright.diagnosis import Diagnosis
 from kubewright.remote.nodes import is_ready
+from kubewright.steps import objects
 from tests.support.checks import PROBE
 from tests.support.stack import changed, eventually
 
@@ -106,7 +111,7 @@ def test_one_up_changes_a_value_of_a_release_left_pending_and_drops_the_manifest
 
     ran = changed(stack.up())
 
-    assert ran == {"addon/shop", "addon/shop/removal", "addon/manifests", "addon/manifests/removal"}
+    assert ran == {"addon/shop", "addon/shop/removal", "addon/manifests", "addon/manifests/removal", "settings"}
     assert stack.get("-n", "shop", "deploy/shop")["status"]["availableReplicas"] == 2
     assert not stack.kubectl("get", "crd/widgets.example.org", "secret/widget", "--ignore-not-found")
     assert stack.get("namespace/kube-public")["status"]["phase"] == "Active"
@@ -134,3 +139,28 @@ def test_an_image_that_cannot_be_pulled_is_named_and_the_broken_chart_can_be_tak
     del stack.cluster["addons"]["charts"]
     stack.up()
     assert stack.get("-n", "shop", "deployments,secrets")["items"] == []
+
+
+def test_someone_elses_release_is_neither_taken_over_nor_uninstalled(stack):
+    labels = {"owner": "helm", "name": "theirs", "version": "1", "status": "deployed"}
+    metadata = {"name": "sh.helm.release.v1.theirs.v1", "namespace": "default", "labels": labels}
+    stack.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+    with stack.live() as live, live.api() as api:
+        release = Helm(api, "theirs", "default", 10)
+        with pytest.raises(Diagnosis, match="is someone else's, and was left untouched"):
+            release.install(b"", {}, None)
+        release.uninstall()
+    assert stack.get("secret", metadata["name"])["metadata"]["labels"] == labels
+
+
+def test_a_namespace_that_leaves_the_manifests_stays_while_it_holds_a_claim(stack):
+    spaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in ("empty", "stocked")]
+    size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "stocked"}}
+    with stack.live() as live, live.api() as api:
+        objects.apply(api, spaces)
+        stack.apply({**claim, "spec": size})
+        Ledger(api).prune([])
+    assert (
+        stack.kubectl("get", "namespaces", "empty", "stocked", "--ignore-not-found", "-o=name") == "namespace/stocked\n"
+    )
