@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 
+from kubewright.scaffold import programs
 from tests.support.stack import BIN, CHECKOUT, DEADLINE
-from toolchain import host, offline
+from toolchain import offline
 
 # uv stands in for pip, which takes a minute for each environment. With no back end, Pulumi would turn to its service.
 PRELUDE = """
@@ -18,7 +19,7 @@ pulumi() { : "${PULUMI_BACKEND_URL:?}"; command pulumi "$@"; }
 
 def repository(folder):
     """A git repository of the checkout as it is now. The checkout itself may have edits, or be no repository."""
-    host.require({"git": "git"})
+    programs.require({"git": "git"})
 
     def litter(parent, names):
         hidden = [name for name in names if name[0] == "." and name != ".gitignore"]
