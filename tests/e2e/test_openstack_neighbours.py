@@ -79,9 +79,9 @@ def test_a_throwaway_cluster_with_floating_ips_a_vip_and_etcd_apart_is_reaped_wi
     cinder.wait_for_status(snapshot, interval=0.3)
     reaped = brief.kubewright("reap", "--remove")
     assert reaped.stdout.startswith("float: destroyed") and "deleted the volume pvc-brief" in reaped.stderr
+    member.identity.delete_application_credential(member.current_user_id, credential)
     assert holdings(member) == neighbour and checks.all_ready(stack)
     assert [each["name"] for each in json.loads(stack.run("pulumi", "stack", "ls", "--json").stdout)] == ["routed"]
-    member.identity.delete_application_credential(member.current_user_id, credential)
     project.delete_volume(member, neighbours_volume)
 
 

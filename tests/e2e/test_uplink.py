@@ -7,9 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from kubewright.local.container import NAMESPACES, ensure_namespace, remove_namespace
 from kubewright.local.process import Process
+from kubewright.scaffold import programs
 from tests.support import host
 from tests.support.yard import Yard
-from toolchain import host as programs
 
 OUTSIDE = "198.51.100.1"
 

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.support import holdings as by_id
+
 
 def cluster(pools, **openstack):
     settings = {"cloud": "lab", "external_network": "public", "image": "debian-13", **openstack}
@@ -12,22 +14,8 @@ def cluster(pools, **openstack):
 
 
 def holdings(cloud):
-    """Everything in the project but the default security group, which Neutron makes by itself."""
-    own = {"project_id": cloud.current_project_id}
-    network = cloud.network
-    listings = [
-        *(
-            listing(**own)
-            for listing in (network.networks, network.subnets, network.routers, network.ports, network.ips)
-        ),
-        (group for group in network.security_groups(**own) if group.name != "default"),
-        cloud.compute.servers(),
-        cloud.compute.server_groups(),
-        cloud.compute.keypairs(),
-        cloud.load_balancer.load_balancers(),
-        cloud.block_storage.volumes(),
-    ]
-    return sorted(f"{type(thing).__name__} {thing.name}" for listing in listings for thing in listing)
+    """By kind and name."""
+    return sorted(thing.rpartition(" ")[0] for thing in by_id.holdings(cloud))
 
 
 def cloud_name(stack):
