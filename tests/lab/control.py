@@ -1,17 +1,16 @@
 """Starts and ends the lab. A machine has one, shared by every checkout."""
 
-import contextlib
-import fcntl
 import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import kubewright
 from kubewright.artifacts import debian
+from kubewright.artifacts.cache import locked
 from kubewright.errors import Failure
 from kubewright.local.container import remove_tree
 from kubewright.local.process import SYSTEM_PATH, run
@@ -25,7 +24,6 @@ CODE = Path(__file__).resolve().parent
 ACCESS = CODE.parent.parent / ".lab"
 SANDBOX = Sandbox(Path("/var/lib/kubewright-lab"), "lab")
 NETNS = SANDBOX.netns
-LOCK = Path("/run/kubewright-lab.lock")
 
 HOST_PACKAGES = {"ip": "iproute2", "nsenter": "util-linux", "pivot_root": "util-linux", "mount": "mount"}
 # The files that decide what the seeded data holds.
@@ -76,12 +74,9 @@ def require_root() -> None:
         raise Failure("the lab needs Linux and root; run it with sudo")
 
 
-@contextlib.contextmanager
-def _alone() -> Iterator[None]:
+def _alone() -> AbstractContextManager[None]:
     require_root()
-    with LOCK.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return locked(Path("/run/kubewright-lab"))
 
 
 def _start_empty() -> None:
