@@ -6,8 +6,9 @@ from typing import Any
 
 from kubewright import layout
 from kubewright.artifacts import store
-from kubewright.artifacts.cache import link_or_copy, replacing
+from kubewright.artifacts.cache import file_digest, link_or_copy, locked, replacing
 from kubewright.artifacts.catalog import Artifact, extra_image
+from kubewright.artifacts.entry import Damaged
 from kubewright.errors import Failure
 from kubewright.remote.shell import Shell
 
@@ -45,15 +46,12 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
             "mode": blob.mode,
             "sha256": blob.sha256,
             "sent": blob.compressed.stat().st_size,
+            "shared": _share(artifact, blob, arch, sources, arguments["shared_folder"]),
             "version": artifact.version,
             "version_args": VERSION_ARGUMENTS.get(blob.path),
         }
         for artifact, blob in blobs
     ]
-    for artifact, blob in blobs if arguments["shared_folder"] else ():
-        if blob.size > WORTH_SHARING:
-            shared = Path(arguments["shared_folder"], blob.sha256, Path(blob.path).name)
-            _share(store.plain(artifact, arch, sources, blob.path), shared)
     try:
         path = f"{layout.STORE}/{agent.directory}/{binary.path}"
         shell.script(
@@ -70,7 +68,21 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
         raise
 
 
-def _share(cached: Path, shared: Path) -> None:
-    if not shared.exists():
-        with replacing(shared) as draft:
-            link_or_copy(cached, draft)
+def _share(artifact: Artifact, blob: store.Blob, arch: str, sources: store.Sources, folder: str | None) -> bool:
+    """All local machines read this one file, so it is hashed here for all, and again whenever it has been written."""
+    if not folder or blob.size <= WORTH_SHARING:
+        return False
+    shared = Path(folder, blob.sha256, Path(blob.path).name)
+    verified = shared.with_name(f".{shared.name}.verified")
+    with locked(shared):
+        if not shared.exists():
+            with replacing(shared) as draft:
+                link_or_copy(store.plain(artifact, arch, sources, blob.path), draft)
+        seen = shared.stat()
+        state = f"{seen.st_ino} {seen.st_size} {seen.st_mtime_ns}"
+        if not verified.exists() or verified.read_text() != state:
+            if file_digest(shared) != blob.sha256:
+                shared.unlink()
+                raise store.damaged_in_cache(artifact, arch, Damaged(f"{blob.path} has another hash"))
+            verified.write_text(state)
+    return True

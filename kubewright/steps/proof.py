@@ -80,7 +80,12 @@ def _outcome(api: Api, objects: list[Manifest]) -> str | None:
     """Of the pod that is the last of them."""
 
     def ended() -> str | None:
-        phase: str = api.get(path_of(objects[-1]))["status"]["phase"]
+        status = api.get(path_of(objects[-1]))["status"]
+        # The phase follows seconds later, once the kubelet has taken the sandbox down.
+        for container in status.get("containerStatuses", []):
+            if end := container["state"].get("terminated"):
+                return "Failed" if end["exitCode"] else "Succeeded"
+        phase: str = status["phase"]
         return phase if phase in ("Succeeded", "Failed") else None
 
     for manifest in objects:

@@ -30,20 +30,19 @@ def service_balancer(cloud, cluster_name, subnet, member=None):
     """Named, described and tagged as by pkg/openstack/loadbalancer.go of cloud-provider-openstack."""
     name, octavia = f"kube_service_{cluster_name}_default_shop", cloud.load_balancer
     about = f"Kubernetes external service default/shop from cluster {cluster_name}"
-    listeners = []
+    made = octavia.create_load_balancer(name=name, description=about, tags=[name], vip_subnet_id=subnet.id)
+
+    def settled(part):
+        octavia.wait_for_load_balancer(made.id, interval=0.3)
+        return part.id
+
+    settled(made)
     if member:
-        monitor = {"type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1}
-        members = [{"address": member, "protocol_port": 30080, "subnet_id": subnet.id}]
-        pool = {"protocol": "TCP", "lb_algorithm": "SOURCE_IP_PORT", "members": members}
-        listeners = [{"name": f"listener_0_{name}", "protocol": "TCP", "protocol_port": 80, "default_pool": pool}]
-    made = octavia.create_load_balancer(
-        name=name, description=about, tags=[name], vip_subnet_id=subnet.id, listeners=listeners
-    )
-    made = octavia.wait_for_load_balancer(made.id, interval=0.5)
-    if member:
-        octavia.create_health_monitor(pool_id=made.pools[0]["id"], **monitor)
-        octavia.wait_for_load_balancer(made.id, interval=0.5)
-    return made
+        listener = settled(octavia.create_listener(load_balancer_id=made.id, protocol="TCP", protocol_port=80))
+        pool = settled(octavia.create_pool(listener_id=listener, protocol="TCP", lb_algorithm="SOURCE_IP_PORT"))
+        settled(octavia.create_member(pool, address=member, protocol_port=30080, subnet_id=subnet.id))
+        settled(octavia.create_health_monitor(pool_id=pool, type="TCP", delay=5, timeout=3, max_retries=1))
+    return octavia.get_load_balancer(made.id)
 
 
 def service_address(cloud, cluster_name, port=None):

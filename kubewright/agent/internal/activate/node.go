@@ -29,6 +29,7 @@ const (
 	servingCert   = "/var/lib/kubelet/pki/kubelet-server-current.pem"
 	backendsFile  = "/etc/kubewright/api-servers"
 	imagesFile    = "/etc/kubewright/images"
+	ownImages     = "localhost/kubewright/"
 	cniFile       = "/etc/cni/net.d/01-kubewright.conflist"
 	signerFile    = disk.PKI + "/ca.crt"
 )
@@ -134,7 +135,9 @@ func importImages(ctx context.Context, files stage.Set) error {
 			continue
 		}
 		fault.Log("import %s", name)
-		if _, err := ctr(ctx, "images", "import", "--local", "--label=io.cri-containerd.pinned=pinned", archive); err != nil {
+		// containerd unpacks an image for its first container, and most nodes never run CoreDNS.
+		lazy := fmt.Sprintf("--no-unpack=%t", strings.HasPrefix(name, ownImages))
+		if _, err := ctr(ctx, "images", "import", "--local", lazy, "--label=io.cri-containerd.pinned=pinned", archive); err != nil {
 			return err
 		}
 	}

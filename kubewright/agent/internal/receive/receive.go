@@ -33,6 +33,8 @@ type blob struct {
 	Mode                   fs.FileMode
 	// Sent is the size of its zstd form.
 	Sent int64
+	// Shared is set if the operator has put it in the shared folder, and checked its hash there.
+	Shared bool
 	// Running it with VersionArgs must print Version.
 	VersionArgs []string `json:"version_args"`
 	Version     string
@@ -53,7 +55,7 @@ func Main(ctx context.Context, _ []string) error {
 	}
 	missing := []int{}
 	for index, b := range blobs {
-		if disk.Hash(b.file()) != b.SHA256 && !linkShared(b) {
+		if !linkShared(b) && disk.Hash(b.file()) != b.SHA256 {
 			missing = append(missing, index)
 		}
 	}
@@ -80,7 +82,7 @@ func Main(ctx context.Context, _ []string) error {
 
 func linkShared(b blob) bool {
 	source := filepath.Join(shared, b.SHA256, filepath.Base(b.Path))
-	return disk.Hash(source) == b.SHA256 && disk.Link(b.file(), source) == nil
+	return b.Shared && disk.Exists(source) && disk.Link(b.file(), source) == nil
 }
 
 type watched struct {
