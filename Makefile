@@ -26,12 +26,8 @@ lab-down: venv
 lint: venv
 	@$(PYTHON) -m toolchain lint
 
-# Clusters spend much of their time waiting, and the quick checks fill it.
-test: venv
-	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
-	log=$$(mktemp); nice -n 19 $(MAKE) test-quick >"$$log" 2>&1 & quick=$$!; \
-	$(PYTEST) tests/e2e -m "not soak" --durations=15; clusters=$$?; \
-	wait $$quick; checks=$$?; cat "$$log"; rm "$$log"; exit $$((clusters || checks))
+test: test-quick
+	$(PYTEST) tests/e2e -m "not soak" --durations=15
 
 test-quick: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests

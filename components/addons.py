@@ -93,7 +93,7 @@ class Addons(pulumi.ComponentResource):
             return {"repository": archive.repository, "name": archive.chart, "version": archive.version}, sources
         assert isinstance(release.chart, Chart) and release.chart.path
         path = release.chart.path
-        form, content = ("folder", chart_folder.pack(path)) if path.is_dir() else ("archive", path.read_bytes())
+        form, content = ("folder", chart_folder.pack(path)) if path.is_dir() else ("file", path.read_bytes())
         return {form: parcels.digest(content)}, content
 
     def _ready(

@@ -21,7 +21,7 @@ def archive(arguments: dict[str, Any]) -> bytes:
     chart, place = arguments["chart"], (arguments["owner"], arguments["release"])
     if "folder" in chart:
         return gzip.compress(parcels.read(*place, chart["folder"]), compresslevel=1)
-    if "archive" in chart:
-        return parcels.read(*place, chart["archive"])
+    if "file" in chart:
+        return parcels.read(*place, chart["file"])
     sources = store.Sources.from_json(json.loads(parcels.read(*place)))
     return store.plain(catalog.chart(**chart), catalog.ANY, sources, catalog.CHART_FILE).read_bytes()

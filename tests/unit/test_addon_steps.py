@@ -86,6 +86,7 @@ def deployment_with(**reasons):
         ],
         "/api/v1/namespaces/a/pods": [pod(*each) for each in reasons.items()],
         "/api/v1/namespaces/a/events": [],
+        "/api/v1/nodes": [],
     }
     web = {"kind": "Deployment", "metadata": metadata("web", "new", ""), "spec": {"selector": {}, "replicas": 1}}
     web["status"] = {"observedGeneration": 2}

@@ -34,7 +34,9 @@ def cluster(work=None, control=None, **openstack):
 def built(spec):
     """The state and the cloud's servers once the spec is built."""
     first = plan.decide(spec, Past(), FACTS)
-    resources = {name: {"id": name} for name, _ in plan._parts(spec, first.site, first.wishes, first.builds)}
+    resources = {
+        name: {"id": name} for name, _ in plan._parts(spec, first.site, first.access, first.wishes, first.builds)
+    }
     live = []
     for name, build in first.builds.items():
         metadata = {OWNER: "me", CLUSTER: "c", **build.metadata()}

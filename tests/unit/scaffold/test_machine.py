@@ -48,7 +48,7 @@ def test_setup_stops_at_once_without_pulumi(run, monkeypatch, tmp_path):
 
 def test_a_missing_program_is_named_by_its_package(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    with pytest.raises(Failure, match="Install its-package with"):
+    with pytest.raises(Failure, match=r"Install its-package \(as Debian names them\)"):
         programs.require({"sh": "dash", "no-such-program": "its-package"})
 
 
