@@ -6,7 +6,7 @@ RUNS ?= 3
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
 
-.PHONY: setup up down lab lab-down lint test test-quick test-cloud soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-code test-contract test-cloud soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -31,17 +31,23 @@ test: test-quick
 
 test-quick: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+	@$(MAKE) --no-print-directory --jobs=2 test-code test-contract
+
+test-code:
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
-	$(PYTEST) tests/unit tests/graph tests/contract
+	$(PYTEST) --quiet tests/unit tests/graph
+
+test-contract:
+	$(PYTEST) --quiet tests/contract
 
 # On your own cloud, at your cost. The tests read CLOUD, IMAGE, FLAVOR and the rest from the environment.
 test-cloud: setup
 	KUBEWRIGHT_TEST_CLOUD=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest tests/own_cloud --capture=no --verbose
 
 soak: venv
-	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
-	$(PYTEST) tests/e2e/test_changes.py tests/e2e/test_moves.py tests/e2e/test_openstack.py --capture=no --verbose
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+	$(PYTEST) tests/e2e --capture=no --verbose
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -74,7 +74,8 @@ class Made:
         for attachment in volume.attachments or ():
             with suppress(NotFoundException):
                 return f", as the server {self._cloud.compute.get_server(attachment['server_id']).name} uses it"
-        if snapshots := [each for each in cinder.snapshots(volume_id=volume.id) if each.volume_id == volume.id]:
+        # Which filters a project's member may use is each cloud's own setting.
+        if snapshots := [each for each in cinder.snapshots() if each.volume_id == volume.id]:
             return f", as someone else's snapshot {snapshots[0].name or snapshots[0].id} needs it"
         return ""
 

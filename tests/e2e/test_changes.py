@@ -108,6 +108,7 @@ def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     assert done.returncode and f"replacing {FIRST}, {SECOND} at once would lose etcd's data" in done.stdout
 
 
+@pytest.mark.soak
 def test_a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
     guard = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "stubborn"}}
     selector = {"matchLabels": {"app": "stubborn"}}
@@ -155,6 +156,7 @@ def test_the_upgrade_rolls_after_a_snapshot(stack, traffic):
     assert sorted(events, key=said.index) == events
 
 
+@pytest.mark.soak
 def test_a_bad_flag_is_rolled_back_on_the_first_controller_and_goes_no_further(stack, traffic):
     others = [started(stack, node, "kube-apiserver") for node in (SECOND, THIRD)]
     with traffic.running(), for_a_moment(stack) as cluster:

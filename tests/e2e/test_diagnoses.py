@@ -97,6 +97,7 @@ def test_a_failed_join_names_its_cause_in_twenty_lines(messages, pool, code, tel
     assert len(message.splitlines()) <= 20
 
 
+@pytest.mark.soak
 def test_a_network_that_loses_full_size_packets_fails_the_proof(stack, messages):
     lossy = {"role": "worker", "count": 1, "before_join": firewall("output", "udp dport 8472 meta length > 1400 drop")}
     stack.cluster["pools"] = {"all": stack.cluster["pools"]["all"], "lossy": lossy}
@@ -104,6 +105,7 @@ def test_a_network_that_loses_full_size_packets_fails_the_proof(stack, messages)
     assert "[pod-network]" in said and "large packets are lost" in said
 
 
+@pytest.mark.soak
 def test_taking_the_broken_pools_out_leaves_no_trace_of_them(stack, messages):
     del stack.cluster["pools"]["lossy"]
     stack.up()

@@ -224,6 +224,7 @@ def test_images_come_from_the_bundle_or_through_the_proxy_from_the_mirror(stack,
     assert set(re.findall(r"CONNECT (\S+) HTTP", company["log"].read_text())) == {company["registry"]}
 
 
+@pytest.mark.soak
 def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
     [kubelet] = store.fetch(catalog.artifact("kubelet", "1.34.3"), store.this_arch(), store.Sources())
     damaged = shutil.copy(stack.folder / "firm.bundle", stack.folder / "damaged.bundle")
@@ -238,6 +239,7 @@ def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
     assert on(yard, "two", "pgrep -x kubelet") == running and checks.all_ready(stack)
 
 
+@pytest.mark.soak
 def test_a_blocked_way_to_the_api_is_named_before_a_host_is_reinstalled_and_joins_again(stack, yard):
     stack.cluster["artifacts"]["bundle"] = "../firm.bundle"
     stack.cluster["pools"]["workers"] |= {"replace": {"three": 1}}

@@ -239,6 +239,7 @@ def test_the_keys_in_the_user_data_are_retired(stack):
     assert login not in present and host_key not in present
 
 
+@pytest.mark.soak
 def test_a_team_key_comes_and_goes_and_a_wrong_host_key_stops_the_run(stack):
     stack.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "colleague")
     (stack.folder / "theirs").write_text(
@@ -273,7 +274,9 @@ def lease(stack, node):
     return stack.get("-n", "kube-node-lease", "lease", node)["spec"]["renewTime"]
 
 
-@pytest.mark.parametrize("controller", CONTROLLERS)
+@pytest.mark.parametrize(
+    "controller", [CONTROLLERS[0], *(pytest.param(each, marks=pytest.mark.soak) for each in CONTROLLERS[1:])]
+)
 def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
     stack.container(controller).stop()
     try:
@@ -289,6 +292,7 @@ def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
     eventually(lambda: stack.ssh(controller, "curl -sfk https://127.0.0.1:6443/readyz"), pause=1)
 
 
+@pytest.mark.soak
 def test_the_cluster_returns_after_every_node_is_rebooted(stack):
     started = "systemctl show --value -p UserspaceTimestampMonotonic"
     booted = {node: stack.ssh(node, started) for node in stack.nodes()}

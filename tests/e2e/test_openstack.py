@@ -10,13 +10,16 @@ from tests.support.stack import changed
 from tests.support.traffic import Traffic
 
 DEBIAN_12, IGNITION = "cloud-bookworm-1", "cloud-flatcar-1"
+NEED_THREE = ("test_a_deleted_controller", "test_a_new_flavor")
 
 
 @pytest.fixture(scope="module")
-def stack(lab_stack, member):
+def stack(lab_stack, member, request):
+    """Only the soak's replacements need three controllers."""
     assert holdings(member) == []
+    soaking = any(item.name.startswith(NEED_THREE) for item in request.session.items)
     pools = {
-        "control": {"role": "control-plane", "count": 3},
+        "control": {"role": "control-plane", "count": 3 if soaking else 1},
         "bookworm": {"role": "worker", "image": "debian-12"},
         "flatcar": {"role": "worker", "image": "flatcar-like"},
     }
@@ -27,9 +30,10 @@ def stack(lab_stack, member):
 
 
 def test_a_killed_up_is_finished_with_every_node_ready_and_nothing_twice(stack, member):
-    assert len(checks.ready_nodes(stack)) == 5
+    assert checks.all_ready(stack)
+    machines = len(stack.nodes()) + 1  # With the bastion.
     named = [thing for thing in holdings(member) if thing.startswith(("Server ", "Port cloud-", "LoadBalancer"))]
-    assert len(named) == len(set(named)) == 6 + 6 + 1
+    assert len(named) == len(set(named)) == 2 * machines + 1
 
 
 def test_three_systems_make_one_cluster(stack):
@@ -46,7 +50,8 @@ def test_three_systems_make_one_cluster(stack):
 def test_a_service_answers_by_name_from_another_node(stack):
     checks.kubelets_are_verified(stack)
     checks.service_answers(stack, DEBIAN_12, IGNITION)
-    assert stack.ssh(IGNITION, "cat /sys/class/net/eth0/mtu /sys/class/net/cni0/mtu").split() == ["1442", "1392"]
+    link, network = stack.ssh(IGNITION, "cat /sys/class/net/eth0/mtu /etc/cni/net.d/*.conflist").split("\n", 1)
+    assert (link, json.loads(network)["plugins"][0]["mtu"]) == ("1442", 1392)
 
 
 def test_a_secret_is_unreadable_in_etcd(stack):
