@@ -38,7 +38,7 @@ def small(figures: Figures, picture: Path) -> None:
         picture.write_text(timeline.svg(created, dependencies))
         before = _logins(stack)
         for verb in ("preview", "up"):
-            figures.add(verb, engine.watch(stack, verb, "--expect-no-changes").seconds)
+            _add_run(figures, verb, engine.watch(stack, verb, "--expect-no-changes"))
         figures.add("SSH connections with no change", sum(_since(before, stack).values()))
         _empty_program(figures)
         _add_worker(figures, stack, "")
@@ -57,16 +57,20 @@ def previews(figures: Figures) -> None:
     """Of a new stack: no state of that size can be built here."""
     for nodes in (100, 1000):
         with local_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
-            done = engine.watch(stack, "preview")
-            figures.add(f"preview {nodes}", done.seconds)
-            figures.add(f"preview {nodes}: peak MiB", done.peak_mib)
+            _add_run(figures, f"preview {nodes}", engine.watch(stack, "preview"))
+
+
+def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
+    figures.add(name, done.seconds)
+    figures.add(f"{name}: processor seconds", done.busy_seconds)
+    figures.add(f"{name}: of those, the engine's", done.engine_seconds)
+    figures.add(f"{name}: peak MiB", done.peak_mib)
 
 
 def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
     created = engine.watch(stack, "up")
     stack.read_outputs()
-    figures.add(f"create{size}", created.seconds)
-    figures.add(f"create{size}: peak MiB", created.peak_mib)
+    _add_run(figures, f"create{size}", created)
     [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
     figures.add(f"create{size}: state KiB", state.stat().st_size / 1024)
     site, resources = Site.named(NAME), _resources(stack)
@@ -89,7 +93,7 @@ def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
 def _add_worker(figures: Figures, stack: Stack, size: str) -> None:
     before, others = _logins(stack), stack.nodes("worker")
     stack.cluster["pools"]["workers"]["count"] += 1
-    figures.add(f"add a worker{size}", engine.watch(stack, "up").seconds)
+    _add_run(figures, f"add a worker{size}", engine.watch(stack, "up"))
     since = _since(before, stack)
     figures.add(f"add a worker{size}: SSH connections to other workers", sum(since[node] for node in others))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from benchmarks.figures import busy
 from tests.support.stack import Stack
 
 TICK = 0.05
@@ -19,6 +20,9 @@ class Run:
     seconds: float = 0
     #: The resident sets of the engine, the program, the plugins and the steps together.
     peak_mib: float = 0
+    #: Processor time: of the whole machine, and of the engine alone until the last sample.
+    busy_seconds: float = 0
+    engine_seconds: float = 0
     #: By URN, for steps that did work: seconds since the command began.
     began: dict[str, float] = field(default_factory=dict)
     ended: dict[str, float] = field(default_factory=dict)
@@ -31,7 +35,7 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
     unasked = [] if verb == "preview" else ["--yes", "--skip-preview"]
     command = ["pulumi", "--non-interactive", verb, *unasked, *options, "--event-log", str(events)]
     env = stack.env | {"PULUMI_DEBUG_COMMANDS": "true"}  # Without it there is no --event-log.
-    run, start, ticks, partial = Run(), time.monotonic(), 0, b""
+    run, start, ticks, partial, busy_before = Run(), time.monotonic(), 0, b"", busy()
     with (
         output.open("w") as printed,
         events.open("rb") as log,
@@ -47,7 +51,8 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
             for line in lines:
                 _note(run, json.loads(line))
             if running and ticks % TICKS_PER_MEMORY_SAMPLE == 0:
-                run.peak_mib = max(run.peak_mib, _resident_mib(process.pid))
+                _sample(run, process.pid)
+    run.busy_seconds = busy() - busy_before
     if process.returncode:
         raise RuntimeError(f"`pulumi {verb}` failed in {stack.folder}:\n{output.read_text()[-4000:]}")
     return run
@@ -60,11 +65,12 @@ def _note(run: Run, event: dict[str, dict[str, dict[str, str]]]) -> None:
             times[step["urn"]] = run.seconds
 
 
-def _resident_mib(pid: int) -> float:
-    total = 0
+def _sample(run: Run, pid: int) -> None:
+    resident = 0
     with contextlib.suppress(psutil.Error):
         engine = psutil.Process(pid)
+        run.engine_seconds = sum(engine.cpu_times()[:2])
         for process in (engine, *engine.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-    return total / 2**20
+                resident += process.memory_info().rss
+    run.peak_mib = max(run.peak_mib, resident / 2**20)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 
 @dataclass(frozen=True)
 class Target:
@@ -31,6 +33,12 @@ TARGETS = (
 )
 
 
+def busy() -> float:
+    """The processor seconds that this machine has spent so far."""
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system + times.irq + times.softirq)
+
+
 class Figures:
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -43,9 +51,10 @@ class Figures:
 
     @contextlib.contextmanager
     def timing(self, name: str) -> Iterator[None]:
-        began = time.monotonic()
+        began, busy_before = time.monotonic(), busy()
         yield
         self.add(name, time.monotonic() - began)
+        self.add(f"{name}: processor seconds", busy() - busy_before)
 
     def table(self) -> str:
         median = {name: statistics.median(values) for name, values in self._samples.items()}

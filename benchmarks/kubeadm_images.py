@@ -12,13 +12,15 @@ LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64
 def write(folder: Path, version: str) -> None:
     """`<program>.tar` for each."""
     arch, sources = store.this_arch(), store.Sources()
+    nft = catalog.artifact("nft", version)
+    with_nft = {blob.path: store.plain(nft, arch, sources, blob.path) for blob in store.fetch(nft, arch, sources)}
     for program in PROGRAMS:
         artifact = catalog.artifact(program, version)
-        files = {f"usr/local/bin/{program}": store.plain(artifact, arch, sources, program)}
+        binary = store.plain(artifact, arch, sources, program)
+        # conda-forge's programs need no library, but do need the loader.
+        files = {f"usr/local/bin/{program}": binary, LOADERS[arch]: with_nft["lib/ld.so"]}
         if program == "kube-proxy":
-            nft = catalog.artifact("nft", version)
-            files |= {blob.path: store.plain(nft, arch, sources, blob.path) for blob in store.fetch(nft, arch, sources)}
-            files |= {"usr/local/bin/nft": files["lib/nft"], LOADERS[arch]: files["lib/ld.so"]}
+            files |= {**with_nft, "usr/local/bin/nft": with_nft["lib/nft"]}
         settings = {"Env": ["PATH=/usr/local/bin", "LD_LIBRARY_PATH=/lib"]}
         image.write_image(
             folder / f"{program}.tar", f"{REPOSITORY}/{program}:v{artifact.version}", files, settings, arch
