@@ -51,7 +51,7 @@ class Cluster(pulumi.ComponentResource):
     ) -> None:
         # The SDK makes thousands of tasks that all stay alive, and collecting among them takes a fifth of a run.
         gc.set_threshold(max(gc.get_threshold()[0], 100_000))
-        turns, timing = Turns(), Timing()
+        turns, timing, protection = Turns(), Timing(), lifetime.Protection()
         try:
             if isinstance(spec, Mapping):
                 spec = cluster_file.from_mapping(spec, pulumi.get_stack())
@@ -61,9 +61,9 @@ class Cluster(pulumi.ComponentResource):
             _refuse(*_unsafe_changes(spec, memory))
             secret_variables(spec)  # A missing one is refused before anything is made.
             own.secret_values(spec)
-            watched = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=[timing.watch]))
-            super().__init__("kubewright:index:Cluster", name, None, watched)
-            self._build(f"{name}/", spec, memory, turns)
+            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch])
+            super().__init__("kubewright:index:Cluster", name, None, pulumi.ResourceOptions.merge(opts, watched))
+            self._build(f"{name}/", spec, memory, turns, protection)
             timing.report(self)
         except Failure as failure:
             error = pulumi.RunError(str(failure))
@@ -73,7 +73,7 @@ class Cluster(pulumi.ComponentResource):
             turns.abandon(error)
             raise
 
-    def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns) -> None:
+    def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns, protection: lifetime.Protection) -> None:
         write_launcher()
         child = pulumi.ResourceOptions(parent=self)
         # After the expiry, which thus outlasts a destroy that fails halfway.
@@ -121,7 +121,7 @@ class Cluster(pulumi.ComponentResource):
         installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
         last += installed if spec.addons.network_policy else []
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
-        lifetime.protection(ctx, infrastructure.before_destroy([recorded]), child)
+        protection.make(ctx, infrastructure.before_destroy([recorded]), child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced))
 
         self.kubeconfig = pulumi.Output.all(

@@ -17,10 +17,21 @@ def expiry(name: str, spec: Spec, opts: pulumi.ResourceOptions) -> pulumi.Resour
     return local_step(name, {"ttl_seconds": seconds}, opts, run="lifetime" if seconds else None)
 
 
-def protection(ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
-    """Made last, so that a destroy that skips its preview meets it first. It is always there, to be unprotected."""
-    guarded = pulumi.ResourceOptions(depends_on=after, protect=ctx.spec.protect or None)
-    local_step(ctx.name("protection"), {"protect": ctx.spec.protect}, opts.merge(guarded))
+class Protection:
+    """A destroy that skips its preview deletes at once all that nothing depends on. So this depends on everything."""
+
+    def __init__(self) -> None:
+        self._made: list[pulumi.Resource] = []
+
+    def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
+        if isinstance(made.resource, pulumi.CustomResource):
+            self._made.append(made.resource)
+
+    def make(self, ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
+        """Call it last. The resource is always there, to be unprotected."""
+        protect = ctx.spec.protect
+        guarded = pulumi.ResourceOptions(depends_on=list(self._made if protect else after), protect=protect or None)
+        local_step(ctx.name("protection"), {"protect": protect}, opts.merge(guarded))
 
 
 def refuse_forced_loss(ctx: Context, infrastructure: Infrastructure, members: Collection[str]) -> None:

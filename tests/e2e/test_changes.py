@@ -96,7 +96,9 @@ def test_unsafe_changes_are_refused_in_the_preview(stack):
 
 def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     def resources():
-        return len(json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"])
+        """But for the engine's record of its own built-in provider."""
+        held = json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"]
+        return {each["urn"] for each in held if each["type"] != "pulumi:providers:pulumi"}
 
     before = resources()
     for options in (["--preview-only"], ["--yes", "--skip-preview"]):

@@ -173,7 +173,8 @@ def test_a_node_costs_few_steps_that_connect_to_it(stack):
 def test_a_destroy_meets_the_protection_first_and_the_expiry_last():
     run = up(cluster_file("local", protect=True))
     working = {name for name in run.of("Command") if run[name].get("create")}
-    assert working <= run.before("protection") and run.requests["protection"].protect
+    everything = {name for name, request in run.requests.items() if request.custom} - {"protection"}
+    assert everything <= run.before("protection") and run.requests["protection"].protect
     assert all("lifetime" in run.before(name) for name in working)
     assert not [name for name in run.on("c-control-1") if run.requests[name].protect]
 
