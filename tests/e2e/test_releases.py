@@ -21,6 +21,7 @@ def first_release(folder):
 
 def test_no_machine_ca_or_member_is_replaced(new_stack, tmp_path):
     stack = new_stack("old", {"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}})
+    del stack.cluster["addons"]  # That release has no such key.
     today = dict(stack.env)
     stack.env["PYTHONPATH"] = str(first_release(tmp_path))
     assert str(tmp_path) in stack.run("python", "-c", "import kubewright; print(kubewright.__file__)").stdout
