@@ -40,8 +40,8 @@ def refuse_forced_loss(ctx: Context, infrastructure: Infrastructure, members: Co
 
     async def check() -> list[str]:
         forced = [name for name in staying if not await infrastructure.machines[name].id.is_known()]
-        for reason in guards.forced_loss(members, forced):
-            pulumi.log.error(reason)
+        if reasons := list(guards.forced_loss(members, forced)):
+            raise pulumi.RunError("\n".join(reasons))  # A logged error would leave the exit status 0.
         return forced
 
     if ctx.spec.protect and pulumi.runtime.is_dry_run():

@@ -108,6 +108,7 @@ def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     forced = [f"--replace=**/{node}/machine" for node in (FIRST, SECOND)]
     done = stack.pulumi("preview", *forced, check=False)
     assert done.returncode and f"replacing {FIRST}, {SECOND} at once would lose etcd's data" in done.stdout
+    assert "Traceback" not in done.stdout
 
 
 @pytest.mark.soak
