@@ -14,6 +14,7 @@ def holdings(cloud):
         (group for group in network.security_groups(**own) if group.name != "default"),
         cloud.compute.servers(),
         cloud.compute.server_groups(),
+        cloud.compute.keypairs(),
         cloud.identity.application_credentials(cloud.current_user_id),
         cloud.load_balancer.load_balancers() if "load-balancer" in services else (),
         cloud.block_storage.volumes() if services & lookups.VOLUME_SERVICES else (),
