@@ -14,9 +14,9 @@ import (
 	"kubewright.invalid/agent/internal/kube"
 )
 
-type timing struct{ reread, check, checkTimeout, dialTimeout time.Duration }
+type timing struct{ reread, check, checkTimeout, answer, dialTimeout time.Duration }
 
-var standard = timing{reread: 500 * time.Millisecond, check: time.Second, checkTimeout: 2500 * time.Millisecond, dialTimeout: time.Second}
+var standard = timing{reread: 500 * time.Millisecond, check: time.Second, checkTimeout: 2500 * time.Millisecond, answer: 500 * time.Millisecond, dialTimeout: time.Second}
 
 func Main(ctx context.Context, args []string) error {
 	servers := &pool{timing: standard}
@@ -62,6 +62,7 @@ func (p *pool) serve(ctx context.Context, listener net.Listener) {
 func (p *pool) forward(client *net.TCPConn) {
 	defer client.Close()
 	dialer := net.Dialer{Timeout: p.dialTimeout}
+	p.refresh()
 	for _, backend := range p.candidates() {
 		lease := backend.lease()
 		server, err := dialer.DialContext(lease, "tcp", backend.address)
@@ -80,6 +81,8 @@ func (b *backend) relay(lease context.Context, client, server *net.TCPConn) {
 		server.Close()
 	}
 	defer abort()
+	b.open.Add(1)
+	defer b.open.Add(-1)
 	defer context.AfterFunc(lease, abort)()
 	pass := func(to *net.TCPConn, from io.Reader) {
 		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {

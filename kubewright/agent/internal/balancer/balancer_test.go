@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -106,6 +107,63 @@ func TestOnlySilenceClosesConnections(t *testing.T) {
 		if (lease.Err() != nil) != c.closed || b.health.Load() != c.health || b.lease().Err() != nil {
 			t.Errorf("%s: old lease %v, new lease %v, health %d", name, lease.Err(), b.lease().Err(), b.health.Load())
 		}
+	}
+}
+
+func TestChecksFollowNeed(t *testing.T) {
+	for name, c := range map[string]struct {
+		open    int32
+		talking bool
+		checks  int
+	}{"unused": {0, false, 0}, "busy": {1, true, 0}, "quiet": {1, false, 60 / quietTicks}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, checks := newBackend(t.Context(), name), 0
+			b.open.Store(c.open)
+			go b.watch(standard, func() error { checks++; return nil })
+			for range 121 {
+				b.heard.Store(c.talking)
+				time.Sleep(time.Second / 2)
+			}
+			if synctest.Wait(); checks != c.checks {
+				t.Errorf("%s: %d checks in a minute", name, checks)
+			}
+		})
+	}
+}
+
+func hang() error {
+	time.Sleep(standard.checkTimeout)
+	return context.DeadlineExceeded
+}
+
+func TestADeadBackendLosesItsConnectionsUnasked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began := newBackend(t.Context(), "dead"), time.Now()
+		lease := b.lease()
+		b.open.Store(1)
+		go b.watch(standard, hang)
+		if <-lease.Done(); time.Since(began) != 15*time.Second {
+			t.Errorf("closed after %s", time.Since(began))
+		}
+		b.retire()
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestANewClientGoesByFreshChecks(t *testing.T) {
+	for name, fault := range map[string]func() error{"draining": func() error { return errors.New("500") }, "dead": hang} {
+		synctest.Test(t, func(t *testing.T) {
+			p, checks := poolOf(t, name, map[string]int32{name: ready, "back": unready}), 0
+			p.timing = standard
+			go p.backends[name].watch(standard, fault)
+			go p.backends["back"].watch(standard, func() error { checks++; return nil })
+			p.refresh()
+			p.backends["back"].refresh(standard.check)
+			if synctest.Wait(); p.candidates()[0].address != "back" || checks != 1 {
+				t.Errorf("%s: %s comes first, after %d checks", name, p.candidates()[0].address, checks)
+			}
+			time.Sleep(time.Minute)
+		})
 	}
 }
 

@@ -25,11 +25,39 @@ type pool struct {
 	backends map[string]*backend
 }
 
+func (p *pool) all() []*backend {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return slices.Collect(maps.Values(p.backends))
+}
+
+// refresh brings each backend's health up to date. One that is slow to answer no longer counts as ready.
+func (p *pool) refresh() {
+	awaited := map[*backend]<-chan struct{}{}
+	for _, backend := range p.all() {
+		// A machine that is off must not hold up every client.
+		if checked := backend.refresh(p.check); checked != nil && backend.health.Load() != unreachable {
+			awaited[backend] = checked
+		}
+	}
+	patience, cancel := context.WithTimeout(context.Background(), p.answer)
+	defer cancel()
+	for backend, checked := range awaited {
+		select {
+		case <-checked:
+		case <-patience.Done():
+			select {
+			case <-checked:
+			default:
+				backend.health.CompareAndSwap(ready, unchecked)
+			}
+		}
+	}
+}
+
 // candidates lists every backend, best first. Equals come in random order, which spreads all nodes' connections.
 func (p *pool) candidates() []*backend {
-	p.mutex.Lock()
-	all := slices.Collect(maps.Values(p.backends))
-	p.mutex.Unlock()
+	all := p.all()
 	rank := map[*backend]int{}
 	for _, backend := range all {
 		rank[backend] = 2 * int(backend.health.Load())

@@ -22,8 +22,9 @@ type network struct {
 	backend string
 	layout
 
-	rules       string // the table's chains, with the pods' range and the metadata address left open
-	loadedTable string // as nft listed it just after loading
+	rules         string // the table's chains, with the pods' range and the metadata address left open
+	loadedTable   string // as nft listed it just after loading
+	firewallSound bool   // at the last resync, so that another node's coming starts no program here
 }
 
 // layout is what no flag changes.
@@ -86,6 +87,7 @@ func (n *network) run(ctx context.Context, client *kube.Client) {
 		case <-ctx.Done():
 			return
 		case <-due.C:
+			n.firewallSound = false
 		case <-nodes.Changed():
 			all, _ := nodes.Objects()
 			next := n.planFor(all)
@@ -107,7 +109,11 @@ func (n *network) run(ctx context.Context, client *kube.Client) {
 // apply changes only what differs from the plan. The CNI file comes last, since it makes the node Ready.
 func (n *network) apply(ctx context.Context, wanted plan) error {
 	// A broken firewall tool must not cut the pods that run already off from new nodes.
-	firewall := errors.Join(n.ensureTable(ctx), n.ensureForwarding(ctx))
+	var firewall error
+	if !n.firewallSound {
+		firewall = errors.Join(n.ensureTable(ctx), n.ensureForwarding(ctx))
+		n.firewallSound = firewall == nil
+	}
 	if wanted.peers == nil {
 		return firewall
 	}
