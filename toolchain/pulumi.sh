@@ -44,6 +44,14 @@ fi
 export PULUMI_SKIP_UPDATE_CHECK="${PULUMI_SKIP_UPDATE_CHECK:-true}"
 # A command that waits for a machine holds a slot, and Pulumi's own default is four for each core.
 export PULUMI_PARALLEL="${PULUMI_PARALLEL:-32}"
+# A preview writes no checkpoint, yet the engine would build one twice for each step and throw it away.
+for word; do
+    case $word in
+    --non-interactive | --*=*) continue ;;
+    preview) export PULUMI_SKIP_CHECKPOINTS="${PULUMI_SKIP_CHECKPOINTS:-true}" ;;
+    esac
+    break
+done
 if [ "$offline" = true ]; then
     export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true
 fi

@@ -111,10 +111,12 @@ def run(stack: str | None, *, refresh: bool, destroy: bool, progress: Callable[[
     flags = ["--json", "--show-sames", "--show-replacement-steps", *(["--refresh"] if refresh else [])]
     command = pulumi_command(stack, "--non-interactive", *verb, *flags)
     environment = {name: value for name, value in os.environ.items() if name != "PULUMI_ENABLE_STREAMING_JSON_PREVIEW"}
+    # A preview writes no checkpoint, yet the engine would build one twice for each step and throw it away.
+    environment |= {PLANNING: "1", "PULUMI_SKIP_CHECKPOINTS": "true"}
     progress(f"Running `pulumi {' '.join(verb)}`")
     began, pipe = time.monotonic(), subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment | {PLANNING: "1"}, encoding="utf-8"
+        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"
     ) as running:
         while True:
             try:

@@ -33,7 +33,8 @@ def engine(home):
 def pulumi(home, engine):
     def run(verb="up", **variables):
         environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"} | variables
-        said = subprocess.check_output([home / "bin/pulumi", verb, "a b"], cwd=home, env=environment, text=True)
+        command = [home / "bin/pulumi", *verb.split(), "a b"]
+        said = subprocess.check_output(command, cwd=home, env=environment, text=True)
         return dict(line.split("=", 1) for line in said.splitlines())
 
     return run
@@ -47,6 +48,19 @@ def test_defaults(pulumi, home):
     assert seen["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"] == "true"
     assert seen["PATH"] == f"{home}/bin:/usr/bin:/bin"
     assert (seen["PULUMI_PARALLEL"], seen["LAST"]) == ("32", "a b")
+
+
+@pytest.mark.parametrize("words", ["preview", "--non-interactive preview", "--cwd=x preview --stack up"])
+def test_a_preview_builds_no_checkpoints(pulumi, words):
+    assert pulumi(words)["PULUMI_SKIP_CHECKPOINTS"] == "true"
+    assert pulumi(words, PULUMI_SKIP_CHECKPOINTS="false")["PULUMI_SKIP_CHECKPOINTS"] == "false"
+
+
+@pytest.mark.parametrize(
+    "words", ["up", "destroy", "refresh", "up --stack preview", "--stack preview up", "-C preview up", "up preview"]
+)
+def test_whatever_can_change_the_state_keeps_every_checkpoint(pulumi, words):
+    assert "PULUMI_SKIP_CHECKPOINTS" not in pulumi(words)
 
 
 def test_the_passphrase_is_private_and_lasts(pulumi, home):
