@@ -75,7 +75,8 @@ class LocalMachines(pulumi.ComponentResource):
             run="local_machine",
             once=True,
             on_delete="local_machine_delete",
-            secrets={"user_data": text},
+            # Here, where a change is ignored: a new argument would make a preview lose every machine's id.
+            secrets={"user_data": text, "worker": node.role == "worker"},
             triggers=[str(value) for value in settings.values()],
         )
         return Machine(

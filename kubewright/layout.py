@@ -4,6 +4,8 @@ STORE = "/opt/kubewright/store"
 BIN = "/opt/kubewright/bin"
 AGENT = f"{BIN}/kubewright-agent"
 STATE = "/var/lib/kubewright"
+#: Read-only, and only on local machines: the binaries that they all use.
+SHARED = "/run/kubewright-shared"
 KUBERNETES = "/etc/kubernetes"
 PKI = f"{KUBERNETES}/pki"
 SETTINGS = "/etc/kubewright"

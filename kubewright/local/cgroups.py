@@ -39,6 +39,14 @@ def create(paths: Iterable[Path]) -> None:
                 (path / setting).write_text((path.parent / setting).read_text())
 
 
+def weigh(paths: Iterable[Path], percent: int) -> None:
+    """Sets their share of busy processors, in percent of the usual one."""
+    for path in paths:
+        for setting, usual in (("cpu.shares", 1024), ("cpu.weight", 100)):
+            if (path / setting).exists():
+                (path / setting).write_text(str(usual * percent // 100))
+
+
 def remove(paths: Iterable[Path], seconds: float = 60) -> None:
     """Waits for the last process to go. The kernel refuses to remove a cgroup that is in use."""
     deadline = time.monotonic() + seconds

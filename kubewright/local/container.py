@@ -13,6 +13,7 @@ from kubewright.local.process import Process, run, spawn
 GUEST_FILES = Path(__file__).parent / "guest"
 BOOT_SCRIPT = Path(__file__).parent.parent / "scripts" / "boot-container.sh"
 NAMESPACES = Path("/run/netns")
+USUAL_WEIGHT = 100
 
 
 class Container:
@@ -38,10 +39,10 @@ class Container:
     def exists(self) -> bool:
         return self._settings.exists()
 
-    def create(self, name: str, image: Path, uuid: str) -> None:
+    def create(self, name: str, image: Path, uuid: str, weight: int = USUAL_WEIGHT) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial = self._settings.with_suffix(".part")
-        partial.write_text(json.dumps({"name": name, "image": str(image), "uuid": uuid}))
+        partial.write_text(json.dumps({"name": name, "image": str(image), "uuid": uuid, "weight": weight}))
         partial.replace(self._settings)
         for folder in ("upper", "work", "root", "config-drive", "containerd", "kubelet", "signals"):
             (self.directory / folder).mkdir(exist_ok=True)
@@ -82,12 +83,14 @@ class Container:
         # Every process and mount of the machine lives in these namespaces, and ends with this one process.
         command += ["unshare", "--pid", "--kill-child", "--mount-proc", "--propagation=private"]
         command += ["sh", BOOT_SCRIPT, self.directory, settings["image"], settings["name"], settings["uuid"]]
-        own = cgroups.planned(self.netns)
+        own, weight = cgroups.planned(self.netns), settings.get("weight", USUAL_WEIGHT)
         if cgroups.unified() and Path("/run/systemd/system").is_dir():
-            command = ["systemd-run", "--quiet", "--scope", "--collect", "--property=Delegate=yes", *command]
+            properties = ["--property=Delegate=yes", f"--property=CPUWeight={weight}"]
+            command = ["systemd-run", "--quiet", "--scope", "--collect", *properties, *command]
             own = []
         self._cgroups.write_text(json.dumps([str(path) for path in own]))
         cgroups.create(own)
+        cgroups.weigh(own, weight)
         spawn(command, self.console, self._process, own)
 
     def stop(self) -> None:

@@ -10,13 +10,22 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from kubewright.errors import Failure
-from kubewright.local.container import NAMESPACES, Container, ensure_namespace, remove_namespace, remove_tree
+from kubewright.local.container import (
+    NAMESPACES,
+    USUAL_WEIGHT,
+    Container,
+    ensure_namespace,
+    remove_namespace,
+    remove_tree,
+)
 from kubewright.local.process import SYSTEM_PATH, Process, run, spawn
 from kubewright.paths import offline
 
 SITES = Path("/var/lib/kubewright-local")
 # Offsets into the node range.
 GATEWAY, HOST, API, FIRST_NODE = 1, 2, 5, 10
+#: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
+WORKER_WEIGHT = 12
 UPLINK = IPv4Network("198.19.255.0/24")
 
 
@@ -108,10 +117,10 @@ class Site:
         remove_namespace(self.hub)
         remove_tree(self.directory)
 
-    def create_machine(self, node: str, image: Path, address: str, user_data: str) -> Container:
+    def create_machine(self, node: str, image: Path, address: str, user_data: str, worker: bool = False) -> Container:
         self.destroy_machine(node)  # A killed run may have left half of one. No state ever knew of it.
         container = self.container(node)
-        container.create(node, image, str(uuid.uuid4()))
+        container.create(node, image, str(uuid.uuid4()), WORKER_WEIGHT if worker else USUAL_WEIGHT)
         drive = container.config_drive / "openstack" / "latest"
         drive.mkdir(parents=True)
         (drive / "meta_data.json").write_text(json.dumps({"uuid": container.settings["uuid"], "hostname": node}))

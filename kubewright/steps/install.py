@@ -54,9 +54,11 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
     ]
     try:
         path = f"{layout.STORE}/{agent.directory}/{binary.path}"
-        shell.script(
-            "install-agent.sh", path, binary.sha256, stdin=store.plain(agent, arch, sources, binary.path).read_bytes()
-        )
+        if _share(agent, binary, arch, sources, arguments["shared_folder"]):
+            shell.script("install-agent.sh", path, binary.sha256, f"{layout.SHARED}/{binary.sha256}/{binary.path}")
+        else:
+            program = store.plain(agent, arch, sources, binary.path).read_bytes()
+            shell.script("install-agent.sh", path, binary.sha256, stdin=program)
         with shell.conversation("receive") as node:
             for index in node.ask(wanted):
                 with blobs[index][1].compressed.open("rb") as compressed:

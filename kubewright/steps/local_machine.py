@@ -13,6 +13,8 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:
     if site is None or site.owner != arguments["owner"]:
         raise Failure(f"the local cluster {arguments['site']} is not on this machine; destroy the stack and start anew")
     root = Path(arguments["image"]) if arguments["image"].startswith("/") else image.ensure(arguments["image"])
-    container = site.create_machine(arguments["node"], root, arguments["address"], secrets["user_data"])
+    container = site.create_machine(
+        arguments["node"], root, arguments["address"], secrets["user_data"], secrets.get("worker", False)
+    )
     site.start_machine(container)
     return {"id": container.settings["uuid"]}
