@@ -41,7 +41,10 @@ def main() -> None:
         for _ in runs("large"):
             clusters.large(figures)
         for _ in runs("previews"):
-            clusters.previews(figures)
+            for nodes in (100, 1000):
+                clusters.preview(figures, nodes)
+        if runs("previews"):
+            clusters.preview(figures, 100, discarded_checkpoints=True)
         if runs("lab"):
             cloud.measure(figures, options.runs)
     finally:

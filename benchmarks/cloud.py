@@ -1,6 +1,7 @@
 """A create in the lab, beside a bare boot of the same servers."""
 
 import contextlib
+import re
 import socket
 import tempfile
 from typing import Any
@@ -17,6 +18,7 @@ from tests.support.stack import Stack
 POOLS = {"control": {"role": "control-plane", "count": 3}, "workers": {"role": "worker", "count": 3}}
 #: With the bastion.
 SERVERS = 7
+REQUEST = re.compile(rb'[" ](?:GET|POST|PUT|PATCH|DELETE) /')
 
 
 def measure(figures: Figures, runs: int) -> None:
@@ -33,9 +35,18 @@ def measure(figures: Figures, runs: int) -> None:
                 cluster = {**project.cluster(POOLS), "addons": {"metrics_server": False}}
                 stack = Stack(folder, "bench", cluster, {"OS_CLIENT_CONFIG_FILE": clouds})
                 try:
+                    before = _requests()
                     figures.add("lab: create", engine.watch(stack, "up").seconds)
+                    for service, count in _requests().items():
+                        figures.add(f"lab: create: requests to {service}", count - before[service])
                 finally:
                     figures.add("lab: destroy", engine.watch(stack, "destroy").seconds)
+
+
+def _requests() -> dict[str, int]:
+    """By the services' own logs, so with those that they make of each other."""
+    logs = {name: control.SANDBOX.shared / "log" / f"{name}.log" for name in ("nova-api", "neutron", "octavia")}
+    return {name: len(REQUEST.findall(log.read_bytes())) for name, log in logs.items()}
 
 
 def _bare_boot(figures: Figures, cloud: Any) -> None:

@@ -3,18 +3,20 @@
 import contextlib
 import json
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from benchmarks import engine, timeline
-from benchmarks.figures import Figures
+from benchmarks.figures import Figures, busy
 from kubewright.local.process import run
 from kubewright.local.site import Site
 from tests.support.stack import Stack
 
 NAME = "bench"
+REST_SECONDS = 10
 
 
 @contextlib.contextmanager
@@ -53,11 +55,13 @@ def large(figures: Figures) -> None:
         _add_worker(figures, stack, ", large")
 
 
-def previews(figures: Figures) -> None:
+def preview(figures: Figures, nodes: int, discarded_checkpoints: bool = False) -> None:
     """Of a new stack: no state of that size can be built here."""
-    for nodes in (100, 1000):
-        with local_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
-            _add_run(figures, f"preview {nodes}", engine.watch(stack, "preview"))
+    with local_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
+        if discarded_checkpoints:
+            stack.env["PULUMI_SKIP_CHECKPOINTS"] = "false"
+        name = f"preview {nodes}{', building checkpoints' * discarded_checkpoints}"
+        _add_run(figures, name, engine.watch(stack, "preview"))
 
 
 def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
@@ -83,7 +87,7 @@ def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
         nodes = stack.nodes(role)
         own = [each for each in resources if f"/{nodes[0]}/" in each["urn"]]
         figures.add(f"create{size}: resources per {role} node", len(own))
-        figures.add(f"create{size}: state KiB per {role} node", len(json.dumps(own, indent=4)) / 1024)
+        figures.add(f"create{size}: state KiB per {role} node", len(json.dumps(own, separators=(",", ":"))) / 1024)
         figures.add(
             f"create{size}: SSH connections per {role} node", sum(logins[node] - 1 for node in nodes) / len(nodes)
         )
@@ -92,10 +96,17 @@ def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
 
 def _add_worker(figures: Figures, stack: Stack, size: str) -> None:
     before, others = _logins(stack), stack.nodes("worker")
+    figures.add(f"at rest{size}: percent of a core", _at_rest())
     stack.cluster["pools"]["workers"]["count"] += 1
     _add_run(figures, f"add a worker{size}", engine.watch(stack, "up"))
     since = _since(before, stack)
     figures.add(f"add a worker{size}: SSH connections to other workers", sum(since[node] for node in others))
+
+
+def _at_rest() -> float:
+    before = busy()
+    time.sleep(REST_SECONDS)
+    return (busy() - before) / REST_SECONDS * 100
 
 
 def _empty_program(figures: Figures) -> None:

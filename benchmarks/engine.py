@@ -54,7 +54,8 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
                 _sample(run, process.pid)
     run.busy_seconds = busy() - busy_before
     if process.returncode:
-        raise RuntimeError(f"`pulumi {verb}` failed in {stack.folder}:\n{output.read_text()[-4000:]}")
+        said = output.read_text()
+        raise RuntimeError(f"`pulumi {verb}` failed:\n{said[max(said.find('Diagnostics:'), 0) :]}")
     return run
 
 

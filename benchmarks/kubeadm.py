@@ -15,10 +15,10 @@ from benchmarks import baseline, kubeadm_images
 from benchmarks.figures import Figures
 from kubewright import layout, spec
 from kubewright.artifacts import catalog, conda
+from kubewright.layout import SHARED
 from kubewright.local.site import shared_folder
 from tests.support.stack import Stack
 
-SHARED = "/run/kubewright-shared"
 API_VERSION = "kubeadm.k8s.io/v1beta4"
 PODS = "10.244.0.0/16"
 KUBELET_UNIT = """[Unit]
