@@ -27,8 +27,11 @@ def main() -> None:
 
     host.prepare()
     try:
-        for _ in runs("small"):
-            clusters.small(figures, options.output / "timeline.svg")
+        for _ in range(options.runs):  # In turns, so that a machine whose speed drifts favours neither.
+            if "small" in options.parts:
+                clusters.small(figures, options.output / "timeline.svg")
+            if "large" in options.parts:
+                clusters.large(figures)
         if runs("floor") or runs("kubeadm"):
             with clusters.local_stack(3) as stack:
                 stack.up()
@@ -38,8 +41,6 @@ def main() -> None:
                     kubeadm = Kubeadm(stack)
                     for _ in runs("kubeadm"):
                         kubeadm.measure(figures)
-        for _ in runs("large"):
-            clusters.large(figures)
         for _ in runs("previews"):
             for nodes in (100, 1000):
                 clusters.preview(figures, nodes)

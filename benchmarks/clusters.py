@@ -11,6 +11,8 @@ from typing import Any
 
 from benchmarks import engine, timeline
 from benchmarks.figures import Figures, busy
+from kubewright.local import cgroups
+from kubewright.local.container import Container
 from kubewright.local.process import run
 from kubewright.local.site import Site
 from tests.support.stack import Stack
@@ -52,6 +54,7 @@ def small(figures: Figures, picture: Path) -> None:
 def large(figures: Figures) -> None:
     with local_stack(47) as stack:
         _create(figures, stack, ", large")
+        _add_run(figures, "preview, large", engine.watch(stack, "preview", "--expect-no-changes"))
         _add_worker(figures, stack, ", large")
 
 
@@ -68,30 +71,45 @@ def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
     figures.add(name, done.seconds)
     figures.add(f"{name}: processor seconds", done.busy_seconds)
     figures.add(f"{name}: of those, the engine's", done.engine_seconds)
+    figures.add(f"{name}: MiB written by the engine", done.written_mib)
     figures.add(f"{name}: peak MiB", done.peak_mib)
 
 
 def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
     created = engine.watch(stack, "up")
+    spent = {container.settings["name"]: _processor_seconds(container) for container in _site().containers()}
     stack.read_outputs()
     _add_run(figures, f"create{size}", created)
     [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
     figures.add(f"create{size}: state KiB", state.stat().st_size / 1024)
-    site, resources = Site.named(NAME), _resources(stack)
-    assert site
-    link = json.loads(run("ip", "-json", "-stats", "link", "show", site.hub))[0]
+    resources = _resources(stack)
+    link = json.loads(run("ip", "-json", "-stats", "link", "show", _site().hub))[0]
     figures.add(f"create{size}: KiB sent per node", link["stats64"]["tx"]["bytes"] / 1024 / len(stack.nodes()))
     figures.add(f"create{size}: resources", len(resources))
     logins = _logins(stack)
     for role in ("control-plane", "worker"):
         nodes = stack.nodes(role)
         own = [each for each in resources if f"/{nodes[0]}/" in each["urn"]]
+        if all(spent.values()):
+            figures.add(f"create{size}: processor seconds in {role} nodes", sum(spent[node] for node in nodes))
         figures.add(f"create{size}: resources per {role} node", len(own))
         figures.add(f"create{size}: state KiB per {role} node", len(json.dumps(own, separators=(",", ":"))) / 1024)
         figures.add(
             f"create{size}: SSH connections per {role} node", sum(logins[node] - 1 for node in nodes) / len(nodes)
         )
     return created
+
+
+def _site() -> Site:
+    site = Site.named(NAME)
+    assert site
+    return site
+
+
+def _processor_seconds(container: Container) -> float:
+    """Since it was switched on. 0 where cgroup v1 does not count them."""
+    counters = (group / "cpuacct.usage" for group in cgroups.planned(container.netns))
+    return next((int(counter.read_text()) / 1e9 for counter in counters if counter.exists()), 0)
 
 
 def _add_worker(figures: Figures, stack: Stack, size: str) -> None:

@@ -23,6 +23,8 @@ class Run:
     #: Processor time: of the whole machine, and of the engine alone until the last sample.
     busy_seconds: float = 0
     engine_seconds: float = 0
+    #: By the engine, until the last sample. Nearly all of it is state.
+    written_mib: float = 0
     #: By URN, for steps that did work: seconds since the command began.
     began: dict[str, float] = field(default_factory=dict)
     ended: dict[str, float] = field(default_factory=dict)
@@ -71,6 +73,7 @@ def _sample(run: Run, pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         engine = psutil.Process(pid)
         run.engine_seconds = sum(engine.cpu_times()[:2])
+        run.written_mib = engine.io_counters().write_chars / 2**20
         for process in (engine, *engine.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
                 resident += process.memory_info().rss

@@ -44,6 +44,12 @@ class Site:
             return None
         return cls(name, kept["owner"], IPv4Network(kept["network"]), kept["internet"])
 
+    @classmethod
+    def owned_by(cls, owner: str) -> "Site | None":
+        """Only root can see sites, or have made one."""
+        sites = (cls.named(path.name) for path in SITES.glob("*") if os.access(path, os.R_OK))
+        return next((site for site in sites if site and site.owner == owner), None)
+
     @property
     def directory(self) -> Path:
         return SITES / self.name

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from kubewright.addons.rollout import Rollout
+from kubewright.local.slots import slot_to_start
 from kubewright.remote import api as kubernetes
 from kubewright.remote import cloud_taint, nodes, roster
 from kubewright.remote.api import Api, until
@@ -28,7 +29,10 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
     if not plan["first"] and _needs_drain(api, name, arguments["version"]):
         nodes.drain(api, name, arguments["drain_seconds"])
     try:
-        with nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token:
+        with (
+            slot_to_start(arguments["owner"]),
+            nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,
+        ):
             shell.agent("activate", arguments={**request, "token": token})
         unconnected = nodes.awaits_network(api, arguments)
         if "network" in arguments and not unconnected:
