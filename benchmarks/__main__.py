@@ -45,7 +45,8 @@ def main() -> None:
             for nodes in (100, 1000):
                 clusters.preview(figures, nodes)
         if runs("previews"):
-            clusters.preview(figures, 100, discarded_checkpoints=True)
+            for nodes in (50, 100, 200):  # Once, and no larger: the time grows with the square.
+                clusters.preview(figures, nodes, discarded_checkpoints=True)
         if runs("lab"):
             cloud.measure(figures, options.runs)
     finally:

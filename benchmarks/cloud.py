@@ -35,17 +35,23 @@ def measure(figures: Figures, runs: int) -> None:
                 cluster = {**project.cluster(POOLS), "addons": {"metrics_server": False}}
                 stack = Stack(folder, "bench", cluster, {"OS_CLIENT_CONFIG_FILE": clouds})
                 try:
-                    before = _requests()
-                    figures.add("lab: create", engine.watch(stack, "up").seconds)
-                    for service, count in _requests().items():
-                        figures.add(f"lab: create: requests to {service}", count - before[service])
+                    _up(figures, stack, "lab: create")
+                    stack.cluster["pools"]["workers"]["count"] += 1
+                    _up(figures, stack, "lab: add a worker")
                 finally:
                     figures.add("lab: destroy", engine.watch(stack, "destroy").seconds)
 
 
+def _up(figures: Figures, stack: Stack, name: str) -> None:
+    before = _requests()
+    figures.add(name, engine.watch(stack, "up").seconds)
+    for service, count in _requests().items():
+        figures.add(f"{name}: requests to {service}", count - before[service])
+
+
 def _requests() -> dict[str, int]:
     """By the services' own logs, so with those that they make of each other."""
-    logs = {name: control.SANDBOX.shared / "log" / f"{name}.log" for name in ("nova-api", "neutron", "octavia")}
+    logs = {name: control.logs() / f"{name}.log" for name in ("nova-api", "neutron", "octavia")}
     return {name: len(REQUEST.findall(log.read_bytes())) for name, log in logs.items()}
 
 

@@ -29,7 +29,7 @@ TARGETS = (
     Target("Add a worker to 3 + 47, against 3 + 3", "add a worker, large", "add a worker", 2),
     Target("Create 3 + 47, against 3 + 3, per node", "create, large", "create", 1, 6 / 50),
     Target("Destroy 3 + 3, against creating it", "destroy", "create", 0.3),
-    Target("Preview of 1,000 nodes, against 100", "preview 1000", "preview 100", 12),
+    Target("Preview of 1,000 nodes, against 100, both with PULUMI_SKIP_CHECKPOINTS", "preview 1000", "preview 100", 12),
 )
 
 
