@@ -1,6 +1,5 @@
 """One cluster, as one graph."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pulumi_tls as tls
 from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.addons import own
-from kubewright.components import lifetime, settings
+from kubewright.components import lifetime, overhead, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -49,8 +48,7 @@ class Cluster(pulumi.ComponentResource):
     def __init__(
         self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        # The SDK makes thousands of tasks that all stay alive, and collecting among them takes a fifth of a run.
-        gc.set_threshold(max(gc.get_threshold()[0], 100_000))
+        overhead.trim()
         turns, timing, protection = Turns(), Timing(), lifetime.Protection()
         try:
             if isinstance(spec, Mapping):

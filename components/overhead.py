@@ -1,0 +1,19 @@
+"""What Pulumi's Python SDK spends in every run, whatever the change."""
+
+import atexit
+import gc
+import os
+from types import SimpleNamespace
+
+import pulumi
+import pulumi.runtime.resource
+
+
+def trim() -> None:
+    # The SDK makes thousands of tasks that all stay alive, and collecting among them takes a fifth of a run.
+    gc.set_threshold(max(gc.get_threshold()[0], 100_000))
+    atexit.register(gc.freeze)
+    if not os.environ.get("KUBEWRIGHT_SDK_DEBUG"):
+        # It waits for the engine to take four debug lines about each resource. A program's own lines still go.
+        quiet = SimpleNamespace(**{**vars(pulumi.log), "debug": lambda *_, **__: None})
+        vars(pulumi.runtime.resource)["log"] = quiet
