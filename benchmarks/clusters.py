@@ -54,7 +54,7 @@ def small(figures: Figures, picture: Path) -> None:
 def large(figures: Figures) -> None:
     with local_stack(47) as stack:
         _create(figures, stack, ", large")
-        _add_run(figures, "preview, large", engine.watch(stack, "preview", "--expect-no-changes"))
+        _add_run(figures, "up, large", engine.watch(stack, "up", "--expect-no-changes"))
         _add_worker(figures, stack, ", large")
 
 
@@ -77,7 +77,7 @@ def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
 
 def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
     created = engine.watch(stack, "up")
-    spent = {container.settings["name"]: _processor_seconds(container) for container in _site().containers()}
+    spent = _spent_by_node()
     stack.read_outputs()
     _add_run(figures, f"create{size}", created)
     [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
@@ -106,6 +106,10 @@ def _site() -> Site:
     return site
 
 
+def _spent_by_node() -> dict[str, float]:
+    return {container.settings["name"]: _processor_seconds(container) for container in _site().containers()}
+
+
 def _processor_seconds(container: Container) -> float:
     """Since it was switched on. 0 where cgroup v1 does not count them."""
     counters = (group / "cpuacct.usage" for group in cgroups.planned(container.netns))
@@ -116,7 +120,12 @@ def _add_worker(figures: Figures, stack: Stack, size: str) -> None:
     before, others = _logins(stack), stack.nodes("worker")
     figures.add(f"at rest{size}: percent of a core", _at_rest())
     stack.cluster["pools"]["workers"]["count"] += 1
+    earlier = _spent_by_node()
     _add_run(figures, f"add a worker{size}", engine.watch(stack, "up"))
+    later = _spent_by_node()
+    if all(earlier.values()):
+        spent = sum(later[node] - earlier[node] for node in earlier)
+        figures.add(f"add a worker{size}: processor seconds in the other nodes", spent)
     since = _since(before, stack)
     figures.add(f"add a worker{size}: SSH connections to other workers", sum(since[node] for node in others))
 

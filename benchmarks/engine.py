@@ -4,7 +4,9 @@ import contextlib
 import json
 import subprocess
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 
@@ -74,7 +76,17 @@ def _sample(run: Run, pid: int) -> None:
         engine = psutil.Process(pid)
         run.engine_seconds = sum(engine.cpu_times()[:2])
         run.written_mib = engine.io_counters().write_chars / 2**20
-        for process in (engine, *engine.children(recursive=True)):
+        for member in _family(pid):
             with contextlib.suppress(psutil.Error):
-                resident += process.memory_info().rss
+                resident += psutil.Process(member).memory_info().rss
     run.peak_mib = max(run.peak_mib, resident / 2**20)
+
+
+def _family(pid: int) -> Iterator[int]:
+    """psutil would read every process of every node to find the children, and take a share of what is measured."""
+    yield pid
+    with contextlib.suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                for child in (thread / "children").read_text().split():
+                    yield from _family(int(child))
