@@ -75,11 +75,20 @@ def _sample(run: Run, pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         engine = psutil.Process(pid)
         run.engine_seconds = sum(engine.cpu_times()[:2])
-        run.written_mib = engine.io_counters().write_chars / 2**20
+        run.written_mib = max(run.written_mib, _written(pid) / 2**20)
         for member in _family(pid):
             with contextlib.suppress(psutil.Error):
                 resident += psutil.Process(member).memory_info().rss
     run.peak_mib = max(run.peak_mib, resident / 2**20)
+
+
+def _written(pid: int) -> int:
+    """By thread: the process's own count takes in each child that has ended."""
+    total = 0
+    for counters in Path(f"/proc/{pid}/task").glob("*/io"):
+        with contextlib.suppress(OSError):
+            total += int(counters.read_text().partition("wchar:")[2].split()[0])
+    return total
 
 
 def _family(pid: int) -> Iterator[int]:
