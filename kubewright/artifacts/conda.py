@@ -27,7 +27,9 @@ def environment(*specs: str, platform: str | None = None, dependencies: bool = T
             notice(f"Installing {', '.join(specs)} from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_install(specs, platform, dependencies, prefix))
+                # asyncio.run would leave this thread with no event loop, and Pulumi's SDK needs one.
+                with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+                    runner.run(_install(specs, platform, dependencies, prefix))
             except Exception as error:  # rattler's errors have no base class of their own.
                 raise Failure(f"Cannot install {', '.join(specs)} from conda-forge: {error}") from error
             complete.touch()

@@ -9,8 +9,9 @@ from kubewright.artifacts import conda
 
 # Not Debian's package, whose installation would start a server on port 22.
 OPENSSH = "openssh==10.5p1"
+# All of /etc: a mount on one file ends when a package that is installed meanwhile replaces that file.
 START = """
-mount --bind passwd /etc/passwd
+mount --bind etc /etc
 [ -d /var/empty ] || { mount -t tmpfs var /var && mkdir -m 755 /var/empty; }
 exec "$@"
 """
@@ -26,7 +27,8 @@ def serving(folder):
     programs, port = conda.environment(OPENSSH) / "bin", free_port()
     for name, kind in {"host": "ed25519", "rsa": "rsa", "login": "ed25519", "other": "ed25519"}.items():
         subprocess.run([programs / "ssh-keygen", "-q", "-N", "", "-t", kind, "-f", folder / name], check=True)
-    (folder / "passwd").write_text(f"tester:*:0:0::{folder}:/bin/sh\nsshd:*:65534:65534::/var/empty:/bin/false\n")
+    (folder / "etc").mkdir()
+    (folder / "etc/passwd").write_text(f"tester:*:0:0::{folder}:/bin/sh\nsshd:*:65534:65534::/var/empty:/bin/false\n")
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/rsa\nHostKey {folder}/host\nPidFile none\n"
         f"AuthorizedKeysFile {folder}/login.pub\nAuthenticationMethods publickey\nStrictModes no\n"

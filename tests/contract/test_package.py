@@ -48,8 +48,8 @@ def test_a_project_previews_from_a_colleagues_checkout(wheel, tmp_path):
     [vendored] = theirs.glob("vendor/*.whl")
     assert code(vendored) == code(wheel)
 
-    # A preview needs nothing that `setup` would fetch and build, but for `ip`.
-    programs.require({"ip": "iproute2"})
+    # A preview needs nothing that `setup` would fetch and build, but it checks this machine's programs.
+    programs.require(programs.CONTAINERS)
     steps = [step for step in said["next"][: said["next"].index("pulumi up")] if "kubewright setup" not in step]
     shown = package.shell("\n".join([*steps, "pulumi preview", "kubewright --version"]), theirs.parent, env)
     assert re.search(r"cluster/packaged-control-1/machine create", shown), shown
