@@ -10,7 +10,8 @@ import pulumi_tls as tls
 from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.addons import own
-from kubewright.components import lifetime, overhead, settings
+from kubewright.artifacts import catalog
+from kubewright.components import lifetime, overhead, removals, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -19,7 +20,7 @@ from kubewright.components.etcd import Etcd
 from kubewright.components.gather import gather
 from kubewright.components.hosts import Hosts
 from kubewright.components.layers import Ground
-from kubewright.components.logins import Logins
+from kubewright.components.logins import Logins, first_login_key
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.memory import recall
 from kubewright.components.nodes import Nodes
@@ -79,7 +80,7 @@ class Cluster(pulumi.ComponentResource):
             depends_on=[lifetime.expiry(f"{prefix}lifetime", spec, child)], protect=spec.protect or None
         )
         identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child.merge(first))
-        first_key = tls.PrivateKey(f"{prefix}first-login-key", algorithm="ED25519", opts=child)
+        first_key = first_login_key(prefix, spec, memory, child)
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         ctx = Context(
             spec, memory, cluster_id, first_key.public_key_openssh, prefix, lambda node: turns.before((node, "machine"))
@@ -103,6 +104,7 @@ class Cluster(pulumi.ComponentResource):
         etcd = Etcd(ground, replaced, child)
         control_plane = ControlPlane(ground, child)
         approval = CsrApproval(ground, child).step
+        removals.record_limits(ctx, approval)
         cloud, addons = CloudIntegration(ground, identity.private_key_pem, approval, child), Addons(ground, child)
         network = addons.before_nodes([approval])
         addons.cloud_controller([approval, *cloud.ready], cloud.digest)
@@ -120,7 +122,7 @@ class Cluster(pulumi.ComponentResource):
         last += installed if spec.addons.network_policy else []
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
         protection.make(ctx, infrastructure.before_destroy([recorded]), child)
-        turns.settle(order.waits(spec, done, etcd.founders, replaced))
+        turns.settle(order.waits(spec, done, etcd.founders, replaced, guards.upgrading(spec, _running(memory))))
 
         self.kubeconfig = pulumi.Output.all(
             self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key
@@ -168,6 +170,7 @@ def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
 def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
     yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
     yield guards.role_changes(spec, memory.steps("leave"))
+    yield guards.etcd_skew(catalog.VERSIONS["etcd"], _etcd_versions(memory))
     if snapshot.ordered():  # A snapshot may need an earlier version or encryption key.
         yield guards.protected_restore(spec)
         return
@@ -180,6 +183,13 @@ def _running(memory: Memory) -> dict[str, dict[str, Any]]:
     return {
         f"{node}/{kind}": record for kind in ("control-plane", "join") for node, record in memory.steps(kind).items()
     }
+
+
+def _etcd_versions(memory: Memory) -> set[str]:
+    """What a member was last started with or, where that is not recorded, last sent."""
+    members, installs = memory.steps("etcd"), memory.steps("install")
+    sent = {node: installs[node]["artifacts"]["etcd"] for node in members if node in installs}
+    return set((sent | {node: each["version"] for node, each in members.items() if "version" in each}).values())
 
 
 def _refuse(*found: Iterable[str]) -> None:

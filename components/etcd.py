@@ -7,7 +7,9 @@ from typing import Any
 import pulumi
 
 from kubewright import snapshot
+from kubewright.artifacts import catalog
 from kubewright.components.layers import Ground
+from kubewright.components.machine import Context
 from kubewright.components.step import local_step
 from kubewright.guards import lasting_settings
 from kubewright.memory import Memory
@@ -46,7 +48,7 @@ class Etcd(pulumi.ComponentResource):
         )
         before_upgrade = local_step(
             ctx.name("upgrade-snapshot"),
-            {"owner": ctx.cluster_id, "version": ctx.spec.kubernetes.version},
+            {"owner": ctx.cluster_id, "version": ctx.spec.kubernetes.version, "etcd": catalog.VERSIONS["etcd"]},
             pulumi.ResourceOptions(parent=self, depends_on=[frozen]),
             on_update="snapshot",
             secrets=ground.logins.lasting,
@@ -58,8 +60,19 @@ class Etcd(pulumi.ComponentResource):
         for node in sorted(members, key=lambda member: member.name in replaced):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
-            ground.activation(node, "etcd", {"etcd": membership}, self, leaves[-1], before_upgrade)
+            own = {**membership, "leaving": _leaving(ctx, node.name, node.name in replaced)}
+            arguments = {"etcd": own, "version": catalog.VERSIONS["etcd"]}
+            ground.activation(node, "etcd", arguments, self, leaves[-1], before_upgrade)
         self.register_outputs({})
+
+
+def _leaving(ctx: Context, member: str, replaced: bool) -> list[str]:
+    """The addresses of the members that the user took out of the file as this one joins. Kept, so no step reruns."""
+    if not replaced and (recorded := ctx.memory.arguments(f"{member}/etcd")):
+        return list(recorded["etcd"].get("leaving", ()))
+    wanted = {node.name for node in ctx.spec.nodes}
+    leaves = ctx.memory.steps("leave").items()
+    return sorted(leave["address"] for node, leave in leaves if leave["runs_etcd"] and node not in wanted)
 
 
 def _mark(memory: Memory, node: str) -> str | None:

@@ -44,5 +44,5 @@ def refuse_forced_loss(ctx: Context, infrastructure: Infrastructure, members: Co
             raise pulumi.RunError("\n".join(reasons))  # A logged error would leave the exit status 0.
         return forced
 
-    if ctx.spec.protect and pulumi.runtime.is_dry_run():
+    if pulumi.runtime.is_dry_run():  # Without a preview, `leave` refuses.
         _: pulumi.Output[list[str]] = pulumi.Output.from_input(check())  # The SDK waits for every output.

@@ -20,7 +20,9 @@ class LocalMachines(pulumi.ComponentResource):
         super().__init__("kubewright:index:LocalMachines", ctx.name("machines"), None, opts)
         spec, network = ctx.spec, ctx.spec.network.nodes
         assert spec.local and network
-        site.Site(spec.name, ctx.memory.cluster_id or "", network, spec.local.internet).check()
+        here = site.Site(spec.name, ctx.memory.cluster_id or "", network, spec.local.internet)
+        here.check()
+        site.refuse_contacted(here.unrecorded(ctx.memory.local_machine_ids))
         self._ctx = ctx
         self._site = local_step(
             ctx.name("site"),

@@ -6,7 +6,18 @@ import pulumi_tls as tls
 from kubewright import rotation
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
+from kubewright.memory import Memory
 from kubewright.remote import identity
+from kubewright.spec.model import Spec
+
+
+def first_login_key(prefix: str, spec: Spec, memory: Memory, opts: pulumi.ResourceOptions) -> tls.PrivateKey:
+    """It opens a new machine until first contact, so it is rotated too, once no machine is waiting for it."""
+    name = rotation.named("first-login-key", rotation.signer(spec.rotation.ssh_key))
+    machines = (each.rpartition("/") for each in memory.resources)
+    if any(kind in ("machine", "server") and f"{node}/files" not in memory.resources for node, _, kind in machines):
+        name = next((each for each in memory.resources if each.startswith("first-login-key")), name)
+    return tls.PrivateKey(prefix + name, algorithm="ED25519", opts=opts)
 
 
 class Logins:

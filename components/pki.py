@@ -1,6 +1,7 @@
 """The CA tree, the certificates under it, and the cluster's other keys."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -42,7 +43,8 @@ class _Generations:
 
     def __init__(self, turnover: Turnover, make: Callable[[int], Pair]) -> None:
         pairs = {generation: make(generation) for generation in rotation.trusted(turnover)}
-        self.signer = pairs[rotation.signer(turnover)]
+        self.generation = rotation.signer(turnover)
+        self.signer = pairs[self.generation]
         self.bundle = pulumi.Output.concat(*(pair.certificate for pair in pairs.values()))
 
 
@@ -117,7 +119,9 @@ class Pki(pulumi.ComponentResource):
 
     def _encryption_keys(self, turnover: Turnover) -> list[list[pulumi.Input[str]]]:
         """The one that encrypts comes first. Dropped ones stay in the state, for the snapshots that need them."""
-        keys = {number: self._key(f"encryption-{number}") for number in range(1, turnover.generation + 1)}
+        stored = (re.fullmatch(r"encryption-(\d+)", name) for name in self._ctx.memory.resources)
+        newest = max([turnover.generation, *(int(found[1]) for found in stored if found)])  # A restore may go back.
+        keys = {number: self._key(f"encryption-{number}") for number in range(1, newest + 1)}
         in_use = dict.fromkeys([rotation.signer(turnover), *rotation.trusted(turnover)])
         return [[f"key{number}", keys[number].private_key_pem] for number in in_use]
 
@@ -138,7 +142,8 @@ class Pki(pulumi.ComponentResource):
 
     def _intermediate(self, purpose: str, root: Pair, generation: int) -> Pair:
         subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {generation}"}
-        return self._signed(f"{purpose}-ca-{generation}", root, subject, (), CA_USES, 20 * YEAR)
+        name = f"{purpose}-ca-{generation}"
+        return self._signed(name, f"{name}-key", root, subject, (), CA_USES, 20 * YEAR)
 
     def _leaf(
         self,
@@ -154,20 +159,22 @@ class Pki(pulumi.ComponentResource):
         subject: tls.CertRequestSubjectArgsDict = {"common_name": user}
         if group:
             subject["organization"] = group
-        return self._signed(
-            name, self._cas[ca].signer, subject, names, uses, self._ctx.spec.certificates.lifetime_hours
-        )
+        # Certificates are no secret, so a key that was signed again would outlive the rotation of its CA.
+        key_name = rotation.named(f"{name}-key", self._cas[ca].generation)
+        hours = self._ctx.spec.certificates.lifetime_hours
+        return self._signed(name, key_name, self._cas[ca].signer, subject, names, uses, hours)
 
     def _signed(
         self,
         name: str,
+        key_name: str,
         ca: Pair,
         subject: tls.CertRequestSubjectArgsDict,
         names: Sequence[pulumi.Input[str]],
         uses: list[str],
         hours: int,
     ) -> Pair:
-        key = self._key(f"{name}-key").private_key_pem
+        key = self._key(key_name).private_key_pem
         listed = gather(names, list) if names else None
         request = tls.CertRequest(
             self._ctx.name(f"{name}-request"),

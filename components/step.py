@@ -22,7 +22,15 @@ LAUNCH = "PATH=.kubewright/bin:.venv/bin:venv/bin:$PATH exec python3 -P -m kubew
 
 def write_launcher() -> None:
     launcher = Path(".kubewright/bin/python3")
-    text = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'
+    own = shlex.quote(sys.executable)
+    # After the project has moved, a destroy finds this file as it was.
+    text = (
+        "#!/bin/sh\n"
+        f"for python in {own} .venv/bin/python3 venv/bin/python3; do\n"
+        '    if [ -x "$python" ]; then exec "$python" "$@"; fi\n'
+        "done\n"
+        'exec "$(PATH=${PATH##*.kubewright/bin:} command -v python3)" "$@"\n'
+    )
     if not launcher.exists() or launcher.read_text() != text:
         launcher.parent.mkdir(parents=True, exist_ok=True)
         launcher.write_text(text)

@@ -75,9 +75,27 @@ def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str],
             f"pools: replacing {only.pop()} would lose the cluster's only copy of etcd; "
             "grow etcd to 3 members, then replace it, then shrink again"
         )
-    upgrading = any(record["version"] != spec.kubernetes.version for record in running.values())
-    if upgrading and any(node.name in replaced for node in spec.controllers):
-        yield "kubernetes.version: cannot change while controllers are being replaced; make the two changes in two runs"
+    # One can be replaced before any kubelet is upgraded. With more, a new kubelet would meet an old API server.
+    if upgrading(spec, running) and sum(node.name in replaced for node in spec.controllers) > 1:
+        yield (
+            "kubernetes.version: an upgrade can replace one controller, and no more; make the two changes in two runs, "
+            "and take other controllers that are dead out of the cluster file"
+        )
+
+
+def upgrading(spec: Spec, running: Records) -> bool:
+    return any(record["version"] != spec.kubernetes.version for record in running.values())
+
+
+def etcd_skew(wanted: str, running: Collection[str]) -> Iterator[str]:
+    """etcd's version comes with kubewright's. etcd itself goes forward only, one minor release at a time."""
+    major, minor = wanted.split(".")[0], _minor(wanted)
+    for version in sorted(running):
+        if version.split(".")[0] != major or minor - _minor(version) not in (0, 1):
+            yield (
+                f"etcd: the cluster runs {version}, and cannot go to this kubewright's {wanted}; use a release of "
+                f"kubewright that has the same minor release of etcd as the cluster, or the next"
+            )
 
 
 def cloud_switch(spec: Spec, joins: Records, replaced: Collection[str]) -> Iterator[str]:
@@ -91,7 +109,7 @@ def forced_loss(members: Collection[str], forced: Collection[str]) -> Iterator[s
     """`forced` are members whose machines Pulumi itself was told to replace, which it does at once."""
     if forced and len(members) - len(forced) <= len(members) // 2:
         yield (
-            f"protect: replacing {', '.join(sorted(forced))} at once would lose etcd's data;"
+            f"--replace: replacing {', '.join(sorted(forced))} at once would lose etcd's data;"
             " use the pool's `replace`, which takes one member at a time"
         )
 

@@ -44,6 +44,14 @@ class Memory:
         return {name.removesuffix(f"/{kind}"): self.arguments(name) or {} for name in names}
 
     @property
+    def local_machine_ids(self) -> dict[str, str]:
+        """By node."""
+        return {
+            node: json.loads(self.resources[f"{node}/machine"]["outputs"]["stdout"])["id"]
+            for node in self.steps("machine")
+        }
+
+    @property
     def cluster_id(self) -> str | None:
         identity = self.outputs("identity")
         return None if identity is None else cluster_id_of(identity["publicKeyFingerprintMd5"])

@@ -16,7 +16,7 @@ def kinds_of(node: Node) -> list[str]:
 
 
 def waits(
-    spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str]
+    spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str], upgrading: bool = False
 ) -> dict[Step, list[Step]]:
     """`done` are the steps that have succeeded before, `replaced` the running nodes whose machines go."""
     graph: dict[Step, list[Step]] = {
@@ -25,7 +25,8 @@ def waits(
     graph[APPROVAL] = []
     staying = [node for node in spec.nodes if node.name not in replaced]
     going = [node for node in spec.nodes if node.name in replaced]
-    for step, earlier in (*_layer_by_layer(spec, staying, done, founders), *_node_by_node(spec, staying, going)):
+    replacements = _node_by_node(spec, staying, going, upgrading)
+    for step, earlier in (*_layer_by_layer(spec, staying, done, founders), *replacements):
         graph[step] += earlier
     return graph | _reboots(spec)
 
@@ -81,14 +82,22 @@ def _layer_by_layer(
             yield from _in_turn(controllers[-1:] + workers[lane :: pool.max_unavailable])
 
 
-def _node_by_node(spec: Spec, staying: Sequence[Node], going: Sequence[Node]) -> Iterator[tuple[Step, list[Step]]]:
+def _node_by_node(
+    spec: Spec, staying: Sequence[Node], going: Sequence[Node], upgrading: bool
+) -> Iterator[tuple[Step, list[Step]]]:
     """A machine goes only when the one before it is back in service."""
-    last = [(node.name, kinds_of(node)[-1]) for node in staying] + [APPROVAL]
+    rolled = [(node.name, kinds_of(node)[-1]) for node in staying] + [APPROVAL]
+    # A controller that is to be replaced keeps its old API server until then, so the kubelets wait for its successor.
+    before_kubelets = upgrading and any(node.role == "control-plane" for node in going)
+    last = [APPROVAL, *_steps(staying, "etcd")] if before_kubelets else rolled
     for node in going:
         yield from _in_turn([(node.name, kind) for kind in ("machine", *kinds_of(node))])
         if node.role != "worker":
             yield (node.name, "machine"), last
             last = [(node.name, kinds_of(node)[-1])]
+    if before_kubelets:
+        yield from ((step, last) for step in _steps(staying, "join"))
+        last = [*last, *rolled]
     for name, pool in spec.pools.items():
         workers = [node.name for node in going if node.pool == name and node.role == "worker"]
         for index, worker in enumerate(workers):

@@ -17,6 +17,11 @@ def signer(turnover: Turnover) -> int:
     return turnover.generation - (turnover.step == "trust")
 
 
+def named(resource: str, generation: int) -> str:
+    """The name of a key that is made anew with each generation of another."""
+    return resource if generation == 1 else f"{resource}-{generation}"
+
+
 def positions(spec: Spec) -> dict[str, int]:
     """How many steps each has taken. Those that never rotated are left out."""
     turnovers: dict[str, Turnover] = {name: getattr(spec.rotation, name) for name in Rotation.model_fields}

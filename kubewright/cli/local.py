@@ -7,33 +7,50 @@ import click
 from kubewright.cli import options
 from kubewright.errors import Failure
 from kubewright.live.stack import LiveCluster
+from kubewright.local.container import Container
 from kubewright.local.site import Site
 
 
 @click.command("local")
-@click.argument("action", type=click.Choice(["start", "stop"]))
+@click.argument("action", type=click.Choice(["start", "stop", "delete"]))
 @click.argument("nodes", nargs=-1)
 @options.as_json
 @options.on_a_stack
 def command(cluster: LiveCluster, action: str, nodes: tuple[str, ...], as_json: bool) -> None:
     """Start or power off a local cluster's machines: all, or NODES.
 
-    After this machine has rebooted, `start` brings the cluster back.
+    After this machine has rebooted, `start` brings the cluster back. `delete` removes NODES with their disks, and
+    takes only machines that the stack's state lacks.
     """
     site = Site.named(cluster.name)
     if site is None or site.owner != cluster.id:
         raise Failure(f"{cluster.name} is not a `local` cluster on this machine")
-    containers = [site.container(cluster.find(node)) for node in nodes] or site.containers()
+    if action == "delete":
+        containers = _unrecorded(cluster, site, nodes)
+    else:
+        containers = [site.container(cluster.find(node)) for node in nodes] or site.containers()
     if action == "start":
         site.up()
     states = {}
     for container in containers:
+        name = container.directory.name
         if action == "start":
             site.start_machine(container)
-        else:
+        elif action == "stop":
             container.stop()
-        name = container.directory.name
-        states[name] = "running" if container.running() else "off"
+        else:
+            site.destroy_machine(name)
+        states[name] = "running" if container.running() else "off" if container.exists() else "deleted"
         click.echo(f"{name}: {states[name]}", err=as_json)
     if as_json:
         click.echo(json.dumps(states, indent=2))
+
+
+def _unrecorded(cluster: LiveCluster, site: Site, nodes: tuple[str, ...]) -> list[Container]:
+    found = {each.directory.name: each for each in site.unrecorded(cluster.memory.local_machine_ids)}
+    if not nodes or not found.keys() >= set(nodes):
+        raise Failure(
+            f"name the machines to delete in full, from those that the state lacks: {', '.join(found) or 'none'}; "
+            "to remove any other, take it out of the cluster file"
+        )
+    return [found[node] for node in dict.fromkeys(nodes)]

@@ -17,7 +17,7 @@ CLOCK_SLACK = datetime.timedelta(minutes=5)
 
 def administrator(cluster: LiveCluster) -> str:
     return _kubeconfig(
-        cluster, "admin", cluster.outputs("admin")["certPem"], cluster.outputs("admin-key")["privateKeyPem"]
+        cluster, "admin", cluster.outputs("admin")["certPem"], cluster.outputs("admin-request")["privateKeyPem"]
     )
 
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from kubewright import layout
 from kubewright.errors import Failure
 from kubewright.local import cgroups
 from kubewright.local.process import Process, run, spawn
@@ -38,6 +39,10 @@ class Container:
 
     def exists(self) -> bool:
         return self._settings.exists()
+
+    def contacted(self) -> bool:
+        """First contact marks the disk before anything else, so a machine with no mark has never joined."""
+        return (self.disk / layout.STATE.lstrip("/") / "mark").exists()
 
     def create(self, name: str, image: Path, uuid: str, weight: int = USUAL_WEIGHT) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -88,6 +89,10 @@ class Site:
                     f"({route.get('dev')}); set `network.nodes` to a free range"
                 )
 
+    def unrecorded(self, ids: Mapping[str, str]) -> list[Container]:
+        """The machines other than those that the state has. `ids` are those, by node."""
+        return [each for each in self.containers() if ids.get(each.directory.name) != each.settings["uuid"]]
+
     def up(self) -> None:
         self.check()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -115,7 +120,7 @@ class Site:
     def down(self) -> None:
         if (kept := Site.named(self.name)) is None or kept.owner != self.owner:
             return
-        for container in self.containers():  # Those that a killed run made and never recorded.
+        for container in self.containers():
             container.destroy()
         self._set_uplink(False)
         if "host" in self._links():
@@ -124,8 +129,9 @@ class Site:
         remove_tree(self.directory)
 
     def create_machine(self, node: str, image: Path, address: str, user_data: str, worker: bool = False) -> Container:
-        self.destroy_machine(node)  # A killed run may have left half of one. No state ever knew of it.
         container = self.container(node)
+        refuse_contacted([container])
+        self.destroy_machine(node)  # A killed run may have left half of one.
         container.create(node, image, str(uuid.uuid4()), WORKER_WEIGHT if worker else USUAL_WEIGHT)
         drive = container.config_drive / "openstack" / "latest"
         drive.mkdir(parents=True)
@@ -188,6 +194,16 @@ class Site:
 
     def _ip(self, *commands: str) -> None:
         run("ip", "-netns", self.hub, "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+def refuse_contacted(unrecorded: Iterable[Container]) -> None:
+    """That the state lacks a machine is no reason to delete it."""
+    if names := [each.directory.name for each in unrecorded if each.contacted()]:
+        raise Failure(
+            f"the state is older than the cluster: it lacks the machines {', '.join(names)}, which may have joined "
+            "and hold data. Bring back the stack's newest state with `pulumi stack import`. To give them up instead, "
+            f"with their disks, run `kubewright local delete {' '.join(names)}`"
+        )
 
 
 def shared_folder(site: str) -> Path:

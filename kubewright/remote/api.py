@@ -60,10 +60,10 @@ class Api:
         query = "?fieldManager=kubewright&force=true"
         return self.call("PATCH", path_of(manifest) + query, manifest, "application/apply-patch+yaml")
 
-    def kubectl(self, *arguments: str) -> tuple[int, str]:
+    def kubectl(self, *arguments: str, waits: float = 0) -> tuple[int, str]:
         kubeconfig = f"--kubeconfig={layout.KUBERNETES}/operator.conf"
         cache = f"--cache-dir={layout.STATE}/kubectl"
-        done = self.shell.run(f"{layout.BIN}/kubectl", kubeconfig, cache, *arguments, check=False)
+        done = self.shell.run(f"{layout.BIN}/kubectl", kubeconfig, cache, *arguments, check=False, waits=waits)
         return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
 
 
@@ -98,7 +98,7 @@ def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str,
                 try:
                     with contextlib.ExitStack() as attempt:
                         shell = attempt.enter_context(Shell(target, login)).connect(patience=0)
-                        api = Api(shell, attempt.enter_context(shell.conversation("api")))
+                        api = Api(shell, attempt.enter_context(shell.conversation("api", may_idle=True)))
                         status, text = api.request("GET", "/readyz")
                         if status != 200:
                             raise Failure(f"{target['name']}: {' '.join(failing_checks(text))}")

@@ -131,14 +131,17 @@ def drain(api: Api, name: str, seconds: int) -> None:
     if not node["spec"].get("unschedulable"):
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
     options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={seconds}s"]
-    # A dead kubelet never reports that its pods ended, and its Node says Ready for most of a minute more.
-    if is_ready(node) and until(3, lambda: _kubelet_health(api, name)[0] == 200):
-        options.append("--skip-wait-for-delete-timeout=30")
-    else:
-        options += ["--skip-wait-for-delete-timeout=1", "--grace-period=1"]
-    status, said = api.kubectl("drain", name, *options)
+    status = 1
+    try:
+        if _kubelet_is_dead(api, name):  # It would never report that its pods ended.
+            options += ["--skip-wait-for-delete-timeout=1", "--grace-period=1"]
+        else:  # This counts from the end of a pod's grace period.
+            options.append("--skip-wait-for-delete-timeout=30")
+        status, said = api.kubectl("drain", name, *options, waits=seconds)
+    finally:
+        if status:
+            uncordon(api, name)
     if status:
-        uncordon(api, name)
         budgets = [
             f"{budget['metadata']['namespace']}/{budget['metadata']['name']}"
             for budget in api.get("/apis/policy/v1/poddisruptionbudgets")["items"]
@@ -154,6 +157,21 @@ def drain(api: Api, name: str, seconds: int) -> None:
             fix="add replicas or loosen the budget, or raise the pool's `drain_seconds`; then run `pulumi up` again",
             evidence="\n".join(dict.fromkeys(said.splitlines())),
         )
+
+
+def _kubelet_is_dead(api: Api, name: str) -> bool:
+    """A kubelet that cannot be reached may still end its pods in good order. It is dead once it is silent too."""
+    path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}"
+    if (lease := api.get(path)) is None:
+        return _kubelet_health(api, name)[0] != 200
+
+    def alive() -> bool:
+        return _kubelet_health(api, name)[0] == 200 or (api.get(path) or lease)["spec"] != lease["spec"]
+
+    conditions = api.call("GET", node_path(name))["status"].get("conditions", [])
+    given_up = any((each["type"], each["status"]) == ("Ready", "Unknown") for each in conditions)
+    # A kubelet renews its lease four times within the lease's duration.
+    return not until(3 if given_up else lease["spec"]["leaseDurationSeconds"] * 0.6, alive)
 
 
 def uncordon(api: Api, name: str) -> None:

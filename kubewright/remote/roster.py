@@ -7,8 +7,9 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from kubewright.errors import Failure
 from kubewright.remote.ssh_config import Target
 
 
@@ -19,6 +20,20 @@ class Entry(TypedDict):
     runs_etcd: bool
 
 
+class NodeLimits(TypedDict):
+    pool: str
+    max_unavailable: int
+    drain_seconds: int
+
+
+class Limits(TypedDict):
+    """What the cluster file of the last `up` asks of a removal."""
+
+    #: Every one of them must vote before any member leaves.
+    etcd_members: list[str]
+    nodes: dict[str, NodeLimits]
+
+
 def _folder(cluster_id: str) -> Path:
     return Path(".kubewright") / "rosters" / cluster_id
 
@@ -27,12 +42,35 @@ def clear(cluster_id: str) -> None:
     shutil.rmtree(_folder(cluster_id), ignore_errors=True)
 
 
-def enter(cluster_id: str, entry: Entry) -> None:
+def _write(cluster_id: str, name: str, content: Any) -> None:
     folder = _folder(cluster_id)
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f".{os.getpid()}"
-    partial.write_text(json.dumps(entry))
-    partial.replace(folder / f"{entry['target']['name']}.json")
+    partial.write_text(json.dumps(content))
+    partial.replace(folder / name)
+
+
+def _missing(cluster_id: str) -> Failure:
+    return Failure(
+        f"{_folder(cluster_id)} is missing or incomplete, so this step cannot find the controllers and did nothing; "
+        "run a plain `pulumi up`, which writes it"
+    )
+
+
+def enter(cluster_id: str, entry: Entry) -> None:
+    _write(cluster_id, f"{entry['target']['name']}.json", entry)
+
+
+def set_limits(cluster_id: str, limits: Limits) -> None:
+    _write(cluster_id, "limits", limits)
+
+
+def limits(cluster_id: str) -> Limits:
+    try:
+        found: Limits = json.loads((_folder(cluster_id) / "limits").read_text())
+    except FileNotFoundError:
+        raise _missing(cluster_id) from None
+    return found
 
 
 def mark_serving(cluster_id: str) -> None:
@@ -41,7 +79,7 @@ def mark_serving(cluster_id: str) -> None:
 
 
 def serving(cluster_id: str) -> bool:
-    """Whether the cluster had an API before this run, and is not being restored."""
+    """Whether the cluster has had an API since it was built or restored."""
     return (_folder(cluster_id) / "serving").exists()
 
 
@@ -50,8 +88,12 @@ def entries(cluster_id: str) -> list[Entry]:
 
 
 def controllers(cluster_id: str) -> list[Target]:
-    return [entry["target"] for entry in entries(cluster_id) if entry["role"] == "control-plane"]
+    if found := [entry["target"] for entry in entries(cluster_id) if entry["role"] == "control-plane"]:
+        return found
+    raise _missing(cluster_id)
 
 
 def etcd_members(cluster_id: str) -> list[Target]:
-    return [entry["target"] for entry in entries(cluster_id) if entry["runs_etcd"]]
+    if found := [entry["target"] for entry in entries(cluster_id) if entry["runs_etcd"]]:
+        return found
+    raise _missing(cluster_id)

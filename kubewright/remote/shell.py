@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -90,11 +90,15 @@ class Shell:
                 raise found
             time.sleep(min(0.2 + (now - began) / 30, 2))
 
-    def run(self, *command: str, stdin: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+    def run(
+        self, *command: str, stdin: bytes = b"", check: bool = True, waits: float = 0
+    ) -> subprocess.CompletedProcess[bytes]:
+        """`waits` is how long the command was told to wait for something. The deadline comes on top of that."""
         try:
-            done = subprocess.run(self._argv(command), input=stdin, capture_output=True, timeout=DEADLINE)
-        except subprocess.TimeoutExpired:
-            raise self._too_slow(command) from None
+            done = subprocess.run(self._argv(command), input=stdin, capture_output=True, timeout=DEADLINE + waits)
+        except subprocess.TimeoutExpired as expired:
+            seen = f"{command[0]} ran for over {expired.timeout:.0f} s"
+            raise Diagnosis(self.name, "step-failed", seen, fix="run `pulumi up` again") from None
         if check and done.returncode:
             raise self._failure(command, done.returncode, done.stderr.decode(errors="replace"))
         return done
@@ -136,15 +140,17 @@ class Shell:
         return json.loads(answers[-1]) if answers else None
 
     @contextlib.contextmanager
-    def conversation(self, *command: str) -> Iterator["Conversation"]:
+    def conversation(self, *command: str, may_idle: bool = False) -> Iterator["Conversation"]:
+        """With `may_idle`, each answer has the deadline, and the conversation as a whole has none."""
         command = (layout.AGENT, *command)
         with tempfile.TemporaryFile() as said:
             process = subprocess.Popen(self._argv(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
             assert process.stdin and process.stdout
             deadline = threading.Timer(DEADLINE, process.kill)
-            deadline.start()
+            if not may_idle:
+                deadline.start()
             try:
-                yield Conversation(process.stdin, process.stdout)
+                yield Conversation(process.stdin, process.stdout, process.kill)
             except (BrokenPipeError, EOFError):
                 raise self._failure(command, process.wait() or 1, _text(said)) from None
             finally:
@@ -159,11 +165,6 @@ class Shell:
     def _argv(self, command: tuple[str, ...]) -> list[str]:
         return [*self._ssh, "-T", self.name, as_root(self.target["user"], *command)]
 
-    def _too_slow(self, command: tuple[str, ...]) -> Failure:
-        return Diagnosis(
-            self.name, "step-failed", f"{command[0]} ran for over {DEADLINE} s", fix="run `pulumi up` again"
-        )
-
     def _failure(self, command: tuple[str, ...], status: int, said: str) -> Failure:
         if status == SSH_FAILED:
             return ssh_errors.explain(self.target, said)
@@ -177,15 +178,20 @@ class Shell:
 class Conversation:
     """JSON lines to and from a running step."""
 
-    def __init__(self, to: IO[bytes], back: IO[bytes]) -> None:
-        self.to, self._back = to, back
+    def __init__(self, to: IO[bytes], back: IO[bytes], end: Callable[[], None]) -> None:
+        self.to, self._back, self._end = to, back, end
 
     def ask(self, question: Any) -> Any:
-        self.to.write(json.dumps(question).encode() + b"\n")
-        self.to.flush()
-        for line in self._back:
-            if answers := _marked(line):
-                return json.loads(answers[0])
+        deadline = threading.Timer(DEADLINE, self._end)
+        deadline.start()
+        try:
+            self.to.write(json.dumps(question).encode() + b"\n")
+            self.to.flush()
+            for line in self._back:
+                if answers := _marked(line):
+                    return json.loads(answers[0])
+        finally:
+            deadline.cancel()
         raise EOFError
 
 

@@ -1,57 +1,109 @@
-"""Takes a node out of the cluster before its machine goes, whether that is alive or dead."""
+"""Takes a node out of the cluster before its machine goes, whether that is alive or dead.
+
+Pulumi's flags can run this at any time and for any nodes at once, so it checks for itself what the order of a plain
+`up` would ensure.
+"""
 
 import contextlib
+from pathlib import Path
 from typing import Any
 
-from kubewright import snapshot
+from kubewright import layout, slots, snapshot
+from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import members, nodes, roster
+from kubewright.remote import etcd, members, nodes, roster
 from kubewright.remote.shell import Shell
+from kubewright.remote.ssh_config import Target
+
+LOCKS = Path(".kubewright/locks")
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    name, serving = arguments["target"]["name"], roster.serving(arguments["owner"])
-    others = [entry for entry in roster.entries(arguments["owner"]) if entry["target"]["name"] != name]
+    if snapshot.ordered():  # The control plane is built anew, and the snapshot decides which Nodes there are.
+        return
+    owner, name = arguments["owner"], arguments["target"]["name"]
+    unlisted = roster.NodeLimits(pool="", max_unavailable=1, drain_seconds=arguments["drain_seconds"])
+    own = roster.limits(owner)["nodes"].get(name, unlisted)
+    pool, at_once = (f"pool-{own['pool']}", own["max_unavailable"]) if arguments["role"] == "worker" else ("control", 1)
+    with slots.one_of(at_once, LOCKS / owner / pool):
+        _leave({**arguments, "drain_seconds": own["drain_seconds"]}, secrets)
+
+
+def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    owner, name = arguments["owner"], arguments["target"]["name"]
+    serving = roster.serving(owner)
+    others = [entry for entry in roster.entries(owner) if entry["target"]["name"] != name]
+    wanted = roster.limits(owner)["etcd_members"]  # Read last: it fails if the folder went in between.
     controllers = [entry["target"] for entry in others if entry["role"] == "control-plane"]
     survivors = [entry["target"] for entry in others if entry["runs_etcd"] and arguments["runs_etcd"]]
+    answers = _answers(arguments, secrets)
+
+    def retire(*groups: str) -> None:
+        if answers:  # A dead machine leaves all the same.
+            with contextlib.suppress(Failure), Shell(arguments["target"], secrets) as shell:
+                shell.connect(patience=0).agent("retire", *groups)
 
     def leave_etcd(only_check: bool = False) -> None:
         member = {"name": name, "address": arguments["address"], "only_check": only_check}
         with members.answering(survivors, secrets, "etcd-leave", arguments=member):
             if not only_check:
-                _retire(arguments, secrets, "etcd")
+                retire("etcd")
 
-    if not serving:  # Half built or being restored: no Node to remove, and perhaps no etcd either.
-        if survivors and not snapshot.ordered():
+    if not serving:  # Half built: no Node to remove, and perhaps no etcd either.
+        if survivors:
             with contextlib.suppress(Failure):
                 leave_etcd()
         return
-    if survivors:
-        leave_etcd(only_check=True)  # While a refusal still costs nothing.
+    if arguments["runs_etcd"]:  # While a refusal still costs nothing.
+        _require_successors(name, wanted, survivors, secrets)
+        leave_etcd(only_check=True)
     if arguments["role"] != "etcd" and controllers:
         with kubernetes.connect(controllers, secrets, name) as api:
-            _leave_kubernetes(api, arguments, secrets)
+            entry = api.get(nodes.inventory_path(name))
+            ours = entry is not None and entry["data"]["mark"] == arguments["mark"]  # Else another has the name.
+            if ours:
+                nodes.drain(api, name, arguments["drain_seconds"])
+            retire("control-plane", "node")  # Before the Node goes, or its kubelet would make it again.
+            if ours:
+                api.delete(nodes.node_path(name))
+                api.delete(nodes.inventory_path(name))
     if survivors:
         leave_etcd()
 
 
-def _leave_kubernetes(api: kubernetes.Api, arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    name = arguments["target"]["name"]
-    entry = api.get(nodes.inventory_path(name))
-    ours = entry is not None and entry["data"]["mark"] == arguments["mark"]  # Else a successor has the name by now.
-    if ours:
-        nodes.drain(api, name, arguments["drain_seconds"])
-    # Before the Node goes, or its kubelet would make it again.
-    _retire(arguments, secrets, "control-plane", "node")
-    if ours:
-        api.delete(nodes.node_path(name))
-        api.delete(nodes.inventory_path(name))
+def _answers(arguments: dict[str, Any], secrets: dict[str, Any]) -> bool:
+    """Whether the machine that the state records is there. One that has since replaced it is not ours to remove."""
+    try:
+        with Shell(arguments["target"], secrets) as shell:
+            files = (f"{layout.STATE}/{fact}" for fact in ("owner", "mark"))
+            said = shell.connect(patience=0).run("cat", *files).stdout.decode(errors="replace")
+    except Failure:
+        return False
+    if arguments["owner"] in said and arguments["mark"] not in said:
+        raise Diagnosis(
+            shell.name,
+            "state-outdated",
+            "the machine was installed anew after this state was written, so it was left alone",
+            fix="bring back the stack's newest state with `pulumi stack import`, then run `pulumi up` again",
+        )
+    return bool(arguments["mark"] in said)
 
 
-def _retire(arguments: dict[str, Any], secrets: dict[str, Any], *groups: str) -> None:
-    with (
-        contextlib.suppress(Failure),
-        Shell(arguments["target"], secrets) as shell,
-    ):  # A dead machine leaves all the same.
-        shell.connect(patience=0).agent("retire", *groups)
+def _require_successors(name: str, wanted: list[str], survivors: list[Target], secrets: dict[str, Any]) -> None:
+    if not survivors:
+        raise Diagnosis(
+            name,
+            "successor-missing",
+            "it has the only copy of etcd that this run knows of, so it was left alone",
+            fix="let a plain `pulumi up` add other members first; `pulumi destroy` with no target ends the cluster",
+        )
+    voters = etcd.voters(survivors, secrets)
+    if name in voters and (missing := sorted(set(wanted) - voters)):
+        raise Diagnosis(
+            name,
+            "successor-missing",
+            f"it stays in etcd while {', '.join(missing)} of the cluster file does not vote",
+            cause="that member failed to join, or `--target` or `--replace` has skipped its turn",
+            fix="run a plain `pulumi up`, and mend what keeps that member from joining",
+        )

@@ -1,9 +1,12 @@
-"""Removes a local cluster's network, and whatever is still on it."""
+"""Removes a local cluster's network, and the machines on it that a killed run made and never contacted."""
 
 from typing import Any
 
-from kubewright.steps.local_site import site_of
+from kubewright.local.site import Site, refuse_contacted
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:
-    site_of(arguments).down()
+    site = Site.named(arguments["name"])
+    if site and site.owner == arguments["owner"]:
+        refuse_contacted(site.containers())  # Those that the state had are gone by now.
+        site.down()

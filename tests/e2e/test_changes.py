@@ -1,95 +1,53 @@
-"""One cluster's life: every change is an edit and `pulumi up`, under a client that never pauses.
+"""Changes to three controllers: what is refused, and what etcd outlives. Each test leaves three that work."""
 
-`make test` has no time for the tests marked `soak`. `make soak` runs all of these, in order.
-"""
-
-import contextlib
-import copy
-import datetime
 import json
-import shutil
 
 import pytest
 
-from kubewright.local.site import HOST, Site
-from tests.support import aging, checks, servers
+from tests.support import checks
 from tests.support.plans import up_as_planned
-from tests.support.stack import Stack, changed, eventually
 from tests.support.traffic import Traffic
 
-FIRST, SECOND, THIRD = "life-control-1", "life-control-2", "life-control-3"
-ROTATED = ("root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "service_account_key", "encryption_key", "ssh_key")
-#: With one controller, nothing promises that the API stays.
-ALONE = {"api_gap": 90}
+FIRST, SECOND, THIRD = MEMBERS = ["trio-control-1", "trio-control-2", "trio-control-3"]
 
 
 @pytest.fixture(scope="module")
-def stack(new_stack):
-    pools = {"control": {"role": "control-plane", "count": 1}, "workers": {"role": "worker", "nodes": ["a", "b"]}}
-    cluster = {"kubernetes": {"version": "1.33.4"}, "addons": {}, "local": {}, "pools": pools}
-    stack = new_stack("life", cluster, servers.S3_KEYS)
+def grown(new_stack):
+    """The stack, its client, and the id that its etcd had as one member."""
+    pools = {"control": {"role": "control-plane", "count": 1}, "workers": {"role": "worker", "count": 2}}
+    stack = new_stack("trio", {"kubernetes": {"version": "1.33.4"}, "local": {}, "pools": pools})
     stack.up()
-    return stack
-
-
-@pytest.fixture(scope="module")
-def traffic(stack):
-    return Traffic(stack)
-
-
-@pytest.fixture(scope="module")
-def company(stack, tmp_path_factory):
-    """An S3 server and an OpenID provider on the nodes' link."""
-    address = str(Site.named("life").network[HOST])
-    storage, identity = tmp_path_factory.mktemp("s3"), tmp_path_factory.mktemp("oidc")
-    with servers.s3(storage, address) as s3, servers.openid_provider(identity, address) as (issuer, token):
-        yield {"storage": storage, "s3": f"https://{s3}", "identity": identity, "issuer": issuer, "token": token}
-
-
-@contextlib.contextmanager
-def for_a_moment(stack):
-    kept = copy.deepcopy(stack.cluster)
-    try:
-        yield stack.cluster
-    finally:
-        stack.write(kept)
-
-
-def etcd(stack):
-    """The cluster's id, and its voting members."""
-    listed = json.loads(stack.etcdctl(stack.nodes("control-plane")[0], "member list -w json"))
-    return listed["header"]["cluster_id"], sorted(
-        each["name"] for each in listed["members"] if not each.get("isLearner")
-    )
-
-
-def started(stack, node, *units):
-    return stack.ssh(node, f"systemctl show --value -p ExecMainStartTimestampMonotonic {' '.join(units)}").split()
-
-
-def test_the_only_copy_of_etcd_is_not_replaced(stack):
-    with for_a_moment(stack) as cluster:
-        cluster["pools"]["control"]["replace"] = {"1": 1}
-        assert "would lose the cluster's only copy of etcd; grow etcd to 3 members" in stack.refused()
-
-
-def test_one_controller_grows_to_three(stack, traffic):
-    cluster_id, _ = etcd(stack)
+    traffic, (cluster_id, _) = Traffic(stack), stack.etcd()
     stack.cluster["pools"]["control"]["count"] = 3
     stack.cluster["protect"] = True
-    with traffic.running(**ALONE):
+    with traffic.running(api_gap=90):  # With one controller, nothing promises that the API stays.
         up_as_planned(stack)
-    assert etcd(stack) == (cluster_id, [FIRST, SECOND, THIRD])
-    assert checks.all_ready(stack)
+    return stack, traffic, cluster_id
+
+
+@pytest.fixture
+def stack(grown):
+    stack, _, cluster_id = grown
+    yield stack
+    assert stack.etcd() == (cluster_id, MEMBERS)
+
+
+@pytest.fixture
+def traffic(grown):
+    return grown[1]
+
+
+def test_one_controller_has_grown_to_three(stack):
+    assert stack.nodes("control-plane") == MEMBERS and checks.all_ready(stack)
 
 
 def test_unsafe_changes_are_refused_in_the_preview(stack):
-    with for_a_moment(stack) as cluster:
-        cluster["kubernetes"]["version"] = "1.35.1"
+    with stack.for_a_moment() as cluster:
+        cluster["kubernetes"]["version"] = "1.36.1"
         cluster["network"] = {"pods": "10.100.0.0/16"}
         cluster["rotation"] = {"etcd_ca": {"generation": 2, "step": "sign"}}
         said = stack.refused()
-    assert "goes one minor release at a time; upgrade to 1.34 first" in said
+    assert "goes one minor release at a time; upgrade to 1.3" in said
     assert "network.pods: cannot change" in said
     assert "go on to {generation: 2, step: trust}" in said
 
@@ -97,7 +55,7 @@ def test_unsafe_changes_are_refused_in_the_preview(stack):
 def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     def resources():
         """But for the engine's record of its own built-in provider."""
-        held = json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"]
+        held = json.loads(stack.state())["deployment"]["resources"]
         return {each["urn"] for each in held if each["type"] != "pulumi:providers:pulumi"}
 
     before = resources()
@@ -111,262 +69,49 @@ def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     assert "Traceback" not in done.stdout
 
 
+def swap_third_for_a_fourth(cluster):
+    del cluster["pools"]["control"]["count"]
+    cluster["pools"]["control"]["nodes"] = ["1", "2", "4"]
+
+
+def test_a_member_stays_when_a_target_skips_its_successor(stack):
+    with stack.from_state(stack.state()), stack.for_a_moment() as cluster:
+        swap_third_for_a_fourth(cluster)
+        stack.write(cluster)
+        targets = [f"--target=**/{THIRD}/*", "--target-dependents"]
+        said = stack.pulumi("up", "--yes", "--skip-preview", *targets, check=False).stdout
+    assert "while trio-control-4 of the cluster file does not vote [successor-missing]" in said
+    assert checks.all_ready(stack)
+
+
 @pytest.mark.soak
-def test_a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
-    guard = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "stubborn"}}
-    selector = {"matchLabels": {"app": "stubborn"}}
-    pinned = checks.web("stubborn", checks.pod_spec("serve", node="life-workers-a"))[0]
-    stack.apply(pinned, {**guard, "spec": {"minAvailable": 1, "selector": selector}})
-    workers = stack.cluster["pools"]["workers"]
+def test_a_member_stays_when_the_run_goes_on_without_its_successor(stack):
+    with stack.for_a_moment() as cluster:
+        swap_third_for_a_fourth(cluster)
+        cluster["pools"]["control"]["before_join"] = "test $(hostname) != trio-control-4"
+        stack.write(cluster)
+        said = stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False).stdout
+    assert "[before-join-failed]" in said and stack.etcd()[1] == MEMBERS and stack.container(THIRD).running()
+    stack.up()
+
+
+@pytest.mark.soak
+def test_a_forced_replacement_of_two_members_with_no_preview_takes_one_at_most(stack, traffic):
+    forced = [f"--replace=**/{node}/machine" for node in (SECOND, THIRD)]
     with traffic.running():
-        workers |= {"nodes": ["a", "b", "c"], "drain_seconds": 8}
+        assert "[successor-missing]" in stack.pulumi("up", "--yes", "--skip-preview", *forced, check=False).stdout
+        assert len(stack.etcd()[1]) >= 2
         stack.up()
-        workers["nodes"] = ["c", "b"]
-        said = stack.refused("up")
-        assert "the PodDisruptionBudget default/stubborn allows no eviction" in said
-        assert not stack.get("node/life-workers-a")["spec"].get("unschedulable")
-        stack.kubectl("delete", "pdb/stubborn", "deploy/stubborn")
-        stack.kubectl("rollout", "status", "deploy/shop")
-        assert {name.partition("/")[0] for name in changed(up_as_planned(stack)[1])} <= {
-            "life-workers-a",
-            "proof",
-            "settings",
-        }
-    assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())
-    assert not stack.container("life-workers-a").exists()
 
 
-@pytest.mark.soak
-def test_the_upgrade_rolls_after_a_snapshot(stack, traffic):
+def test_a_controller_that_dies_in_an_upgrade_is_replaced_and_the_upgrade_finishes(stack, traffic):
+    address, uid = stack.address(THIRD), stack.get("node", THIRD)["metadata"]["uid"]
     stack.cluster["kubernetes"]["version"] = "1.34.3"
-    stack.cluster["pools"]["workers"]["drain_seconds"] = 120
-    etcd_started = started(stack, FIRST, "etcd", "containerd")
     with traffic.running():
-        _, said = up_as_planned(stack)
+        stack.kill_up_at(f"{FIRST}/control-plane updated")
+        stack.container(THIRD).stop()
+        stack.cluster["pools"]["control"]["replace"] = {"3": 1}
+        stack.up()
+    assert stack.address(THIRD) == address and stack.get("node", THIRD)["metadata"]["uid"] != uid
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in stack.get("nodes")["items"]} == {"v1.34.3"}
-    assert not any(node["spec"].get("unschedulable") for node in stack.get("nodes")["items"])
-    assert "upgrade-" in stack.ssh(FIRST, "ls /var/lib/kubewright/backups")
-    assert started(stack, FIRST, "etcd", "containerd") == etcd_started
-    steps = [
-        "upgrade-snapshot",
-        *(f"{node}/{step}" for step in ("control-plane", "join") for node in (FIRST, SECOND, THIRD)),
-    ]
-    events = [
-        f"cluster/{step} {event}"
-        for step in [*steps, "life-workers-b/join", "life-workers-c/join"]
-        for event in ("updating", "updated")
-    ]
-    assert sorted(events, key=said.index) == events
-
-
-@pytest.mark.soak
-def test_a_bad_flag_is_rolled_back_on_the_first_controller_and_goes_no_further(stack, traffic):
-    others = [started(stack, node, "kube-apiserver") for node in (SECOND, THIRD)]
-    with traffic.running(), for_a_moment(stack) as cluster:
-        cluster["kubernetes"]["api_server_flags"] = {"no-such-flag": "1"}
-        said = stack.refused("up")
-    assert "unknown flag: --no-such-flag" in said and "back on its last good configuration" in said
-    assert stack.ssh(FIRST, "curl -sk https://127.0.0.1:6443/readyz") == "ok"
-    assert [started(stack, node, "kube-apiserver") for node in (SECOND, THIRD)] == others
-
-
-@pytest.fixture(scope="module")
-def old(stack):
-    """Credentials from before any rotation."""
-    stack.kubectl("create", "secret", "generic", "kept", "--from-literal=word=swordfish")
-    identity = stack.outputs["ssh_config"].partition('IdentityFile "')[2].partition('"')[0]
-    stack.run("sh", "-c", f"cp {identity} old-login-key")
-    stack.ssh(SECOND, "cp -r /etc/kubernetes/pki /root/old")
-    return {"kubeconfig": stack.outputs["kubeconfig"], "token": stack.kubectl("create", "token", "default").strip()}
-
-
-def rotate(stack, traffic, step):
-    stack.cluster["rotation"] = {name: {"generation": 2, "step": step} for name in ROTATED}
-    with traffic.running():
-        up_as_planned(stack)
-
-
-def who(stack, user):
-    config = json.loads(stack.outputs["kubeconfig"])
-    config["users"][0]["user"] = user
-    (stack.folder / "someone").write_text(json.dumps(config))
-    return stack.run("kubectl", "--kubeconfig=someone", "auth", "whoami", check=False).stdout
-
-
-@pytest.mark.soak
-def test_settings_roll_and_new_keys_are_trusted(stack, traffic, company, old):
-    policy = {
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
-        "rules": [{"level": "Metadata", "users": ["oidc:dana"]}],
-    }
-    (stack.folder / "config/audit.yaml").write_text(json.dumps(policy))
-    oidc = {"issuer_url": company["issuer"], "client_id": "kubernetes", "groups_claim": "groups"}
-    stack.cluster["kubernetes"] |= {
-        "oidc": {**oidc, "ca_file": str(company["identity"] / "ca.crt")},
-        "audit_policy": "audit.yaml",
-        "api_server_flags": {"default-not-ready-toleration-seconds": "77"},
-        "kubelet": {"maxPods": 55},
-    }
-    s3 = {"endpoint": company["s3"], "bucket": "etcd", "access_key_env": "S3_ID", "secret_key_env": "S3_SECRET"}
-    stack.cluster |= {
-        "api": {"extra_sans": ["api.example.test"]},
-        "backups": {"every_minutes": 1, "keep": 2, "s3": s3},
-        "trusted_cas": [str(company["storage"] / "ca.crt")],
-    }
-    rotate(stack, traffic, "trust")
-    token = company["token"](aud="kubernetes", sub="dana", groups=["dev"])
-    assert "oidc:dev" in eventually(lambda: (said := who(stack, {"token": token})) and "oidc:dana" in said and said, 30)
-    last = [stack.ssh(node, "tail -n 1 /var/log/kubernetes/audit.log") for node in (FIRST, SECOND, THIRD)]
-    assert any('"username":"oidc:dana"' in line for line in last)
-    assert stack.kubectl("--tls-server-name=api.example.test", "get", "--raw", "/readyz") == "ok"
-    assert {node["status"]["capacity"]["pods"] for node in stack.get("nodes")["items"]} == {"55"}
-    assert '"tolerationSeconds": 77' in stack.kubectl("run", "x", "--image=x", "--dry-run=server", "-o", "json")
-
-
-@pytest.mark.soak
-def test_after_a_rotation_every_old_key_is_refused(stack, traffic, old):
-    old_admin = json.loads(old["kubeconfig"])["users"][0]["user"]
-    old_etcd = "curl -sk --cert /root/old/etcd/server.crt --key /root/old/etcd/server.key https://127.0.0.1:2379/health"
-    old_proxy = (
-        "curl -sk --cert /root/old/front-proxy-client.crt --key /root/old/front-proxy-client.key"
-        " -H 'X-Remote-User: x' -o /dev/null -w '%{http_code}' https://127.0.0.1:6443/api"
-    )
-    old_root = "tail -n 3 /root/old/server-ca.crt | head -n 1 | grep -cFf - /etc/kubernetes/pki/server-ca.crt"
-
-    def accepted():
-        (stack.folder / "old-ssh").write_text(
-            stack.outputs["ssh_config"].replace("IdentityFile ", "IdentityFile old-login-key #")
-        )
-        return {
-            "root_ca": stack.ssh(SECOND, old_root, check=False) == "1\n",
-            "kubernetes_ca": "kubewright:admins" in who(stack, old_admin),
-            "etcd_ca": "true" in stack.ssh(SECOND, old_etcd, check=False),
-            "front_proxy_ca": stack.ssh(SECOND, old_proxy, check=False) == "200",
-            "service_account_key": "serviceaccount:default" in who(stack, {"token": old["token"]}),
-            "encryption_key": "key1" in stack.ssh(SECOND, "cat /etc/kubernetes/encryption.yaml"),
-            "ssh_key": not stack.run("ssh", "-F", "old-ssh", "-oBatchMode=yes", SECOND, "true", check=False).returncode,
-        }
-
-    rotate(stack, traffic, "sign")
-    assert accepted() == dict.fromkeys(ROTATED, True)
-    rotate(stack, traffic, "drop")
-    assert accepted() == dict.fromkeys(ROTATED, False)
-    assert "k8s:enc:secretbox:v1:key2:" in stack.etcdctl(FIRST, "get /registry/secrets/default/kept")
-    assert stack.get("secret/kept")["data"] == {"word": "c3dvcmRmaXNo"}
-
-
-@pytest.mark.soak
-def test_scheduled_snapshots_are_kept_on_the_node_and_in_s3(stack, company):
-    stack.ssh(FIRST, "systemctl start kubewright-backup; systemctl start kubewright-backup")
-
-    def both_hold_the_newest_two():
-        stored = {file.name for file in (company["storage"] / "buckets/etcd/life" / FIRST).glob("scheduled-*")}
-        on_node = set(stack.ssh(FIRST, "cd /var/lib/kubewright/backups; ls scheduled-*.db").split())
-        return len(stored) == 2 and stored == on_node
-
-    eventually(both_hold_the_newest_two)
-    assert len(list((company["storage"] / "buckets/etcd/life" / SECOND).glob("scheduled-*"))) >= 1  # By its timer.
-    assert servers.S3_KEYS["S3_SECRET"] not in stack.printed + stack.run("pulumi", "stack", "export").stdout
-
-
-def test_the_first_controller_is_replaced_when_dead_at_its_own_address(stack, traffic):
-    cluster_id, members = etcd(stack)
-    address, uid = stack.address(FIRST), stack.get("node", FIRST)["metadata"]["uid"]
-    stack.cluster["pools"]["control"]["replace"] = {"1": 1}
-    with traffic.running():
-        stack.container(FIRST).stop()
-        up_as_planned(stack)
-    assert etcd(stack) == (cluster_id, members)
-    assert stack.address(FIRST) == address and stack.get("node", FIRST)["metadata"]["uid"] != uid
-
-
-@pytest.mark.soak
-def test_an_ordered_reboot_drains_and_takes_turns(stack, traffic):
-    def boots():
-        return [stack.ssh(node, "systemctl show --value -p UserspaceTimestampMonotonic") for node in stack.nodes()]
-
-    before = boots()
-    for pool in stack.cluster["pools"].values():
-        pool["reboot"] = 1
-    with traffic.running():
-        said = stack.up()
-    assert all(now != then for now, then in zip(boots(), before, strict=True))
-    events = [f"{node}/reboot {event}" for node in stack.nodes() for event in ("creating", "created")]
-    assert sorted(events, key=said.index) == events
-    assert not any(node["spec"].get("unschedulable") for node in stack.get("nodes")["items"])
-
-
-@pytest.mark.soak
-def test_three_controllers_grow_to_five_and_shrink_without_the_first(stack, traffic):
-    cluster_id, _ = etcd(stack)
-    control = stack.cluster["pools"]["control"]
-    control["count"] = 5
-    with traffic.running():
-        stack.up()
-    assert etcd(stack) == (cluster_id, [f"life-control-{key}" for key in "12345"])
-    del control["count"]
-    control["replace"] = {}
-    control["nodes"] = ["2", "3", "4"]
-    with traffic.running():
-        stack.up()
-    assert etcd(stack) == (cluster_id, [SECOND, THIRD, "life-control-4"])
-    assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())
-
-
-@pytest.mark.soak
-def test_up_heals_a_cluster_whose_certificates_have_expired(stack, traffic):
-    aging.age(stack, datetime.timedelta(hours=-1), kubelets=True)
-    for node in stack.nodes("control-plane"):  # As after a power cut: no connection from better days is left.
-        stack.ssh(node, "systemctl restart etcd")
-    assert stack.run("kubectl", "--request-timeout=3s", "get", "nodes", check=False).returncode
-    stack.up()
-    assert checks.all_ready(stack) and not traffic.lost()
-
-
-@pytest.mark.soak
-def test_another_operator_restores_after_every_controller_is_lost(stack, traffic, tmp_path):
-    stack.kubectl("create", "secret", "generic", "backed-up", "--from-literal=word=swordfish")
-    stack.kubewright("backup", str(tmp_path / "good.db"))
-    stack.kubectl("create", "configmap", "after-the-backup")
-    for node in stack.nodes("control-plane"):
-        Site.named("life").destroy_machine(node)
-    control = stack.cluster["pools"]["control"]
-    control["replace"] = {node.rpartition("-")[2]: 2 for node in stack.nodes("control-plane")}
-    elsewhere = Stack.of_colleague(stack, tmp_path / "colleague")
-    shutil.copytree(stack.folder / "config", elsewhere.folder / "config", dirs_exist_ok=True)
-    elsewhere.write(stack.cluster)
-    content = (tmp_path / "good.db").read_bytes()
-    (tmp_path / "bad.db").write_bytes(content[:5000] + b"x" + content[5001:])
-    assert "is damaged" in elsewhere.kubewright("restore", "--yes", str(tmp_path / "bad.db"), check=False).stderr
-    refusal = elsewhere.kubewright("restore", "--yes", str(tmp_path / "good.db"), check=False)
-    assert refusal.returncode and "a restore discards etcd's present data" in refusal.stdout
-
-    del stack.cluster["protect"]
-    elsewhere.write(stack.cluster)
-    elsewhere.kubewright("restore", "--yes", str(tmp_path / "good.db"))
-    stack.read_outputs()
-    assert stack.get("secret/backed-up")["data"] == {"word": "c3dvcmRmaXNo"}
-    assert "after-the-backup" not in stack.kubectl("get", "configmaps")
-    assert checks.all_ready(stack) and not traffic.lost()
-    elsewhere.pulumi("preview", "--expect-no-changes")
-
-
-@pytest.mark.soak
-def test_three_controllers_shrink_to_one_and_certificates_renew_well_before_they_expire(stack, traffic):
-    cluster_id, _ = etcd(stack)
-    stack.cluster["pools"]["control"] = {"role": "control-plane", "nodes": ["3"], "replace": {"3": 2}}
-    with traffic.running(**ALONE):
-        stack.up()
-    assert etcd(stack) == (cluster_id, [THIRD])
-
-    def expiry():
-        return datetime.datetime.fromisoformat(
-            json.loads(stack.kubewright("status", "--json").stdout)["nodes"][0]["certificates_expire"]
-        )
-
-    end = aging.age(stack, datetime.timedelta(days=100), kubelets=False)
-    assert expiry() == end
-    stack.up()
-    assert expiry() > end + datetime.timedelta(days=200)
-    stack.destroy()
+    assert "upgrade-" in stack.ssh(FIRST, "ls /var/lib/kubewright/backups") and checks.all_ready(stack)

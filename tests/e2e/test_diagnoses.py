@@ -98,17 +98,13 @@ def test_a_failed_join_names_its_cause_in_twenty_lines(messages, pool, code, tel
 
 
 @pytest.mark.soak
-def test_a_network_that_loses_full_size_packets_fails_the_proof(stack, messages):
+def test_a_network_that_loses_full_size_packets_fails_the_proof_and_broken_pools_leave_no_trace(stack, messages):
     lossy = {"role": "worker", "count": 1, "before_join": firewall("output", "udp dport 8472 meta length > 1400 drop")}
     stack.cluster["pools"] = {"all": stack.cluster["pools"]["all"], "lossy": lossy}
     said = stack.refused("up")
     assert "[pod-network]" in said and "large packets are lost" in said
 
-
-@pytest.mark.soak
-def test_taking_the_broken_pools_out_leaves_no_trace_of_them(stack, messages):
     del stack.cluster["pools"]["lossy"]
     stack.up()
     assert [node["metadata"]["name"] for node in stack.get("nodes")["items"]] == [ALL]
     assert len(Site.named("solo").containers()) == 1
-    stack.destroy()

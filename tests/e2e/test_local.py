@@ -51,7 +51,8 @@ def stack(new_stack, before):
     )
     stack.kill_up_at(r"/etcd created")
     stack.up()
-    return stack
+    yield stack
+    destroy_leaves_nothing_even_with_a_machine_dead(stack, before)
 
 
 def test_a_killed_up_is_finished_by_the_next_with_every_node_ready(stack):
@@ -344,7 +345,7 @@ def test_no_secret_shows_in_output_or_state(stack):
     checks.no_secret_shows(stack)
 
 
-def test_destroy_leaves_nothing_even_with_a_machine_dead(stack, before):
+def destroy_leaves_nothing_even_with_a_machine_dead(stack, before):
     assert {kind.split()[0] for kind in host.footprint() - before} == {"mount", "link", "folder", "cgroup", "process"}
     stack.container(CONTROLLERS[0]).stop()
     stack.destroy()

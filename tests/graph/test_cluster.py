@@ -10,6 +10,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from pulumi.runtime.sync_await import _sync_await
 
+from kubewright import snapshot
+from kubewright.artifacts import catalog
 from kubewright.local.site import Site
 from kubewright.remote import identity
 from tests.graph.mocks import in_clear, up, value
@@ -225,6 +227,51 @@ def test_the_first_controller_is_replaced_after_the_others_steps(stack):
 def test_an_unsafe_change_is_refused(stack):
     with pytest.raises(pulumi.RunError, match=r"network\.pods: cannot change"):
         up(cluster_file(stack.back_end, network={"pods": "10.32.0.0/16"}), after=stack.first)
+
+
+def at(step, *names):
+    return {"rotation": {name: {"generation": 2, "step": step} for name in names}}
+
+
+def test_a_rotation_retires_the_keys_under_its_ca_and_no_others():
+    first = up(cluster_file("local"))
+    trusted = up(cluster_file("local", **at("trust", "etcd_ca", "ssh_key")), after=first)
+    signed = up(cluster_file("local", **at("sign", "etcd_ca", "ssh_key")), after=trusted)
+    assert first.of("PrivateKey") < trusted.of("PrivateKey")
+    leaves = ["apiserver-etcd-client", *(f"{node}/etcd-{use}" for node in CONTROLLERS for use in ("server", "peer"))]
+    retired = {"first-login-key", *(f"{leaf}-key" for leaf in leaves)}
+    assert first.of("PrivateKey") - signed.of("PrivateKey") == retired
+    assert not private_keys(signed.inputs) & retired
+
+
+def test_a_restore_to_an_earlier_encryption_key_keeps_the_later_one(monkeypatch):
+    run = up(cluster_file("local", **at("drop", "encryption_key")))
+    order = {"file": "first.db", "sha256": "0", "token": "again", "revision_bump": "1"}
+    with monkeypatch.context() as patch:
+        patch.setenv(snapshot.ORDER, json.dumps(order))
+        run = up(cluster_file("local"), after=run)
+    assert "encryption-2" in run.inputs and "key2" not in run["c-control-1/keys"]["stdin"]
+    assert "encryption-2" in up(cluster_file("local"), after=run).inputs
+
+
+def test_a_new_etcd_comes_after_a_snapshot_and_an_unsupported_step_is_refused(stack, monkeypatch):
+    monkeypatch.setitem(catalog.VERSIONS, "etcd", "3.6.99")
+    run = up(cluster_file(stack.back_end), after=stack.first)
+    assert run["upgrade-snapshot"] != stack.first["upgrade-snapshot"]
+    assert all("upgrade-snapshot" in run.before(f"{node}/etcd") for node in CONTROLLERS)
+    for version in ("3.5.21", "3.8.0"):
+        monkeypatch.setitem(catalog.VERSIONS, "etcd", version)
+        with pytest.raises(pulumi.RunError, match=f"cannot go to this kubewright's {version}"):
+            up(cluster_file(stack.back_end), after=stack.first)
+
+
+def test_a_joining_member_is_told_only_of_those_that_the_user_removed():
+    first = up(cluster_file("local"))
+    swapped = cluster_file("local", control={"nodes": ["1", "2", "4"]})
+    run = up(swapped, after=first)
+    leaving = json.loads(run["c-control-4/etcd"]["stdin"])["etcd"]["leaving"]
+    assert leaving == [first.arguments("c-control-3/leave")["address"]]
+    assert up(swapped, after=run)["c-control-4/etcd"] == run["c-control-4/etcd"]
 
 
 def test_a_worker_with_a_registry_login_gets_it_in_secret_and_no_key():

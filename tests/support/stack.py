@@ -1,6 +1,7 @@
 """A Pulumi stack in a project folder of its own, driven as a user drives one."""
 
 import contextlib
+import copy
 import json
 import os
 import re
@@ -115,6 +116,28 @@ class Stack:
         assert not SECRET.search(done.stdout)
         return done.stdout.partition("Diagnostics:")[2]
 
+    @contextlib.contextmanager
+    def for_a_moment(self):
+        """Edits of the cluster file that are taken back."""
+        kept = copy.deepcopy(self.cluster)
+        try:
+            yield self.cluster
+        finally:
+            self.write(kept)
+
+    def state(self):
+        return self.run("pulumi", "stack", "export", merged=False).stdout
+
+    @contextlib.contextmanager
+    def from_state(self, state):
+        """The stack has that state for a while, and then today's again."""
+        today = self.state()
+        self.run("pulumi", "stack", "import", stdin=state)
+        try:
+            yield
+        finally:
+            self.run("pulumi", "stack", "import", stdin=today)
+
     def start_up(self):
         self.write(self.cluster)
         command = ["pulumi", "--non-interactive", "up", "--yes", "--skip-preview"]
@@ -180,6 +203,12 @@ class Stack:
         pki = "/etc/kubernetes/pki/etcd"
         identity = f"--cacert {pki}/ca.crt --cert {pki}/server.crt --key {pki}/server.key"
         return self.ssh(node, f"/opt/kubewright/bin/etcdctl {identity} {arguments} | tr -cd '[:print:]\\n'")
+
+    def etcd(self):
+        """The etcd cluster's id, and its voting members."""
+        listed = json.loads(self.etcdctl(self.nodes("control-plane")[0], "member list -w json"))
+        voters = sorted(each["name"] for each in listed["members"] if not each.get("isLearner"))
+        return listed["header"]["cluster_id"], voters
 
     @contextlib.contextmanager
     def live(self):

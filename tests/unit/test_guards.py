@@ -74,12 +74,29 @@ def test_versions_go_forward_one_minor_at_a_time(versions, wanted, refusal):
         (3, THREE, ["c-work-1"], "1.33.4", None),
         (3, ["c-old-1"], [], "1.34.3", "every etcd member would go at once"),
         (1, THREE[:1], THREE[:1], "1.34.3", "only copy of etcd"),
-        (3, THREE, THREE[:1], "1.33.4", "two runs"),
+        (3, THREE, THREE[2:], "1.33.4", None),
+        (3, THREE, THREE[1:], "1.33.4", "two runs"),
     ],
 )
 def test_no_change_loses_etcd(count, members, replaced, version, refusal):
     found = list(guards.quorum_loss(spec_of(count), members, replaced, running(version)))
     assert [refusal in each for each in found] == ([True] if refusal else [])
+
+
+@pytest.mark.parametrize(
+    ("running", "refused"),
+    [
+        ((), 0),
+        (("3.6.14",), 0),
+        (("3.6.20",), 0),
+        (("3.5.21", "3.6.14"), 0),
+        (("3.7.0",), 1),
+        (("3.4.30", "3.5.21"), 1),
+        (("4.6.0",), 1),
+    ],
+)
+def test_etcd_goes_forward_one_minor_at_a_time(running, refused):
+    assert len(list(guards.etcd_skew("3.6.14", running))) == refused
 
 
 def test_a_stack_that_recorded_no_network_plugin_has_the_builtin_one():

@@ -48,8 +48,11 @@ def runs(draw):
         done |= {(node.name, kind) for kind in {"new": [], "half built": kinds[:-1]}.get(state, kinds)}
         replaced |= {node.name} if state == "replaced" else set()
     founders = {node.name for node in spec.etcd_members if draw(st.booleans())}
-    before = ancestors(order.waits(spec, done, founders, replaced))
-    return SimpleNamespace(spec=spec, done=done, replaced=replaced, founders=founders, before=before)
+    upgrading = draw(st.booleans()) and sum(node.name in replaced for node in spec.controllers) <= 1
+    before = ancestors(order.waits(spec, done, founders, replaced, upgrading))
+    return SimpleNamespace(
+        spec=spec, done=done, replaced=replaced, founders=founders, before=before, upgrading=upgrading
+    )
 
 
 def ordered(run, *steps):
@@ -97,6 +100,14 @@ def test_a_new_worker_waits_for_the_api_and_for_no_worker(run):
         assert {order.APPROVAL, *serving} <= run.before[name, "join"]
         if (name, "join") not in run.done:
             assert {earlier for earlier, _ in run.before[name, "join"]} & workers == {name}
+
+
+@seeded
+@given(runs())
+def test_in_an_upgrade_no_kubelet_comes_before_any_api_server(run):
+    serving = {(node.name, "control-plane") for node in run.spec.controllers}
+    for node in run.spec.nodes if run.upgrading else ():
+        assert node.role == "etcd" or serving <= run.before[node.name, "join"]
 
 
 def test_a_first_run_has_no_chain():

@@ -12,6 +12,7 @@ def stack(tmp_path_factory):
     try:
         stack = Stack(tmp_path_factory.mktemp("day"), "day", cluster)
         stack.up()
+        stack.first_logins = {node: stack.logins(node) for node in stack.nodes("worker")}  # Before any test logs in.
         yield stack
     finally:
         if site := Site.named("day"):

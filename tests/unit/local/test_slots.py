@@ -21,7 +21,7 @@ def two_cores(tmp_path, monkeypatch):
     (tmp_path / "c/site.json").write_text(json.dumps({"owner": "ours", "network": "10.0.0.0/24", "internet": False}))
     monkeypatch.setattr(site, "SITES", tmp_path)
     monkeypatch.setattr(slots.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    monkeypatch.setattr(slots.time, "sleep", wait)
+    monkeypatch.setattr("time.sleep", wait)
 
 
 def start_at_once(owner, most):

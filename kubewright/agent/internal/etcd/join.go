@@ -22,6 +22,8 @@ import (
 type Membership struct {
 	// Members are the addresses of the members that there are to be, by name.
 	Members map[string]string
+	// Leaving are the addresses of the members that the user has taken out of the cluster file.
+	Leaving []string
 	// Founders were frozen when the cluster was first built.
 	Founders map[string]struct{ Address, Mark string }
 	Token    string
@@ -181,6 +183,17 @@ func (m Membership) voting(ctx context.Context, peers []string) error {
 	return Healthy(ctx)
 }
 
+// evicts tells whether a member must go for this node to join. That the state does not list it is no reason: it may be old.
+func (m Membership) evicts(self string, other member, serves bool) bool {
+	address := m.Members[self]
+	if other.Name == self || other.address() == address {
+		return !serves || other.address() == address // This node's predecessor, unless that serves on another machine.
+	}
+	// One that is dead and on its way out would make etcd refuse every newcomer.
+	wanted := slices.Contains(slices.Collect(maps.Values(m.Members)), other.address())
+	return !serves && !wanted && slices.Contains(m.Leaving, other.address())
+}
+
 // enrol returns this node's member: the one that a killed run made, or a new learner.
 func (m Membership) enrol(ctx context.Context, peers []string) (member, error) {
 	all, err := members(ctx, peers)
@@ -192,11 +205,8 @@ func (m Membership) enrol(ctx context.Context, peers []string) (member, error) {
 		if other.id() == disk.Fact("etcd-member") && HasData() {
 			return other, nil
 		}
-		wanted := slices.Contains(slices.Collect(maps.Values(m.Members)), other.address())
-		stale := other.Name == disk.NodeName() || other.address() == m.address()
-		// One that is dead and on its way out would make etcd refuse every newcomer.
-		blocking := !wanted && !slices.ContainsFunc(healthy, func(h member) bool { return h.ID == other.ID })
-		if stale || blocking {
+		serves := slices.ContainsFunc(healthy, func(h member) bool { return h.ID == other.ID })
+		if m.evicts(disk.NodeName(), other, serves) {
 			fault.Log("remove the member %s (%s)", other.Name, other.id())
 			if _, err := Ctl(ctx, peers, "member", "remove", other.id()); err != nil {
 				return member{}, err
