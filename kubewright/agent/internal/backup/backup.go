@@ -38,7 +38,7 @@ func Main(ctx context.Context, args []string) error {
 	if len(args) != 1 || filepath.Base(args[0]) != args[0] {
 		return errors.New("usage: backup OCCASION")
 	}
-	if !etcd.HasData() {
+	if !etcd.HasData() || etcd.Token() == "" {
 		return relay.Answer(nil)
 	}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
@@ -53,19 +53,47 @@ func Main(ctx context.Context, args []string) error {
 		return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
 			Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
 	}
-	kept, _ := filepath.Glob(filepath.Join(Folder, occasion+"*.db"))
-	for _, old := range surplus(kept, wanted.Keep) {
-		if err := os.Remove(old); err != nil {
-			return err
-		}
+	if err := prune(Folder, occasion, wanted.Keep); err != nil {
+		return err
 	}
 	if wanted.S3 != nil {
-		if err := wanted.S3.keep(ctx, file, occasion, wanted.Keep); err != nil {
+		err := wanted.S3.logIn()
+		if err == nil {
+			err = wanted.S3.keep(ctx, etcd.Token(), file, occasion, wanted.Keep)
+		}
+		if err != nil {
 			return &fault.Fault{Code: "backup-not-stored", Seen: fmt.Sprintf("%s is on this node, but not in the bucket %s", file, wanted.S3.Bucket),
 				Evidence: []string{err.Error()}, Fix: "check `backups.s3` and its keys, and `trusted_cas` if the server's CA is private"}
 		}
 	}
 	return relay.Answer(file)
+}
+
+// prune keeps the newest of an occasion. Those that a leaving member handed over go one by one, as they would have
+// on that member: this one's later snapshots continue their series.
+func prune(folder, occasion string, keep int) error {
+	series := func(folder string) (names []string) {
+		paths, _ := filepath.Glob(filepath.Join(folder, occasion+"*.db"))
+		for _, path := range paths {
+			names = append(names, filepath.Base(path))
+		}
+		return names
+	}
+	own := series(folder)
+	handedOver, _ := filepath.Glob(filepath.Join(folder, "from-*"))
+	for _, each := range append(handedOver, folder) {
+		names := series(each)
+		if len(names) == 0 {
+			continue
+		}
+		later := slices.DeleteFunc(slices.Clone(own), func(name string) bool { return name <= slices.Max(names) })
+		for _, old := range surplus(slices.Concat(names, later), keep) {
+			if err := os.Remove(filepath.Join(each, old)); err != nil && !errors.Is(err, os.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // surplus returns all but the newest. Names sort by time.

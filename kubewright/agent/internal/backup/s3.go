@@ -21,7 +21,7 @@ import (
 
 type bucket struct {
 	Endpoint, Bucket, Region string
-	// Folder is this node's, and ends in a slash.
+	// Folder is the user's folder and this node's name, and ends in a slash. See prefix.
 	Folder string
 	// Environment holds the proxy and the private CAs, for scheduled and ordered snapshots alike.
 	Environment map[string]string
@@ -33,14 +33,22 @@ type object struct {
 	Size int64
 }
 
-// keep uploads the file, sees that the bucket lists it whole, and only then removes older ones.
-func (b *bucket) keep(ctx context.Context, path, occasion string, count int) error {
-	if err := disk.LoadFile(loginFile, &b.login); err != nil {
-		return err
-	}
+func (b *bucket) logIn() error {
 	for name, value := range b.Environment {
 		_ = os.Setenv(name, value)
 	}
+	return disk.LoadFile(loginFile, &b.login)
+}
+
+// prefix puts etcd's cluster token before the node's name. The token is the cluster's id, with a new suffix after each
+// restore, so neither a cluster of the same name nor one built from a backup prunes its predecessor's snapshots.
+func (b *bucket) prefix(token string) string {
+	folder, node := filepath.Split(strings.TrimSuffix(b.Folder, "/"))
+	return folder + token + "/" + node + "/"
+}
+
+// keep uploads the file, sees that the bucket lists it whole, and only then removes older ones.
+func (b *bucket) keep(ctx context.Context, token, path, occasion string, count int) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -50,11 +58,11 @@ func (b *bucket) keep(ctx context.Context, path, occasion string, count int) err
 	if err != nil {
 		return err
 	}
-	sent := object{b.Folder + filepath.Base(path), info.Size()}
+	sent := object{b.prefix(token) + filepath.Base(path), info.Size()}
 	if _, err := b.call(ctx, http.MethodPut, sent.Key, nil, io.NewSectionReader(file, 0, sent.Size), disk.Hash(path)); err != nil {
 		return err
 	}
-	listing, err := b.call(ctx, http.MethodGet, "", url.Values{"list-type": {"2"}, "prefix": {b.Folder + occasion}}, nil, disk.Sum(nil))
+	listing, err := b.call(ctx, http.MethodGet, "", url.Values{"list-type": {"2"}, "prefix": {b.prefix(token) + occasion}}, nil, disk.Sum(nil))
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,9 @@ import (
 
 const restoredFact = "etcd-restored"
 
+// Token is the cluster token that this member runs under, which each restore changes. It is empty until it has started.
+func Token() string { return disk.Fact(startedFact) }
+
 func snapshotFile() string { return disk.State + "/restore.db" }
 
 // restore fills the data folder from the snapshot, once for each founding. What was there is set aside.

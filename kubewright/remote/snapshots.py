@@ -1,0 +1,113 @@
+"""The snapshots that etcd members keep on their disks."""
+
+import contextlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from kubewright import layout
+from kubewright.artifacts.cache import file_digest, replacing
+from kubewright.diagnosis import Diagnosis
+from kubewright.errors import Failure
+from kubewright.remote.shell import Shell
+from kubewright.remote.ssh_config import Target
+
+FOLDER = f"{layout.STATE}/backups"
+#: Left free on a survivor, whose etcd may write to the same disk.
+SPARE_BYTES = 1 << 30
+#: The machine is off, or was installed anew.
+GONE = ("ssh-unreachable", "host-key-mismatch")
+
+
+@dataclass(frozen=True)
+class Stored:
+    #: By path in the folder.
+    sizes: dict[str, int]
+    free_bytes: int
+
+
+def stored(shell: Shell) -> Stored:
+    said = shell.script("snapshots.sh", FOLDER)
+    listed = (value.partition(" ") for key, value in said if key == "snapshot")
+    # The paths are used on the operator's machine too.
+    sizes = {path: int(size) for size, _, path in listed if not {"/", ".."} & set(PurePosixPath(path).parts)}
+    return Stored(sizes, int(dict(said)["free"]))
+
+
+def download(shell: Shell, path: str, file: Path) -> bool:
+    """False if the member has pruned it since it was listed."""
+    try:
+        with replacing(file) as draft:
+            draft.touch(mode=0o600)
+            shell.download(f"{FOLDER}/{path}", draft)
+    except Failure:
+        if path in stored(shell).sizes:
+            raise
+        return False
+    return True
+
+
+def hand_over(leaving: Target, survivors: Sequence[Target], login: Mapping[str, Any]) -> None:
+    """Copies a leaving member's snapshots to every survivor that takes them. One is enough."""
+    if not survivors:
+        return
+    with Shell(leaving, login) as shell:
+        try:
+            _hand_over(shell.connect(patience=0), survivors, login)
+        except (Failure, OSError) as failure:
+            if isinstance(failure, Diagnosis) and failure.code in GONE and not _answers(leaving, login):
+                return
+            raise Diagnosis(
+                shell.name,
+                "snapshots-not-handed-over",
+                "no other member took its snapshots, so it stays in etcd",
+                fix=f"fix the cause below, or move the files out of its {FOLDER}, or power it off to give them up; "
+                "then run `pulumi up` again",
+                evidence=str(failure),
+            ) from None
+
+
+def _answers(target: Target, login: Mapping[str, Any]) -> bool:
+    """A connection that broke once does not make a machine dead."""
+    with contextlib.suppress(Failure), Shell(target, login) as shell:
+        shell.connect(patience=0)
+        return True
+    return False
+
+
+def _hand_over(source: Shell, survivors: Sequence[Target], login: Mapping[str, Any]) -> None:
+    sizes = stored(source).sizes
+    # The agent prunes each member's series apart. What this one was handed itself keeps its folder.
+    places = {path: path if "/" in path else f"from-{source.name}/{path}" for path in sizes}
+    if not places:
+        return
+    refusals: list[str] = []
+    with contextlib.ExitStack() as opened:
+        file = Path(opened.enter_context(tempfile.TemporaryDirectory())) / "snapshot.db"
+        takers: dict[Shell, set[str]] = {}
+        for survivor in survivors:
+            try:
+                shell = opened.enter_context(Shell(survivor, login)).connect(patience=0)
+                held = stored(shell)
+                lacking = {path for path, place in places.items() if held.sizes.get(place) != sizes[path]}
+                needed = sum(sizes[path] for path in lacking) + SPARE_BYTES
+                if lacking and held.free_bytes < needed:
+                    raise Failure(
+                        f"{shell.name}: {FOLDER} needs {needed >> 20} MiB free, and has {held.free_bytes >> 20}"
+                    )
+                takers[shell] = lacking
+            except Failure as failure:
+                refusals.append(str(failure).splitlines()[0])
+        for path, place in places.items():
+            waiting = [shell for shell, lacking in takers.items() if path in lacking]
+            for shell in waiting if waiting and download(source, path, file) else ():
+                try:
+                    shell.run("mkdir", "-p", "-m", "700", str(PurePosixPath(FOLDER, place).parent))
+                    shell.upload(file, f"{FOLDER}/{place}", file_digest(file))
+                except Failure as failure:
+                    refusals.append(str(failure))
+                    del takers[shell]
+        if not takers:
+            raise Failure("\n".join(refusals))
