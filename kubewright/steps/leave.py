@@ -12,7 +12,7 @@ from kubewright import layout, slots, snapshot
 from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, members, nodes, roster
+from kubewright.remote import etcd, members, nodes, roster, snapshots
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 
@@ -58,6 +58,8 @@ def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     if arguments["runs_etcd"]:  # While a refusal still costs nothing.
         _require_successors(name, wanted, survivors, secrets)
         leave_etcd(only_check=True)
+        if answers:
+            snapshots.hand_over(arguments["target"], survivors, secrets)
     if arguments["role"] != "etcd" and controllers:
         with kubernetes.connect(controllers, secrets, name) as api:
             entry = api.get(nodes.inventory_path(name))
