@@ -18,7 +18,7 @@ APT_OPTIONS = tuple(
 
 
 def install(*packages: str) -> None:
-    """Puts packages on this machine."""
+    """Puts packages on this machine. Debian starts a server as it installs it, so take one from `extracted`."""
     if os.geteuid() != 0 or not shutil.which("apt-get"):
         raise Failure(f"Install {', '.join(packages)} (as Debian names them) with this machine's package manager.")
     notice(f"Installing {', '.join(packages)}")

@@ -17,7 +17,7 @@ import requests
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from kubewright.artifacts import conda, debian
+from kubewright.artifacts import conda, debian, store
 from tests.support.stack import eventually
 from tests.unit.artifacts.releases import digest
 
@@ -61,8 +61,8 @@ def running(command, folder, address, port, env=None):
 
 def registry(folder, address):
     """Debian's docker-registry, with TLS from a private CA and a login."""
-    if not shutil.which("docker-registry"):
-        debian.install("docker-registry")
+    # Installed, it would run as a service on every address of this machine.
+    program = debian.extracted("docker-registry", store.this_arch()) / "usr/bin/docker-registry"
     certificates(folder, address)
     port = free_port(address)
     (folder / "users").write_text(f"{USER}:{bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()}\n")
@@ -73,7 +73,7 @@ def registry(folder, address):
         "auth": {"htpasswd": {"realm": "test", "path": "users"}},
     }
     (folder / "config.yml").write_text(json.dumps(config))
-    return running(["docker-registry", "serve", "config.yml"], folder, address, port)
+    return running([program, "serve", "config.yml"], folder, address, port)
 
 
 def push(api, ca, blobs, manifests_by_tag):
