@@ -1,10 +1,11 @@
 """Ends a plain `pulumi up` with the time at which each phase was done."""
 
+import os
 import time
 
 import pulumi
 
-from kubewright.phases import STEPS
+from kubewright import phases
 
 
 class Timing:
@@ -13,18 +14,15 @@ class Timing:
         self._steps: list[tuple[str, pulumi.Resource]] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
-        phase = STEPS.get(made.name.rpartition("/")[2])
+        phase = phases.STEPS.get(made.name.rpartition("/")[2])
         if phase and made.type_.startswith(("command:", "openstack:compute/instance")):
             self._steps.append((phase, made.resource))
 
     def report(self, cluster: pulumi.Resource) -> None:
         """Call once every step is made. A resource has its URN only when its work is done."""
-        if not pulumi.runtime.is_dry_run():
-            ends = [step.urn.apply(lambda _: time.monotonic() - self._began) for _, step in self._steps]
-            pulumi.Output.all(*ends).apply(lambda seconds: pulumi.log.info(self._line(seconds), cluster))
+        if not (pulumi.runtime.is_dry_run() or os.environ.get(phases.TABLE_FOLLOWS)):
+            ends = [self._end(phase, step) for phase, step in self._steps]
+            pulumi.Output.all(*ends).apply(lambda known: pulumi.log.info(phases.line(known), cluster))
 
-    def _line(self, seconds: list[float]) -> str:
-        last = {
-            phase: end for end, (phase, _) in sorted(zip(seconds, self._steps, strict=True), key=lambda both: both[0])
-        }
-        return "Done after: " + ", ".join(f"{phase} {last[phase]:.0f} s" for phase in dict.fromkeys(STEPS.values()))
+    def _end(self, phase: str, step: pulumi.Resource) -> pulumi.Output[tuple[str, float]]:
+        return step.urn.apply(lambda _: (phase, time.monotonic() - self._began))

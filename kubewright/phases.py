@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+#: Set by `make up`, which prints the table. The program then leaves its own line out.
+TABLE_FOLLOWS = "KUBEWRIGHT_PHASE_TABLE"
 #: By the last part of a resource's name.
 STEPS = {
     **dict.fromkeys(("site", "machine", "server"), "machines"),
@@ -67,6 +69,12 @@ def table(phases: Sequence[Phase]) -> str:
         note = f"  ({len(phase.unfinished)} not finished)" if phase.unfinished else ""
         rows.append(f"{phase.name:<15}{phase.start:>5} s{phase.end - phase.start:>6} s{len(phase.resources):>11}{note}")
     return "\n".join(rows)
+
+
+def line(ends: Iterable[tuple[str, float]]) -> str:
+    """From each step's phase and end, in seconds: the phases in the order in which they were done."""
+    last = dict(sorted(ends, key=lambda step: step[1]))
+    return "Done after: " + ", ".join(f"{phase} {last[phase]:.0f} s" for phase in sorted(last, key=last.__getitem__))
 
 
 def _phase_of(step: dict[str, Any]) -> str | None:

@@ -113,7 +113,8 @@ def _backend() -> str:
 
 def _show(through: Sequence[str], *arguments: str) -> bool:
     """Ctrl-C is Pulumi's to handle: it lets the running steps end, and saves the state."""
-    environment = os.environ | {"PULUMI_DEBUG_COMMANDS": "true"}  # Without it there is no --event-log.
+    # Without the first there is no --event-log.
+    environment = os.environ | {"PULUMI_DEBUG_COMMANDS": "true", phases.TABLE_FOLLOWS: "1"}
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         return subprocess.call([*through, PULUMI, *arguments, "--yes", "--skip-preview"], env=environment) == 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 
@@ -19,8 +20,8 @@ pools: {control: {role: control-plane, count: 1, flavor: small}}
 
 
 @pytest.fixture
-def project(toolchain, tmp_path, monkeypatch):
-    project = Project(tmp_path, toolchain, "cluster.py")
+def project(toolchain, tmp_path, monkeypatch, request):
+    project = Project(tmp_path, toolchain, getattr(request, "param", "cluster.py"))
     for name in os.environ.keys() - project.environment.keys():
         monkeypatch.delenv(name)
     for name, value in project.environment.items():
@@ -73,3 +74,16 @@ def test_down_creates_no_stack(project, capfd):
     stack.down("demo")
     assert "There is no stack demo" in capfd.readouterr().out
     assert json.loads(project.ask("stack", "ls", "--json")) == []
+
+
+@pytest.mark.parametrize("project", ["timed.py"], indirect=True)
+def test_the_phases_are_printed_once_and_in_their_true_order(project, capfd):
+    order = ["machines", "first contact", "binaries", "configuration", "etcd", "control plane", "DNS", "nodes", "proof"]
+    project.ask("stack", "init", "plain")
+    line = re.search("Done after: (.*)", project.ask("up", "--yes", "--skip-preview"))[1]
+    assert re.findall(r"(\w[a-zA-Z ]+) \d+ s", line) == order
+
+    stack.up("demo")
+    shown = capfd.readouterr().out
+    assert re.findall(r"^(\w[a-zA-Z ]+?) +\d+ s +\d+ s", shown, re.MULTILINE) == order
+    assert "Done after" not in shown

@@ -58,3 +58,8 @@ def test_a_log_that_breaks_off():
 
 def test_no_change_gives_no_table():
     assert phases.table(read()) == phases.table(phases.read([])) == ""
+
+
+def test_the_line_has_each_phase_at_its_last_end():
+    ends = [("etcd", 9.2), ("binaries", 12.0), ("binaries", 4.0), ("machines", 2.0)]
+    assert phases.line(ends) == "Done after: machines 2 s, etcd 9 s, binaries 12 s"
