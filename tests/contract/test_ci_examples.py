@@ -1,7 +1,7 @@
-"""Runs the commands of examples/ci with the real Pulumi, each job in a fresh checkout.
+"""Runs the commands of examples/ci with the real Pulumi and git, each job in a fresh clone.
 
-The installation is skipped, since it downloads Pulumi: `uses:` steps, the step `Install` and `before_script`.
-The cluster is a stand-in program, and the comment API a server that records what it gets.
+The installation is skipped, since it downloads Pulumi. The cluster is a stand-in program, and the forge's API a server
+that records the comments.
 """
 
 import json
@@ -18,20 +18,76 @@ from urllib.parse import parse_qs
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from kubewright.cli.checkout import command as checkout_command
+from kubewright.errors import Failure
+from kubewright.scaffold import programs
 from tests.contract.project import Project
 from tests.support.stack import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples" / "ci"
 GITHUB = {file.stem: yaml.safe_load(file.read_text()) for file in (EXAMPLES / "github").glob("*.yml")}
-GITLAB = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())
-PASSPHRASE, TOKEN, COMMIT = "the team's", "comment-token", "c0ffee"
+GITLAB_HEADER, GITLAB = yaml.safe_load_all((EXAMPLES / "gitlab-ci.yml").read_text())
+PASSPHRASE, TOKEN = "the team's", "comment-token"
+
+
+class Repository:
+    def __init__(self, folder):
+        programs.require({"git": "git"})
+        self.folder = folder
+        (folder / "config").mkdir(parents=True)
+        self.git("init", "--initial-branch=main")
+
+    def git(self, *arguments):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *author, *arguments], cwd=self.folder, text=True).strip()
+
+    def commit(self, files):
+        """Text makes a file, a path a link, and None removes one."""
+        for name, content in files.items():
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            if content is not None:
+                path.symlink_to(content) if isinstance(content, Path) else path.write_text(content)
+        self.git("add", "--force", "--", *files)
+        self.git("commit", "--quiet", "--allow-empty", "--message=Change")
+        return self.git("rev-parse", "HEAD")
+
+    def propose(self, files, number=7):
+        self.git("checkout", "--quiet", "-B", f"request-{number}")
+        commit = self.commit(files)
+        self.git("update-ref", f"refs/merge-requests/{number}/head", commit)
+        self.git("checkout", "--quiet", "main")
+        return commit
+
+
+def cluster(**changes):
+    content = yaml.safe_load((EXAMPLES / "review.yaml").read_text()) | changes
+    return yaml.safe_dump({key: value for key, value in content.items() if value is not None})
+
+
+def pools(workers, **more):
+    pool = {"role": "worker", "count": workers, "flavor": "small", **more}
+    return {"control": {"role": "control-plane", "count": 1, "flavor": "small"}, "work": pool}
+
+
+def prod(workers=2, pool=None, **changes):
+    return {"config/prod.yaml": cluster(ttl=None, pools=pools(workers, **pool or {}), **changes)}
 
 
 class Forge:
     def __init__(self, project, api):
-        self.project, self.api, self.comments = project, api, []
+        self.project, self.api, self.comments, self.closed = project, api, [], set()
         self.state = {"PULUMI_BACKEND_URL": f"file://{project.folder}/state", "PULUMI_CONFIG_PASSPHRASE": PASSPHRASE}
+        (project.folder / "state").mkdir()
+        project.ask("stack", "init", "prod", **self.state)
+        self.repository = Repository(project.folder / "repository")
+        files = {
+            name: (project.folder / name).read_text() for name in ("Pulumi.yaml", "Pulumi.prod.yaml", "__main__.py")
+        }
+        self.repository.commit(files | {".github/workflows/gate.py": (EXAMPLES / "github/gate.py").read_text()})
 
     def shell(self, script, checkout, variables):
         inherited = {name: value for name, value in self.project.environment.items() if "proxy" not in name.lower()}
@@ -40,54 +96,76 @@ class Forge:
         env = inherited | variables | {"PATH": path}
         return subprocess.run(command, cwd=checkout, env=env, stdin=subprocess.DEVNULL, timeout=300).returncode
 
-    def run(self, name, number=7, destructive="", **variables):
+    def run(self, name, commit="", number=7, by_hand=False, **variables):
+        """`by_hand` is the destructive `apply`, and the `preview` with the branch's code."""
         checkout = Path(tempfile.mkdtemp(dir=self.project.folder))
-        for file in ("Pulumi.yaml", "Pulumi.prod.yaml", "__main__.py"):
-            shutil.copy(self.project.folder / file, checkout)
-        shutil.copytree(self.project.folder / "config", checkout / "config")
-        return self.job(name, checkout, str(number), destructive, variables)
-
-    def write(self, name, **changes):
-        cluster = yaml.safe_load((EXAMPLES / "review.yaml").read_text()) | changes
-        given = {key: value for key, value in cluster.items() if value is not None}
-        (self.project.folder / "config" / f"{name}.yaml").write_text(yaml.safe_dump(given))
+        self.repository.git("clone", "--quiet", ".", checkout)
+        return self.job(name, checkout, commit, str(number), by_hand or name == "review", variables)
 
     def stacks(self):
         return sorted(each["name"] for each in json.loads(self.project.ask("stack", "ls", "--json", **self.state)))
 
     def machines(self, stack):
-        return sorted(set(re.findall(r"::cluster/([\w-]+)/machine", self.export(stack))))
-
-    def export(self, stack):
-        return self.project.ask("stack", "export", "--show-secrets", "--stack", stack, **self.state)
+        state = self.project.ask("stack", "export", "--stack", stack, **self.state)
+        return sorted(set(re.findall(r"::cluster/([\w-]+)/machine", state)))
 
 
 class GitHub(Forge):
     path, header = "/repos/team/clusters/issues/7/comments", ("Authorization", f"Bearer {TOKEN}")
+    #: None is an environment that admits every branch.
+    branches, role = ("main",), "maintain"
 
     @staticmethod
     def text_of(body):
         return json.loads(body)["body"]
 
-    def job(self, name, checkout, number, destructive, variables):
+    def answer(self, path):
+        if path.endswith("/permission"):
+            return {"role_name": self.role}
+        if path.endswith("/deployment-branch-policies"):
+            return {"branch_policies": [{"name": name, "type": "branch"} for name in self.branches]}
+        return {"deployment_branch_policy": self.branches and {"custom_branch_policies": True}}
+
+    def job(self, name, checkout, commit, number, by_hand, variables):
+        event = "workflow_dispatch" if by_hand else next(iter(triggers(name)))
         context = {
             "vars.PULUMI_BACKEND_URL": self.state["PULUMI_BACKEND_URL"],
             "secrets.PULUMI_CONFIG_PASSPHRASE": PASSPHRASE,
-            **dict.fromkeys(("secrets.STATE_ACCESS_KEY", "secrets.STATE_SECRET_KEY"), ""),
             "secrets.CLOUDS_YAML": "clouds: {}",
             "github.token": TOKEN,
-            "github.event.pull_request.number": number,
-            "github.event.pull_request.head.sha": COMMIT,
-            "inputs.destructive": destructive,
-        }
-        variables |= {"GITHUB_API_URL": self.api, "GITHUB_REPOSITORY": "team/clusters"}
+        } | {
+            "workflow_dispatch": {"inputs.number": number, "inputs.commit": commit, "inputs.destructive": "true"},
+            "workflow_run": {
+                "github.event.workflow_run.pull_requests[0].number": number,
+                "github.event.workflow_run.head_sha": commit,
+            },
+            "pull_request_target": {"github.event.pull_request.number": number},
+        }.get(event, {})
+
+        def filled(text):
+            return re.sub(r"\${{ (.+?) }}", lambda at: "".join(context.get(x, "") for x in at[1].split(" || ")), text)
+
+        variables |= {"GITHUB_API_URL": self.api, "GITHUB_REPOSITORY": "team/clusters", "GITHUB_EVENT_NAME": event}
+        variables |= {"GITHUB_ACTOR": "kim", "GITHUB_TRIGGERING_ACTOR": "kim"}
         job, status = GITHUB[name]["jobs"][name], 0
         for step in job["steps"]:
-            if "run" in step and step["name"] != "Install" and (not status or "!cancelled()" in step.get("if", "")):
-                written = job["env"] | step.get("env", {})
-                env = {key: re.sub(r"\${{ (\S+) }}", lambda at: context[at[1]], text) for key, text in written.items()}
+            due = {
+                None: not status,
+                "github.event_name == 'workflow_dispatch'": by_hand and not status,
+                "github.event_name != 'workflow_dispatch'": not by_hand and not status,
+                "${{ !cancelled() && hashFiles('plan.md') != '' }}": (checkout / "plan.md").exists(),
+            }[step.get("if")]
+            if due and "ref" in step.get("with", {}):
+                subprocess.run(["git", "checkout", "--quiet", filled(step["with"]["ref"])], cwd=checkout, check=True)
+            elif due and "run" in step and step["name"] != "Install":
+                env = {key: filled(text) for key, text in (job["env"] | step.get("env", {})).items()}
                 status = self.shell(step["run"], checkout, variables | env) or status
         return status
+
+
+def triggers(name):
+    written = GITHUB[name][True]  # YAML reads `on` as true.
+    return [written] if isinstance(written, str) else list(written)
 
 
 class GitLab(Forge):
@@ -97,92 +175,228 @@ class GitLab(Forge):
     def text_of(body):
         return parse_qs(body)["body"][0]
 
-    def job(self, name, checkout, number, destructive, variables):
-        variables |= self.state | {"CI_API_V4_URL": self.api, "CI_PROJECT_ID": "3", "CI_MERGE_REQUEST_IID": number}
-        variables |= {"CI_COMMIT_SHA": COMMIT, "COMMENT_TOKEN": TOKEN, "DESTRUCTIVE": destructive}
-        written = GITLAB["variables"] | GITLAB[name].get("variables", {})
-        variables |= {key: Template(text).substitute(variables) for key, text in written.items()}
-        return self.shell("\n".join(GITLAB[name]["script"]), checkout, variables)
+    def answer(self, path):
+        return {"state": "merged" if int(path.removeprefix("/projects/3/merge_requests/")) in self.closed else "opened"}
+
+    def job(self, name, checkout, commit, number, by_hand, variables):
+        choice = {"apply": "apply-destructive", "preview": "preview-code"}.get(name, name) if by_hand else name
+        inputs = {"job": choice, "number": number, "commit": commit}
+        variables |= self.state | {"CI_API_V4_URL": self.api, "CI_PROJECT_ID": "3", "COMMENT_TOKEN": TOKEN}
+        for key, text in (GITLAB["variables"] | GITLAB[name].get("variables", {})).items():
+            text = re.sub(r"\$\[\[ inputs\.(\w+) ]]", lambda at: inputs[at[1]], text)
+            variables[key] = Template(text).substitute(variables)
+        lines = [*GITLAB[name].get("before_script", []), *GITLAB[name]["script"]]
+        return self.shell("\n".join(line for line in lines if line != GITLAB[".install"]), checkout, variables)
 
 
 @pytest.fixture(params=[GitHub, GitLab])
 def forge(request, toolchain, tmp_path):
-    class Comments(BaseHTTPRequestHandler):
+    class Api(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply(200, forge.answer(self.path))
+
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            accepted = self.path == forge.path and self.headers[forge.header[0]] == forge.header[1]
-            forge.comments += [forge.text_of(body)] if accepted else []
-            self.send_response(201 if accepted else 404)
-            self.end_headers()
+            forge.comments.append(forge.text_of(body))
+            self.reply(201 if self.path == forge.path else 404, {})
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Comments) as server:
+        def reply(self, status, content):
+            self.send_response(status if self.headers[forge.header[0]] == forge.header[1] else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps(content).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
         forge = request.param(Project(tmp_path, toolchain, "stand_in.py"), f"http://127.0.0.1:{server.server_port}")
-        for folder in ("config", "state"):
-            (tmp_path / folder).mkdir()
-        forge.project.ask("stack", "init", "prod", **forge.state)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield forge
         server.shutdown()
 
 
-def pools(workers, **more):
-    pool = {"role": "worker", "count": workers, "flavor": "small", **more}
-    return {"control": {"role": "control-plane", "count": 1, "flavor": "small"}, "work": pool}
-
-
-def test_a_change_is_previewed_in_a_comment_and_applied_on_merge(forge):
-    forge.write("prod", ttl=None, pools=pools(2))
+def test_a_change_is_previewed_by_mains_code_and_applied_on_merge(forge, tmp_path):
+    repository, ran = forge.repository, tmp_path / "the-branchs-code-ran"
+    repository.commit(prod(2))
     assert forge.run("apply") == 0
 
-    forge.write("prod", ttl=None, pools=pools(1), kubernetes={"scheduler_flags": {"v": '$(exit 1) "\\ & é'}})
-    assert forge.run("preview") == 0
+    code = {"__main__.py": f"open({str(ran)!r}, 'w')\n{(tmp_path / '__main__.py').read_text()}"}
+    change = prod(1, kubernetes={"scheduler_flags": {"v": '$(exit 1) "\\ & é'}})
+    commit = repository.propose(change | code)
+    assert forge.run("preview", commit) == 0
     (comment,) = forge.comments
+    assert not ran.exists() and f"{commit}: only config/" in comment
     assert comment.startswith("## kubewright plan: DESTRUCTIVE change\n\n### Data loss\n")
     assert "`prod-work-2`" in comment and "`pools.work.count`: `2` -> `1`" in comment
-    assert '`$(exit 1) "\\ & é`' in comment and COMMIT in comment and "never-in-a-comment" not in comment
+    assert '`$(exit 1) "\\ & é`' in comment and "never-in-a-comment" not in comment
 
+    repository.commit(change)
     assert forge.run("apply") == 4
     assert forge.machines("prod") == ["prod-control-1", "prod-work-1", "prod-work-2"]
-    assert forge.run("apply", destructive="true") == 0
+    assert forge.run("apply", by_hand=True) == 0
     assert forge.machines("prod") == ["prod-control-1", "prod-work-1"]
 
-    forge.write("prod", ttl=None, pools=pools(1, colour="red"))
-    assert forge.run("preview") == 2
-    assert forge.comments[1].startswith("## kubewright plan: refused\n") and "pools.work.colour" in forge.comments[1]
+    copying = {"files": [{"path": "/etc/copy", "source": "/proc/self/environ"}]}
+    assert forge.run("preview", repository.propose(prod(1, copying))) == 2
+    assert forge.comments[1].startswith("## kubewright plan: refused\n") and "files.source" in forge.comments[1]
+
+    commit = repository.propose(prod(1, {"colour": "red"}) | code)
+    assert forge.run("preview", commit, by_hand=True) == 2
+    assert ran.exists() and "pools.work.colour" in forge.comments[2] and "with its own code" in forge.comments[2]
 
 
 def test_each_request_has_a_cluster_until_it_is_closed_or_expires(forge):
-    forge.write("review", ttl=None)
-    assert forge.run("review") == 2
-    forge.write("review")
-    assert forge.run("review", 8, STAND_IN_TTL_SECONDS="1") == 0
-    assert forge.run("review") == 0
-    forge.write("review", pools=pools(1))
-    assert forge.run("review") == 0  # With no Pulumi.pr-7.yaml, which had the passphrase's salt.
+    def build(number=7, seconds="", **changes):
+        commit = forge.repository.propose({"config/review.yaml": cluster(**changes)}, number)
+        return forge.run("review", commit, number, STAND_IN_TTL_SECONDS=seconds)
+
+    assert build(ttl=None) == 2
+    assert build(8, seconds="1") == 0
+    assert build() == 0
+    assert build(pools=pools(1)) == 0  # With no Pulumi.pr-7.yaml, which had the passphrase's salt.
     assert forge.machines("pr-7") == ["pr-7-control-1", "pr-7-work-1"]
 
-    assert forge.run("reap") == 0
-    assert forge.stacks() == ["pr-7", "prod"]
+    forge.closed.add(7)
     assert forge.run("review-stop") == 0
+    assert forge.stacks() == ["pr-8", "prod"]
+    assert forge.run("reap") == 0
     assert forge.stacks() == ["prod"]
 
 
-@pytest.mark.parametrize("name", ["preview", "review"])
-def test_a_branchs_code_runs_only_for_the_repositorys_own_and_behind_an_environment(name):
-    workflow = GITHUB[name]
-    assert workflow[True] == "pull_request"  # YAML reads `on` as true.
-    assert workflow["jobs"][name]["if"] == "github.event.pull_request.head.repo.full_name == github.repository"
-    assert workflow["jobs"][name]["environment"]
+@pytest.mark.parametrize("forge", [GitHub], indirect=True)
+def test_github_runs_a_branchs_code_only_for_a_maintainer_and_a_fixed_commit(forge, capfd):
+    commit = forge.repository.propose({"config/review.yaml": cluster()})
+    for name in ("preview", "review"):
+        assert forge.run(name, "request-7", by_hand=True) == 1
+        assert "Give the full hash" in capfd.readouterr().err
+    forge.role = "write"
+    for name in ("preview", "review", "apply"):
+        assert forge.run(name, commit, by_hand=True) == 1
+        assert "kim may not start this job" in capfd.readouterr().err
+    assert forge.stacks() == ["prod"] and forge.comments == []
 
-    (rule,) = GITLAB[GITLAB[name]["extends"]]["rules"]
-    assert "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID" in rule["if"]
-    assert rule["when"] == "manual" and GITLAB[name]["environment"]
+
+@pytest.mark.parametrize("forge", [GitHub], indirect=True)
+def test_github_refuses_an_environment_that_a_branchs_own_workflow_could_use(forge, capfd):
+    for forge.branches in (None, ("main", "*")):
+        for name in GITHUB.keys() - {"request"}:
+            assert forge.run(name, "c" * 40) == 1
+            assert "is not limited to main" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("name", sorted(GITHUB))
-def test_no_expression_reaches_a_shell_and_no_token_stays_in_the_checkout(name):
-    assert GITHUB[name]["permissions"] == {"contents": "read"}
-    steps = GITHUB[name]["jobs"][name]["steps"]
-    assert not [step for step in steps if "${{" in step.get("run", "")]
-    checkouts = [step["with"] for step in steps if step.get("uses", "").startswith("actions/checkout@")]
-    assert checkouts == [{"persist-credentials": False}]
+def test_github_gives_secrets_only_to_workflows_that_main_defines(name):
+    job = GITHUB[name]["jobs"][name]
+    assert set(GITHUB[name]["permissions"].values()) == {"read"}
+    assert not [step for step in job["steps"] if "${{" in step.get("run", "")]
+    checkouts = [step["with"] for step in job["steps"] if step.get("uses", "").startswith("actions/checkout@")]
+    assert all(each["persist-credentials"] is False for each in checkouts)
+    if "pull_request" in triggers(name):
+        assert "environment" not in job and not re.search(r"secrets\.\w+ (?!!= '')", json.dumps(job))
+    else:
+        assert "ref" not in job["steps"][0]["with"]
+        assert job["steps"][1]["run"] == f"python3 .github/workflows/gate.py {job['environment']}"
+
+
+def test_github_previews_after_the_request_and_not_for_a_fork():
+    assert GITHUB["preview"][True]["workflow_run"]["workflows"] == [GITHUB["request"]["name"]]
+    assert "workflow_run.head_repository.full_name == github.repository" in GITHUB["preview"]["jobs"]["preview"]["if"]
+
+
+def test_gitlab_needs_no_secret_outside_the_default_branch_and_fails_on_one_that_is_there():
+    jobs = {name: GITLAB.get(job.get("extends"), {}) | job for name, job in GITLAB.items() if "script" in job}
+    script = jobs.pop("request")["script"][0]
+    rules = [rule["if"] for job in jobs.values() for rule in job["rules"]]
+    assert len(rules) == 5 and all(rule.startswith("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && ") for rule in rules)
+    assert all("default" in each for each in GITLAB_HEADER["spec"]["inputs"].values())  # Or no push could start one.
+    for variables, status in (({}, 0), ({"PULUMI_CONFIG_PASSPHRASE": PASSPHRASE}, 2)):
+        assert subprocess.run([shutil.which("sh"), "-c", script], env=variables).returncode == status
+
+
+CONTENT = "password: runner-swordfish\n"
+KEPT = {"path": "/etc/kept", "source": "../written-by-ci", "secret": True}
+MAIN = {
+    "pool": {"files": [KEPT]},
+    "addons": {"manifests": ["../shop.yaml"]},
+    "registries": {"example.org": {"username": "u", "password_env": "PULL"}},
+}
+OBJECT = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}"
+CLOUD = yaml.safe_load(cluster())["openstack"]
+S3 = {"endpoint": "https://s3.example.org", "bucket": "b", "access_key_env": "A", "secret_key_env": "B"}
+
+
+def edited(**changes):
+    return prod(**MAIN | changes)
+
+
+def copying(source):
+    return edited(pool={"files": [KEPT, {"path": "/etc/copy", "source": source}]})
+
+
+@pytest.fixture
+def runner(tmp_path, monkeypatch):
+    """A checkout of main, among files that git does not track."""
+    repository = Repository(tmp_path)
+    for name in ("written-by-ci", "config/ignored"):
+        (tmp_path / name).write_text(CONTENT)
+    others = {".gitignore": "ignored\n", "shop.yaml": OBJECT % "shop", "config/up": Path(".."), "config/old.txt": ""}
+    repository.commit(edited() | others)
+    monkeypatch.chdir(tmp_path)
+    return repository
+
+
+def take(commit):
+    return CliRunner().invoke(checkout_command, ["--markdown", commit, "config/prod.yaml"])
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        (copying("../written-by-ci"), "not one of the commit's own files"),
+        (copying("/proc/self/environ"), "not one of the commit's own files"),
+        (copying("ignored"), "not one of the commit's own files"),
+        (copying("up/written-by-ci"), "not one of the commit's own files"),
+        (copying("link") | {"config/link": Path("../written-by-ci")}, "is a link"),
+        (edited(pool={"files": [KEPT | {"secret": False}]}), "not one of the commit's own files"),
+        (edited(addons={"charts": {"a": {"path": "."}}}) | {"config/Chart.yaml": ""}, "not one of the commit's own"),
+        (edited(addons={"manifests": ["../written-by-ci"]}), "addons.manifests"),
+        ({"shop.yaml": OBJECT % "other"}, "outside the cluster file's folder"),
+        ({"config/__init__.py": ""}, "is code"),
+        (
+            edited(registries={"example.org": {"username": "u", "password_env": "PULUMI_CONFIG_PASSPHRASE"}}),
+            "password_env is new or changed",
+        ),
+        (
+            edited(registries={"example.org": MAIN["registries"]["example.org"] | {"mirrors": ["https://a.example"]}}),
+            "mirrors is new or changed",
+        ),
+        (edited(backups={"s3": S3}), "backups.s3.endpoint is new or changed"),
+        (edited(artifacts={"mirror": "https://a.example"}), "artifacts.mirror is new or changed"),
+        (edited(openstack=CLOUD | {"cloud": "admin"}), "openstack.cloud is new or changed"),
+        (edited(openstack={key: CLOUD[key] for key in CLOUD.keys() - {"cloud"}}), "openstack.cloud is new or changed"),
+        ({"config/prod.yaml": "{local: {}, pools: {a: {role: control-plane, count: 1}}}"}, "the back end is new"),
+    ],
+)
+def test_a_cluster_file_that_reaches_beyond_itself_is_refused(runner, files, reason):
+    result = take(runner.propose(files))
+    assert isinstance(result.exception, Failure) and reason in str(result.exception)
+    assert result.stdout.startswith("## kubewright plan: refused\n") and "swordfish" not in result.stdout
+    assert runner.git("status", "--porcelain") == "?? written-by-ci"
+
+
+def test_a_file_of_the_runner_is_not_replaced(runner):
+    commit = runner.propose({"config/ignored": "theirs"})
+    Path("config/ignored").write_text(CONTENT)
+    assert "would replace a file" in str(take(commit).exception)
+    assert Path("config/ignored").read_text() == CONTENT
+
+
+def test_the_folder_becomes_what_a_merge_would_make_it_and_nothing_else_changes(runner):
+    chart = {"config/shop/Chart.yaml": "name: shop", "config/motd": "Hello", "config/old.txt": None}
+    wanted = edited(
+        pool={"files": [KEPT, {"path": "/etc/motd", "source": "motd"}]},
+        addons=MAIN["addons"] | {"charts": {"shop": {"path": "shop"}}},
+    )
+    commit = runner.propose(wanted | chart | {"__main__.py": "", "Pulumi.prod.yaml": "", ".github/workflows/a.yml": ""})
+    runner.commit({"config/later.txt": "main went on"})
+    assert take(commit).exception is None
+    assert runner.git("diff", "--name-status", "--no-renames", "HEAD").split() == (
+        ["A", "config/motd", "D", "config/old.txt", "M", "config/prod.yaml", "A", "config/shop/Chart.yaml"]
+    )

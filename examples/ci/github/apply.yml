@@ -1,5 +1,4 @@
-# Applies `main` to the stack `prod`. A change that loses data waits for a run by hand.
-# Limit the environment to the branch `main`.
+# Applies `main` to the stack `prod`. A change that loses data waits for a maintainer to run this by hand.
 name: Apply
 
 on:
@@ -13,6 +12,7 @@ on:
         default: false
 
 permissions:
+  actions: read
   contents: read
 
 defaults:
@@ -37,6 +37,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: Check who can reach the secrets
+        env:
+          TOKEN: ${{ github.token }}
+        run: python3 .github/workflows/gate.py production
       - uses: pulumi/actions@v6
         with:
           pulumi-version: 3.277.0

@@ -7,6 +7,7 @@ on:
   workflow_dispatch:
 
 permissions:
+  actions: read
   contents: read
 
 defaults:
@@ -31,6 +32,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: Check who can reach the secrets
+        env:
+          TOKEN: ${{ github.token }}
+        run: python3 .github/workflows/gate.py review-cleanup
       - uses: pulumi/actions@v6
         with:
           pulumi-version: 3.277.0

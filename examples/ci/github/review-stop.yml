@@ -1,5 +1,5 @@
 # Destroys a pull request's test cluster when that is closed or merged.
-# It runs the default branch's code, so it needs no approval. Never check out the pull request here.
+# It runs the default branch's code. Never check out the pull request here.
 name: Destroy the test cluster
 
 on:
@@ -7,6 +7,7 @@ on:
     types: [closed]
 
 permissions:
+  actions: read
   contents: read
 
 defaults:
@@ -19,9 +20,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     environment: review-cleanup
-    # Not the group of the build, which may wait for an approval for ever. The state's lock keeps the two apart.
     concurrency:
-      group: review-stop-${{ github.event.pull_request.number }}
+      group: review-${{ github.event.pull_request.number }}
       cancel-in-progress: false
     env:
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
@@ -34,6 +34,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: Check who can reach the secrets
+        env:
+          TOKEN: ${{ github.token }}
+        run: python3 .github/workflows/gate.py review-cleanup
       - uses: pulumi/actions@v6
         with:
           pulumi-version: 3.277.0

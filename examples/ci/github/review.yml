@@ -1,10 +1,19 @@
-# Builds a test cluster for each pull request, from config/review.yaml.
-# This runs the branch's code: give the environment required reviewers, and a state and a project of its own.
+# Builds a test cluster for a pull request, from its config/review.yaml.
+# This runs the branch's code, so a maintainer starts it. Give the environment a state and a project of its own.
 name: Test cluster
 
-on: pull_request
+on:
+  workflow_dispatch:
+    inputs:
+      number:
+        description: The pull request's number
+        required: true
+      commit:
+        description: The full hash of its commit. You have read its code, which will run with the secrets.
+        required: true
 
 permissions:
+  actions: read
   contents: read
 
 defaults:
@@ -13,12 +22,11 @@ defaults:
 
 jobs:
   review:
-    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     environment: review
     concurrency:
-      group: review-${{ github.event.pull_request.number }}
+      group: review-${{ inputs.number }}
       cancel-in-progress: false
     env:
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
@@ -26,11 +34,21 @@ jobs:
       AWS_ACCESS_KEY_ID: ${{ secrets.STATE_ACCESS_KEY }}
       AWS_SECRET_ACCESS_KEY: ${{ secrets.STATE_SECRET_KEY }}
       PULUMI_PARALLEL: "32"
-      PULUMI_STACK: pr-${{ github.event.pull_request.number }}
+      PULUMI_STACK: pr-${{ inputs.number }}
+      NUMBER: ${{ inputs.number }}
+      COMMIT: ${{ inputs.commit }}
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: Check who can reach the secrets
+        env:
+          TOKEN: ${{ github.token }}
+        run: python3 .github/workflows/gate.py review
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+          ref: ${{ inputs.commit }}
       - uses: pulumi/actions@v6
         with:
           pulumi-version: 3.277.0
