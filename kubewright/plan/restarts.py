@@ -33,7 +33,7 @@ def of_node(cluster: ClusterChanges, node: str) -> Restarts:
     """For a node that keeps its machine."""
     found, staged = Restarts(), cluster[f"{node}/files"]
     if staged.old and staged.new:
-        found.files |= _changed(_files(staged.old, "host"), _files(staged.new, "host"))
+        found.files |= _changed(staged.old, staged.new, "host")
     for group, kind in STEPS.items():
         activation = cluster[f"{node}/{kind}"]
         if activation.action == "create":
@@ -54,7 +54,7 @@ def _activate(found: Restarts, cluster: ClusterChanges, node: str, group: str, a
         # A run staged files and did not record their activation, so the state cannot tell which ones are at work.
         found.possible |= running
     elif staged.new:
-        changed = _changed(old, new)
+        changed = _changed(staged.old, staged.new, group)
         found.files |= changed
         found.certain |= running & _users(after or before for before, after in changed.values())
         found.started |= running - _units(old)
@@ -108,12 +108,21 @@ def _files(payload: Mapping[str, Any], group: str) -> Files:
     return files
 
 
-def _changed(old: Files, new: Files) -> dict[str, tuple[Mapping[str, Any], Mapping[str, Any]]]:
-    def content(file: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in file.items() if key != "units"}
+def _changed(
+    before: Mapping[str, Any], after: Mapping[str, Any], group: str
+) -> dict[str, tuple[Mapping[str, Any], Mapping[str, Any]]]:
+    """A file that only moves to another group is handed over as it is."""
 
-    pairs = {path: (old.get(path, {}), new.get(path, {})) for path in sorted({*old, *new})}
-    return {path: (before, after) for path, (before, after) in pairs.items() if content(before) != content(after)}
+    def content(file: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in file.items() if key not in ("units", "owner")}
+
+    def find(payload: Mapping[str, Any], path: str) -> Mapping[str, Any]:
+        places = (_files(payload, each) for each in (group, *payload.get("groups", ())))
+        return next((files[path] for files in places if path in files), {})
+
+    paths = sorted({*_files(before, group), *_files(after, group)})
+    pairs = {path: (find(before, path), find(after, path)) for path in paths}
+    return {path: (old, new) for path, (old, new) in pairs.items() if content(old) != content(new)}
 
 
 def _units(files: Files) -> set[str]:

@@ -18,9 +18,13 @@ class File:
     units: tuple[str, ...] = ()
     mode: str = "0644"
     link: str | None = None
+    #: Set where another group writes the file. This one only restarts its units for it.
+    owner: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"units": list(self.units)} if self.units else {}
+        if self.owner:
+            entry["owner"] = self.owner
         if self.link:
             return entry | {"link": self.link}
         if isinstance(self.content, bytes):

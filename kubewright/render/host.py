@@ -3,37 +3,50 @@
 from kubewright import layout
 from kubewright.addons import networks
 from kubewright.render import metrics
-from kubewright.render.files import File
+from kubewright.render.files import File, structured
+from kubewright.render.view import View
 from kubewright.spec.model import Node, Pool, Spec
 
 POD_LINKS = ("kubewright.*", "cni0")
 NODE_PORTS = "30000-32767"
+MODULES = "/etc/modules-load.d/kubewright.conf"
+SYSCTLS = "/etc/sysctl.d/zz-kubewright.conf"
+FIREWALL = f"{layout.SETTINGS}/firewall.json"
 
 
-def files(spec: Spec, node: Node) -> list[File]:
-    found = []
-    if node.role != "etcd":
-        unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
-        found += [
-            File("/etc/modules-load.d/kubewright.conf", "overlay\nbr_netfilter\nvxlan\n"),
-            File(
-                "/etc/sysctl.d/zz-kubewright.conf", "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"
-            ),
-            File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
-            File(
-                "/etc/systemd/network/00-kubewright.network",
-                f"[Match]\nName={' '.join(POD_LINKS)}\n[Link]\nUnmanaged=yes\n",
-            ),
-        ]
-    if servers := spec.network.time_servers:
-        found += [
-            File("/etc/systemd/timesyncd.conf.d/kubewright.conf", f"[Time]\nNTP={' '.join(servers)}\n"),
-            File(
-                "/etc/chrony/sources.d/kubewright.sources",
-                "".join(f"server {server} iburst prefer\n" for server in servers),
-            ),
-        ]
-    return found
+def for_pods() -> list[File]:
+    unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
+    return [
+        File(MODULES, "overlay\nbr_netfilter\nvxlan\n"),
+        File(SYSCTLS, "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
+        File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
+        File(
+            "/etc/systemd/network/00-kubewright.network",
+            f"[Match]\nName={' '.join(POD_LINKS)}\n[Link]\nUnmanaged=yes\n",
+        ),
+    ]
+
+
+def time_servers(spec: Spec) -> list[File]:
+    if not (servers := spec.network.time_servers):
+        return []
+    return [
+        File("/etc/systemd/timesyncd.conf.d/kubewright.conf", f"[Time]\nNTP={' '.join(servers)}\n"),
+        File(
+            "/etc/chrony/sources.d/kubewright.sources",
+            "".join(f"server {server} iburst prefer\n" for server in servers),
+        ),
+    ]
+
+
+def firewall(view: View) -> File:
+    """The agent's `host.Settings`. As a file, they take their turn and are rolled back like any other."""
+    settings = {
+        "address": view.address,
+        "ports": firewall_ports(view.spec, view.node, vrrp=view.vip is not None),
+        "pods": "" if view.node.role == "etcd" else str(view.spec.network.pods),
+    }
+    return File(FIREWALL, structured(settings))
 
 
 def listening(spec: Spec, node: Node) -> dict[str, list[int]]:

@@ -116,10 +116,15 @@ def _kube_proxy(view: View) -> list[File]:
     if view.facts["container"]:
         settings["conntrack"] = {"maxPerCore": 0}  # The table's size is the host's.
     config = private(f"{KUBERNETES}/kube-proxy.yaml", structured(settings), KUBE_PROXY)
+    # In the unit, so that it also precedes a restart by systemd or by hand. kube-proxy starts even if it fails.
+    prepare = "ExecStartPre=-" + " ".join(map(units.word, view.agent("before-kube-proxy")))
+    command = [view.program("kube-proxy")]
     return [
         access,
         config,
-        units.service(KUBE_PROXY, [view.program("kube-proxy")], {"config": config.path}, after=[BALANCER]),
+        units.service(KUBE_PROXY, command, {"config": config.path}, after=[BALANCER], extra=[prepare]),
+        # The agent asks this address whether Services answer.
+        File(f"{layout.SETTINGS}/api-service", f"{view.spec.network.services[1]}:443\n"),
     ]
 
 

@@ -1,6 +1,7 @@
 """Everything that is staged on one node: its public files, and its keys."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from kubewright.order import kinds_of
 from kubewright.render import backups, containerd, control_plane, etcd, host, node
@@ -23,17 +24,26 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
     groups = {group: renderers[group](view) for group in groups_of(view.node)}
     if "etcd" in groups:
         groups["etcd"] += backups.files(view)
-    groups[groups_of(view.node)[0]] += host.pool_files(view.pool, secret=False)
-    settings = {
-        "access": logins,
-        "ports": host.firewall_ports(view.spec, view.node, vrrp=view.vip is not None),
-        "pods": str(view.spec.network.pods) if "node" in groups else "",
+    if "node" in groups:
+        groups["node"] += host.for_pods()
+    groups[groups_of(view.node)[0]] += [
+        host.firewall(view),
+        *host.time_servers(view.spec),
+        *host.pool_files(view.pool, secret=False),
+    ]
+    return payload({"host": control_plane.vrrp_peers(view), **_with_owners(groups)}, host={"access": logins})
+
+
+def _with_owners(groups: Mapping[str, Sequence[File]]) -> dict[str, list[File]]:
+    """A file that several groups need belongs to the one that starts first. No other writes it, or rolls it back."""
+    owners: dict[str, str] = {}
+    return {
+        group: [
+            file if owners.setdefault(file.path, group) == group else replace(file, owner=owners[file.path])
+            for file in files
+        ]
+        for group, files in groups.items()
     }
-    return payload(
-        {"host": host.files(view.spec, view.node) + control_plane.vrrp_peers(view), **groups},
-        address=view.address,
-        host=settings,
-    )
 
 
 def for_bastion(logins: Mapping[str, object]) -> Payload:

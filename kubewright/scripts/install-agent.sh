@@ -1,5 +1,6 @@
 #!/bin/sh
 # Puts the agent in place, and makes it the one that steps run. A shared file has had its hash checked already.
+# Units name their agent by its version, so they keep theirs until the node's turn.
 # Usage: install-agent.sh PATH SHA256 <kubewright-agent
 #        install-agent.sh PATH SHA256 SHARED_FILE
 set -eu
@@ -22,5 +23,14 @@ else
     sync "$agent.part"
 fi
 mv -f "$agent.part" "$agent"
+# With no arguments it prints its usage. One that cannot even do that must not take the working one's place.
+said=$("$agent" 2>&1 </dev/null) || true
+case $said in
+"usage: kubewright-agent "*) ;;
+*)
+    echo "$agent does not run on this machine, and was not put to use: $said" >&2
+    exit 1
+    ;;
+esac
 ln -sfn "$agent" /opt/kubewright/bin/.agent.part
 mv -fT /opt/kubewright/bin/.agent.part /opt/kubewright/bin/kubewright-agent

@@ -1,11 +1,12 @@
 """Sends a node the binaries and images that it lacks. Nothing that runs is touched."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kubewright import layout
-from kubewright.artifacts import store
+from kubewright.artifacts import catalog, store
 from kubewright.artifacts.cache import file_digest, link_or_copy, locked, replacing
 from kubewright.artifacts.catalog import Artifact, extra_image
 from kubewright.artifacts.entry import Damaged
@@ -35,7 +36,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
 
 def install(shell: Shell, arguments: dict[str, Any]) -> None:
     arch, sources = arguments["arch"], store.Sources.from_json(arguments["sources"])
-    artifacts = [Artifact(name, version) for name, version in arguments["artifacts"].items()]
+    artifacts = obtainable(arguments["artifacts"])
     artifacts += map(extra_image, arguments["images"])
     blobs = [(artifact, blob) for artifact in artifacts for blob in store.fetch(artifact, arch, sources)]
     agent, binary = next((artifact, blob) for artifact, blob in blobs if artifact.name == "agent")
@@ -68,6 +69,16 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
             if "arrived damaged" in str(failure) and f"{artifact.directory}/" in str(failure):
                 store.discard(artifact, arch)
         raise
+
+
+def obtainable(versions: Mapping[str, str]) -> list[Artifact]:
+    """`repair` may name an earlier release's own programs. Building those would put today's code under their names.
+
+    The node keeps the ones that it runs, and steps use today's agent.
+    """
+    today = {name: catalog.artifact(name, "").version for name in catalog.OWN}
+    wanted = {**versions, "agent": today["agent"]}
+    return [Artifact(name, version) for name, version in wanted.items() if today.get(name, version) == version]
 
 
 def _share(artifact: Artifact, blob: store.Blob, arch: str, sources: store.Sources, folder: str | None) -> bool:

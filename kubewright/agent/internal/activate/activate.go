@@ -3,6 +3,8 @@ package activate
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -16,6 +18,7 @@ import (
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/fault"
 	"kubewright.invalid/agent/internal/health"
+	"kubewright.invalid/agent/internal/host"
 	"kubewright.invalid/agent/internal/relay"
 	"kubewright.invalid/agent/internal/stage"
 	"kubewright.invalid/agent/internal/systemd"
@@ -36,16 +39,21 @@ type group struct {
 	// gate may refuse a restart that the cluster cannot afford. It runs before any file changes.
 	gate  func(ctx context.Context, r request, stale []string) error
 	start func(ctx context.Context, r request, files stage.Set) error
+	// facts are files that say how the cluster is, which a rollback of this node does not change.
+	facts []string
 }
 
 // order is the one in which groups start.
 var order = []string{"etcd", "control-plane", "node"}
 
 var groups = map[string]group{
-	"etcd":          {gateEtcd, startEtcd},
-	"control-plane": {gateControlPlane, startControlPlane},
-	"node":          {nil, startNode},
+	"etcd":          {gate: gateEtcd, start: startEtcd},
+	"control-plane": {gate: gateControlPlane, start: startControlPlane},
+	"node":          {start: startNode, facts: []string{signerFile}},
 }
+
+// A change and its rollback together fit a step's deadline.
+const changeTime, rollbackTime = 20 * time.Minute, 10 * time.Minute
 
 func read() (r request, from, to stage.Set, err error) {
 	if err = relay.Arguments(&r); err != nil {
@@ -74,42 +82,118 @@ func Main(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	g := groups[r.Group]
-	if err := awaitValidity(ctx, to); err != nil {
-		return err
-	}
 	if r.Group == "etcd" {
 		r.Etcd.NoteHealth(ctx)
 	}
-	if stale := stage.Stale(from, to); from != nil && g.gate != nil {
-		if err := g.gate(ctx, r, stale); err != nil {
-			return err
-		}
-	}
-	bringUp := func(from, to stage.Set) error {
-		if err := stage.Apply(ctx, from, to); err != nil {
-			return err
-		}
-		if err := runBeforeJoin(ctx, to); err != nil {
-			return err
-		}
-		return g.start(ctx, r, to)
-	}
-	if err := bringUp(from, to); err != nil {
-		if from == nil || reflect.DeepEqual(from, to) {
-			return err
-		}
-		found := fault.Of(err)
-		fault.Log("going back to the last good files: %v", err)
-		if again := bringUp(to, from); again != nil {
-			found.Seen += "; its last good configuration is back in place, but does not work either: " + again.Error()
-		} else {
-			found.Seen += "; the node is back on its last good configuration"
-		}
-		return found
+	if err := groups[r.Group].activate(ctx, r, from, to); err != nil {
+		return err
 	}
 	offerTools()
-	return stage.SetActive(r.Group, to)
+	return nil
+}
+
+func (g group) activate(ctx context.Context, r request, from, to stage.Set) error {
+	if err := checkPairs(to); err != nil {
+		return err
+	}
+	if err := awaitValidity(ctx, to); err != nil {
+		return errors.Join(err, useTimeServers(ctx, r.Group, from, to))
+	}
+	change := ctx
+	if from != nil {
+		var cancel context.CancelFunc
+		change, cancel = context.WithTimeout(ctx, changeTime)
+		defer cancel()
+	}
+	if from != nil && g.gate != nil {
+		if err := g.gate(change, r, stage.Stale(from, to)); err != nil {
+			return err
+		}
+	}
+	present, err := stage.Try(r.Group, from, to)
+	if err != nil {
+		return err
+	}
+	putKernelBack := host.NoteKernel(to)
+	if err = g.bringUp(change, r, present, to); err == nil {
+		return errors.Join(stage.SetActive(r.Group, to), stage.DropKeys(r.Digests, from))
+	}
+	back := g.lastGood(from, to)
+	if from == nil || reflect.DeepEqual(back, to) {
+		return err
+	}
+	found := fault.Of(err)
+	fault.Log("going back to the last good files: %v", err)
+	putKernelBack()
+	// The change may have failed because its time ran out.
+	rollback, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTime)
+	defer cancel()
+	maps.Copy(present, to)
+	if again := apply(rollback, present, back); again != nil {
+		found.Seen += "; its last good configuration could not be put back: " + again.Error()
+	} else if again := errors.Join(stage.SetActive(r.Group, back), g.start(rollback, r, back)); again != nil {
+		found.Seen += "; its last good configuration is back in place, but does not work either: " + again.Error()
+	} else {
+		found.Seen += "; the node is back on its last good configuration"
+	}
+	return found
+}
+
+func (g group) bringUp(ctx context.Context, r request, from, to stage.Set) error {
+	if err := apply(ctx, from, to); err != nil {
+		return err
+	}
+	if err := runBeforeJoin(ctx, to); err != nil {
+		return err
+	}
+	return g.start(ctx, r, to)
+}
+
+// lastGood is the active set, but for what is not this group's to take back.
+func (g group) lastGood(from, to stage.Set) stage.Set {
+	back := stage.Set{}
+	maps.Copy(back, from)
+	for path, file := range to {
+		if file.Owner != "" || slices.Contains(g.facts, path) {
+			back[path] = file
+		}
+	}
+	return back
+}
+
+// apply writes a set's files, and has the host take up those that are its own.
+func apply(ctx context.Context, from, to stage.Set) error {
+	changed := stage.Changed(from, to)
+	if err := stage.Apply(ctx, from, to); err != nil {
+		return err
+	}
+	return host.Load(ctx, to, changed)
+}
+
+// checkPairs looks at certificates and keys together, since two steps stage them.
+func checkPairs(files stage.Set) error {
+	for _, path := range files.Own() {
+		name, isKey := strings.CutSuffix(path, ".key")
+		certificate, paired := files[name+".crt"]
+		if !isKey || !paired || !strings.HasPrefix(path, disk.PKI) {
+			continue
+		}
+		if _, err := tls.X509KeyPair(certificate.Content(), files[path].Content()); err != nil {
+			return &fault.Fault{Code: "stage-differs", Seen: fmt.Sprintf("the staged %s is not the key of its certificate, so nothing was changed", path),
+				Cause: "a run changed only one of the two", Fix: "run `pulumi up` again, with no `--target`"}
+		}
+	}
+	return nil
+}
+
+// useTimeServers lets new time servers go ahead of the rest: a node whose clock is wrong could never get to them.
+func useTimeServers(ctx context.Context, group string, from, to stage.Set) error {
+	clock := maps.Clone(to)
+	maps.DeleteFunc(clock, func(path string, _ stage.File) bool { return !slices.Contains(host.ClockFiles, path) })
+	if _, err := stage.Try(group, from, clock); err != nil {
+		return err
+	}
+	return apply(ctx, clock, clock)
 }
 
 // awaitValidity sits out a clock that is a little behind the operator's: the TLS provider cannot backdate.
@@ -133,9 +217,20 @@ func awaitValidity(ctx context.Context, files stage.Set) error {
 	return nil
 }
 
+// beforeJoin is a variable for the tests' sake.
+var beforeJoin = disk.Bin + "/before-join"
+
+// hasJoined also holds where a first activation got that far and was killed before its record.
+func hasJoined(files stage.Set) bool {
+	return disk.Fact("etcd-started") != "" || signedNow(clientCert, files) == nil || slices.ContainsFunc(order, func(group string) bool {
+		active, err := stage.Active(group)
+		return active != nil || err != nil
+	})
+}
+
 func runBeforeJoin(ctx context.Context, files stage.Set) error {
-	script, done := disk.Bin+"/before-join", "before-join-done"
-	if _, wanted := files[script]; !wanted || disk.Fact(done) != "" {
+	script, done := beforeJoin, "before-join-done"
+	if _, wanted := files[script]; !wanted || disk.Fact(done) != "" || hasJoined(files) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
@@ -156,7 +251,7 @@ var checks = map[string]health.Check{
 	"kube-scheduler.service":          health.Client{}.Answers("https://127.0.0.1:10259/healthz"),
 	containerd:                        containerdAnswers,
 	kubelet:                           health.Client{}.Answers("http://127.0.0.1:10248/healthz"),
-	"kube-proxy.service":              health.Client{}.Answers("http://127.0.0.1:10256/healthz"),
+	kubeProxy:                         health.Client{}.Answers("http://127.0.0.1:10256/healthz"),
 	"kubewright-podnet.service":       podNetworkConfigured,
 	"kubewright-podguard.service":     podsGuarded,
 }
@@ -171,18 +266,29 @@ func checkOf(unit string) health.Check {
 // start starts the units together, and then proves each.
 func start(ctx context.Context, units ...string) error {
 	since := time.Now()
+	var renewed []string
 	for _, unit := range units {
+		// A first start has nothing to go back to, and need not wait.
+		if isAgent(unit) && stage.IsStale(unit) && systemd.Show(ctx, unit).State != "inactive" {
+			renewed = append(renewed, unit)
+		}
 		if stage.Start(ctx, unit) != nil {
 			return health.NotRunning(ctx, unit, since)
 		}
 	}
+	stayUp := health.Watch(ctx, since, renewed...)
 	for _, unit := range units {
 		if err := health.Unit(ctx, unit, since, checkOf(unit)); err != nil {
 			return err
 		}
 		fault.Log("%s is healthy", unit)
 	}
-	return nil
+	return stayUp()
+}
+
+// isAgent holds for the agent's own daemons. They have no health endpoint, so a new one must be seen to stay up.
+func isAgent(unit string) bool {
+	return strings.HasPrefix(unit, "kubewright-") && strings.HasSuffix(unit, ".service")
 }
 
 func allBut(files stage.Set, started ...string) []string {

@@ -28,7 +28,7 @@ func Inspect(ctx context.Context, _ []string) error {
 		}
 	}
 	repair := "run `kubewright repair " + disk.NodeName() + "`"
-	for _, group := range append([]string{hostGroup}, order...) {
+	for _, group := range allGroups {
 		files, err := stage.Active(group)
 		if err != nil {
 			return err
@@ -53,6 +53,8 @@ func Inspect(ctx context.Context, _ []string) error {
 		}
 		if servers := strings.Fields(string(files[backendsFile].Content())); len(servers) > 0 {
 			if err := anonymous.Reach(ctx, 0, "api", servers, "/livez", len(servers)); err != nil {
+				faults = append(faults, fault.Of(err))
+			} else if err := servicesAnswer(ctx, health.Brief, files); err != nil {
 				faults = append(faults, fault.Of(err))
 			}
 		}

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/fault"
 	"kubewright.invalid/agent/internal/health"
+	"kubewright.invalid/agent/internal/services"
 	"kubewright.invalid/agent/internal/stage"
 	"kubewright.invalid/agent/internal/systemd"
 )
@@ -20,6 +23,7 @@ import (
 const (
 	containerd = "containerd.service"
 	kubelet    = "kubelet.service"
+	kubeProxy  = "kube-proxy.service"
 	balancer   = "kubewright-balancer.service"
 
 	localAPI      = "https://127.0.0.1:6444"
@@ -28,6 +32,7 @@ const (
 	clientCert    = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 	servingCert   = "/var/lib/kubelet/pki/kubelet-server-current.pem"
 	backendsFile  = "/etc/kubewright/api-servers"
+	serviceFile   = "/etc/kubewright/api-service"
 	imagesFile    = "/etc/kubewright/images"
 	ownImages     = "localhost/kubewright/"
 	cniFile       = "/etc/cni/net.d/01-kubewright.conflist"
@@ -65,6 +70,9 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 	if err := start(ctx, balancer, containerd); err != nil {
 		return err
 	}
+	if err := health.Unit(ctx, balancer, time.Now(), apiAnswers(localAPI)); err != nil {
+		return err
+	}
 	if err := importImages(ctx, files); err != nil {
 		return err
 	}
@@ -86,15 +94,94 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 	if err := awaitCertificate(ctx, clientCert, files, credential, since); err != nil {
 		return err
 	}
+	if err := prepareProxy(ctx); err != nil {
+		return err
+	}
 	// These use the kubelet's certificate, so they could not start before.
 	if err := start(ctx, allBut(files, balancer, containerd)...); err != nil {
 		return err
 	}
-	return awaitCertificate(ctx, servingCert, files, asKubelet, since)
+	if err := awaitCertificate(ctx, servingCert, files, asKubelet, since); err != nil {
+		return err
+	}
+	if err := removeRetired(filepath.Dir(clientCert), files); err != nil {
+		return err
+	}
+	return servicesAnswer(ctx, proxyPatience, files)
+}
+
+// proxyPatience outlasts the longest pause that kube-proxy makes before it asks a restarted API server again.
+const proxyPatience = 90 * time.Second
+
+// prepareProxy restarts a kube-proxy that has left a Service dead.
+func prepareProxy(ctx context.Context) error {
+	if dead, _ := services.Dead(ctx); len(dead) > 0 {
+		if err := stage.MarkStale(kubeProxy); err != nil {
+			return err
+		}
+	}
+	// Its unit does this too, unless it is an earlier release's that a rollback has brought back.
+	if stage.IsStale(kubeProxy) {
+		if err := services.Prepare(ctx, nil); err != nil {
+			fault.Log("%v", err)
+		}
+	}
+	return nil
+}
+
+// servicesAnswer asks the `kubernetes` Service, the only one that every cluster has from its start.
+func servicesAnswer(ctx context.Context, limit time.Duration, files stage.Set) error {
+	address := strings.TrimSpace(string(files[serviceFile].Content()))
+	err := health.Until(ctx, limit, func(ctx context.Context) error {
+		// A host with no default route cannot send to a Service's address, though its pods can.
+		if address != "" {
+			if err := apiAnswers("https://" + address)(ctx); err != nil && !errors.Is(err, syscall.ENETUNREACH) {
+				return err
+			}
+		}
+		dead, err := services.Dead(ctx)
+		if len(dead) > 0 {
+			return fmt.Errorf("kube-proxy has no rules for these endpoints:\n%s", strings.Join(dead, "\n"))
+		}
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	return &fault.Fault{Code: "services-unreachable", Seen: "Services do not answer from this node", Evidence: []string{err.Error()},
+		Cause: "kube-proxy's rules are missing or out of date, or the host's firewall blocks the Service range",
+		Fix:   "run `kubewright repair " + disk.NodeName() + "`; if that fails too, read `journalctl -u kube-proxy` on the node"}
+}
+
+// apiAnswers takes any status: it proves the way to an API server, which may refuse anonymous requests.
+func apiAnswers(url string) health.Check {
+	return func(ctx context.Context) error {
+		_, err := anonymous.Get(ctx, url+"/livez")
+		if _, answered := errors.AsType[*health.StatusError](err); answered {
+			return nil
+		}
+		return err
+	}
+}
+
+// removeRetired deletes the kubelet's earlier certificates, each with its key, once their CA no longer signs.
+// The kubelet itself keeps them for good.
+func removeRetired(folder string, files stage.Set) error {
+	paths, _ := filepath.Glob(folder + "/kubelet-*-[0-9]*.pem")
+	for _, path := range paths {
+		// A file with no certificate may be one that the kubelet is writing.
+		if _, retired := errors.AsType[x509.UnknownAuthorityError](signedNow(path, files)); retired {
+			fault.Log("remove %s", path)
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func writeBootstrap(token string) error {
-	if err := stage.MarkStale(kubelet, "kube-proxy.service"); err != nil {
+	if err := stage.MarkStale(kubelet, kubeProxy); err != nil {
 		return err
 	}
 	_, _ = os.Remove(clientCert), os.Remove(kubeletFile)

@@ -6,22 +6,26 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/host"
 	"kubewright.invalid/agent/internal/stage"
 )
 
-// hostGroup needs no turn: its files restart nothing of the cluster's.
+// hostGroup takes no turn. It is for what no node can wait for: who may log in, and who else may hold the VIP.
 const hostGroup = "host"
+
+var allGroups = append([]string{hostGroup}, order...)
 
 type hostPayload struct {
 	Address string
-	Host    host.Settings
+	Host    struct {
+		Access host.Access
+		// Only earlier releases sent these here.
+		host.Settings
+	}
 }
 
 // Stage keeps a payload ("files" or "keys") for a later activation.
@@ -38,7 +42,13 @@ func Stage(ctx context.Context, args []string) error {
 	if json.Compact(&compact, bytes.TrimPrefix(payload, []byte("@files\n"))) != nil {
 		return errors.New("the files arrived incomplete")
 	}
-	if err := stage.Keep(args[0], compact.Bytes()); err != nil || args[0] == "keys" {
+	if args[0] == "keys" {
+		return stage.Keep("keys", compact.Bytes())
+	}
+	if err := adoptEarlierFirewall(ctx); err != nil {
+		return err
+	}
+	if err := stage.Keep("files", compact.Bytes()); err != nil {
 		return err
 	}
 	return activateHost(ctx)
@@ -49,12 +59,38 @@ func stagedHost() (payload hostPayload, err error) {
 	return payload, err
 }
 
+// adoptEarlierFirewall gives a way back to a node whose firewall was opened when its files were staged.
+func adoptEarlierFirewall(ctx context.Context) error {
+	earlier, err := stagedHost()
+	if err != nil || earlier.Host.Ports == nil || disk.Exists(host.FirewallFile) {
+		return err
+	}
+	earlier.Host.Address = earlier.Address
+	text, err := json.Marshal(earlier.Host.Settings)
+	if err != nil {
+		return err
+	}
+	file := stage.File{Data: text, Mode: "0644"}
+	for _, group := range order {
+		if active, _ := stage.Active(group); active != nil {
+			if err := stage.Adopt(group, host.FirewallFile, file); err != nil {
+				return err
+			}
+			return stage.Apply(ctx, nil, stage.Set{host.FirewallFile: file})
+		}
+	}
+	return nil
+}
+
 func activateHost(ctx context.Context) error {
 	payload, err := stagedHost()
 	if err != nil {
 		return err
 	}
 	if err := payload.Host.Access.Grant(ctx); err != nil {
+		return err
+	}
+	if err := stage.HandOver(allGroups...); err != nil {
 		return err
 	}
 	from, err := stage.Active(hostGroup)
@@ -65,30 +101,10 @@ func activateHost(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	written := to.Drifted()
-	if err := stage.Apply(ctx, from, to); err != nil {
-		return err
-	}
-	if err := host.Load(ctx, written); err != nil {
-		return err
-	}
-	if err := host.OpenFirewall(ctx, payload.Host, linkOf(payload.Address)); err != nil {
+	if err := apply(ctx, from, to); err != nil {
 		return err
 	}
 	return stage.SetActive(hostGroup, to)
-}
-
-func linkOf(address string) string {
-	links, _ := net.Interfaces()
-	for _, link := range links {
-		addresses, _ := link.Addrs()
-		for _, held := range addresses {
-			if strings.HasPrefix(held.String(), address+"/") {
-				return link.Name
-			}
-		}
-	}
-	return ""
 }
 
 // offerTools puts kubectl and the like on everyone's PATH, where the host has none of its own and /usr can be written.

@@ -71,20 +71,60 @@ func Sum(content []byte) string {
 var ErrMismatch = errors.New("its hash is not the expected one")
 
 func Write(path string, content []byte, mode fs.FileMode) error {
-	if err := Stream(path, bytes.NewReader(content), mode, Sum(content)); err != nil {
-		return Unwritable(path, err)
-	}
-	return nil
+	return WriteAll(Entry{Path: path, Content: content, Mode: mode})
 }
 
 // Stream replaces path, unless what reached the disk has another hash than want.
 func Stream(path string, content io.Reader, mode fs.FileMode, want string) error {
+	defer os.Remove(partialOf(path))
+	if err := draft(path, content, mode, want); err != nil {
+		return err
+	}
+	return commit(path)
+}
+
+// Entry is a file's content and mode, or a symbolic Link.
+type Entry struct {
+	Path, Link string
+	Content    []byte
+	Mode       fs.FileMode
+}
+
+// WriteAll replaces none of the files until all are on the disk, so that a full disk cannot part a key from its certificate.
+func WriteAll(entries ...Entry) error {
+	var paths []string
+	for _, entry := range entries {
+		paths = append(paths, entry.Path)
+		defer os.Remove(partialOf(entry.Path))
+		if err := entry.draft(); err != nil {
+			return Unwritable(entry.Path, err)
+		}
+	}
+	if err := commit(paths...); err != nil {
+		return Unwritable(strings.Join(paths, ", "), err)
+	}
+	return nil
+}
+
+func Link(path, target string) error { return WriteAll(Entry{Path: path, Link: target}) }
+
+func (e Entry) draft() error {
+	if info, err := os.Lstat(e.Path); err == nil && info.IsDir() {
+		return syscall.EISDIR
+	}
+	if e.Link == "" {
+		return draft(e.Path, bytes.NewReader(e.Content), e.Mode, Sum(e.Content))
+	}
+	_ = os.Remove(partialOf(e.Path))
+	return errors.Join(os.MkdirAll(filepath.Dir(e.Path), 0o755), os.Symlink(e.Link, partialOf(e.Path)))
+}
+
+func draft(path string, content io.Reader, mode fs.FileMode, want string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	partial := partialOf(path)
 	_ = os.Remove(partial)
-	defer os.Remove(partial)
 	file, err := os.OpenFile(partial, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
@@ -96,15 +136,6 @@ func Stream(path string, content io.Reader, mode fs.FileMode, want string) error
 	if Hash(partial) != want {
 		return ErrMismatch
 	}
-	return commit(partial, path)
-}
-
-func Link(path, target string) error {
-	partial := partialOf(path)
-	_ = os.Remove(partial)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(target, partial), commit(partial, path)); err != nil {
-		return Unwritable(path, err)
-	}
 	return nil
 }
 
@@ -112,16 +143,25 @@ func partialOf(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
 }
 
-func commit(partial, path string) error {
-	if err := os.Rename(partial, path); err != nil {
-		return err
+// commit waits for the disk only after the last rename, so that nothing slow comes between two of them.
+func commit(paths ...string) error {
+	folders := map[string]bool{}
+	for _, path := range paths {
+		if err := os.Rename(partialOf(path), path); err != nil {
+			return err
+		}
+		folders[filepath.Dir(path)] = true
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
+	for name := range folders {
+		folder, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+			return err
+		}
 	}
-	defer folder.Close()
-	return folder.Sync()
+	return nil
 }
 
 func Unwritable(path string, err error) error {

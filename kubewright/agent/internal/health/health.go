@@ -67,6 +67,29 @@ func Unit(ctx context.Context, unit string, since time.Time, check Check) error 
 		Fix: "mend what the journal names, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
 }
 
+// settling is how long a restarted unit must run before it counts as running.
+const settling = 3 * time.Second
+
+// Watch returns a check that units which have just been started have not ended since. It waits until they have settled.
+func Watch(ctx context.Context, since time.Time, units ...string) func() error {
+	settled := time.After(settling)
+	runs := map[string]string{}
+	for _, unit := range units {
+		runs[unit] = systemd.Show(ctx, unit).Invocation
+	}
+	return func() error {
+		if len(units) > 0 {
+			<-settled
+		}
+		for _, unit := range units {
+			if status := systemd.Show(ctx, unit); !status.Active() || status.Invocation != runs[unit] {
+				return NotRunning(ctx, unit, since)
+			}
+		}
+		return nil
+	}
+}
+
 func NotRunning(ctx context.Context, unit string, since time.Time) error {
 	return &fault.Fault{Code: "unit-not-running", Seen: unit + " is not running", Cause: "it ends at start, for the reason that its journal gives",
 		Fix: "mend that setting in the cluster file or on the host, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}

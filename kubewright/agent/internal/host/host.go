@@ -3,49 +3,63 @@ package host
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
 
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/stage"
 	"kubewright.invalid/agent/internal/systemd"
 )
 
 const (
 	modulesFile = "/etc/modules-load.d/kubewright.conf"
 	// Its name sorts after those of hardening guides, which switch forwarding off.
-	sysctlFile = "/etc/sysctl.d/zz-kubewright.conf"
-	chronyFile = "/etc/chrony/sources.d/kubewright.sources"
+	sysctlFile    = "/etc/sysctl.d/zz-kubewright.conf"
+	chronyFile    = "/etc/chrony/sources.d/kubewright.sources"
+	timesyncdFile = "/etc/systemd/timesyncd.conf.d/kubewright.conf"
+	// FirewallFile holds Settings.
+	FirewallFile = "/etc/kubewright/firewall.json"
 )
 
-// Settings are those of the host that are not plain files.
+// ClockFiles name the time servers.
+var ClockFiles = []string{chronyFile, timesyncdFile}
+
+// kernel is a variable for the tests' sake.
+var kernel = "/proc/sys/"
+
+// Settings are those of the host's firewall.
 type Settings struct {
-	Access Access
+	// Address is the node's own.
+	Address string
 	// Ports are opened in the host's firewall, as "2379/tcp", or "112" for a whole protocol.
 	Ports []string
 	// Pods is the range that the firewall trusts.
 	Pods string
 }
 
-// Load makes the kernel and the host's daemons take up the files just written. `written` are their paths.
-func Load(ctx context.Context, written []string) error {
-	for _, module := range settingsIn(modulesFile) {
+// Load makes the kernel, the firewall and the host's daemons take up those of their files that a set has.
+// A rollback calls it with the earlier set. `changed` are the paths that were written or removed.
+func Load(ctx context.Context, files stage.Set, changed []string) error {
+	for _, module := range settingsIn(files[modulesFile]) {
 		// Built-in modules and containers make modprobe fail for no fault; the settings below show what is missing.
 		_ = systemd.Change(ctx, "modprobe", module)
 	}
-	for _, line := range settingsIn(sysctlFile) {
+	for _, line := range settingsIn(files[sysctlFile]) {
 		key, value, _ := strings.Cut(line, " = ")
 		if err := setKernel(key, value); err != nil {
 			return err
 		}
 	}
-	for _, path := range written {
+	for _, path := range changed {
 		switch {
-		case strings.HasPrefix(path, "/etc/NetworkManager/"):
+		case path == "/etc/NetworkManager/conf.d/kubewright.conf":
 			_ = systemd.Change(ctx, "systemctl", "try-reload-or-restart", "NetworkManager.service")
-		case strings.HasPrefix(path, "/etc/systemd/timesyncd"):
+		case path == timesyncdFile:
 			_ = systemd.Change(ctx, "systemctl", "try-restart", "systemd-timesyncd.service")
 		case path == chronyFile:
 			if err := useChronySources(ctx); err != nil {
@@ -53,21 +67,64 @@ func Load(ctx context.Context, written []string) error {
 			}
 		}
 	}
-	return nil
+	file, has := files[FirewallFile]
+	if !has {
+		return nil
+	}
+	var settings Settings
+	if err := json.Unmarshal(file.Content(), &settings); err != nil {
+		return err
+	}
+	return OpenFirewall(ctx, settings, linkOf(settings.Address))
 }
 
-func settingsIn(path string) []string {
-	text, _ := os.ReadFile(path)
-	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return line == "" || line[0] == '#' })
+func linkOf(address string) string {
+	links, _ := net.Interfaces()
+	for _, link := range links {
+		addresses, _ := link.Addrs()
+		for _, held := range addresses {
+			if strings.HasPrefix(held.String(), address+"/") {
+				return link.Name
+			}
+		}
+	}
+	return ""
+}
+
+func settingsIn(file stage.File) []string {
+	return slices.DeleteFunc(slices.Clone(file.Lines), func(line string) bool { return line == "" || line[0] == '#' })
+}
+
+func kernelPath(key string) string { return kernel + strings.ReplaceAll(key, ".", "/") }
+
+func kernelValue(key string) string {
+	text, _ := os.ReadFile(kernelPath(key))
+	return strings.TrimSpace(string(text))
+}
+
+// NoteKernel returns what puts the sysctls of a set back as they are now. The earlier set need not name them all.
+func NoteKernel(files stage.Set) (putBack func()) {
+	before := map[string]string{}
+	for _, line := range settingsIn(files[sysctlFile]) {
+		key, _, _ := strings.Cut(line, " = ")
+		if value := kernelValue(key); value != "" {
+			before[key] = value
+		}
+	}
+	return func() {
+		for key, value := range before {
+			if err := setKernel(key, value); err != nil {
+				fault.Log("%v", err)
+			}
+		}
+	}
 }
 
 func setKernel(key, value string) error {
-	path := "/proc/sys/" + strings.ReplaceAll(key, ".", "/")
-	holds := func() bool { now, _ := os.ReadFile(path); return strings.TrimSpace(string(now)) == value }
-	if holds() {
+	if kernelValue(key) == value {
 		return nil
 	}
-	if err := os.WriteFile(path, []byte(value), 0); !holds() {
+	if err := os.WriteFile(kernelPath(key), []byte(value), 0); kernelValue(key) != value {
 		return &fault.Fault{Code: "kernel-feature", Seen: fmt.Sprintf("cannot set %s to %s: %v", key, value, err),
 			Cause: "the kernel lacks the module, or loading modules is forbidden", Fix: "allow the modules in " + modulesFile + ", then run `pulumi up` again"}
 	}

@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,7 @@ func staleMark(unit string) string { return filepath.Join(disk.State, "stale", u
 // MarkStale makes the next Start a restart. The mark is on disk, so a killed step still owes that restart.
 func MarkStale(units ...string) error {
 	for _, unit := range units {
-		if !disk.Exists(staleMark(unit)) {
+		if !IsStale(unit) {
 			if err := disk.Write(staleMark(unit), nil, 0o600); err != nil {
 				return err
 			}
@@ -27,23 +26,20 @@ func MarkStale(units ...string) error {
 	return nil
 }
 
+// IsStale tells whether the next Start is a restart.
+func IsStale(unit string) bool { return disk.Exists(staleMark(unit)) }
+
 // Stale lists the units that going from one set to the next restarts.
 func Stale(from, to Set) []string {
 	var units []string
-	for path, file := range to {
-		// Groups share files, so one that is right on disk may still be new to this group's units.
-		if !file.isAt(path) || !file.same(from[path]) {
-			units = append(units, file.Units...)
+	for _, path := range Changed(from, to) {
+		file, kept := to[path]
+		if !kept {
+			file = from[path]
 		}
+		units = append(units, file.Units...)
 	}
-	for path, file := range from {
-		if _, kept := to[path]; !kept {
-			units = append(units, file.Units...)
-		}
-	}
-	return slices.DeleteFunc(to.Units(), func(unit string) bool {
-		return !slices.Contains(units, unit) && !disk.Exists(staleMark(unit))
-	})
+	return slices.DeleteFunc(to.Units(), func(unit string) bool { return !slices.Contains(units, unit) && !IsStale(unit) })
 }
 
 // Apply puts a set's files in place and takes away those that only the earlier set had. It starts nothing.
@@ -57,27 +53,24 @@ func Apply(ctx context.Context, from, to Set) error {
 			_ = systemd.Change(ctx, "systemctl", "disable", "--now", unit)
 		}
 	}
-	gone := slices.DeleteFunc(slices.Collect(maps.Keys(from)), func(path string) bool { _, kept := to[path]; return kept })
+	gone := slices.DeleteFunc(from.Own(), func(path string) bool { _, kept := to[path]; return kept })
 	if len(gone) > 0 {
 		if err := disk.Release(gone...); err != nil {
 			return err
 		}
 	}
-	if err := disk.Claim(slices.Collect(maps.Keys(to))...); err != nil {
+	if err := disk.Claim(to.Own()...); err != nil {
 		return err
 	}
 	written := to.Drifted()
+	var entries []disk.Entry
 	for _, path := range written {
 		fault.Log("write %s", path)
-		var err error
-		if file := to[path]; file.Link != "" {
-			err = disk.Link(path, file.Link)
-		} else {
-			err = disk.Write(path, file.Content(), file.mode())
-		}
-		if err != nil {
-			return err
-		}
+		file := to[path]
+		entries = append(entries, disk.Entry{Path: path, Link: file.Link, Content: file.Content(), Mode: file.mode()})
+	}
+	if err := disk.WriteAll(entries...); err != nil {
+		return err
 	}
 	if len(written) > 0 && systemd.Has("restorecon") {
 		_ = systemd.Change(ctx, "restorecon", written...)
@@ -120,7 +113,7 @@ func shadowDropIns(units []string) error {
 // Start leaves a unit that runs with its present files alone.
 func Start(ctx context.Context, unit string) error {
 	verb := "start"
-	if disk.Exists(staleMark(unit)) {
+	if IsStale(unit) {
 		verb = "restart"
 	}
 	if err := systemd.Change(ctx, "systemctl", verb, unit); err != nil {

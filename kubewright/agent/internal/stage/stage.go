@@ -26,6 +26,8 @@ type File struct {
 	Mode  string   `json:"mode,omitempty"`
 	// Units restart when it changes.
 	Units []string `json:"units,omitempty"`
+	// Owner is set where another group writes the file. This one only restarts its units for it.
+	Owner string `json:"owner,omitempty"`
 }
 
 func (f File) Content() []byte {
@@ -66,14 +68,38 @@ func (s Set) Units() (units []string) {
 	return units
 }
 
-// Drifted lists the paths at which the disk holds something else.
-func (s Set) Drifted() (paths []string) {
-	for _, path := range slices.Sorted(maps.Keys(s)) {
+// Own lists the paths that this set writes.
+func (s Set) Own() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(path string) bool { return s[path].Owner != "" })
+}
+
+// Drifted lists the set's own paths at which the disk holds something else.
+func (s Set) Drifted() []string {
+	var paths []string
+	for _, path := range s.Own() {
 		if !s[path].isAt(path) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
+}
+
+// Changed lists the paths that are written, removed or new to the units in going from one set to the next.
+func Changed(from, to Set) []string {
+	// A file that is right on disk may still be new to the units: its owner or a killed step wrote it.
+	paths := to.Drifted()
+	for path, file := range to {
+		if !file.same(from[path]) {
+			paths = append(paths, path)
+		}
+	}
+	for path := range from {
+		if _, kept := to[path]; !kept {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // Payload is what one `stage` step brings. Groups stay raw, since their digests are of these very bytes.
@@ -88,6 +114,27 @@ func payloadFile(kind string) string { return "staged/" + kind + ".json" }
 
 func Keep(kind string, payload []byte) error {
 	return disk.Write(filepath.Join(disk.State, payloadFile(kind)), payload, 0o600)
+}
+
+// DropKeys removes the staged keys of a node that no longer has any, once the last of them has been taken out of use.
+func DropKeys(digests Digests, replaced Set) error {
+	if _, sent := digests["keys"]; sent || digests == nil {
+		return nil
+	}
+	var payload struct {
+		Groups map[string]struct{ Files Set }
+	}
+	if err := disk.Load(payloadFile("keys"), &payload); err != nil {
+		return err
+	}
+	for _, group := range payload.Groups {
+		for path := range group.Files {
+			if _, used := replaced[path]; !used {
+				return nil // A later run than this one staged them.
+			}
+		}
+	}
+	return os.RemoveAll(filepath.Join(disk.State, payloadFile("keys")))
 }
 
 // Staged returns a group's files. With digests, it refuses any but those.
@@ -116,11 +163,3 @@ func Staged(group string, digests Digests) (Set, error) {
 	}
 	return set, nil
 }
-
-// Active returns the group's last files that proved healthy, or nil.
-func Active(group string) (set Set, err error) {
-	err = disk.Load("active/"+group+".json", &set)
-	return set, err
-}
-
-func SetActive(group string, set Set) error { return disk.Save("active/"+group+".json", set) }

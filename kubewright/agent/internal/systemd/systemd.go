@@ -53,12 +53,14 @@ type Status struct {
 	State    string
 	Restarts int
 	DropIns  []string
+	// Invocation is new at every start.
+	Invocation string
 }
 
 func (s Status) Active() bool { return s.State == "active" }
 
 func Show(ctx context.Context, unit string) Status {
-	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,DropInPaths", unit)
+	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,DropInPaths,InvocationID", unit)
 	var status Status
 	for line := range strings.Lines(text) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
@@ -66,6 +68,8 @@ func Show(ctx context.Context, unit string) Status {
 			status.State = value
 		case "NRestarts":
 			status.Restarts, _ = strconv.Atoi(value)
+		case "InvocationID":
+			status.Invocation = value
 		case "DropInPaths":
 			status.DropIns = strings.Fields(value)
 		}

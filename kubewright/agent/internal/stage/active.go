@@ -1,0 +1,97 @@
+package stage
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+
+	"kubewright.invalid/agent/internal/disk"
+)
+
+func activeFile(group string) string { return "active/" + group + ".json" }
+
+// It lies beside the active sets, since the programs that any of those name are kept.
+func triedFile(group string) string { return "active/" + group + "-tried.json" }
+
+// Active returns the group's last files that proved healthy, or nil.
+func Active(group string) (set Set, err error) {
+	err = disk.Load(activeFile(group), &set)
+	return set, err
+}
+
+// SetActive ends an activation: the disk holds this set, and nothing else that was tried.
+func SetActive(group string, set Set) error {
+	if err := disk.Save(activeFile(group), set); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(disk.State, triedFile(group)))
+}
+
+// Try notes files before they are written. It returns `from` with what killed activations may have added to it,
+// so that Apply takes that away too.
+func Try(group string, from, to Set) (Set, error) {
+	if from == nil {
+		return nil, nil
+	}
+	tried, present := Set{}, maps.Clone(from)
+	if err := disk.Load(triedFile(group), &tried); err != nil {
+		return nil, err
+	}
+	for path, file := range tried {
+		_, active := from[path]
+		if _, wanted := to[path]; !active && !wanted {
+			present[path] = file
+		}
+	}
+	maps.Copy(tried, to)
+	return present, disk.Save(triedFile(group), tried)
+}
+
+// Adopt makes a file part of what a group would go back to, unless the group has its own or has never been active.
+func Adopt(group, path string, file File) error {
+	active, err := Active(group)
+	if _, has := active[path]; err != nil || active == nil || has {
+		return err
+	}
+	active[path] = file
+	return disk.Save(activeFile(group), active)
+}
+
+// HandOver gives each active file to the group that now stages it, so that its former group neither removes it nor puts it back.
+func HandOver(groups ...string) error {
+	staged, owners := map[string]Set{}, map[string]string{}
+	for _, group := range groups {
+		set, err := Staged(group, nil)
+		if err != nil {
+			return err
+		}
+		staged[group] = set
+		for _, path := range set.Own() {
+			owners[path] = group
+		}
+	}
+	for _, group := range groups {
+		active, err := Active(group)
+		if err != nil {
+			return err
+		}
+		for _, path := range active.Own() {
+			file, owner := active[path], owners[path]
+			wanted, used := staged[group][path]
+			if owner == "" || (used && wanted.Owner == "") {
+				continue
+			}
+			if err := Adopt(owner, path, file); err != nil {
+				return err
+			}
+			if delete(active, path); used {
+				file.Owner = owner
+				active[path] = file
+			}
+			if err := disk.Save(activeFile(group), active); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
