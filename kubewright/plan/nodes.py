@@ -11,6 +11,7 @@ from kubewright.plan.cluster import ClusterChanges
 from kubewright.plan.report import Effect, Nodes
 from kubewright.plan.restarts import Restarts
 from kubewright.plan.settings import Setting
+from kubewright.render import host
 
 ORDER = ("removed", "replaced", "created", "changed")
 CLOCK_FILES = ("/etc/systemd/timesyncd", "/etc/chrony/")
@@ -87,8 +88,12 @@ def _notes(cluster: ClusterChanges, node: str, found: Restarts) -> Iterator[str]
     old, new = (join.old, join.new) if join.new else cluster.pool(node)
     if join.action == "update" and old and any(old.get(key) != new.get(key) for key in ("labels", "taints")):
         yield "its labels or taints change"
-    if staged.old and staged.new and staged.old.get("host") != staged.new.get("host"):
-        yield "its SSH keys or firewall change"
+    if staged.old and staged.new and staged.old["host"]["access"] != staged.new["host"]["access"]:
+        yield "its SSH keys change"
+    if host.FIREWALL in found.files:
+        yield "its firewall changes, in its turn"
+    if found.files.keys() & {host.MODULES, host.SYSCTLS}:
+        yield "its kernel settings change, in its turn"
     keys = cluster[f"{node}/keys"]
     if keys.action in ("create", "delete") or "stdin" in keys.properties:
         yield "its keys or secret files change"

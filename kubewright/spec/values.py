@@ -11,6 +11,14 @@ from kubewright.spec.problems import quoted
 
 OLDEST_MINOR, NEWEST_MINOR = 32, 37
 OWN_FOLDERS = (layout.KUBERNETES, layout.SETTINGS, "/opt/kubewright", layout.STATE, "/var/lib/etcd")
+#: The files that kubewright writes outside those folders.
+_OWN_FILES = re.compile(
+    r"/etc/systemd/system/(etcd|containerd|kubelet|kube-(proxy|apiserver|controller-manager|scheduler)|kubewright-\w+)"
+    r"\.(service|timer)"
+    r"|/etc/(modules-load\.d|NetworkManager/conf\.d|systemd/timesyncd\.conf\.d)/kubewright\.conf"
+    r"|/etc/sysctl\.d/zz-kubewright\.conf|/etc/systemd/network/00-kubewright\.network"
+    r"|/etc/chrony/sources\.d/kubewright\.sources|/var/lib/kubelet/config\.yaml"
+)
 _LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _DOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _LABEL_PART = "[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
@@ -133,6 +141,8 @@ def node_path(text: str) -> str:
     for folder in OWN_FOLDERS:
         if f"{text}/".startswith(f"{folder}/") or folder.startswith(f"{text}/"):
             raise ValueError(f"{quoted(text)} clashes with {folder}, which is kubewright's own, choose another folder")
+    if _OWN_FILES.fullmatch(text):
+        raise ValueError(f"{quoted(text)} is written by kubewright, choose another name, or use a drop-in for a unit")
     return text
 
 

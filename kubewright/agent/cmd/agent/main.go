@@ -24,6 +24,7 @@ import (
 	"kubewright.invalid/agent/internal/podnet"
 	"kubewright.invalid/agent/internal/receive"
 	"kubewright.invalid/agent/internal/relay"
+	"kubewright.invalid/agent/internal/services"
 	"kubewright.invalid/agent/internal/vrrp"
 )
 
@@ -35,6 +36,8 @@ var daemons = map[string]command{
 	"podguard": podnet.Guard,
 	"podnet":   podnet.Main,
 	"vrrp":     vrrp.Main,
+	// Its unit runs it while an activation may hold the lock.
+	"before-kube-proxy": services.Prepare,
 }
 
 // These change nothing that runs on this node, so any number may run at once.
