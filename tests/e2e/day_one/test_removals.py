@@ -46,12 +46,13 @@ def test_a_machine_that_the_state_lacks_is_given_up_by_name(stack):
 
 
 def test_a_leave_that_cannot_find_the_controllers_fails(stack, extra):
-    rosters, state = stack.folder / ".kubewright/rosters", stack.state()
+    """As it runs for a `destroy --target` in a fresh checkout, or when the folder goes during an `up`."""
+    with stack.live() as cluster:
+        stored = cluster.outputs(f"{extra[0]}/leave")
+    rosters, variables = stack.folder / ".kubewright/rosters", map("=".join, stored["environment"].items())
     shutil.move(rosters, stack.folder / "rosters")
     try:
-        with stack.from_state(state):
-            targets = [f"--target=**/{extra[0]}/leave", "--target-dependents"]
-            done = stack.pulumi("destroy", "--yes", "--skip-preview", *targets, check=False)
+        done = stack.run("env", *variables, "sh", "-c", stored["delete"], stdin=stored["stdin"], check=False)
     finally:
         shutil.move(stack.folder / "rosters", rosters)
     assert done.returncode and "cannot find the controllers and did nothing" in done.stdout
