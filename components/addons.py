@@ -6,7 +6,8 @@ from typing import Any
 
 import pulumi
 
-from kubewright.addons import builtin, own, parcels
+from kubewright import private_keys
+from kubewright.addons import builtin, deletions, own, parcels
 from kubewright.addons.release import Release
 from kubewright.artifacts import chart_folder, selection
 from kubewright.artifacts.sources import Sources
@@ -28,6 +29,8 @@ class Addons(pulumi.ComponentResource):
     def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
         spec = ground.ctx.spec
         self._ground = ground
+        if not pulumi.runtime.is_dry_run():
+            parcels.make_private()
         self._secret_values = own.secret_values(spec)
         self._builtin, self._own = builtin.releases(spec, ""), own.releases(spec)
         #: The releases that are not waited for until the nodes have joined.
@@ -77,14 +80,20 @@ class Addons(pulumi.ComponentResource):
         digest = cloud_digest if values("", "") != values("", "other") else ""
         fixed = {**_place(release), "chart": chart, "before_nodes": release.before_nodes}
         arguments = self._arguments(
-            release.name, parcel, digest, lambda cluster_id, known: {**fixed, "values": values(cluster_id, known)}
+            release.name,
+            {release.name: parcel},
+            digest,
+            lambda cluster_id, known: {**fixed, "values": private_keys.without(values(cluster_id, known))},
         )
-        step = self._step(
-            release.name, "chart", arguments, self._secret_values.get(release.name), after, _place(release)
-        )
+        step = self._step(release.name, "chart", arguments, self._secrets(release), after, _place(release))
         if release.before_nodes:
             self._early.append((release, arguments, step))
         return step
+
+    def _secrets(self, release: Release) -> Arguments:
+        """`keys` are the values that the arguments lack, each with its place."""
+        keys = sorted(private_keys.within(release.values), key=str)
+        return {"content": self._secret_values.get(release.name), **({"keys": keys} if keys else {})}
 
     def _chart(self, release: Release) -> tuple[dict[str, str], bytes]:
         """What names the chart among the arguments, and the parcel that the step finds it by."""
@@ -105,26 +114,36 @@ class Addons(pulumi.ComponentResource):
             {**ground.cluster, **_place(release), "of": arguments.apply(own.digest)},
             pulumi.ResourceOptions(parent=self, depends_on=[installed, *after]),
             run="chart_ready",
-            secrets={"login": ground.logins.lasting, "content": self._secret_values.get(release.name)},
+            secrets={"login": ground.logins.lasting, **self._secrets(release)},
         )
 
     def _manifests(self, after: Resources) -> pulumi.Resource:
-        shown, public, secrets = own.objects(self._ground.ctx.spec)
+        ctx = self._ground.ctx
+        (shown, public, secrets), labels = own.objects(ctx.spec), own.labels(ctx.spec)
         parcel = json.dumps(public, sort_keys=True).encode()
+        recorded = [name for name in ctx.memory.resources if deletions.records_objects(name)]
+        going = deletions.between(deletions.recorded(ctx.memory.arguments(name) or {} for name in recorded), labels)
+        losses = json.dumps(list(filter(deletions.holds_data, going))).encode()
         arguments = self._arguments(
-            MANIFESTS, parcel, "", lambda *_: {"objects": shown, "digest": parcels.digest(parcel)}
+            MANIFESTS,
+            {MANIFESTS: parcel, parcels.PLANNED_LOSSES: losses},
+            "",
+            lambda *_: {"objects": shown, "digest": parcels.digest(parcel)},
         )
-        return self._step(MANIFESTS, "objects", arguments, secrets, after, {})
+        opts = pulumi.ResourceOptions(parent=self, depends_on=after)
+        records = [local_step(ctx.name(name), each, opts) for name, each in deletions.records(labels).items()]
+        return self._step(MANIFESTS, "objects", arguments, {"content": secrets}, [*after, *records], {})
 
     def _arguments(
-        self, name: str, parcel: bytes, cloud_digest: pulumi.Input[str], make: Callable[[str, str], Arguments]
+        self, name: str, files: dict[str, bytes], cloud_digest: pulumi.Input[str], make: Callable[[str, str], Arguments]
     ) -> pulumi.Output[Arguments]:
         attempt = self._attempt(name)
 
         def resolved(known: list[Any]) -> Arguments:
             cluster, digest = known
             if not pulumi.runtime.is_dry_run():
-                parcels.write(cluster["owner"], name, parcel)
+                for file, content in files.items():
+                    parcels.write(cluster["owner"], file, content)
             return {**cluster, **make(cluster["owner"], digest), "attempt": attempt}
 
         return gather([{**self._ground.cluster, **self._ground.network}, cloud_digest], resolved)
@@ -134,7 +153,7 @@ class Addons(pulumi.ComponentResource):
     ) -> pulumi.Resource:
         """The removal is a resource of its own, made first, so that it also takes away what a failed run left."""
         ground, ctx = self._ground, self._ground.ctx
-        secrets = {"login": ground.logins.lasting, "content": secret}
+        secrets = {"login": ground.logins.lasting, **secret}
         removal = local_step(
             ctx.name("addon", name, "removal"),
             {
@@ -159,7 +178,7 @@ class Addons(pulumi.ComponentResource):
         begun, ended = map(memory.arguments, names)
         if begun is None or ended is None:
             return int(ended["attempt"]) + 1 if ended else 1
-        secrets = [json.loads((memory.outputs(each) or {})["stdin"])["content"] for each in names]
+        secrets = [json.loads((memory.outputs(each) or {})["stdin"]) | {"login": None} for each in names]
         return int(begun["attempt"]) + int(begun["of"] != own.digest(ended) or secrets[0] != secrets[1])
 
 

@@ -4,23 +4,20 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kubewright import private_keys
 from kubewright.errors import Failure
 
 EVIDENCE_LINES = 8
 LINE_LIMIT = 240
 LOGS = Path(".kubewright/logs")
 
-SECRETS = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
-    r"|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)",
-    re.DOTALL,
-)
+SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?!]*[A-Za-z]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-\x08\x0b-\x1f]")
 
 
 def redact(text: str) -> str:
     """Hides private keys, bootstrap and service-account tokens, and passwords in URLs."""
-    return SECRETS.sub("[redacted]", text)
+    return SECRETS.sub("[redacted]", private_keys.hide(text, "[redacted]"))
 
 
 class Diagnosis(Failure):

@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from kubewright import layout
-from kubewright.addons import masking
+from kubewright.addons import masking, revision
+from kubewright.addons.inventory import Entry, Inventory
 from kubewright.addons.ledger import Ledger
 from kubewright.addons.rollout import KINDS, Object, Rollout, is_rolled_out
 from kubewright.artifacts import catalog
@@ -26,13 +27,18 @@ HELM = f"{layout.STORE}/{catalog.artifact('helm', '').directory}/helm"
 HISTORY = 5
 #: On the records of a release that kubewright installed.
 OURS = "kubewright.io/managed"
+#: On a namespace or a definition that outlived its release, with that release's name.
+LEFT_BY = "kubewright.io/left-by"
 
 
 @contextlib.contextmanager
 def connect(arguments: Mapping[str, Any], secrets: Mapping[str, Any]) -> Iterator["Helm"]:
     controllers, hidden = roster.controllers(arguments["owner"]), yaml.load(secrets["content"] or "", TEXT_LOADER)
     # By the release's name, so that a run after a killed one meets the same controller, and ends the Helm left there.
-    with masking.hiding(hidden), kubernetes.connect(controllers, secrets["login"], arguments["release"]) as api:
+    with (
+        masking.hiding([hidden, [text for _, text in secrets.get("keys", ())]]),
+        kubernetes.connect(controllers, secrets["login"], arguments["release"]) as api,
+    ):
         yield Helm(api, arguments["release"], arguments["namespace"], arguments["wait_seconds"])
 
 
@@ -44,6 +50,7 @@ class Helm:
         self._deadline = time.monotonic() + seconds
         self._rollout = Rollout(api, name, self._workloads)
         self._secrets = f"/api/v1/namespaces/{namespace}/secrets"
+        self._ours = {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace}
 
     def install(self, chart: bytes, values: Mapping[str, Any], secret_values: str | None) -> None:
         if self._is_foreign():
@@ -65,9 +72,18 @@ class Helm:
             "--values=values.json",
             "--values=-",
         ]
-        self._run("upgrade", "./chart.tgz", *options, stdin=(secret_values or "{}").encode())
+        stdin = (secret_values or "{}").encode()
+        self._refuse_loss(options, stdin)
+        self._take_back()
+        self._run("upgrade", "./chart.tgz", *options, stdin=stdin)
         if (last := [status for _, status in self._history()][-1:]) != ["deployed"]:
             raise self._refused("Helm ended without a deployed release", f"its last revision: {last}")
+
+    def labels(self) -> list[str]:
+        """Of the objects that an uninstall would delete."""
+        inventory, bodies = Inventory(self.api), revision.objects(self._release(self._history()[-1][0]))
+        placed = (_placed(inventory, entry) for entry, body in bodies.items() if not revision.is_kept(body))
+        return sorted(entry.label for entry in placed)
 
     def wait(self) -> None:
         self._rollout.wait(self._left())
@@ -84,9 +100,64 @@ class Helm:
                     fix="put the chart back, with `helm.sh/resource-policy: keep` on them; then take it out again",
                     evidence="\n".join(shared),
                 )
+            self._leave_what_is_in_use()
             self._run("uninstall", "--ignore-not-found", "--wait=watcher")
         if left := self._history():
             raise self._refused("Helm did not uninstall it", f"its revisions: {left}")
+
+    def _refuse_loss(self, options: list[str], stdin: bytes) -> None:
+        """Only the cluster can render a chart, so no plan shows what an upgrade drops."""
+        if not (history := self._history()):
+            return
+        deployed = [each for each in history if each[1] == "deployed"]
+        inventory = Inventory(self.api)
+        at_stake = inventory.with_data(list(revision.objects(self._release((deployed or history)[-1][0]))))
+        # In an upgrade, Helm goes by the live object's annotation.
+        at_stake = [entry for entry in at_stake if (live := inventory.get(entry)) and not revision.is_kept(live)]
+        if not at_stake:
+            return
+        trial = self._command("upgrade", "./chart.tgz", *options, "--dry-run=server", "--output=json")
+        answer = self._script("ask", *trial, stdin=stdin)
+        if answer["status"] != "0":
+            raise self._failed("upgrade", answer)
+        wanted = revision.objects(json.loads(base64.b64decode(answer["output"])))
+        staying = {_placed(inventory, entry).label for entry in wanted}
+        if lost := sorted({_placed(inventory, entry).label for entry in at_stake} - staying):
+            self._script("clear")
+            raise Diagnosis(
+                self._name,
+                "addon-loses-data",
+                "its new version or values drop objects that hold data, so it was left as it is",
+                fix="undo the change; or keep each with `kubectl annotate ... helm.sh/resource-policy=keep`,"
+                " or delete it yourself; then run `pulumi up` again",
+                evidence="\n".join(lost),
+            )
+
+    def _leave_what_is_in_use(self) -> None:
+        """In an uninstall Helm goes by its record alone, so a namespace or definition that stays leaves that."""
+        secret, inventory = self._history()[-1][0], Inventory(self.api)
+        release = self._release(secret)
+        bodies = {entry: body for entry, body in revision.objects(release).items() if not revision.is_kept(body)}
+        going = {found["metadata"]["uid"] for entry in bodies if (found := inventory.get(entry))}
+        going |= {record["uid"] for record in self._records()}
+
+        def goes(body: Object) -> bool:
+            return body["metadata"]["uid"] in going
+
+        if staying := [entry for entry in bodies if entry.is_container and inventory.is_in_use(entry, goes)]:
+            for path in filter(None, map(inventory.path, staying)):
+                self.api.patch(path, {"metadata": {"labels": {LEFT_BY: self._name}}})
+            self.api.patch(f"{self._secrets}/{secret}", {"data": revision.encode(revision.without(release, staying))})
+
+    def _take_back(self) -> None:
+        """After a move to another namespace, Helm would take what stayed for another release's."""
+        for kind in ("/api/v1/namespaces", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"):
+            for each in self.api.get(f"{kind}?labelSelector={LEFT_BY}%3D{self._name}")["items"]:
+                changes = {"labels": {LEFT_BY: None}, "annotations": self._ours}
+                self.api.patch(f"{kind}/{each['metadata']['name']}", {"metadata": changes})
+
+    def _release(self, secret: str) -> Object:
+        return revision.decode(self.api.call("GET", f"{self._secrets}/{secret}"))
 
     def _is_foreign(self) -> bool:
         return bool(records := self._records()) and not any(OURS in record["labels"] for record in records)
@@ -112,12 +183,9 @@ class Helm:
 
     def _run(self, verb: str, *options: str, stdin: bytes = b"") -> None:
         """Helm waits for hooks, and they may wait for workloads, so both are watched meanwhile."""
-        seconds = self._left()
-        command = [HELM, verb, self._name, *options, f"--namespace={self._namespace}", f"--timeout={seconds}s"]
-        command.append(f"--kubeconfig={layout.KUBERNETES}/operator.conf")
         before = {_revision(each) for each in (*self._workloads(), *self._hooks())}
         with futures.ThreadPoolExecutor(1) as pool:
-            running = pool.submit(self._script, "run", str(seconds + 20), *command, stdin=stdin)
+            running = pool.submit(self._script, "run", *self._command(verb, *options), stdin=stdin)
             try:
                 while not futures.wait([running], timeout=1).done:
                     pending = [each for each in self._workloads() if not is_rolled_out(each)]
@@ -127,19 +195,27 @@ class Helm:
                 raise
         answer = running.result()
         if answer["status"] != "0":
-            said = base64.b64decode(answer["said"]).decode(errors="replace")
             # A hook that fails says why in its pod's log alone.
             self._rollout.check(each for each in self._hooks() if _revision(each) not in before)
-            raise self._refused(f"`helm {verb}` failed on {self.api.shell.name}", said or "it ran out of time")
+            raise self._failed(verb, answer)
+
+    def _command(self, verb: str, *options: str) -> list[str]:
+        """As the script takes it, with its own deadline first."""
+        seconds = self._left()
+        command = [HELM, verb, self._name, *options, f"--namespace={self._namespace}", f"--timeout={seconds}s"]
+        return [str(seconds + 20), *command, f"--kubeconfig={layout.KUBERNETES}/operator.conf"]
+
+    def _failed(self, verb: str, answer: Mapping[str, str]) -> Diagnosis:
+        said = base64.b64decode(answer["said"]).decode(errors="replace")
+        return self._refused(f"`helm {verb}` failed on {self.api.shell.name}", said or "it ran out of time")
 
     def _workloads(self) -> list[Object]:
-        ours = {"meta.helm.sh/release-name": self._name, "meta.helm.sh/release-namespace": self._namespace}
         query = "?labelSelector=app.kubernetes.io/managed-by%3DHelm"
         return [
             {**each, "kind": kind}
             for kind, version in KINDS.items()
             for each in self.api.get(f"/apis/{version}/{kind.lower()}s{query}")["items"]
-            if ours.items() <= each["metadata"].get("annotations", {}).items()
+            if self._ours.items() <= each["metadata"].get("annotations", {}).items()
             and "deletionTimestamp" not in each["metadata"]
         ]
 
@@ -170,6 +246,12 @@ def one_line(values: Mapping[str, Any]) -> bytes:
     """JSON that is YAML too, which knows no surrogate pairs and takes fewer characters unescaped."""
     text = json.dumps(values, ensure_ascii=False)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", text).encode()
+
+
+def _placed(inventory: Inventory, entry: Entry) -> Entry:
+    """Without a namespace, if its kind has none."""
+    path = inventory.path(entry)
+    return entry._replace(namespace="") if path and path.split("/")[-4] != "namespaces" else entry
 
 
 def _revision(thing: Object) -> tuple[str, int | None]:

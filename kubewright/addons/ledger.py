@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from collections.abc import Collection, Iterable, Sequence
 
 from kubewright import layout
+from kubewright.addons.inventory import Entry, Inventory
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote.api import Api, path_of, until
 
@@ -16,31 +15,13 @@ _RECORD = {
     "kind": "ConfigMap",
     "metadata": {"name": "addons.manifests", "namespace": layout.NAMESPACE},
 }
-#: What other objects are made in or of.
-CONTAINERS = ("Namespace", "CustomResourceDefinition")
 DELETE_SECONDS = 120
-
-
-class Entry(NamedTuple):
-    version: str
-    kind: str
-    namespace: str
-    name: str
-
-    @classmethod
-    def of(cls, body: Mapping[str, Any]) -> "Entry":
-        metadata = body["metadata"]
-        return cls(body["apiVersion"], body["kind"], metadata.get("namespace") or "default", metadata["name"])
-
-    @property
-    def group(self) -> str:
-        return self.version.rpartition("/")[0]
 
 
 class Ledger:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._resources: dict[str, list[dict[str, Any]]] = {}
+        self._inventory = Inventory(api)
         stored = api.get(path_of(_RECORD))
         rows = json.loads(stored["data"]["objects"]) if stored else []
         #: Whether each is ours to delete. One that existed before, such as kube-system, is not.
@@ -54,29 +35,41 @@ class Ledger:
                 self._made[entry] = not path or earlier.get(self._identity(entry)) or self._api.get(path) is None
             self._save()
 
-    def prune(self, wanted: Sequence[Entry]) -> None:
-        """Deletes what is ours and no longer wanted, but no namespace or definition that a wanted object needs."""
+    def refuse_loss(self, wanted: Sequence[Entry], planned: Collection[str]) -> None:
+        """`planned` holds the labels of what `plan` counts as a loss."""
+        kept = set(map(self._identity, wanted))
+        going = [entry for entry, made in self._made.items() if made and self._identity(entry) not in kept]
+        unplanned = [entry for entry in going if not entry.is_container and entry.label not in planned]
+        if lost := self._inventory.with_data(unplanned):
+            raise Diagnosis(
+                "manifests",
+                "addon-loses-data",
+                "objects that the manifests do not have would go with their data, a loss that no plan could show",
+                fix="put them in `addons.manifests` to keep them, or delete them with kubectl; then run `pulumi up`",
+                evidence="\n".join(entry.label for entry in lost),
+            )
+
+    def prune(self, wanted: Sequence[Entry], planned: Collection[str] | None = None) -> None:
+        """Deletes what is ours and no longer wanted.
+
+        A namespace or a definition stays if anything is left in it, or if there is a plan that does not have it.
+        """
         staying = set(wanted)
         if not (dropped := [entry for entry in reversed(self._made) if entry not in staying]):
             return
-        self._resources.clear()  # Kinds have come since.
-        paths = [path for entry in wanted if (path := self.path(entry))]
-        kept = set(map(_without_version, paths))
-        needed = {name for path in paths for name in _containers_of(path)}
-        dropped = [entry for entry in dropped if not (entry.kind in CONTAINERS and entry.name in needed)]
+        self._inventory = Inventory(self._api)  # Kinds have come since.
+        kept = set(map(self._identity, wanted))
         doomed = [entry for entry in dropped if self._made[entry] and self._identity(entry) not in kept]
+
+        def stays(entry: Entry) -> bool:
+            return (planned is not None and entry.label not in planned) or self._inventory.is_in_use(entry)
+
         for turn in range(3):
-            due = [entry for entry in doomed if _turn(entry) == turn and not self._shelters_data(entry)]
+            due = [entry for entry in doomed if _turn(entry) == turn and not (entry.is_container and stays(entry))]
             self._delete([path for entry in due if (path := self.path(entry))])
         for entry in dropped:
             del self._made[entry]
         self._save()
-
-    def _shelters_data(self, entry: Entry) -> bool:
-        """A namespace stays if, with its own objects gone, it still has a Helm release or a volume claim."""
-        held = ("persistentvolumeclaims?limit=1", "secrets?limit=1&labelSelector=owner%3Dhelm")
-        lists = (self._api.get(f"/api/v1/namespaces/{quote(entry.name, safe='')}/{each}") for each in held)
-        return entry.kind == "Namespace" and any(each and each["items"] for each in lists)
 
     def shared_with(self, release: str, namespace: str) -> list[str]:
         """The objects that an uninstall of that Helm release would take with it."""
@@ -90,22 +83,7 @@ class Ledger:
         ]
 
     def path(self, entry: Entry) -> str | None:
-        """None if the cluster knows no such kind."""
-        for version in self._versions(entry):
-            base = f"/{'apis' if entry.group else 'api'}/{quote(version)}"
-            if version not in self._resources:
-                self._resources[version] = (self._api.get(base) or {}).get("resources", [])
-            for resource in self._resources[version]:
-                if resource["kind"] == entry.kind and "/" not in resource["name"]:
-                    place = f"/namespaces/{quote(entry.namespace, safe='')}" if resource["namespaced"] else ""
-                    return f"{base}{place}/{resource['name']}/{quote(entry.name, safe='')}"
-        return None
-
-    def _versions(self, entry: Entry) -> Iterable[str]:
-        yield entry.version
-        if entry.group:  # Its own may be served no more.
-            group = self._api.get(f"/apis/{quote(entry.group)}") or {}
-            yield from (each["groupVersion"] for each in group.get("versions", []))
+        return self._inventory.path(entry)
 
     def _identity(self, entry: Entry) -> str | None:
         path = self.path(entry)
@@ -138,16 +116,10 @@ class Ledger:
 
 def _turn(entry: Entry) -> int:
     """Custom objects go first, while the controllers that finalize them still run."""
-    if entry.kind in CONTAINERS:
+    if entry.is_container:
         return 2
     return 0 if "." in entry.group and not entry.group.endswith(".k8s.io") else 1
 
 
 def _without_version(path: str) -> str:
     return re.sub(r"^(/api|/apis/[^/]+)/[^/]+", r"\1", path)
-
-
-def _containers_of(path: str) -> list[str]:
-    """The names of its definition, were it a custom object, and of its namespace."""
-    parts = path.split("/")
-    return [f"{parts[-2]}.{parts[2]}", *([parts[-3]] if parts[-4] == "namespaces" else [])]

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 
 from kubewright.diagnosis import Diagnosis, redact
+from kubewright.private_keys import HIDDEN
 
-HIDDEN = "[secret]"
 #: Anything shorter is hidden only as a whole word, and a line of a longer text not at all.
 _DISTINCT = 4
 
@@ -25,7 +25,7 @@ def hiding(secrets: object) -> Iterator[None]:
 
 
 def mask(text: str, secrets: object) -> str:
-    whole = {leaf.strip() for leaf in _leaves(secrets)} - {""}
+    whole = {leaf.strip() for leaf in leaves(secrets)} - {""}
     whole |= set(map(redact, whole))  # As a diagnosis has them, with only a part hidden.
     lines = {line.strip() for leaf in whole for line in leaf.splitlines() if len(line.strip()) >= _DISTINCT}
     escaped = {json.dumps(leaf, ensure_ascii=ascii)[1:-1] for leaf in whole | lines for ascii in (True, False)}
@@ -47,9 +47,9 @@ def decoded(text: str) -> str:
         return ""
 
 
-def _leaves(value: object) -> Iterator[str]:
+def leaves(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None:
         yield str(value)

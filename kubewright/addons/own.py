@@ -8,6 +8,8 @@ from typing import Any
 
 import yaml
 
+from kubewright import private_keys
+from kubewright.addons import masking
 from kubewright.addons.release import Release
 from kubewright.errors import Failure
 from kubewright.spec import manifests
@@ -49,13 +51,31 @@ def _is_mapping(text: str) -> bool:
 
 
 def objects(spec: Spec) -> tuple[dict[str, str], list[Object | None], list[Object]]:
-    """What a preview shows of the manifests, their objects with None in each Secret's place, and the Secrets."""
-    found = [manifest for path in spec.addons.manifests for manifest in manifests.read(path)]
-    public = [None if is_secret(manifest.body) else manifest.body for manifest in found]
+    """What a preview shows of the manifests, their objects with None for each secret one, and those."""
+    found = _manifests(spec)
+    public = [None if secret_texts(manifest.body) else manifest.body for manifest in found]
     shown = {manifest.label: digest(body) if body else "secret" for manifest, body in zip(found, public, strict=True)}
     if len(json.dumps(shown)) > MAX_CHART_VALUES:
         shown = {kind: str(count) for kind, count in Counter(label.split()[0] for label in shown).items()}
-    return shown, public, [manifest.body for manifest in found if is_secret(manifest.body)]
+    return shown, public, [manifest.body for manifest, body in zip(found, public, strict=True) if not body]
+
+
+def labels(spec: Spec) -> list[str]:
+    return [manifest.label for manifest in _manifests(spec)]
+
+
+def _manifests(spec: Spec) -> list[manifests.Manifest]:
+    return [manifest for path in spec.addons.manifests for manifest in manifests.read(path)]
+
+
+def secret_texts(body: Object) -> list[Any]:
+    """What must not show of an object. Empty unless it is a Secret or holds a private key."""
+    keys = [text for _, text in private_keys.within(body)]
+    if not is_secret(body):
+        return keys
+    data = body.get("data")
+    plain = [masking.decoded(str(text)) for text in data.values()] if isinstance(data, dict) else []
+    return [body.get("stringData"), data, plain, *keys]
 
 
 def is_secret(body: Object) -> bool:

@@ -1,6 +1,7 @@
 """What an add-on's step needs that cannot be among its inputs: it is too large, or differs between checkouts.
 
-The program writes it during `up`, as it does the roster. No secret goes here.
+The program writes it during `up`, as it does the roster. A chart's own files may hold keys, so the
+folder is private.
 """
 
 import hashlib
@@ -9,16 +10,28 @@ from pathlib import Path
 from kubewright.artifacts.cache import replacing
 from kubewright.errors import Failure
 
+FOLDER = Path(".kubewright/addons")
+#: It holds for one run, so as an input it would change again in the next. No release has a dot in its name.
+PLANNED_LOSSES = "manifests.losses"
+
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def make_private() -> None:
+    """An earlier release let others read the folder, which still has the charts that left the cluster file."""
+    if FOLDER.is_dir():
+        FOLDER.chmod(0o700)
+
+
 def write(cluster_id: str, name: str, content: bytes) -> None:
     path = _path(cluster_id, name)
+    FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists() or path.read_bytes() != content:
         with replacing(path) as partial:
             partial.write_bytes(content)
+    path.chmod(0o600)
 
 
 def read(cluster_id: str, name: str, expected: str | None = None) -> bytes:
@@ -30,4 +43,4 @@ def read(cluster_id: str, name: str, expected: str | None = None) -> bytes:
 
 
 def _path(cluster_id: str, name: str) -> Path:
-    return Path(".kubewright") / "addons" / cluster_id / name
+    return FOLDER / cluster_id / name

@@ -1,5 +1,6 @@
 """One archive with what another person needs to see, and nothing that opens the cluster."""
 
+import base64
 import io
 import json
 import re
@@ -7,15 +8,22 @@ import tarfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from kubewright import layout
+import yaml
+
+from kubewright import layout, private_keys
+from kubewright.addons import masking, own
 from kubewright.artifacts.cache import replacing
 from kubewright.diagnosis import redact
 from kubewright.errors import Failure
 from kubewright.live import doctor
 from kubewright.live.stack import LiveCluster
 from kubewright.remote.shell import Shell
+from kubewright.spec.free_form import TEXT_LOADER
 
+#: A shorter one, such as `true` or a port, is all over any log.
+SHORTEST_VALUE = 6
 ON_A_NODE = {
     "journal.txt": ("journalctl", "--no-pager", "--output=short-iso", "--lines=20000"),
     "steps.log": ("cat", "/var/log/kubewright/steps.log"),
@@ -59,15 +67,38 @@ def _gather(shell: Shell) -> dict[str, str]:
 
 
 def secret_words(secrets: Iterable[str]) -> set[str]:
-    """The lines of the secret files that were staged, and the quoted values in them."""
+    """Add-ons' secret values, the lines of secret files and the quoted values in them. Each in base64 too."""
     words: set[str] = set()
-    for text in secrets:
-        for group in json.loads(text)["groups"].values() if text.startswith('{"groups":') else ():
-            for line in (line for file in group["files"].values() for line in file.get("lines", ())):
-                value = re.search(r'(?i)(?:password|secret\w*)"?\s*[=:]\s*"?((?:\\.|[^"])+)', line)
-                words |= {line.strip()} if len(line.strip()) >= 12 else set()
-                words |= {value[1], re.sub(r'\\(["\\])', r"\1", value[1])} if value and len(value[1]) >= 4 else set()
-    return words
+    for secret in secrets:
+        if not (step := _stdin(secret)):
+            # A journal has a key's lines one by one.
+            words |= {line for line in secret.split() if len(line) >= 40} if private_keys.line_of(secret) else set()
+            continue
+        values = list(masking.leaves(_addon_values(step)))
+        words |= {value.strip() for value in values if len(value.strip()) >= SHORTEST_VALUE}
+        staged = (file for group in step.get("groups", {}).values() for file in group["files"].values())
+        texts = [*values, *masking.leaves(step.get("files")), *("\n".join(file.get("lines", ())) for file in staged)]
+        for line in (line for text in texts for line in text.splitlines()):
+            value = re.search(r'(?i)(?:password|secret\w*)"?\s*[=:]\s*"?((?:\\.|[^"])+)', line)
+            words |= {line.strip()} if len(line.strip()) >= 12 else set()
+            words |= {value[1], re.sub(r'\\(["\\])', r"\1", value[1])} if value and len(value[1]) >= 4 else set()
+    return words | {base64.b64encode(word.encode(errors="replace")).decode().rstrip("=") for word in words}
+
+
+def _stdin(secret: str) -> dict[str, Any] | None:
+    """Of a step that stages keys, or that works on the cluster. A user's own program may have any other secret."""
+    try:
+        step = json.loads(secret)
+    except ValueError:
+        return None
+    return step if isinstance(step, dict) and (secret.startswith('{"groups":') or "login" in step) else None
+
+
+def _addon_values(step: dict[str, Any]) -> list[Any]:
+    content = step.get("content")
+    if isinstance(content, list):
+        return list(map(own.secret_texts, content))
+    return [yaml.load(content or "", TEXT_LOADER), [text for _, text in step.get("keys", ())]]
 
 
 def hide(text: str, words: Iterable[str]) -> str:

@@ -18,9 +18,11 @@ LOSSES = {
     "etcd": "Every etcd member goes, and with them all of the cluster's data: ",
     "etcd-member": "etcd members go with their copy of the data, which the others keep: ",
     "disk": "Disks are deleted, with pods' local data: ",
+    "boot-volume": "Boot volumes are deleted with their servers: ",
     "host": "Hosts are cleaned of Kubernetes, with pods' local data: ",
     "address": "The API may lose its address: ",
     "addon": "Add-ons are uninstalled, with the objects that they own: ",
+    "object": "Objects that hold data are deleted, but for a Namespace or definition that is still in use: ",
     "resource": "Resources of your own program are deleted or replaced: ",
 }
 
@@ -51,7 +53,10 @@ def sections(report: Report) -> list[Section]:
     def verbatim(messages: Sequence[str]) -> list[Line]:
         return [Line([Quoted(line)]) for message in messages for line in message.splitlines() if line.strip()]
 
-    losses = [Line([LOSSES[loss.kind], *_listed(_folded(loss.names), None)]) for loss in report.data_loss]
+    losses = [
+        Line([LOSSES[loss.kind], *_listed(loss.names if loss.kind == "object" else _folded(loss.names), None)])
+        for loss in report.data_loss
+    ]
     found = [
         Section(["Data loss"], losses, vital=True),
         Section(["Cause"], verbatim(report.errors)),
@@ -77,6 +82,7 @@ def _cluster(plan: ClusterPlan) -> list[Line]:
     for addon in plan.addons:
         lines.append(Line(["Add-on ", Quoted(addon.name), f": {addon.action}"]))
         lines += _at_most([_setting("because ", each) for each in addon.why], MOST_REASONS)
+        lines += [Line(["deletes ", Quoted(label)], nested=True) for label in addon.deletes]
     for action, kinds in groupby(plan.cloud, lambda each: each.action):
         counts = ", ".join(f"{len(each.names)} {each.type.rsplit(':', 1)[1]}" for each in kinds)
         lines.append(Line([f"OpenStack resources {action}: {counts}"]))

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kubewright import private_keys
 from kubewright.cloud.servers import PREFIX
 from kubewright.plan.cluster import ClusterChanges
 from kubewright.plan.report import Effect
@@ -77,7 +78,7 @@ def _machine(cluster: ClusterChanges, node: str) -> list[Setting]:
 
 
 def _lines(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Setting]:
-    if "-----BEGIN" in text_of(old) + text_of(new):
+    if any("-----BEGIN" in text or private_keys.line_of(text) for text in map(text_of, (old, new))):
         return
     if not ("lines" in old and "lines" in new):
         yield Setting(path, *(file.get("link", "(a file)") if file else None for file in (old, new)))

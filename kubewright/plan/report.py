@@ -11,7 +11,19 @@ EXIT_CODES: dict[Result, int] = {"no-change": 0, "error": 2, "change": 3, "destr
 
 @dataclass(frozen=True)
 class Loss:
-    kind: Literal["cluster", "volumes", "etcd", "etcd-member", "disk", "host", "address", "addon", "resource"]
+    kind: Literal[
+        "cluster",
+        "volumes",
+        "etcd",
+        "etcd-member",
+        "disk",
+        "boot-volume",
+        "host",
+        "address",
+        "addon",
+        "object",
+        "resource",
+    ]
     names: list[str]
 
 
@@ -53,6 +65,8 @@ class Addon:
     name: str
     action: str
     why: list[Setting]
+    #: The objects that go, as `Kind.group namespace/name`.
+    deletes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from kubewright import private_keys
 from kubewright.spec.model import PoolFile, Spec
 
 #: Keys whose files are public on the nodes. Any other file may be secret, or each operator's own.
@@ -41,7 +42,7 @@ def _plain(key: str, value: Any) -> Any:
         return _digest(value.read_bytes()) if key in PUBLIC_FILES else "(a file)"
     if value is None or isinstance(value, int | float):
         return value
-    text = re.sub(r"(?<=://)[^/@\s]+@", "***@", str(value))
+    text = re.sub(r"(?<=://)[^/@\s]+@", "***@", private_keys.without(str(value)))
     return _digest(text.encode()) if key in ("content", "before_join") and len(text) > LONGEST_TEXT else text
 
 
@@ -55,4 +56,5 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
         for name in sorted({*old, *new}):
             yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
     elif old != new:
-        yield Setting(key, old, new)
+        # A state of an earlier release may hold a key.
+        yield Setting(key, private_keys.without(old), private_keys.without(new))

@@ -1,8 +1,10 @@
 """From a preview to a report."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from kubewright.addons import deletions
 from kubewright.plan import nodes, quota
 from kubewright.plan.cluster import ADDON, ClusterChanges, split
 from kubewright.plan.preview import Change, Preview
@@ -69,11 +71,15 @@ def _losses(cluster: ClusterChanges, groups: Sequence[Nodes]) -> Iterator[Loss]:
     # Only a host that exists already is handed over with a target.
     hosts = {node for node in going if "target" in cluster[f"{node}/machine"].old}
     yield Loss("disk", [node for node in going if node not in hosts])
+    servers = {node: cluster[f"{node}/server"].before.get("inputs", {}) for node in going}
+    yield Loss("boot-volume", [node for node, inputs in servers.items() if inputs.get("blockDevices")])
     yield Loss("host", [node for node in going if node in hosts])
     if not cluster.destroyed:
         if any(cluster[f"api/{part}"].action in GOING for part in ("floating-ip", "load-balancer", "port")):
             yield Loss("address", [cluster.name])
-        yield Loss("addon", [addon.name for addon in _addons(cluster) if addon.action in ("removed", "replaced")])
+        addons = list(_addons(cluster))
+        yield Loss("addon", [addon.name for addon in addons if addon.action in ("removed", "replaced")])
+        yield Loss("object", [label for addon in addons for label in addon.deletes if deletions.holds_data(label)])
 
 
 def _certificates(cluster: ClusterChanges) -> Certificates:
@@ -91,7 +97,19 @@ def _addons(cluster: ClusterChanges) -> Iterator[Addon]:
         if action != "same":
             found = differences(step.old, step.new) if step.old and step.new else ()
             why = [each for each in found if each.key not in ("attempt", "founding")]
-            yield Addon(name, "installed" if action == "create" else DONE[action], why)
+            yield Addon(name, "installed" if action == "create" else DONE[action], why, _deleted(cluster, name, action))
+
+
+def _deleted(cluster: ClusterChanges, addon: str, action: str) -> list[str]:
+    if cluster.destroyed:
+        return []
+    if deletions.records_objects(f"{ADDON}{addon}"):
+        steps = [each for name, each in cluster.changes.items() if deletions.records_objects(name)]
+        old, new = deletions.recorded(each.old for each in steps), deletions.recorded(each.new for each in steps)
+        return deletions.between(old, new)
+    said = cluster[f"{ADDON}{addon}"].before.get("outputs", {}).get("stdout")
+    # An earlier release's step gave no list.
+    return list(json.loads(said)["objects"]) if action in GOING and said else []
 
 
 def _by_kind(changes: Iterable[tuple[str, Change]]) -> list[Resources]:

@@ -3,6 +3,7 @@
 # Usage: helm.sh RELEASE clear
 #        helm.sh RELEASE put <values-on-one-line-then-chart
 #        helm.sh RELEASE run SECONDS HELM ARGUMENT... <secret-values
+#        helm.sh RELEASE ask SECONDS HELM ARGUMENT... <secret-values    keeps the chart, and gives Helm's output
 set -eu
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 077
@@ -35,15 +36,20 @@ put)
     printf '%s\n' "$values" >"$work/values.json"
     cat >"$work/chart.tgz"
     ;;
-run)
+run | ask)
     seconds=$1 status=0
     shift
     mkdir -p "$work"
     cd "$work"
     # shellcheck disable=SC2016 # The inner shell's own process id, which Helm takes over.
-    said=$(HOME=$work timeout -k 5 "$seconds" sh -c 'echo $$ >pid; exec "$@"' helm "$@" 2>&1 >/dev/null) || status=$?
-    cd /
-    rm -rf "$work"
+    said=$(HOME=$work timeout -k 5 "$seconds" sh -c 'echo $$ >pid; exec "$@"' helm "$@" 2>&1 >output) || status=$?
+    if [ "$verb" = ask ] && [ "$status" = 0 ]; then
+        printf '\nkubewright: output=%s\n' "$(base64 -w0 output)"
+        rm output pid
+    else
+        cd /
+        rm -rf "$work"
+    fi
     # Not as a failure, which would be shown before secrets are taken out of it.
     printf '\nkubewright: status=%s\n' "$status"
     printf 'kubewright: said=%s\n' "$(printf %s "$said" | base64 -w0)"

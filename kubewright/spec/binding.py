@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
+from kubewright import private_keys
 from kubewright.spec import free_form, scalars, values
 from kubewright.spec.hints import Hint, hint_of, keys_of
 from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey
@@ -33,6 +34,10 @@ READERS: dict[type, Callable[[str], object]] = {
     IPv4Address: scalars.address,
     IPv4Network: scalars.network,
 }
+NO_KEY = (
+    "holds a private key that cannot be kept secret here,"
+    " take it out, and if nodes need it put it in a pool's `files` and use that path"
+)
 # Other tools' words, which no likeness of spelling would find.
 SYNONYMS = {"replicas": "count", "size": "count", "ip": "address", "host": "address", "nodes": "pools"}
 
@@ -77,7 +82,7 @@ class Binder:
         if hint.is_section:
             return self.section(hint.kind, value, key)
         try:
-            return self._scalar(hint, value)
+            return self._scalar(hint, value, key)
         except ValueError as error:
             self._report.refuse(key, str(error))
             return UNREAD
@@ -96,11 +101,14 @@ class Binder:
             self._report.refuse(key, str(error))
             return None
 
-    def _scalar(self, hint: Hint, value: Value) -> object:
+    def _scalar(self, hint: Hint, value: Value, key: Key) -> object:
         if not isinstance(value, Scalar):
             raise ValueError(f"is {_shape(value)}, give one value, in quotes if it has brackets or a colon")
         if value.is_null:
             raise ValueError("has no value, give one (in quotes if it is empty, null or starts with #) or remove it")
+        # A pool's file with one becomes a secret file.
+        if (key[0], *key[2::2]) != ("pools", "files", "content") and private_keys.line_of(value.text):
+            raise ValueError(NO_KEY)
         if hint.kind is JsonValue:
             return scalars.untyped(value)
         found: Any = _text(value, hint.mark(Text))
@@ -140,6 +148,9 @@ class Binder:
             return
         seen: dict[str, Scalar] = {}
         for typed, item in value.entries:
+            if private_keys.line_of(typed.text):
+                self._report.refuse(key, "has a private key in a name's place, write `name: value`", typed.line)
+                continue
             try:
                 name = str(normal(_text(typed, None)))
             except ValueError as error:
@@ -158,6 +169,8 @@ class Binder:
         if kind not in SHORT_FORMS or not isinstance(value, Scalar) or value.is_null:
             return value
         try:
+            if private_keys.line_of(value.text):
+                raise ValueError(NO_KEY)
             parts = SHORT_FORMS[kind](_text(value, None))
         except ValueError as error:
             self._report.refuse(key, str(error))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from kubewright import private_keys
 from kubewright.spec.problems import quoted
 
 _FIX = "paste one line of a .pub file: the type, the key, and a comment if you like"
@@ -43,6 +44,7 @@ def certificate_file(path: Path) -> Path:
     content = existing_file(path).read_bytes()
     if b"PRIVATE KEY" in content:
         raise ValueError(f"{quoted(path)} holds a private key that would go to every node, give the certificate alone")
+    _refuse_key(path, "give the certificate alone")
     try:
         x509.load_pem_x509_certificates(content)
     except (ValueError, x509.InvalidVersion):
@@ -58,4 +60,10 @@ def audit_policy(path: Path) -> Path:
         policy = None
     if not isinstance(policy, dict) or policy.get("kind") != "Policy" or not policy.get("rules"):
         raise ValueError(f"{path} is not an audit policy, give a UTF-8 YAML file with `kind: Policy` and `rules`")
+    _refuse_key(path, "take it out")
     return path
+
+
+def _refuse_key(path: Path, fix: str) -> None:
+    if line := private_keys.line_of(path.read_bytes()):
+        raise ValueError(f"line {line} of {quoted(path)} holds a private key that would go to nodes in clear, {fix}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from kubewright import private_keys
 from kubewright.errors import Failure
 from kubewright.spec import free_form
 from kubewright.spec.problems import quoted
@@ -29,10 +30,14 @@ class Manifest:
 
     @property
     def label(self) -> str:
-        """Such as `Deployment.apps shop/web`. It tells an object from all others, whatever its API version."""
-        group, metadata = self.body["apiVersion"].rpartition("/")[0], self.body["metadata"]
-        place = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
-        return f"{'.'.join(filter(None, (self.body['kind'], group)))} {place}"
+        metadata = self.body["metadata"]
+        return label(self.body["apiVersion"], self.body["kind"], metadata.get("namespace"), metadata["name"])
+
+
+def label(version: str, kind: str, namespace: str | None, name: str) -> str:
+    """Such as `Deployment.apps shop/web`. It tells an object from all others, whatever its API version."""
+    group = version.rpartition("/")[0]
+    return f"{'.'.join(filter(None, (kind, group)))} {'/'.join(filter(None, (namespace, name)))}"
 
 
 class _Fault(Exception):
@@ -122,6 +127,8 @@ class _Reader:
             name = key.value if isinstance(key, yaml.ScalarEvent) else name
             if not isinstance(name, str):
                 raise _Fault(_line(key), "has a list or a mapping as a key, fill it in if it is a {{template}}")
+            if private_keys.line_of(name):
+                raise _Fault(_line(key), "has a private key in a name's place, write `name: value`")
             value = self._value(next(self._events), depth + 1)
             if name != "<<" or getattr(key, "style", None):
                 own[name] = value

@@ -1,12 +1,13 @@
 """Rules on pools and their nodes."""
 
+import stat
 from collections import Counter
 from collections.abc import Iterable
 
 from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.model import Pool, Spec
 from kubewright.spec.problems import Key, Report, quoted
-from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, node_keys, size
+from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, holds_key, node_keys, size
 
 MAX_NAME = 63
 SIZE_KEYS = ("count", "nodes", "hosts")
@@ -85,6 +86,9 @@ def _files(pool: Pool, key: Key, report: Report) -> None:
         known = report.read((*key, index, "content"), (*key, index, "source"))
         if known and (file.content is None) == (file.source is None):
             report.add((*key, index), f"has {'both' if file.source else 'neither'} of `content` and `source`, give one")
+        if file.secret and file.mode and int(file.mode, 8) & stat.S_IROTH and holds_key(file):
+            fix = "remove it, or give one like 0600 or 0640"
+            report.add((*key, index, "mode"), f"would let everyone on the node read the file's private key, {fix}")
 
 
 def _names(spec: Spec, report: Report) -> None:

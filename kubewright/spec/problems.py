@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kubewright import private_keys
 from kubewright.errors import Failure
 from kubewright.spec.limits import MAX_PROBLEMS
 
@@ -94,7 +95,7 @@ def dotted(key: Key) -> str:
 
 def quoted(text: object) -> str:
     """A user's text for a message: short, on one line, with nothing invisible."""
-    whole = str(text)
+    whole = private_keys.hide(str(text))
     short = whole if len(whole) <= 100 else f"{whole[:40]}...{whole[-57:]}"
     return json.dumps(short, ensure_ascii=not short.isprintable())
 

@@ -4,7 +4,8 @@ import re
 import zlib
 from ipaddress import IPv4Network
 
-from kubewright.spec.model import Node, Pool, Spec, Taint
+from kubewright import private_keys
+from kubewright.spec.model import Node, Pool, PoolFile, Spec, Taint
 
 POOL_LABEL = "kubewright.io/pool"
 ROLE_LABEL = "node-role.kubernetes.io/"
@@ -15,6 +16,7 @@ ROLE_ORDER = {"control-plane": 0, "etcd": 1, "worker": 2}
 
 def resolve(spec: Spec) -> Spec:
     pools = {name: _in_order(_with_image(spec, spec.pools[name])) for name in sorted(spec.pools, key=natural)}
+    pools = {name: pool.model_copy(update={"files": tuple(map(_guarded, pool.files))}) for name, pool in pools.items()}
     network = spec.network.model_copy(update={"nodes": _node_range(spec)})
     return spec.model_copy(update={"pools": pools, "network": network, "nodes": _nodes(spec)})
 
@@ -30,6 +32,14 @@ def node_keys(pool: Pool) -> list[str]:
 
 def size(pool: Pool) -> int:
     return len(pool.hosts or pool.nodes or ()) or pool.count or 0
+
+
+def holds_key(file: PoolFile) -> bool:
+    return bool(private_keys.line_of(file.source.read_bytes() if file.source else file.content or ""))
+
+
+def _guarded(file: PoolFile) -> PoolFile:
+    return file.model_copy(update={"secret": True}) if not file.secret and holds_key(file) else file
 
 
 def _in_order(pool: Pool) -> Pool:

@@ -1,7 +1,9 @@
 """Installs or upgrades a Helm release, and waits for its workloads."""
 
+import functools
 import gzip
 import json
+import operator
 from typing import Any
 
 from kubewright.addons import helm, parcels
@@ -9,12 +11,16 @@ from kubewright.artifacts import catalog, store
 from kubewright.remote import nodes
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    chart, secret_values = archive(arguments), secrets["content"]
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
+    """Returns its objects, for the plan that removes it."""
+    chart, values = archive(arguments), arguments["values"]
+    for (*way, last), text in secrets.get("keys", ()):
+        functools.reduce(operator.getitem, way, values)[last] = text
     with helm.connect(arguments, secrets) as release:
-        release.install(chart, arguments["values"], secret_values)
+        release.install(chart, values, secrets["content"])
         if not (arguments["before_nodes"] or nodes.awaits_network(release.api, arguments)):
             release.wait()
+        return {"objects": release.labels()}
 
 
 def archive(arguments: dict[str, Any]) -> bytes:

@@ -3,11 +3,13 @@
 import base64
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 from kubewright import layout
 from kubewright.addons import masking, own, parcels
-from kubewright.addons.ledger import CONTAINERS, Entry, Ledger
+from kubewright.addons.inventory import Entry
+from kubewright.addons.ledger import Ledger
 from kubewright.addons.own import Object
 from kubewright.addons.rollout import KINDS, Rollout
 from kubewright.diagnosis import Diagnosis
@@ -27,25 +29,28 @@ _PASSING_SECONDS = 15
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     hidden = iter(secrets["content"])
     public = json.loads(parcels.read(arguments["owner"], NAME, arguments["digest"]))
+    planned = json.loads(parcels.read(arguments["owner"], parcels.PLANNED_LOSSES))
     controllers = roster.controllers(arguments["owner"])
     with kubernetes.connect(controllers, secrets["login"], NAME) as api:
-        apply(api, [body or next(hidden) for body in public], not nodes.awaits_network(api, arguments))
+        apply(api, [body or next(hidden) for body in public], planned, not nodes.awaits_network(api, arguments))
 
 
-def apply(api: Api, objects: list[Object], waits: bool = True) -> None:
+def apply(api: Api, objects: list[Object], planned: Collection[str], waits: bool = True) -> None:
+    """`planned` holds the labels of the objects with data that may be deleted."""
     ledger, entries = Ledger(api), [Entry.of(body) for body in objects]
+    ledger.refuse_loss(entries, planned)
     ledger.enter(entries)
     watched = [entry for entry in entries if KINDS.get(entry.kind) == entry.version]
     paths = [path for entry in watched if (path := ledger.path(entry))]
     rollout = Rollout(api, NAME, lambda: list(filter(None, map(api.get, paths))))
-    with masking.hiding([_texts(body) for body in objects if own.is_secret(body)]):
-        containers = [body for body in objects if body["kind"] in CONTAINERS]
+    with masking.hiding(list(map(own.secret_texts, objects))):
+        containers = [body for body in objects if Entry.of(body).is_container]
         _insist(api, containers, rollout)
         for body in containers:
             if body["kind"] == "CustomResourceDefinition":
                 _await_served(api, body["metadata"]["name"])
-        _insist(api, [body for body in objects if body["kind"] not in CONTAINERS], rollout)
-        ledger.prune(entries)
+        _insist(api, [body for body in objects if not Entry.of(body).is_container], rollout)
+        ledger.prune(entries, planned)
         if waits:
             rollout.wait(WAIT_SECONDS)
 
@@ -99,9 +104,3 @@ def _without_string_data(body: Object) -> Object:
         return body
     encoded = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
     return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data | encoded}
-
-
-def _texts(secret: Object) -> list[Any]:
-    data = secret.get("data")
-    plain = [masking.decoded(str(text)) for text in data.values()] if isinstance(data, dict) else []
-    return [secret.get("stringData"), data, plain]

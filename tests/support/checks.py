@@ -5,6 +5,7 @@ import json
 
 from kubewright.artifacts import catalog
 from kubewright.remote.nodes import is_ready
+from tests.support import leaks
 from tests.support.stack import SECRET, eventually
 
 PROBE = catalog.image_name(catalog.artifact("probe-image", ""))
@@ -73,10 +74,13 @@ def secret_is_encrypted(stack, member):
 
 
 def no_secret_shows(stack):
+    """No secret value of the state is anywhere else, and no token either, which the state never has."""
+    secrets, here = leaks.Secrets.of(stack), leaks.on_this_machine(stack)
     assert "created" in stack.printed
-    assert not SECRET.findall(stack.printed)
-    exported = stack.run("pulumi", "stack", "export", merged=False).stdout
-    assert len(json.loads(exported)["deployment"]["resources"]) > 20
-    assert not SECRET.findall(exported)
+    assert len(json.loads(here["the export"])["deployment"]["resources"]) > 20
+    shown = here | leaks.in_a_support_bundle(stack)
+    assert secrets.found_in(shown | leaks.on_the_nodes(stack)) == []
+    assert [name for name, text in shown.items() if SECRET.search(text)] == []
     # The same search finds them where they are.
-    assert SECRET.search(stack.run("pulumi", "stack", "export", "--show-secrets").stdout)
+    key = stack.ssh(stack.nodes("control-plane")[0], "cat /etc/kubernetes/pki/ca.key")
+    assert secrets.found_in({"key": key}) and secrets.found_in({"kubeconfig": stack.outputs["kubeconfig"]})

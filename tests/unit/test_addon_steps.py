@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubewright.addons import masking, rollout
+from kubewright.addons import masking, revision, rollout
 from kubewright.addons.ledger import Entry, Ledger
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote.api import path_of
@@ -26,7 +26,7 @@ class Api:
         self.held.pop(path, None)
 
     def request(self, method, path):
-        return 200, "the last line"
+        return 200, json.dumps(self.held[path]) if path in self.held else "the last line"
 
 
 def test_a_secret_is_hidden_however_it_is_quoted():
@@ -37,7 +37,13 @@ def test_a_secret_is_hidden_however_it_is_quoted():
 
 
 def resources(*kinds):
-    return {"resources": [{"kind": kind, "name": f"{kind.lower()}s", "namespaced": inside} for kind, inside in kinds]}
+    listed = [{"kind": kind, "name": f"{kind.lower()}s", "namespaced": inside} for kind, inside in kinds]
+    return {"resources": [each | {"verbs": ["list", "delete"]} for each in listed]}
+
+
+def thing(name, owner=None, **metadata):
+    owners = [{"apiVersion": owner.version, "kind": owner.kind, "name": owner.name}] if owner else []
+    return {"metadata": {"name": name, "uid": name, "namespace": "shop", "ownerReferences": owners, **metadata}}
 
 
 SHOP, SYSTEM = (Entry("v1", "Namespace", "default", name) for name in ("shop", "kube-system"))
@@ -57,25 +63,93 @@ def test_pruning(wanted, deleted):
     api = Api({"/api/v1": resources(("Namespace", False), ("ConfigMap", True)), "/api/v1/namespaces/kube-system": {}})
     Ledger(api).enter([SHOP, SYSTEM, WIDGET, SETTINGS])
     api.held |= {f"/apis/example.org/{version}": resources(("Widget", True)) for version in ("v1", "v2")}
+    api.held |= {"/apis": {"groups": []}, "/api/v1/namespaces/shop": thing("shop")}
+    api.held["/api/v1/namespaces/shop/configmaps"] = {"items": [thing("settings")] * (SETTINGS in wanted)}
     later = Ledger(api)
     later.enter(wanted)
     later.prune(wanted)
     assert api.deleted == deleted
 
 
+CLAIM = Entry("v1", "PersistentVolumeClaim", "shop", "data")
+DEFINITION = Entry("apiextensions.k8s.io/v1", "CustomResourceDefinition", "default", "widgets.example.org")
+
+
+def having_made(*entries):
+    """An API with these objects, and their ledger."""
+    held = {"/api/v1": resources(("Namespace", False), ("ConfigMap", True), ("PersistentVolumeClaim", True))}
+    held |= {"/apis/example.org/v1": resources(("Widget", True)), "/apis": {"groups": []}}
+    api = Api(held | {"/apis/apiextensions.k8s.io/v1": resources(("CustomResourceDefinition", False))})
+    ledger = Ledger(api)
+    ledger.enter(entries)
+    spec = {"group": "example.org", "names": {"kind": "Widget", "plural": "widgets"}}
+    spec["versions"] = [{"name": "v1", "served": True}]
+    api.held |= {ledger.path(entry): thing(entry.name) | {"spec": spec} for entry in entries}
+    return api, ledger
+
+
+@pytest.mark.parametrize(
+    ("container", "path"),
+    [(SHOP, "/api/v1/namespaces/shop/configmaps"), (DEFINITION, "/apis/example.org/v1/widgets")],
+    ids=["namespace", "definition"],
+)
+@pytest.mark.parametrize(
+    ("inside", "stays"),
+    [([], False), ([thing("theirs")], True), ([thing("orphan", SETTINGS), thing("a", deletionTimestamp="1")], False)],
+    ids=["empty", "someone else's object", "objects that are going"],
+)
+def test_a_container_stays_while_it_holds_something(container, path, inside, stays):
+    api, ledger = having_made(container, SETTINGS)
+    api.held[path] = {"items": inside}
+    ledger.prune([])
+    assert (container.name not in api.deleted, "settings" in api.deleted) == (stays, True)
+
+
+def test_a_namespace_stays_if_no_plan_had_it_or_the_api_cannot_tell_what_it_holds(monkeypatch):
+    api, ledger = having_made(SHOP)
+    ledger.prune([], planned=[])
+    assert "shop" not in api.deleted
+    api, ledger = having_made(SHOP)
+    monkeypatch.setattr(api, "request", lambda *_: (503, ""))
+    ledger.prune([])
+    assert "shop" not in api.deleted
+
+
+def test_no_claim_goes_that_the_plan_did_not_show():
+    api, ledger = having_made(CLAIM, WIDGET, SETTINGS)
+    with pytest.raises(Diagnosis, match=r"(?s)\[addon-loses-data\].*\| PersistentVolumeClaim shop/data$"):
+        ledger.refuse_loss([], planned=[])
+    ledger.refuse_loss([], planned=[CLAIM.label])
+    api.held["/api/v1/persistentvolumeclaims"] = {"items": [thing("its-own", WIDGET)]}
+    with pytest.raises(Diagnosis, match=r"\| Widget.example.org shop/widget$"):
+        ledger.refuse_loss([CLAIM], planned=[])
+
+
+def test_a_releases_objects_are_read_whatever_their_yaml():
+    documents = [
+        "# Source: empty.yaml\n",
+        'apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: Namespace, metadata: {name: "010"}}]\n',
+        "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata:\n  name: data\nspec: {a: &a 1, b: &a 2}\n",
+    ]
+    release = {"namespace": "shop", "manifest": "".join(f"---\n{each}" for each in documents)}
+    assert [entry.label for entry in revision.objects(release)] == ["Namespace 010", CLAIM.label]
+    stored = {"data": revision.encode(revision.without(release, [CLAIM]))}
+    assert [entry.label for entry in revision.objects(revision.decode(stored))] == ["Namespace 010"]
+
+
 def deployment_with(**reasons):
     """Its revision is `new`. Each keyword is a revision with one pod, which waits for that reason."""
 
-    def metadata(name, revision, owner):
-        notes, labels = {"deployment.kubernetes.io/revision": revision}, {"pod-template-hash": revision}
+    def metadata(name, number, owner):
+        notes, labels = {"deployment.kubernetes.io/revision": number}, {"pod-template-hash": number}
         owned = {"ownerReferences": [{"uid": owner, "name": owner}], "generation": 2}
         return {"name": name, "uid": name, "namespace": "a", "annotations": notes, "labels": labels, **owned}
 
-    def pod(revision, reason):
-        container = {"name": "c", "image": revision, "ready": False, "state": {"waiting": {"reason": reason}}}
+    def pod(number, reason):
+        container = {"name": "c", "image": number, "ready": False, "state": {"waiting": {"reason": reason}}}
         status = {"containerStatuses": [container]}
         return {
-            "metadata": metadata(f"p-{revision}", revision, f"web-{revision}"),
+            "metadata": metadata(f"p-{number}", number, f"web-{number}"),
             "spec": {"nodeName": "n"},
             "status": status,
         }
