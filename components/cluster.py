@@ -11,7 +11,7 @@ from kubewright import guards, layout, order, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.addons import own
 from kubewright.artifacts import catalog
-from kubewright.components import lifetime, overhead, removals, settings
+from kubewright.components import exposed, lifetime, overhead, removals, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -60,7 +60,8 @@ class Cluster(pulumi.ComponentResource):
             _refuse(*_unsafe_changes(spec, memory))
             secret_variables(spec)  # A missing one is refused before anything is made.
             own.secret_values(spec)
-            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch])
+            hiding = exposed.hide_old_keys(memory, f"{name}/")
+            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch, hiding])
             super().__init__("kubewright:index:Cluster", name, None, pulumi.ResourceOptions.merge(opts, watched))
             self._build(f"{name}/", spec, memory, turns, protection)
             timing.report(self)

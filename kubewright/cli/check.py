@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from kubewright import private_keys
 from kubewright.spec import load
 
 
@@ -27,4 +28,4 @@ def command(file: Path, as_json: bool) -> None:
         for entry in pool["files"]:
             if entry["secret"] and entry["content"] is not None:
                 entry["content"] = "[secret]"
-    click.echo(json.dumps(resolved, indent=2))
+    click.echo(json.dumps(private_keys.without(resolved), indent=2))

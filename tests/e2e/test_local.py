@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import subprocess
-import tarfile
 from ipaddress import ip_address
 
 import pytest
@@ -16,7 +15,7 @@ from cryptography.x509.oid import NameOID
 from kubewright.diagnosis import Diagnosis
 from kubewright.local.site import Site
 from kubewright.steps import proof
-from tests.support import checks, host
+from tests.support import checks, host, leaks
 from tests.support.stack import SECRET, Stack, changed, eventually
 
 CONTROLLERS = ["ha-control-1", "ha-control-2", "ha-control-3"]
@@ -329,15 +328,14 @@ def test_status_ssh_and_kubeconfig(stack):
 
 
 def test_the_support_bundle_holds_journals_and_no_secret(stack):
-    leak = (
-        "tr -d '\\n' </etc/kubernetes/pki/ca.key | systemd-cat -t kubelet; echo abcdef.0123456789abcdef | systemd-cat"
-    )
-    stack.ssh(CONTROLLERS[0], leak)
-    stack.kubewright("support-bundle", "--output", "support.tar.gz")
-    with tarfile.open(stack.folder / "support.tar.gz") as bundle:
-        texts = {member.name: bundle.extractfile(member).read().decode() for member in bundle}
-    assert "[redacted]" in texts[f"{CONTROLLERS[0]}/journal.txt"]
-    assert WORKER in texts["cluster/nodes.txt"]
+    leak = "cd /etc/kubernetes; base64 -w0 pki/sa.key; echo; sed -n 2p pki/ca.key; grep -i '\"secret\"' encryption.yaml"
+    stack.ssh(CONTROLLERS[0], f"({leak}; echo abcdef.0123456789abcdef) | systemd-cat -t {leaks.PLANTED}")
+    secrets = leaks.Secrets.of(stack)
+    assert secrets.found_in({"": stack.ssh(CONTROLLERS[0], f"journalctl --sync; journalctl -at {leaks.PLANTED}")})
+    texts = leaks.in_a_support_bundle(stack)
+    assert "[redacted]" in texts[f"bundle/{CONTROLLERS[0]}/journal.txt"]
+    assert WORKER in texts["bundle/cluster/nodes.txt"]
+    assert secrets.found_in(texts) == []
     assert not SECRET.findall("".join(texts.values()))
 
 

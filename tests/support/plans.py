@@ -75,6 +75,7 @@ def up_as_planned(stack):
     report = json.loads(done.stdout)
     assert report["result"] != "error" and done.returncode == EXIT_CODES[report["result"]], done.stdout + done.stderr
     assert not SECRET.search(done.stdout)
+    stack.printed += done.stdout + done.stderr  # For the search for secrets.
     before = survey(stack)
     said = stack.up()
     compare(report, before, survey(stack))

@@ -17,6 +17,7 @@ import yaml
 
 from kubewright.live.stack import LiveCluster
 from kubewright.local.site import Site
+from tests.support import leaks
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
@@ -114,6 +115,7 @@ class Stack:
         assert done.returncode, done.stdout
         assert "Traceback" not in done.stdout, done.stdout
         assert not SECRET.search(done.stdout)
+        assert leaks.Secrets.of(self).found_in({verb: done.stdout}) == []
         return done.stdout.partition("Diagnostics:")[2]
 
     @contextlib.contextmanager
