@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from kubewright.cli import options
-from kubewright.live import backups
+from kubewright.live import backups, saved_state
 from kubewright.live.stack import LiveCluster
 
 
@@ -15,14 +15,22 @@ from kubewright.live.stack import LiveCluster
 @options.as_json
 @options.on_a_stack
 def command(cluster: LiveCluster, file: Path | None, as_json: bool) -> None:
-    """Take an etcd snapshot now, and fetch it to FILE.
+    """Take an etcd snapshot now, and fetch it to FILE, with the encrypted state in FILE.state.json.
 
-    By default that is NAME-TIME.db, after the cluster.
+    By default FILE is NAME-TIME.db, after the cluster. Without quorum, one member that answers is enough.
     """
     file = file or Path(f"{cluster.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db")
-    if file.exists():
-        raise click.UsageError(f"{file} exists; a backup never replaces another, so choose a new name")
+    state = saved_state.beside(file)
+    for each in (file, state):
+        if each.exists():
+            raise click.UsageError(f"{each} exists; a backup never replaces another, so choose a new name")
     click.echo(f"Taking a snapshot of {cluster.name}...", err=True)
-    node = backups.fetch(cluster, file)
-    text = f"Wrote {file}, verified, from {node}. Restoring it needs this stack's state too."
-    options.show(as_json, {"file": str(file), "bytes": file.stat().st_size, "node": node}, text)
+    taken = backups.fetch(cluster, file)
+    for warning in taken.warnings:
+        click.echo(warning, err=True)
+    result = {"file": str(file), "bytes": file.stat().st_size, "node": taken.node}
+    text = (
+        f"Wrote {file}, verified, from {taken.node}, and the encrypted state to {state}.\n"
+        "With the stack's passphrase, the two are enough to build the cluster again."
+    )
+    options.show(as_json, {**result, "state": str(state), "quorum": taken.quorum}, text)

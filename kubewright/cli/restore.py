@@ -5,23 +5,60 @@ from pathlib import Path
 
 import click
 
+from kubewright import snapshot
 from kubewright.cli import options
-from kubewright.live import backups
-from kubewright.live.stack import LiveCluster
+from kubewright.errors import Failure
+from kubewright.live import backups, rebuild
+from kubewright.live.saved_state import State
+
+A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("restore")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=A_FILE)
 @click.option("--yes", is_flag=True, help="Show no preview, and do not ask.")
 @click.option("--earlier-key", is_flag=True, help="The cluster file is set back to the snapshot's encryption key.")
-@options.on_a_stack
-def command(cluster: LiveCluster, file: Path, yes: bool, earlier_key: bool) -> None:
+@click.option("--state", "state_file", type=A_FILE, help="For an empty stack: the saved state, if not FILE.state.json.")
+@click.option(
+    "--stack",
+    "-s",
+    metavar="NAME",
+    shell_complete=options.stack_names,
+    help="The Pulumi stack, if not the selected one.",
+)
+@click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+def command(
+    file: Path, yes: bool, earlier_key: bool, state_file: Path | None, stack: str | None, cluster: str | None
+) -> None:
     """Found etcd anew from a snapshot, in one `pulumi up`.
 
     First give each lost machine a new one with its pool's `replace`. Servers that were deleted need none.
+
+    A stack that is empty or gone gets the cluster's id, CAs and keys back from the saved state, and new machines.
     """
-    backups.check(cluster, file, earlier_key)
-    click.echo(f"{cluster.name} will lose every change since {file} was taken.", err=True)
-    if status := backups.restore(cluster, file, ask=not yes):
+    content = snapshot.read(file)
+
+    def owner_in(state: State) -> str:
+        for owner, name in state.clusters.items():
+            if owner in content.owners and cluster in (None, name):
+                backups.check_keys(file, content, state.memory(owner), earlier_key)
+                return owner
+        raise Failure(
+            f"{file} is another cluster's, whose keys this stack lacks; "
+            "select that cluster's stack, or destroy this one to make room for it"
+        )
+
+    state = rebuild.present_state(stack)
+    if state and state.clusters:
+        owner = owner_in(state)
+        if not rebuild.is_whole(state, owner):  # Pulumi would make anew the CAs that are gone.
+            raise Failure("the stack holds only a part of this cluster; run `pulumi destroy`, and then restore again")
+        click.echo(f"The cluster will lose every change since {file} was taken.", err=True)
+    else:
+        state_file, saved = rebuild.find_state(file, content.owners, state_file)
+        owner = owner_in(saved)
+        stack, state = rebuild.bring_back(saved.keys_of(owner), stack, state), saved.keys_of(owner)
+        click.echo(f"The stack {stack} has the cluster's id, CAs and keys back, from {state_file}.", err=True)
+    if status := backups.restore(stack, state.memory(owner), file, content, ask=not yes):
         click.echo("The restore did not finish. Mend the cause above, and run the same command again.", err=True)
     sys.exit(status)

@@ -1,4 +1,4 @@
-"""Fetching a snapshot, and building the control plane anew from one."""
+"""Fetching a backup, and building the control plane anew from one."""
 
 import json
 import os
@@ -8,50 +8,61 @@ import time
 from pathlib import Path
 
 from kubewright import snapshot
-from kubewright.artifacts.cache import file_digest, replacing
+from kubewright.artifacts.cache import file_digest
 from kubewright.errors import Failure
+from kubewright.live import saved_state
+from kubewright.live.saved_state import State
 from kubewright.live.stack import LiveCluster, pulumi_command
-from kubewright.remote import members
+from kubewright.memory import Memory
+from kubewright.remote import snapshots
 
 #: More revisions than any cluster makes in a second.
 REVISIONS_A_SECOND = 10_000
 
 
-def fetch(cluster: LiveCluster, file: Path) -> str:
-    """Returns the member that took it."""
-    nodes = cluster.etcd_members
-    login = cluster.login(next(iter(cluster.targets)))
-    with members.answering([cluster.targets[node] for node in nodes], login, "backup", "manual") as (shell, path):
-        if path is None:
-            raise Failure(f"etcd has not started on {shell.name}; finish the stack with `pulumi up`")
-        with replacing(file) as draft:
-            draft.touch(mode=0o600)
-            shell.download(path, draft)
-            snapshot.check(draft, cluster.id)
-        return shell.name
+def fetch(cluster: LiveCluster, file: Path) -> snapshots.Taken:
+    """Writes a snapshot to `file`, and the encrypted state beside it."""
+    members = [cluster.targets[node] for node in cluster.etcd_members]
+    try:
+        taken = snapshots.take(members, cluster.login(next(iter(cluster.targets))), file, cluster.id)
+        # Afterwards, so that it holds every key that the snapshot needs.
+        State.of_stack(cluster.stack).write(saved_state.beside(file), cluster.id)
+    except OSError as error:
+        raise Failure(f"cannot write {file}: {error.strerror}; choose another place") from None
+    return taken
 
 
-def check(cluster: LiveCluster, file: Path, any_key: bool) -> None:
-    used = snapshot.check(file, cluster.id)
-    present = int((cluster.memory.arguments("reencrypt") or {"key": "key1"})["key"].removeprefix("key"))
-    if used and present not in used and not any_key:
+def check_keys(file: Path, content: snapshot.Content, memory: Memory, any_key: bool) -> None:
+    if not content.keys:
+        return
+    needed = max(content.keys)
+    if memory.outputs(f"encryption-{needed}") is None:
+        raise Failure(
+            f"{file} needs generation {needed} of the encryption key, which the state lacks; "
+            "restore it into an empty stack, with a state that was saved after that rotation"
+        )
+    present = int((memory.arguments("reencrypt") or {"key": "key1"})["key"].removeprefix("key"))
+    if needed < present and not any_key:
         raise Failure(
             f"{file} is from before the encryption key was rotated; set `rotation.encryption_key` to "
-            f"{{generation: {max(used)}}} in the cluster file, and restore with --earlier-key"
+            f"{{generation: {needed}}} in the cluster file, and restore with --earlier-key"
         )
 
 
-def restore(cluster: LiveCluster, file: Path, ask: bool) -> int:
+def restore(stack: str | None, memory: Memory, file: Path, content: snapshot.Content, ask: bool) -> int:
     """With `ask`, Pulumi shows its preview and asks. Returns its status."""
+    assert memory.cluster_id
     order = snapshot.Order(
         file=str(file.resolve()),
         sha256=file_digest(file),
-        token=f"{cluster.id}-{secrets.token_hex(4)}",
+        owner=memory.cluster_id,
+        key=max(content.keys, default=None),
+        token=f"{memory.cluster_id}-{secrets.token_hex(4)}",
         # By the clock, so that a second restore of one snapshot lands past all that followed the first.
         revision_bump=str(int(time.time()) * REVISIONS_A_SECOND),
     )
-    in_cloud = cluster.arguments("founding")["settings"]["the back end"] == "openstack"
+    in_cloud = any(held["type"].startswith("openstack:") for held in memory.resources.values())
     command = pulumi_command(
-        cluster.stack, "up", *([] if ask else ["--yes", "--skip-preview"]), *(["--refresh"] if in_cloud else [])
+        stack, "up", *([] if ask else ["--yes", "--skip-preview"]), *(["--refresh"] if in_cloud else [])
     )
     return subprocess.call(command, env=os.environ | {snapshot.ORDER: json.dumps(order)})

@@ -10,6 +10,12 @@ from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 
 
+def in_short(failure: Failure) -> list[str]:
+    """What was seen, and the last line of the evidence."""
+    lines = str(failure).splitlines()
+    return lines[:1] + [line for line in lines if "  | " in line][-1:]
+
+
 @contextlib.contextmanager
 def answering(
     members: Sequence[Target], login: Mapping[str, Any], *command: str, arguments: Any = None
@@ -21,9 +27,7 @@ def answering(
             try:
                 answer = shell.connect(patience=0).agent(*command, arguments=arguments)
             except Failure as failure:
-                seen += (
-                    str(failure).splitlines()[:1] + [line for line in str(failure).splitlines() if "  | " in line][-1:]
-                )
+                seen += in_short(failure)
                 continue
             yield shell, answer
             return

@@ -1,16 +1,20 @@
-"""The snapshots that etcd members keep on their disks."""
+"""Getting snapshots off etcd members: new ones, and those that they keep on their disks."""
 
 import contextlib
+import json
+import secrets
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kubewright import layout
+from kubewright import layout, snapshot
 from kubewright.artifacts.cache import file_digest, replacing
 from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
+from kubewright.remote import members as any_member
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 
@@ -26,6 +30,79 @@ class Stored:
     #: By path in the folder.
     sizes: dict[str, int]
     free_bytes: int
+
+
+@dataclass(frozen=True)
+class Taken:
+    node: str
+    #: False if it is one member's own data, which may lag.
+    quorum: bool
+    warnings: list[str]
+
+
+def take(
+    members: Sequence[Target], login: Mapping[str, Any], file: Path, owner: str, occasion: str = "manual"
+) -> Taken:
+    """Takes a snapshot and fetches it. One member whose disk can be read is enough."""
+    if not members:
+        raise Failure("etcd has not started; finish the stack with `pulumi up`")
+    with replacing(file) as draft:
+        draft.touch(mode=0o600)
+        taken, why = None, ""
+        try:
+            with any_member.answering(members, login, "backup", occasion) as (shell, path):
+                if path is not None:
+                    shell.download(path, draft)
+                    taken = Taken(shell.name, True, [])
+        except Diagnosis as found:
+            why = found.evidence
+        taken = taken or _from_survivor(members, login, draft, why)
+        if owner not in snapshot.read(draft).owners:
+            raise Failure(f"etcd on {taken.node} does not hold the cluster yet; finish the stack with `pulumi up`")
+    return taken
+
+
+def _from_survivor(members: Sequence[Target], login: Mapping[str, Any], file: Path, why: str) -> Taken:
+    # By this ending the agent knows what a killed run has left.
+    path = f"{FOLDER}/survivor-{secrets.token_hex(4)}.unverified"
+    copies: dict[Shell, dict[str, str]] = {}
+    seen: list[str] = []
+
+    def remove(shell: Shell) -> None:
+        with contextlib.suppress(Failure):
+            shell.run("rm", "-f", path, f"{path}.part")
+
+    def copy(shell: Shell) -> None:
+        try:
+            shell.connect(patience=0)
+            opened.callback(remove, shell)
+            if said := dict(shell.script("survivor.sh", path)):
+                copies[shell] = said
+            else:
+                seen.append(f"{shell.name}: etcd has not started")
+        except Failure as failure:
+            seen.extend(any_member.in_short(failure))
+
+    with contextlib.ExitStack() as opened, ThreadPoolExecutor() as pool:
+        list(pool.map(copy, [opened.enter_context(Shell(member, login)) for member in members]))
+        if not copies:
+            raise Diagnosis(
+                "etcd",
+                "no-etcd-member",
+                "no member's data could be copied",
+                fix="start one member's machine, and try again",
+                evidence="\n".join(sorted(seen)),
+            )
+        newest = max(copies, key=lambda shell: json.loads(copies[shell]["status"])["revision"])
+        newest.download(path, file)
+    snapshot.add_hash(file)
+    warnings = [f"No member could store a snapshot in the usual way:\n{why}"] if why else []
+    if not (quorum := "quorum" in copies[newest]):
+        warnings.append(
+            f"etcd has no quorum. This is the data of {newest.name}, the most advanced member that answers. "
+            "It may lag behind what the other members last wrote."
+        )
+    return Taken(newest.name, quorum, warnings)
 
 
 def stored(shell: Shell) -> Stored:

@@ -7,7 +7,7 @@ from kubewright.remote import members, roster
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any] | None:
-    if snapshot.ordered():
+    if snapshot.ordered_for(arguments["owner"]):
         return None
     with members.answering(roster.etcd_members(arguments["owner"]), secrets, "backup", "upgrade") as (shell, file):
         return {"node": shell.name, "file": file}

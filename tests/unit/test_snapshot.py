@@ -42,3 +42,11 @@ def test_only_the_variable_orders_a_restore(monkeypatch):
     assert snapshot.ordered() is None
     monkeypatch.setenv(snapshot.ORDER, '{"token": "t"}')
     assert snapshot.ordered() == {"token": "t"}
+
+
+def test_a_copy_of_a_database_becomes_a_snapshot_and_a_snapshot_stays_one(tmp_path):
+    file, database = tmp_path / "db", DATA.ljust(4096, b"\0")
+    file.write_bytes(database)
+    for _ in range(2):
+        snapshot.add_hash(file)
+        assert file.read_bytes() == database + hashlib.sha256(database).digest()

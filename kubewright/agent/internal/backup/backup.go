@@ -25,6 +25,7 @@ const (
 	Folder       = "/var/lib/kubewright/backups"
 	settingsFile = "/etc/kubewright/backups.json"
 	loginFile    = "/etc/kubewright/backups-login.json"
+	bucketFix    = "check `backups.s3` and its keys, and `trusted_cas` if the server's CA is private"
 	deadline     = 25 * time.Minute
 )
 
@@ -48,7 +49,7 @@ func Main(ctx context.Context, args []string) error {
 		return err
 	}
 	occasion := args[0] + "-"
-	file := filepath.Join(Folder, occasion+time.Now().UTC().Format("20060102T150405.000Z")+".db")
+	file := filepath.Join(Folder, occasion+now()+".db")
 	if err := save(ctx, file); err != nil {
 		return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
 			Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
@@ -63,10 +64,37 @@ func Main(ctx context.Context, args []string) error {
 		}
 		if err != nil {
 			return &fault.Fault{Code: "backup-not-stored", Seen: fmt.Sprintf("%s is on this node, but not in the bucket %s", file, wanted.S3.Bucket),
-				Evidence: []string{err.Error()}, Fix: "check `backups.s3` and its keys, and `trusted_cas` if the server's CA is private"}
+				Evidence: []string{err.Error()}, Fix: bucketFix}
 		}
 	}
 	return relay.Answer(file)
+}
+
+func now() string { return time.Now().UTC().Format("20060102T150405.000Z") }
+
+// State passes the stack's encrypted state from stdin to the bucket. It never touches this node's disk.
+func State(ctx context.Context, _ []string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	wanted := settings{}
+	if err := disk.LoadFile(settingsFile, &wanted); err != nil {
+		return err
+	}
+	if wanted.S3 == nil || etcd.Token() == "" {
+		return errors.New("this node has no bucket, or is no etcd member")
+	}
+	state, err := io.ReadAll(os.Stdin)
+	if err == nil {
+		err = wanted.S3.logIn()
+	}
+	if err == nil {
+		err = wanted.S3.putState(ctx, etcd.Token(), now()+".state.json", state)
+	}
+	if err != nil {
+		return &fault.Fault{Code: "backup-not-stored", Seen: "the encrypted state is not in the bucket " + wanted.S3.Bucket,
+			Evidence: []string{err.Error()}, Fix: bucketFix}
+	}
+	return nil
 }
 
 // prune keeps the newest of an occasion. Those that a leaving member handed over go one by one, as they would have

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"encoding/xml"
 	"fmt"
@@ -45,6 +46,13 @@ func (b *bucket) logIn() error {
 func (b *bucket) prefix(token string) string {
 	folder, node := filepath.Split(strings.TrimSuffix(b.Folder, "/"))
 	return folder + token + "/" + node + "/"
+}
+
+// putState stores the encrypted state beside the members' folders. None is ever pruned: they are small and few.
+func (b *bucket) putState(ctx context.Context, token, name string, state []byte) error {
+	key := filepath.Join(b.prefix(token), "..", name)
+	_, err := b.call(ctx, http.MethodPut, key, nil, io.NewSectionReader(bytes.NewReader(state), 0, int64(len(state))), disk.Sum(state))
+	return err
 }
 
 // keep uploads the file, sees that the bucket lists it whole, and only then removes older ones.

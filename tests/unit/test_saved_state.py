@@ -1,0 +1,176 @@
+"""Saving a stack's state, and bringing a cluster's keys back from it. A dictionary stands in for the back end."""
+
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from kubewright import snapshot
+from kubewright.cli.restore import command as restore
+from kubewright.errors import Failure
+from kubewright.live import last_backup, rebuild, saved_state
+from kubewright.live.saved_state import CLUSTER, PKI, State
+
+OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
+
+
+def state_of(owner, stack="prod", project="kubewright", without=()):
+    listed = {}
+
+    def add(name, kind, parent=None, after=(), **outputs):
+        custom = kind.startswith(("tls:", "command:", "pulumi:providers:"))
+        each = {"urn": f"urn:pulumi:{stack}::{project}::{kind}::{name}", "type": kind, "custom": custom, "id": name}
+        each |= {"outputs": outputs, "protect": True, "dependencies": [listed[other]["urn"] for other in after]}
+        if parent:
+            each["parent"] = listed[parent]["urn"]
+        if kind.startswith("tls:"):
+            each["provider"] = f"{listed['default']['urn']}::default"
+        listed[name] = each
+
+    key, step = "tls:index/privateKey:PrivateKey", "command:local:Command"
+    add("root", "pulumi:pulumi:Stack", kubeconfig="of machines that are gone")
+    add("default", "pulumi:providers:tls")
+    add("cluster", CLUSTER, "root")
+    add("cluster/lifetime", step, "cluster")
+    add("cluster/identity", key, "cluster", ["cluster/lifetime"], publicKeyFingerprintMd5=owner)
+    add("cluster/pki", PKI, "cluster")
+    add("cluster/encryption-1", key, "cluster/pki")
+    add("cluster/any-leaf-key", key, "cluster/pki", ["cluster/identity"])
+    add("cluster/machines", "kubewright:index:LocalMachines", "cluster")
+    add("cluster/a/first-host-key", key, "cluster/machines")
+    add("cluster/founding", step, "cluster", stdin="the login", environment={"KUBEWRIGHT_STEP": "{}"})
+    add("users-own", key, "root")
+    for name in last_backup.STEPS:
+        add(f"cluster/{name}", step, "cluster")
+    resources = [each for name, each in listed.items() if name not in without]
+    return {"version": 3, "deployment": {"resources": resources, "pending_operations": [{}]}}
+
+
+def write_snapshot(name, key=1):
+    data = f"\0k8s:enc:secretbox:v1:key{key}:\0{snapshot.owner_mark(OWNER)}\0".encode()
+    Path(name).write_bytes(data + hashlib.sha256(data).digest())
+
+
+@pytest.fixture
+def stacks(tmp_path, monkeypatch):
+    held = {}
+
+    def pulumi(stack, *arguments, stdin=""):
+        match arguments[1]:
+            case "ls":
+                return json.dumps([{"name": name, "current": False} for name in held])
+            case "init":
+                held[arguments[2]] = {"deployment": None}
+            case "import":
+                held[stack] = json.loads(stdin)
+            case "export" if stack in held:
+                return json.dumps(held[stack])
+            case _:
+                raise Failure(f"no stack named {stack}")
+
+    for module in (saved_state, rebuild):
+        monkeypatch.setattr(module, "pulumi", pulumi)
+    monkeypatch.setattr("kubewright.live.backups.pulumi_command", lambda *words: words)
+    monkeypatch.setattr(subprocess, "call", lambda *_, **__: 0)
+    monkeypatch.setenv("KUBEWRIGHT_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("PULUMI_STACK", raising=False)
+    monkeypatch.chdir(tmp_path)
+    Path("Pulumi.yaml").write_text("name: kubewright")
+    write_snapshot("a.db")
+    Path("a.db.state.json").write_text(json.dumps(state_of(OWNER)))
+    return held
+
+
+def run(*arguments):
+    return CliRunner().invoke(restore, ["--yes", *arguments], catch_exceptions=False)
+
+
+def save(step, stack="prod"):
+    return list(last_backup.save(step, OWNER, "prod", stack, {}))
+
+
+def test_only_the_keys_and_what_they_need_come_back(stacks):
+    assert run("a.db").exit_code == 0
+    back = {urn.rpartition("::")[2]: each for urn, each in State(stacks["prod"]).resources.items()}
+    own = ["identity", "pki", "encryption-1", "any-leaf-key", "founding"]
+    assert list(back) == ["root", "default", "cluster", *(f"cluster/{name}" for name in own)]
+    assert back["cluster/identity"]["dependencies"] == [] != back["cluster/any-leaf-key"]["dependencies"]
+    assert not any(word in json.dumps(stacks) for word in ("protect", "pending", "the login", "that are gone"))
+
+
+@pytest.mark.parametrize(
+    ("present", "stack", "said"),
+    [
+        (state_of(OTHER), "prod", "is another cluster's"),
+        (state_of(OWNER, without=["cluster/identity"]), "prod", "never overwrites a state"),
+        (state_of(OWNER, without=["cluster/founding"]), "prod", "only a part of this cluster"),
+        (state_of(OTHER), None, "never overwrites a state"),
+        (state_of(OWNER), "copy", "cannot go into copy"),
+    ],
+)
+def test_no_stack_is_overwritten_and_no_cluster_doubled(stacks, present, stack, said):
+    stacks["prod"] = present
+    with pytest.raises(Failure, match=said):
+        run("a.db", *(["--stack", stack] if stack else []))
+    assert stacks == {"prod": present}
+
+
+@pytest.mark.parametrize(
+    ("state", "key", "said"),
+    [
+        (state_of(OTHER), 1, "the state of another cluster"),
+        (state_of(OWNER), 2, "needs generation 2 of the encryption key"),
+        (state_of(OWNER, project="other"), 1, "of the Pulumi project other"),
+        ([], 1, "is damaged"),
+        ({"deployment": {"resources": [{}]}}, 1, "is damaged"),
+    ],
+)
+def test_a_state_that_does_not_fit_changes_nothing(stacks, state, key, said):
+    write_snapshot("a.db", key)
+    Path("other.json").write_text(json.dumps(state))
+    with pytest.raises(Failure, match=said):
+        run("a.db", "--state", "other.json")
+    assert not stacks
+
+
+def test_a_snapshot_from_the_bucket_finds_the_state_that_the_destroy_saved(stacks):
+    write_snapshot("scheduled.db")
+    with pytest.raises(Failure, match="--state"):
+        run("scheduled.db")
+    stacks["prod"] = state_of(OWNER)
+    save(last_backup.STEPS[-1])
+    stacks.clear()
+    assert run("scheduled.db").exit_code == 0 and OWNER in State(stacks["prod"]).clusters
+
+
+def test_a_half_built_stack_is_saved_once(stacks):
+    keys, data, last = last_backup.STEPS
+    stacks["prod"] = state_of(OWNER, without=[f"cluster/{last}"])
+    saved, no_snapshot = save(data)
+    assert State.read(Path(saved.split()[-1])).exported == stacks["prod"] and "has not started" in no_snapshot
+    assert save(keys) == []
+
+
+def test_a_key_that_an_earlier_release_recorded_in_clear_is_not_saved(stacks):
+    key = "-----BEGIN PRIVATE KEY-----\n" + "aB3" * 30
+    stacks["prod"] = state_of(OWNER)
+    stacks["prod"]["deployment"]["resources"][-1]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": json.dumps([key])}}
+    file = Path(save(last_backup.STEPS[-1])[0].split()[-1])
+    assert "PRIVATE KEY" not in file.read_text() and rebuild.is_whole(State.read(file), OWNER)
+
+
+def test_a_renamed_stack_is_found_by_its_cluster(stacks):
+    stacks |= {"prod": state_of(OTHER), "new": state_of(OWNER, "new")}
+    assert State.read(Path(save(last_backup.STEPS[-1])[0].split()[-1])).exported == stacks["new"]
+
+
+def test_a_destroy_that_cannot_save_the_state_stops_and_says_how_to_go_on(stacks, monkeypatch):
+    stacks["prod"] = state_of(OWNER)
+    Path("home").touch()
+    with pytest.raises(Failure, match=last_backup.SKIP):
+        save(last_backup.STEPS[-1])
+    monkeypatch.setenv(last_backup.SKIP, "1")
+    assert save(last_backup.STEPS[-1]) == []
