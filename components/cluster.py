@@ -7,11 +7,11 @@ from typing import Any
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import guards, layout, order, rotation, snapshot
+from kubewright import guards, layout, order, restore_guards, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.addons import own
 from kubewright.artifacts import catalog
-from kubewright.components import exposed, lifetime, overhead, removals, settings
+from kubewright.components import backups, exposed, lifetime, overhead, removals, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -90,7 +90,7 @@ class Cluster(pulumi.ComponentResource):
         infrastructure = _machines(ctx, child)
         done = {(node, kind) for kind in ("etcd", "control-plane", "join") for node in memory.steps(kind)}
         replaced = {node for node, _ in done if node in infrastructure.replaced}
-        if snapshot.ordered():  # The control plane is built anew, all at once.
+        if snapshot.ordered_for(memory.cluster_id):  # The control plane is built anew, all at once.
             workers = {node.name for node in spec.nodes if node.role == "worker"}
             done, replaced = {step for step in done if step[0] in workers}, replaced & workers
         else:
@@ -122,7 +122,8 @@ class Cluster(pulumi.ComponentResource):
         installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
         last += installed if spec.addons.network_policy else []
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
-        protection.make(ctx, infrastructure.before_destroy([recorded]), child)
+        saved = backups.off_cluster(ground, pki, approval, recorded, child)
+        protection.make(ctx, infrastructure.before_destroy([saved]), child)
         turns.settle(order.waits(spec, done, etcd.founders, replaced, guards.upgrading(spec, _running(memory))))
 
         self.kubeconfig = pulumi.Output.all(
@@ -171,9 +172,11 @@ def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
 def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
     yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
     yield guards.role_changes(spec, memory.steps("leave"))
+    yield restore_guards.refusals(spec, memory)
     yield guards.etcd_skew(catalog.VERSIONS["etcd"], _etcd_versions(memory))
-    if snapshot.ordered():  # A snapshot may need an earlier version or encryption key.
-        yield guards.protected_restore(spec)
+    if snapshot.ordered_for(memory.cluster_id):  # A snapshot may need an earlier version or encryption key.
+        if memory.steps("etcd"):  # A cluster that is built again has no data to discard.
+            yield guards.protected_restore(spec)
         return
     yield guards.version_skew(spec, _running(memory))
     if proof := memory.arguments("proof"):

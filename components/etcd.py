@@ -19,7 +19,7 @@ class Etcd(pulumi.ComponentResource):
     def __init__(self, ground: Ground, replaced: Collection[str], opts: pulumi.ResourceOptions) -> None:
         ctx, members = ground.ctx, ground.ctx.spec.etcd_members
         super().__init__("kubewright:index:Etcd", ctx.name("etcd"), None, opts)
-        order = snapshot.ordered()
+        order = snapshot.ordered_for(ctx.memory.cluster_id)
         recorded = None if order else ctx.memory.arguments("founding")
         founding: dict[str, Any] = recorded or {
             "founders": {node.name: {"address": ground.address(node), "mark": ground.mark(node)} for node in members},

@@ -1,17 +1,12 @@
 """Steps that an earlier release recorded with a private key in clear."""
 
-import functools
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
 from kubewright import private_keys
-from kubewright.memory import ARGUMENTS, HEADING, Memory
-
-#: Nodes have most files in common.
-_line_of = functools.cache(private_keys.line_of)
+from kubewright.memory import Memory
 
 
 def hide_old_keys(memory: Memory, prefix: str) -> pulumi.ResourceTransformation:
@@ -19,7 +14,7 @@ def hide_old_keys(memory: Memory, prefix: str) -> pulumi.ResourceTransformation:
 
     def transform(made: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
         recorded = memory.outputs(made.name.removeprefix(prefix)) or {}
-        has_key = _has_key(recorded)
+        has_key = private_keys.in_step(recorded)
         if not has_key and recorded.get("update") != _as_without_update(recorded):
             return None
         # With every difference hidden, Pulumi prints all the old inputs. So one more differs, and then stays so.
@@ -33,12 +28,3 @@ def hide_old_keys(memory: Memory, prefix: str) -> pulumi.ResourceTransformation:
 def _as_without_update(inputs: Mapping[str, Any]) -> Any:
     """A Command with no `update` runs its `create` again, or nothing."""
     return inputs.get("create") or ": nothing to run"
-
-
-def _has_key(outputs: Mapping[str, Any]) -> bool:
-    if (files := str(outputs.get("stdin"))).startswith(HEADING):
-        groups = json.loads(files.removeprefix(HEADING))["groups"].values()
-        texts = (file.get("data") or "\n".join(file.get("lines", ())) for g in groups for file in g["files"].values())
-        return any(map(_line_of, texts))
-    arguments = (outputs.get("environment") or {}).get(ARGUMENTS, "{}")
-    return any(private_keys.within(json.loads(arguments)))

@@ -176,7 +176,7 @@ class Hosts(pulumi.ComponentResource):
             return
         roster.clear(cluster_id)
         memory = self._ctx.memory
-        if memory.outputs("rbac") is not None and not snapshot.ordered():
+        if memory.outputs("rbac") is not None and not snapshot.ordered_for(cluster_id):
             roster.mark_serving(cluster_id)
         for node in self._ctx.spec.nodes:
             if node.role != "worker" and (recorded := memory.arguments(f"{node.name}/leave")):

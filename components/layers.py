@@ -29,7 +29,7 @@ class Ground:
     @property
     def founding(self) -> pulumi.Input[str]:
         """Changes with a restore, after which all that writes to the cluster runs again."""
-        known = snapshot.ordered() or self.ctx.memory.arguments("founding")
+        known = snapshot.ordered_for(self.ctx.memory.cluster_id) or self.ctx.memory.arguments("founding")
         return known["token"] if known else self.ctx.cluster_id
 
     @property

@@ -16,6 +16,7 @@ from pathlib import Path
 from kubewright import phases
 from kubewright.artifacts.cache import replacing
 from kubewright.errors import Failure
+from kubewright.live import last_backup
 from kubewright.scaffold import programs, warm
 from kubewright.spec import Spec, load
 from toolchain import VENV, install, state
@@ -69,7 +70,10 @@ def down(stack: str = "local") -> None:
         return
     programs.require(programs.SSH)
     state.release_dead_locks(backend, stack)
-    if not _show(_way_to(spec) if spec else [], "destroy", "--stack", stack, "--suppress-outputs"):
+    through = _way_to(spec) if spec else []
+    os.environ["PATH"] = f"{VENV / 'bin'}{os.pathsep}{os.environ['PATH']}"  # Its `pulumi` knows the back end.
+    last_backup.save_where_no_step_does(stack, through)
+    if not _show(through, "destroy", "--stack", stack, "--suppress-outputs"):
         raise Failure(f"`pulumi destroy` did not finish. Fix the cause above, and run `{_make('down', stack)}` again.")
     _kubeconfig(stack).unlink(missing_ok=True)
 

@@ -20,7 +20,8 @@ LOCKS = Path(".kubewright/locks")
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    if snapshot.ordered():  # The control plane is built anew, and the snapshot decides which Nodes there are.
+    # The control plane is built anew, and the snapshot decides which Nodes there are.
+    if snapshot.ordered_for(arguments["owner"]):
         return
     owner, name = arguments["owner"], arguments["target"]["name"]
     unlisted = roster.NodeLimits(pool="", max_unavailable=1, drain_seconds=arguments["drain_seconds"])

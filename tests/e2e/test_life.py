@@ -178,12 +178,12 @@ def scheduled_snapshots_are_kept_on_the_node_and_in_s3(stack, company):
     stack.ssh(FIRST, "systemctl start kubewright-backup; systemctl start kubewright-backup")
 
     def both_hold_the_newest_two():
-        stored = {file.name for file in (company["storage"] / "buckets/etcd/life" / FIRST).glob("scheduled-*")}
+        stored = {file.name for file in (company["storage"] / "buckets/etcd/life").glob(f"*/{FIRST}/scheduled-*")}
         on_node = set(stack.ssh(FIRST, "cd /var/lib/kubewright/backups; ls scheduled-*.db").split())
         return len(stored) == 2 and stored == on_node
 
     eventually(both_hold_the_newest_two)
-    assert len(list((company["storage"] / "buckets/etcd/life" / SECOND).glob("scheduled-*"))) >= 1  # By its timer.
+    assert len(list((company["storage"] / "buckets/etcd/life").glob(f"*/{SECOND}/scheduled-*"))) >= 1  # By its timer.
     assert servers.S3_KEYS["S3_SECRET"] not in stack.printed + stack.run("pulumi", "stack", "export").stdout
 
 

@@ -247,6 +247,7 @@ def test_a_rotation_retires_the_keys_under_its_ca_and_no_others():
 def test_a_restore_to_an_earlier_encryption_key_keeps_the_later_one(monkeypatch):
     run = up(cluster_file("local", **at("drop", "encryption_key")))
     order = {"file": "first.db", "sha256": "0", "token": "again", "revision_bump": "1"}
+    order |= {"owner": run.arguments("founding")["owner"], "key": 1}
     with monkeypatch.context() as patch:
         patch.setenv(snapshot.ORDER, json.dumps(order))
         run = up(cluster_file("local"), after=run)

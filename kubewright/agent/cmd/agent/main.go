@@ -42,14 +42,15 @@ var daemons = map[string]command{
 
 // These change nothing that runs on this node, so any number may run at once.
 var queries = map[string]command{
-	"api":         relay.Main,
-	"etcd-check":  etcd.Check,
-	"etcd-leave":  etcd.Leave,
-	"inspect":     activate.Inspect,
-	"plan":        activate.Plan,
-	"backup":      backup.Main,
-	"rebooted":    activate.Rebooted,
-	"secret-keys": activate.SecretKeys,
+	"api":          relay.Main,
+	"etcd-check":   etcd.Check,
+	"etcd-leave":   etcd.Leave,
+	"inspect":      activate.Inspect,
+	"plan":         activate.Plan,
+	"backup":       backup.Main,
+	"backup-state": backup.State,
+	"rebooted":     activate.Rebooted,
+	"secret-keys":  activate.SecretKeys,
 }
 
 var steps = map[string]command{
