@@ -1,8 +1,10 @@
-"""The released code, as stored under tests/fixtures, for any `Stack` to run."""
+"""The releases under tests/fixtures: their code for any `Stack` to run, and what must last of their stacks."""
 
 import contextlib
 import hashlib
+import json
 import lzma
+import re
 import subprocess
 
 from kubewright.artifacts.cache import locked, replacing
@@ -12,6 +14,13 @@ from tests.support.stack import CHECKOUT
 #: By commit: the SHA-256 of `git archive COMMIT kubewright components`.
 RELEASES = {"1ff6d84": "ac7ab3fb48bea1e21ddb2737e1d3f3a739fd6498486bf713a396186149931c9a"}
 LATEST = list(RELEASES)[-1]
+#: Machines, etcd's members, the CAs and the keys that cannot be made again. A leaf's key may change.
+LASTING = re.compile(
+    r".+/(machine|contact|etcd|first-host-key)|founding|identity|first-login-key"
+    r"|(encryption|service-account|login-key)-\d+|[a-z-]+-ca-\d+(-key)?"
+)
+#: What a new release may narrow or renew in a cloud.
+RENEWABLE = (":SecGroupRule", ":ApplicationCredential")
 
 
 def stored(name, commit=LATEST):
@@ -45,3 +54,48 @@ def running(stack, commit=LATEST):
         del stack.env["PYTHONPATH"]
         if today is not None:
             stack.env["PYTHONPATH"] = today
+
+
+def unpack_stack(back_end, folder, commit=LATEST):
+    """Puts a stored stack's files there: state.json, config/ and what else it needs. Returns the stack's name."""
+    subprocess.run(["tar", "-x"], cwd=folder, input=stored(f"{back_end}.tar", commit), check=True)
+    return json.loads((folder / "state.json").read_text())["deployment"]["resources"][0]["urn"].split(":")[2]
+
+
+def lasting(state):
+    """By URN, the id of each resource of an exported state that no later release may replace or delete."""
+
+    def lasts(resource):
+        name = resource["urn"].rpartition("::cluster/")[2]
+        if resource["type"].startswith("openstack:"):
+            return not resource["type"].endswith(RENEWABLE)
+        return resource.get("custom") and bool(resource.get("inputs", {}).get("delete") or LASTING.fullmatch(name))
+
+    return {each["urn"]: each["id"] for each in json.loads(state)["deployment"]["resources"] if lasts(each)}
+
+
+def preview(stack):
+    flags = ["--json", "--show-sames", "--show-replacement-steps"]
+    done = stack.run("pulumi", "preview", *flags, check=False, merged=False)
+    printed = json.loads(done.stdout or "{}")
+    assert done.returncode == 0, (done.stderr, printed.get("diagnostics"))
+    return printed["steps"]
+
+
+def losses(stack, steps):
+    """What a preview's steps would replace or delete, of all that must last."""
+    kept = lasting(stack.state())
+    # A resource that was renamed with an alias has its old URN in its old state.
+    planned = [((step.get("oldState") or step)["urn"], step["op"]) for step in steps]
+    assert kept.keys() <= {urn for urn, _ in planned}
+    return {f"{op} {urn.rpartition('::')[2]}" for urn, op in planned if urn in kept and op not in ("same", "update")}
+
+
+def check_rolls(stack):
+    """`plan` shows no loss, and every node stays. Returns the nodes that change."""
+    done = stack.kubewright("plan", "--json", check=False)
+    assert done.returncode in (0, 3), done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    groups = [group for cluster in report["clusters"] for group in cluster["nodes"]]
+    assert report["data_loss"] == [] and {group["effect"]["action"] for group in groups} <= {"changed"}
+    return {name for group in groups for name in group["names"]}

@@ -1,0 +1,97 @@
+"""What each stored release made opens whole with today's code, on the real engine and with no cluster."""
+
+import contextlib
+import ctypes
+import io
+import json
+import subprocess
+import zipfile
+
+import pytest
+import yaml
+
+from kubewright.artifacts import catalog, store
+from kubewright.artifacts.sources import Sources
+from kubewright.scaffold import programs
+from tests.support import host, recorded_cloud, release, takeover
+from tests.support.stack import CHECKOUT, Stack
+from tests.unit.artifacts.releases import contents
+
+pytestmark = pytest.mark.parametrize("commit", release.RELEASES)
+each_back_end = pytest.mark.parametrize("back_end", ["local", "ssh", "openstack"])
+
+
+@pytest.fixture
+def opened(commit, tmp_path):
+    """Imports a stored stack. With no network but loopback, so that nothing dials the addresses of its machines."""
+    programs.require(programs.SSH | programs.CONTAINERS)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(host.inside("/proc/thread-self/ns/net"))  # For the way back.
+        assert ctypes.CDLL(None).unshare(host.CLONE_NEWNET) == 0, "these tests need root"
+        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+        def open_stack(back_end):
+            files, folder = tmp_path / f"{back_end}-files", tmp_path / back_end
+            files.mkdir()
+            name = release.unpack_stack(back_end, files, commit)
+            passphrase = CHECKOUT / "tests/fixtures" / commit / "passphrase"
+            env = {"PULUMI_CONFIG_PASSPHRASE_FILE": str(passphrase), "HOME": str(folder), "no_proxy": "127.0.0.1"}
+            if back_end == "openstack":
+                answers = json.loads((files / "cloud.json").read_text())
+                url, unanswered = cleanup.enter_context(recorded_cloud.serving(answers))
+                cleanup.callback(lambda: print("Not recorded:", unanswered))
+                env |= takeover.write_clouds(files / "clouds.yaml", "stored", url)
+            stack = Stack(folder, name, yaml.safe_load((files / f"config/{name}.yaml").read_text()), env)
+            release.unpack_stack(back_end, folder, commit)
+            stack.pulumi("stack", "import", "--file=state.json")
+            return stack
+
+        yield open_stack
+
+
+@each_back_end
+def test_nothing_that_must_last_is_replaced_and_the_plan_shows_what_rolls(opened, back_end, commit):
+    stack = opened(back_end)
+    kept = {urn.rpartition("::cluster/")[2] for urn in release.lasting(stack.state())}
+    nodes = {name.partition("/")[0] for name in kept if name.endswith("/leave")}
+    assert nodes and {"founding", "identity", "encryption-1", "root-ca-1", "root-ca-1-key"} <= kept
+    assert {f"{node}/{'server' if back_end == 'openstack' else 'machine'}" for node in nodes} <= kept
+
+    steps = release.preview(stack)
+    assert release.losses(stack, steps) == set()
+    updated = {step["urn"].rpartition("::cluster/")[2] for step in steps if step["op"] == "update"}
+    rolling = {node for node in nodes if updated & {f"{node}/{kind}" for kind in ("etcd", "control-plane", "join")}}
+    assert rolling <= release.check_rolls(stack)
+    if commit == "1ff6d84":  # Every node gets new defaults.
+        assert rolling == nodes
+
+
+def test_the_search_for_losses_finds_them(opened):
+    stack = opened("local")
+    stack.cluster["pools"]["work"]["replace"] = {"1": 1}
+    del stack.cluster["addons"]["manifests"]
+    stack.write(stack.cluster)
+    found = release.losses(stack, release.preview(stack))
+    assert {"replace cluster/stored-local-work-1/machine", "delete cluster/addon/manifests/removal"} <= found
+
+
+def test_the_snapshot_passes_the_checks_of_a_restore_with_its_own_stack_only(opened, commit, tmp_path):
+    file = tmp_path / "snapshot.db"
+    file.write_bytes(release.stored("snapshot.db", commit))
+    # Without --yes and a terminal, Pulumi stops once kubewright has accepted the snapshot.
+    said = opened("ssh").kubewright("restore", file, check=False).stderr
+    assert "stored-ssh will lose every change since" in said and "--yes" in said, said
+    assert "is another cluster's" in opened("local").kubewright("restore", file, check=False).stderr
+
+
+def test_the_bundle_gives_every_file_that_it_lists(commit, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBEWRIGHT_CACHE", str(tmp_path / "cache"))
+    content = release.stored("bundle.zip", commit)
+    (tmp_path / "stored.bundle").write_bytes(content)
+    members = json.loads(zipfile.ZipFile(io.BytesIO(content)).read("bundle.json"))["artifacts"]
+    programs_and_images = [each for each in members if each["arch"] != catalog.ANY]
+    assert {"agent", "etcd", "kubelet", "coredns-image"} <= {each["name"] for each in programs_and_images}
+    for each in programs_and_images:
+        artifact, arch = catalog.Artifact(each["name"], each["version"]), each["arch"]
+        found = contents(store.fetch(artifact, arch, Sources(bundle=tmp_path / "stored.bundle")))
+        assert found == {name: f"{name} of {artifact.directory} for {arch}".encode() for name in artifact.files}
