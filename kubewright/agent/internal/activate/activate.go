@@ -33,6 +33,9 @@ type request struct {
 	APIServers  []string `json:"api_servers"`
 	// Token is given only when the kubelet has no valid certificate.
 	Token string
+
+	// wasActive is set if the group has files to go back to.
+	wasActive bool
 }
 
 type group struct {
@@ -100,7 +103,7 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 		return errors.Join(err, useTimeServers(ctx, r.Group, from, to))
 	}
 	change := ctx
-	if from != nil {
+	if r.wasActive = from != nil; r.wasActive {
 		var cancel context.CancelFunc
 		change, cancel = context.WithTimeout(ctx, changeTime)
 		defer cancel()
@@ -263,13 +266,14 @@ func checkOf(unit string) health.Check {
 	return health.Running(unit)
 }
 
-// start starts the units together, and then proves each.
-func start(ctx context.Context, units ...string) error {
+func start(ctx context.Context, units ...string) error { return request{}.start(ctx, units...) }
+
+// start starts the units together, and then proves each. A first activation does not wait to see daemons stay up.
+func (r request) start(ctx context.Context, units ...string) error {
 	since := time.Now()
 	var renewed []string
 	for _, unit := range units {
-		// A first start has nothing to go back to, and need not wait.
-		if isAgent(unit) && stage.IsStale(unit) && systemd.Show(ctx, unit).State != "inactive" {
+		if r.wasActive && isAgent(unit) && stage.IsStale(unit) {
 			renewed = append(renewed, unit)
 		}
 		if stage.Start(ctx, unit) != nil {

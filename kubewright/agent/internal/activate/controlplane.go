@@ -31,7 +31,7 @@ func startEtcd(ctx context.Context, r request, files stage.Set) error {
 	if err := r.Etcd.Start(ctx); err != nil {
 		return err
 	}
-	return start(ctx, allBut(files, etcd.Unit)...)
+	return r.start(ctx, allBut(files, etcd.Unit)...)
 }
 
 // gateControlPlane keeps the last API server that serves from being restarted while others should be serving.
@@ -53,8 +53,8 @@ func startControlPlane(ctx context.Context, r request, files stage.Set) error {
 	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, "/health", 1); err != nil {
 		return etcd.BlamePeerPorts(ctx, r.EtcdServers, err)
 	}
-	if err := start(ctx, apiServer); err != nil {
+	if err := r.start(ctx, apiServer); err != nil {
 		return err
 	}
-	return start(ctx, allBut(files, apiServer)...)
+	return r.start(ctx, allBut(files, apiServer)...)
 }
