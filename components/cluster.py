@@ -124,6 +124,7 @@ class Cluster(pulumi.ComponentResource):
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
         saved = backups.off_cluster(ground, pki, approval, recorded, child)
         protection.make(ctx, infrastructure.before_destroy([saved]), child)
+        removals.only_after(ctx, protection.made)
         turns.settle(order.waits(spec, done, etcd.founders, replaced, guards.upgrading(spec, _running(memory))))
 
         self.kubeconfig = pulumi.Output.all(

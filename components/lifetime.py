@@ -21,16 +21,16 @@ class Protection:
     """A destroy that skips its preview deletes at once all that nothing depends on. So this depends on everything."""
 
     def __init__(self) -> None:
-        self._made: list[pulumi.Resource] = []
+        self.made: list[pulumi.Resource] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
         if isinstance(made.resource, pulumi.CustomResource):
-            self._made.append(made.resource)
+            self.made.append(made.resource)
 
     def make(self, ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
         """Call it last. The resource is always there, to be unprotected."""
         protect = ctx.spec.protect
-        guarded = pulumi.ResourceOptions(depends_on=list(self._made if protect else after), protect=protect or None)
+        guarded = pulumi.ResourceOptions(depends_on=list(self.made if protect else after), protect=protect or None)
         local_step(ctx.name("protection"), {"protect": protect}, opts.merge(guarded))
 
 

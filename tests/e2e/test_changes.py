@@ -69,30 +69,20 @@ def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     assert "Traceback" not in done.stdout
 
 
-def swap_third_for_a_fourth(cluster):
-    del cluster["pools"]["control"]["count"]
-    cluster["pools"]["control"]["nodes"] = ["1", "2", "4"]
-
-
-def test_a_member_stays_when_a_target_skips_its_successor(stack):
-    with stack.from_state(stack.state()), stack.for_a_moment() as cluster:
-        swap_third_for_a_fourth(cluster)
-        stack.write(cluster)
-        targets = [f"--target=**/{THIRD}/*", "--target-dependents"]
-        said = stack.pulumi("up", "--yes", "--skip-preview", *targets, check=False).stdout
-    assert "while trio-control-4 of the cluster file does not vote [successor-missing]" in said
-    assert checks.all_ready(stack)
-
-
-@pytest.mark.soak
-def test_a_member_stays_when_the_run_goes_on_without_its_successor(stack):
+@pytest.mark.parametrize("flags", [["--continue-on-error"], [f"--target=**/{THIRD}/*", "--target-dependents"]])
+def test_a_member_stays_while_its_successor_is_missing_whatever_the_flags(stack, flags):
+    stack.up()  # The engine fails on a target if the order of the other steps changes in the same run.
     with stack.for_a_moment() as cluster:
-        swap_third_for_a_fourth(cluster)
-        cluster["pools"]["control"]["before_join"] = "test $(hostname) != trio-control-4"
+        control = cluster["pools"]["control"]
+        del control["count"]
+        control |= {"nodes": ["1", "2", "4"], "before_join": "exit 1"}
         stack.write(cluster)
-        said = stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False).stdout
-    assert "[before-join-failed]" in said and stack.etcd()[1] == MEMBERS and stack.container(THIRD).running()
+        said = stack.pulumi("up", "--yes", "--skip-preview", *flags, check=False).stdout
+        assert f"{THIRD}: not removed, as a step of this run failed or was skipped" in said
+        said = stack.run_delete_step(f"{THIRD}/leave").stdout
+        assert "while trio-control-4 of the cluster file does not vote [successor-missing]" in said
     stack.up()
+    assert checks.all_ready(stack)
 
 
 @pytest.mark.soak

@@ -206,6 +206,13 @@ class Stack:
         identity = f"--cacert {pki}/ca.crt --cert {pki}/server.crt --key {pki}/server.key"
         return self.ssh(node, f"/opt/kubewright/bin/etcdctl {identity} {arguments} | tr -cd '[:print:]\\n'")
 
+    def run_delete_step(self, name):
+        """As the engine would, with what the state has stored."""
+        with self.live() as cluster:
+            stored = cluster.outputs(name)
+        variables = map("=".join, stored["environment"].items())
+        return self.run("env", *variables, "sh", "-c", stored["delete"], stdin=stored["stdin"], check=False)
+
     def etcd(self):
         """The etcd cluster's id, and its voting members."""
         listed = json.loads(self.etcdctl(self.nodes("control-plane")[0], "member list -w json"))

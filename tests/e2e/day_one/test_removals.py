@@ -47,12 +47,10 @@ def test_a_machine_that_the_state_lacks_is_given_up_by_name(stack):
 
 def test_a_leave_that_cannot_find_the_controllers_fails(stack, extra):
     """As it runs for a `destroy --target` in a fresh checkout, or when the folder goes during an `up`."""
-    with stack.live() as cluster:
-        stored = cluster.outputs(f"{extra[0]}/leave")
-    rosters, variables = stack.folder / ".kubewright/rosters", map("=".join, stored["environment"].items())
+    rosters = stack.folder / ".kubewright/rosters"
     shutil.move(rosters, stack.folder / "rosters")
     try:
-        done = stack.run("env", *variables, "sh", "-c", stored["delete"], stdin=stored["stdin"], check=False)
+        done = stack.run_delete_step(f"{extra[0]}/leave")
     finally:
         shutil.move(stack.folder / "rosters", rosters)
     assert done.returncode and "cannot find the controllers and did nothing" in done.stdout
