@@ -31,6 +31,7 @@ class Proof(pulumi.ComponentResource):
         self, endpoint: pulumi.Output[str], ca: pulumi.Output[str], after: Sequence[pulumi.Resource]
     ) -> pulumi.Resource:
         ground, ctx, spec = self._ground, self._ground.ctx, self._ground.ctx.spec
+        own_network = spec.network.plugin == "none"
         running = [
             [ground.mark(node), [ground.staging.digests(node, group) for group in groups_of(node)]]
             for node in spec.nodes
@@ -50,7 +51,9 @@ class Proof(pulumi.ComponentResource):
                 "controllers": [node.name for node in spec.controllers],
                 "image": catalog.image_name(catalog.artifact("probe-image", spec.kubernetes.version)),
                 "domain": spec.kubernetes.cluster_domain,
-                "policy": spec.addons.network_policy or spec.network.plugin in ("cilium", "calico"),
+                "policy": "probed" if own_network else "required",
+                # One of them may be what enforces policies.
+                **({"charts": sorted(spec.addons.charts)} if own_network else {}),
                 "endpoint": endpoint,
                 "ca": ca,
             },

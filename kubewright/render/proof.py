@@ -1,4 +1,4 @@
-"""The pods and the Service that prove a cluster."""
+"""The pods, the Service and the NetworkPolicy that prove a cluster."""
 
 from kubewright import layout
 from kubewright.render.dns import LOCKED_DOWN
@@ -7,12 +7,14 @@ from kubewright.render.rbac import Manifest
 LABEL = "kubewright.io/proof"
 #: Many full-size packets, so that a wrong MTU cannot pass.
 BYTES = 262144
+ALLOWED, DENIED = 8080, 8081
+NOT_DENIED = 3
 
 
-def objects(name: str, image: str, domain: str, server: str, client: str, denied: bool = False) -> list[Manifest]:
+def objects(name: str, image: str, domain: str, server: str, client: str) -> list[Manifest]:
     """The client comes last. It succeeds once it has fetched from the server by the Service's name.
 
-    With `denied`, what follows those: a policy that admits nobody to the server, and a client that must now fail.
+    It must also fail to connect to the server's other port, which the policy denies, or it exits with `NOT_DENIED`.
     """
 
     def metadata(part: str) -> Manifest:
@@ -37,14 +39,18 @@ def objects(name: str, image: str, domain: str, server: str, client: str, denied
         }
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata(part), "spec": spec}
 
-    url = f"http://{name}-service.{layout.NAMESPACE}.svc.{domain}./bytes/{BYTES}"
-    if denied:
-        everyone = {"podSelector": {"matchLabels": metadata("server")["labels"]}, "policyTypes": ["Ingress"]}
-        policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata("denial")}
-        return [{**policy, "spec": everyone}, pod("denied", client, "get", url, "2")]
-    service = {"selector": metadata("server")["labels"], "ports": [{"port": 80, "targetPort": 8080}]}
+    host = f"http://{name}-service.{layout.NAMESPACE}.svc.{domain}."
+    selector = metadata("server")["labels"]
+    ports = [{"name": f"port-{port}", "port": port} for port in (ALLOWED, DENIED)]
+    policy = {"podSelector": {"matchLabels": selector}, "ingress": [{"ports": [{"port": ALLOWED}]}]}
     return [
-        {"apiVersion": "v1", "kind": "Service", "metadata": metadata("service"), "spec": service},
-        pod("server", server, "serve"),
-        pod("client", client, "get", url, "22"),
+        {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata("policy"), "spec": policy},
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata("service"),
+            "spec": {"selector": selector, "ports": ports},
+        },
+        pod("server", server, "serve", f":{ALLOWED}", f":{DENIED}"),
+        pod("client", client, "denied", f"{host}:{DENIED}", f"{host}:{ALLOWED}/bytes/{BYTES}", "22"),
     ]

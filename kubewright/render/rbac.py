@@ -11,6 +11,8 @@ GROUP = "rbac.authorization.k8s.io"
 ADMINS = "kubewright:admins"
 APPROVER = "kubewright:approver"
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
+#: The ConfigMap that is all that nodes learn of NetworkPolicies, and of other nodes' pods.
+COMPILED_POLICIES = "network-policy.compiled"
 
 
 def rule(group: str, resources: Sequence[str], verbs: Sequence[str], **more: Sequence[str]) -> Manifest:
@@ -64,4 +66,22 @@ def objects(owner_mark: str) -> list[Manifest]:
         binding("kubewright:node-proxier", "system:node-proxier", _subject("Group", "system:nodes")),
         binding("kubewright:kubelet-api", "system:kubelet-api-admin", _subject("User", KUBELET_CLIENT)),
         binding(ADMINS, "cluster-admin", _subject("Group", ADMINS)),
+        *_network_policy(approver),
+    ]
+
+
+def _network_policy(controllers: Manifest) -> list[Manifest]:
+    compiler, enforcer, follow = "kubewright:policy-compiler", "kubewright:policy-enforcer", ["list", "watch"]
+    here, compiled = {"namespace": layout.NAMESPACE}, {"resourceNames": [COMPILED_POLICIES]}
+    return [
+        role(
+            compiler, [rule("", ["pods", "namespaces"], follow), rule("networking.k8s.io", ["networkpolicies"], follow)]
+        ),
+        binding(compiler, compiler, controllers),
+        role(
+            compiler, [rule("", ["configmaps"], ["create"]), rule("", ["configmaps"], ["update"], **compiled)], **here
+        ),
+        binding(compiler, compiler, controllers, **here),
+        role(enforcer, [rule("", ["configmaps"], follow, **compiled)], **here),
+        binding(enforcer, enforcer, _subject("Group", "system:nodes"), **here),
     ]

@@ -1,4 +1,4 @@
-"""Proves the cluster: every node Ready, and a pod that gets full-size packets from a Service on another node."""
+"""Proves the cluster: every node Ready, full-size packets from a Service on another node, and a policy that holds."""
 
 import secrets as random
 import ssl
@@ -11,13 +11,13 @@ from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
 from kubewright.remote.shell import Shell
-from kubewright.render import proof
+from kubewright.render import network_policy, proof
 from kubewright.render.rbac import Manifest
 from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
-POLICY_SECONDS = 10
 UNPROVEN = "the nodes are NotReady until you install a pod network, so no pod was run to prove the cluster"
+REFUSED = f"{network_policy.NOT_ENFORCED}, so the API refuses such objects; {network_policy.FIX}"
 CAUSES = {
     "dns:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or CoreDNS is down",
     "connect:": f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets, or kube-proxy is not working",
@@ -27,24 +27,35 @@ CAUSES = {
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
-        unproven = nodes.awaits_network(api, arguments)
-        for tries_left in () if unproven else (2, 1, 0):
-            try:
-                prove(api, arguments)
-                break
-            except Diagnosis as found:
-                # After the API was away, CoreDNS and kube-proxy take up to a minute to watch it again.
-                catching_up = "no such host" in found.evidence or snapshot.ordered()
-                if not (tries_left and catching_up):
-                    raise
+        warnings = smoke_test(api, arguments)
     with Shell(roster.etcd_members(arguments["owner"])[0], secrets) as shell:
         shell.connect().agent("etcd-check", arguments=arguments["etcd"])
-    return {
-        "warnings": [*([UNPROVEN] if unproven else []), *_endpoint_warnings(arguments["endpoint"], arguments["ca"])]
-    }
+    return {"warnings": [*warnings, *_endpoint_warnings(arguments["endpoint"], arguments["ca"])]}
 
 
-def prove(api: Api, arguments: dict[str, Any]) -> None:
+def smoke_test(api: Api, arguments: dict[str, Any]) -> list[str]:
+    """Returns warnings. On a network of the user's own, the API then refuses policies unless one held."""
+    unproven, enforced = nodes.awaits_network(api, arguments), False
+    for tries_left in () if unproven else (2, 1, 0):
+        try:
+            enforced = prove(api, arguments)
+            break
+        except Diagnosis as found:
+            # After the API was away, CoreDNS and kube-proxy take up to a minute to watch it again.
+            catching_up = "no such host" in found.evidence or snapshot.ordered()
+            if not (tries_left and catching_up):
+                raise
+    if arguments["policy"] == "probed":
+        for manifest in network_policy.refusal():
+            if enforced:
+                api.delete(path_of(manifest))
+            else:
+                api.apply(manifest)
+    return [*([UNPROVEN] if unproven else []), *([] if enforced else [REFUSED])]
+
+
+def prove(api: Api, arguments: dict[str, Any]) -> bool:
+    """Returns whether a NetworkPolicy held."""
     newest_first = sorted(
         _ready_nodes(api, arguments["nodes"]), key=lambda node: node["metadata"]["creationTimestamp"], reverse=True
     )
@@ -56,7 +67,7 @@ def prove(api: Api, arguments: dict[str, Any]) -> None:
     name = f"proof-{random.token_hex(3)}"
     objects = proof.objects(name, arguments["image"], arguments["domain"], server, client)
     try:
-        if _outcome(api, objects) != "Succeeded":
+        if (status := _exit_status(api, objects)) not in (0, proof.NOT_DENIED):
             story = "\n".join(pod_story(api, layout.NAMESPACE, f"{name}-{part}") for part in ("server", "client"))
             serving = nodes.is_ready(api.get(f"{BASE}/pods/{name}-server"))
             cause = next((cause for sign, cause in CAUSES.items() if serving and f"\n{sign}" in story), "")
@@ -68,49 +79,31 @@ def prove(api: Api, arguments: dict[str, Any]) -> None:
                 fix="mend that, then run `pulumi up` again",
                 evidence=story,
             )
-        if arguments.get("policy"):
-            _prove_denial(
-                api, proof.objects(name, arguments["image"], arguments["domain"], server, client, True), server
-            )
-    finally:
-        _clear(api)
-
-
-def _outcome(api: Api, objects: list[Manifest]) -> str | None:
-    """Of the pod that is the last of them."""
-
-    def ended() -> str | None:
-        status = api.get(path_of(objects[-1]))["status"]
-        # The phase follows seconds later, once the kubelet has taken the sandbox down.
-        for container in status.get("containerStatuses", []):
-            if end := container["state"].get("terminated"):
-                return "Failed" if end["exitCode"] else "Succeeded"
-        phase: str = status["phase"]
-        return phase if phase in ("Succeeded", "Failed") else None
-
-    for manifest in objects:
-        api.apply(manifest)
-    return until(90, ended)
-
-
-def _prove_denial(api: Api, objects: list[Manifest], server: str) -> None:
-    """An enforcer that cannot set its rules still runs, and lets everything through."""
-
-    def denied() -> bool:
-        until(10, lambda: api.call("DELETE", path_of(objects[-1]), tolerate=[404]) is None)
-        return _outcome(api, objects) == "Failed"
-
-    try:
-        if not until(POLICY_SECONDS, denied):
+        if status == proof.NOT_DENIED and arguments["policy"] != "probed":
             raise Diagnosis(
                 server,
                 "policy-not-enforced",
                 "a pod here answers a client that a NetworkPolicy denies",
-                cause="the enforcer's pod on this node is failing, or the kernel lacks nft_queue and nfnetlink_queue",
-                fix="mend what that pod's log says, or use an image with those modules; then run `pulumi up` again",
+                cause="the enforcer on this node is failing, or bridged packets bypass the firewall",
+                fix="mend what `kubewright doctor` or the pod network's own log names, then run `pulumi up` again",
             )
+        return status == 0
     finally:
-        api.delete(path_of(objects[0]))
+        _clear(api)
+
+
+def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
+    """Of the pod that is the last of them, or None if it never ran to its end."""
+
+    def ended() -> dict[str, int] | None:
+        status = api.get(path_of(objects[-1]))["status"]
+        # The phase follows seconds later, once the kubelet has taken the sandbox down.
+        ends = [each["state"].get("terminated") for each in status.get("containerStatuses", [])]
+        return next(filter(None, ends), {"exitCode": 1} if status["phase"] == "Failed" else None)
+
+    for manifest in objects:
+        api.apply(manifest)
+    return (until(90, ended) or {}).get("exitCode")
 
 
 def _ready_nodes(api: Api, wanted: list[str]) -> list[Any]:
@@ -131,8 +124,9 @@ def _ready_nodes(api: Api, wanted: list[str]) -> list[Any]:
 
 
 def _clear(api: Api) -> None:
-    for kind in ("pods", "services"):
-        api.delete(f"{BASE}/{kind}?labelSelector={proof.LABEL}")
+    policies = f"/apis/networking.k8s.io/v1/namespaces/{layout.NAMESPACE}/networkpolicies"
+    for collection in (f"{BASE}/pods", f"{BASE}/services", policies):
+        api.delete(f"{collection}?labelSelector={proof.LABEL}")
 
 
 def _endpoint_warnings(endpoint: str, ca: str) -> list[str]:

@@ -21,6 +21,8 @@ import (
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/firewall"
+	"kubewright.invalid/agent/internal/netpol"
 	"kubewright.invalid/agent/internal/podnet"
 	"kubewright.invalid/agent/internal/receive"
 	"kubewright.invalid/agent/internal/relay"
@@ -31,11 +33,14 @@ import (
 type command func(ctx context.Context, args []string) error
 
 var daemons = map[string]command{
-	"approver": approver.Main,
-	"balancer": balancer.Main,
-	"podguard": podnet.Guard,
-	"podnet":   podnet.Main,
-	"vrrp":     vrrp.Main,
+	"approver":        approver.Main,
+	"balancer":        balancer.Main,
+	"firewall":        firewall.Main,
+	"network-policy":  netpol.Enforce,
+	"podguard":        podnet.Guard,
+	"podnet":          podnet.Main,
+	"policy-compiler": netpol.Publish,
+	"vrrp":            vrrp.Main,
 	// Its unit runs it while an activation may hold the lock.
 	"before-kube-proxy": services.Prepare,
 }

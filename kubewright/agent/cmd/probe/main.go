@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/signal"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 
 const defaultPatience = 30 * time.Second
 
-var errUsage = errors.New("usage: probe serve [ADDR] | get URL [SECONDS] | cat FILE | sleep")
+var errUsage = errors.New("usage: probe serve [ADDR...] | get URL [SECONDS] | denied URL OPEN_URL SECONDS | cat FILE | sleep")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
@@ -25,6 +24,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		if errors.Is(err, errUsage) {
 			os.Exit(2)
+		}
+		if errors.Is(err, errAnswers) {
+			os.Exit(3)
 		}
 		os.Exit(1)
 	}
@@ -35,20 +37,24 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return errUsage
 	}
 	switch verb, args := args[0], args[1:]; {
-	case verb == "serve" && len(args) <= 1:
-		listener, err := net.Listen("tcp", append(args, ":8080")[0])
-		if err != nil {
-			return err
-		}
-		return serve(ctx, listener, out)
+	case verb == "serve" && len(args) == 0:
+		return serveAll(ctx, []string{":8080"}, out)
+	case verb == "serve":
+		return serveAll(ctx, args, out)
 	case verb == "get" && len(args) == 1:
 		return get(ctx, args[0], defaultPatience, out)
 	case verb == "get" && len(args) == 2:
-		seconds, err := strconv.ParseFloat(args[1], 64)
-		if err != nil || !(seconds > 0 && seconds < 1e6) {
-			return fmt.Errorf("%q is not a number of seconds\n%w", args[1], errUsage)
+		patience, err := seconds(args[1])
+		if err != nil {
+			return err
 		}
-		return get(ctx, args[0], time.Duration(seconds*float64(time.Second)), out)
+		return get(ctx, args[0], patience, out)
+	case verb == "denied" && len(args) == 3:
+		patience, err := seconds(args[2])
+		if err != nil {
+			return err
+		}
+		return denied(ctx, args[0], args[1], patience, out)
 	case verb == "cat" && len(args) == 1:
 		content, err := os.ReadFile(args[0])
 		if err == nil {
@@ -60,4 +66,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return nil
 	}
 	return errUsage
+}
+
+func seconds(text string) (time.Duration, error) {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(number > 0 && number < 1e6) {
+		return 0, fmt.Errorf("%q is not a number of seconds\n%w", text, errUsage)
+	}
+	return time.Duration(number * float64(time.Second)), nil
 }

@@ -13,6 +13,23 @@ import (
 	"time"
 )
 
+// serveAll listens everywhere before it answers anywhere, so one port that answers vouches for the others.
+func serveAll(ctx context.Context, addresses []string, out io.Writer) error {
+	var listeners []net.Listener
+	for _, address := range addresses {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return err
+		}
+		listeners = append(listeners, listener)
+	}
+	ended := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		go func() { ended <- serve(ctx, listener, out) }()
+	}
+	return <-ended
+}
+
 func serve(ctx context.Context, listener net.Listener, out io.Writer) error {
 	name, err := os.Hostname()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/firewall"
 	"kubewright.invalid/agent/internal/systemd"
 )
 
@@ -29,6 +30,8 @@ func (o opening) set(ctx context.Context, verb string) error {
 }
 
 // OpenFirewall opens the node's ports in firewalld, if it runs, in the zone of the link that has this address.
+// It closes those that it opened earlier and that are no longer wanted.
+// The firewall package narrows them to the cluster's machines, in a table that firewalld leaves alone.
 func OpenFirewall(ctx context.Context, settings Settings, link string) error {
 	if !systemd.Has("firewall-cmd") || !systemd.Show(ctx, "firewalld.service").Active() {
 		return nil
@@ -53,6 +56,18 @@ func OpenFirewall(ctx context.Context, settings Settings, link string) error {
 	if err := disk.Load(openingsFile, &made); err != nil {
 		return err
 	}
+	for _, o := range slices.Clone(made) {
+		if slices.Contains(wanted, o) {
+			continue
+		}
+		if err := o.set(ctx, "remove"); err != nil {
+			return err
+		}
+		made = slices.DeleteFunc(made, func(other opening) bool { return other == o })
+		if err := disk.Save(openingsFile, made); err != nil {
+			return err
+		}
+	}
 	for _, o := range wanted {
 		_, running := systemd.Run(ctx, "firewall-cmd", o.firewalld("query")...)
 		if _, lasting := systemd.Run(ctx, "firewall-cmd", append(o.firewalld("query"), "--permanent")...); running == nil && lasting == nil {
@@ -71,6 +86,7 @@ func OpenFirewall(ctx context.Context, settings Settings, link string) error {
 	return nil
 }
 
+// CloseFirewall undoes all that kubewright did to the host's packet filters.
 func CloseFirewall(ctx context.Context) error {
 	var made []opening
 	if err := disk.Load(openingsFile, &made); err != nil {
@@ -79,5 +95,5 @@ func CloseFirewall(ctx context.Context) error {
 	for _, o := range made {
 		_ = o.set(ctx, "remove")
 	}
-	return nil
+	return firewall.Remove(ctx)
 }

@@ -17,7 +17,11 @@ import (
 )
 
 // Config names a server and the files to reach it with. Without a CertFile the client is anonymous.
-type Config struct{ Server, CAFile, CertFile, KeyFile string }
+type Config struct {
+	Server, CAFile, CertFile, KeyFile string
+	// HTTP1 is for etcd's peer port, which agrees to HTTP/2 and then does not speak it.
+	HTTP1 bool
+}
 
 func (c *Config) Flags(flags *flag.FlagSet) {
 	flags.StringVar(&c.Server, "server", c.Server, "the API server's https:// `URL`")
@@ -59,6 +63,9 @@ func newGeneration(config Config) *generation {
 	ctx, end := context.WithCancel(context.Background())
 	return &generation{ctx: ctx, end: end, transport: &http.Transport{
 		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			if config.HTTP1 {
+				return config.dial(ctx, address, "http/1.1")
+			}
 			return config.dial(ctx, address, "h2", "http/1.1")
 		},
 		ForceAttemptHTTP2: true,

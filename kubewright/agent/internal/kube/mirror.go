@@ -21,11 +21,12 @@ const (
 )
 
 type Metadata struct {
-	Name, UID, ResourceVersion string
-	Labels, Annotations        map[string]string
+	Namespace, Name, UID, ResourceVersion string
+	Generation                            int64
+	Labels, Annotations                   map[string]string
 }
 
-// Mirror is a local copy of a collection, by name.
+// Mirror is a local copy of a collection, by name. One that spans namespaces goes by namespace/name.
 type Mirror[T any] struct {
 	client  *Client
 	path    string
@@ -85,48 +86,67 @@ func (m *Mirror[T]) run(ctx context.Context) {
 	}
 }
 
+// list reads page by page, so that a large cluster's Pods are never all in memory whole.
 func (m *Mirror[T]) list(ctx context.Context) error {
+	objects := map[string]T{}
+	for query := (url.Values{"limit": {"500"}}); ; {
+		var page struct {
+			Metadata struct{ ResourceVersion, Continue string }
+			Items    []json.RawMessage
+		}
+		if err := m.get(ctx, query, &page); err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			metadata, object, err := decode[T](item)
+			if err != nil {
+				return err
+			}
+			objects[m.key(metadata)] = object
+		}
+		if query.Set("continue", page.Metadata.Continue); page.Metadata.Continue == "" {
+			m.version = page.Metadata.ResourceVersion
+			m.change(func() { m.objects = objects })
+			return nil
+		}
+	}
+}
+
+func (m *Mirror[T]) get(ctx context.Context, query url.Values, value any) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	status, answer, err := m.client.Do(ctx, http.MethodGet, m.path, "", nil)
+	status, answer, err := m.client.Do(ctx, http.MethodGet, m.with(query), "", nil)
 	if err != nil {
 		return err
 	}
 	if status != http.StatusOK {
 		return Refusal(status, answer)
 	}
-	var list struct {
-		Metadata Metadata
-		Items    []json.RawMessage
+	return json.Unmarshal(answer, value)
+}
+
+func (m *Mirror[T]) with(query url.Values) string {
+	if strings.Contains(m.path, "?") {
+		return m.path + "&" + query.Encode()
 	}
-	if err := json.Unmarshal(answer, &list); err != nil {
-		return err
+	return m.path + "?" + query.Encode()
+}
+
+func (m *Mirror[T]) key(metadata Metadata) string {
+	if metadata.Namespace == "" || strings.Contains(m.path, "/namespaces/") {
+		return metadata.Name
 	}
-	objects := make(map[string]T, len(list.Items))
-	for _, item := range list.Items {
-		metadata, object, err := decode[T](item)
-		if err != nil {
-			return err
-		}
-		objects[metadata.Name] = object
-	}
-	m.version = list.Metadata.ResourceVersion
-	m.change(func() { m.objects = objects })
-	return nil
+	return metadata.Namespace + "/" + metadata.Name
 }
 
 func (m *Mirror[T]) watch(ctx context.Context, working func()) error {
 	ctx, cancel := context.WithTimeout(ctx, watchLength+listTimeout)
 	defer cancel()
-	separator := "?"
-	if strings.Contains(m.path, "?") {
-		separator = "&"
-	}
 	query := url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {m.version},
 		"timeoutSeconds": {strconv.Itoa(int(watchLength.Seconds()))},
 	}
-	return m.client.exchange(ctx, http.MethodGet, m.path+separator+query.Encode(), "", nil, func(response *http.Response) error {
+	return m.client.exchange(ctx, http.MethodGet, m.with(query), "", nil, func(response *http.Response) error {
 		if response.StatusCode != http.StatusOK {
 			answer, _ := io.ReadAll(response.Body)
 			return Refusal(response.StatusCode, answer)
@@ -161,9 +181,9 @@ func (m *Mirror[T]) apply(kind string, raw json.RawMessage) error {
 	m.version = metadata.ResourceVersion
 	switch kind {
 	case "ADDED", "MODIFIED":
-		m.change(func() { m.objects[metadata.Name] = object })
+		m.change(func() { m.objects[m.key(metadata)] = object })
 	case "DELETED":
-		m.change(func() { delete(m.objects, metadata.Name) })
+		m.change(func() { delete(m.objects, m.key(metadata)) })
 	}
 	return nil
 }

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
-	"time"
+
+	"kubewright.invalid/agent/internal/nft"
 )
 
-const toolTimeout = 30 * time.Second
-
-// Adding the table first makes the deletion succeed whether it was there or not.
-const dropTable = "add table ip kubewright\ndelete table ip kubewright\n"
+const tableName = "ip kubewright"
 
 // The NAT chain comes just after kube-proxy's, which has a mark of its own to clear.
 const masqueradeRules = `
@@ -32,25 +29,9 @@ const guardRules = `
 	}
 `
 
-func (n *network) ensureTable(ctx context.Context) (err error) {
-	list := func() (string, error) { return tool(ctx, "", "nft", "list", "table", "ip", "kubewright") }
-	if n.loadedTable != "" {
-		if found, err := list(); err == nil && found == n.loadedTable {
-			return nil
-		}
-	}
-	if _, err := tool(ctx, dropTable+fmt.Sprintf("table ip kubewright {"+n.rules+"}\n", n.pods, n.metadataService), "nft", "-f", "-"); err != nil {
-		return err
-	}
-	n.loadedTable, err = list()
-	return err
-}
-
-func removeTable(ctx context.Context) error {
-	if _, err := tool(ctx, dropTable, "nft", "-f", "-"); !errors.Is(err, exec.ErrNotFound) {
-		return err
-	}
-	return nil
+func (n *network) ensureTable(ctx context.Context) error {
+	n.table.Check(ctx)
+	return n.table.Load(ctx, fmt.Sprintf(n.rules, n.pods, n.metadataService))
 }
 
 // ensureForwarding lets pods through a FORWARD chain that drops by default. No other table can overrule that chain.
@@ -71,14 +52,14 @@ const acceptMarked = " -m comment --comment kubewright -j ACCEPT"
 
 // forwardChain is empty where iptables is missing or has no kernel support: nothing there can have set a policy with it.
 func forwardChain(ctx context.Context) []string {
-	listing, _ := tool(ctx, "", "iptables", "-w", "-S", "FORWARD")
+	listing, _ := nft.Tool(ctx, "", "iptables", "-w", "-S", "FORWARD")
 	return strings.Split(strings.ReplaceAll(listing, `"kubewright"`, "kubewright"), "\n")
 }
 
 // setForwarding appends, so that the host's own rules still come first.
 func setForwarding(ctx context.Context, rules, wanted []string) (failure error) {
 	change := func(verb, rule string) {
-		_, err := tool(ctx, "", "iptables", append([]string{"-w", verb}, strings.Fields(rule)[1:]...)...)
+		_, err := nft.Tool(ctx, "", "iptables", append([]string{"-w", verb}, strings.Fields(rule)[1:]...)...)
 		failure = errors.Join(failure, err)
 	}
 	for _, rule := range rules {
@@ -92,17 +73,4 @@ func setForwarding(ctx context.Context, rules, wanted []string) (failure error) 
 		}
 	}
 	return failure
-}
-
-func tool(ctx context.Context, input, name string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
-	defer cancel()
-	var complaint strings.Builder
-	command := exec.CommandContext(ctx, name, args...)
-	command.Stdin, command.Stderr = strings.NewReader(input), &complaint
-	output, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %s", name, strings.Join(args, " "), err, strings.TrimSpace(complaint.String()))
-	}
-	return string(output), nil
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"kubewright.invalid/agent/internal/kube"
+	"kubewright.invalid/agent/internal/netpol"
+	"kubewright.invalid/agent/internal/nft"
 )
 
 // network is this node's part of the pod network.
@@ -23,8 +25,8 @@ type network struct {
 	layout
 
 	rules         string // the table's chains, with the pods' range and the metadata address left open
-	loadedTable   string // as nft listed it just after loading
-	firewallSound bool   // at the last resync, so that another node's coming starts no program here
+	table         nft.Table
+	firewallSound bool // at the last resync, so that another node's coming starts no program here
 }
 
 // layout is what no flag changes.
@@ -52,7 +54,7 @@ func Main(ctx context.Context, args []string) error {
 }
 
 func parse(args []string) (n *network, config kube.Config, err error) {
-	n = &network{layout: standard, rules: masqueradeRules + guardRules}
+	n = &network{layout: standard, table: nft.Table{Name: tableName}, rules: masqueradeRules + guardRules}
 	flags := flag.NewFlagSet("podnet", flag.ContinueOnError)
 	config.Flags(flags)
 	flags.StringVar(&n.node, "node", "", "this node's `name`")
@@ -130,7 +132,7 @@ func (n *network) apply(ctx context.Context, wanted plan) error {
 
 // Guard keeps pods from the metadata service where another program connects them.
 func Guard(ctx context.Context, args []string) error {
-	n := &network{layout: standard, rules: guardRules}
+	n := &network{layout: standard, table: nft.Table{Name: tableName}, rules: guardRules}
 	flags := flag.NewFlagSet("podguard", flag.ContinueOnError)
 	flags.TextVar(&n.pods, "pods", netip.Prefix{}, "the cluster's pod `range`")
 	if err := flags.Parse(args); err != nil {
@@ -148,7 +150,7 @@ func Guard(ctx context.Context, args []string) error {
 	}
 }
 
-// Remove undoes all that the daemon did, and takes away the bridge and the leases that the CNI plugins made for it.
+// Remove undoes all that the daemon and the policies' enforcer did, and takes away the bridge and the leases that the CNI plugins made for it.
 func Remove() error { return standard.remove(context.Background()) }
 
 func (l layout) remove(ctx context.Context) error {
@@ -161,5 +163,5 @@ func (l layout) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(removeLink(deviceName), removeTable(ctx), removeForwarding(ctx))
+	return errors.Join(removeLink(deviceName), (&nft.Table{Name: tableName}).Remove(ctx), removeForwarding(ctx), netpol.Remove(ctx))
 }

@@ -1,0 +1,26 @@
+"""`kubewright smoke-test`."""
+
+import click
+
+from kubewright.cli import options
+from kubewright.errors import Failure
+from kubewright.live.stack import LiveCluster
+from kubewright.steps import proof
+
+
+@click.command("smoke-test")
+@options.as_json
+@options.on_a_stack
+def command(cluster: LiveCluster, as_json: bool) -> None:
+    """Test pods, DNS, Services and NetworkPolicy, as the last step of `pulumi up` does.
+
+    With `network.plugin: none`, the result decides whether the API accepts NetworkPolicies.
+    """
+    arguments = cluster.arguments("proof")
+    if isinstance(arguments["policy"], bool):
+        raise Failure(
+            "an earlier release built this cluster, and its nodes lack the test's image; run `pulumi up` first"
+        )
+    with cluster.api() as api:
+        warnings = proof.smoke_test(api, arguments)
+    options.show(as_json, {"warnings": warnings}, "\n".join(warnings) or "The cluster works, and enforces policies.")

@@ -1,0 +1,51 @@
+"""Whether a live cluster enforces the NetworkPolicies that it holds."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kubewright import layout
+from kubewright.diagnosis import Diagnosis
+from kubewright.live.stack import LiveCluster
+from kubewright.remote.api import Api, path_of, until
+from kubewright.render import network_policy, rbac
+
+COMPILED = f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{rbac.COMPILED_POLICIES}"
+#: Longer than one controller takes to step in for another.
+COMPILE_SECONDS = 5
+
+
+def names(api: Api) -> list[str]:
+    return sorted(f"{each['namespace']}/{each['name']}" for each in _listed(api))
+
+
+def ignores_policies(smoke_test: Mapping[str, Any]) -> bool:
+    """Of the smoke test's recorded arguments. Only releases that enforced nothing by default left this out."""
+    return smoke_test.get("policy") is False
+
+
+def problems(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
+    if not (held := names(api)):
+        return
+    if ignores_policies(cluster.memory.arguments("proof") or {}):
+        cause, fix = "the release that built this cluster did not enforce them", "run `kubewright plan` and `pulumi up`"
+    elif api.get(path_of(network_policy.refusal()[-1])):
+        cause, fix = network_policy.NOT_ENFORCED, f"{network_policy.FIX}; or delete them"
+    elif api.get(COMPILED) and not until(COMPILE_SECONDS, lambda: _are_compiled(api)):
+        cause = "their last change has not been compiled for the nodes"
+        fix = f"mend what the journal of {network_policy.COMPILER} on a controller names"
+    else:
+        return
+    seen = "it has NetworkPolicies that are not enforced"
+    yield Diagnosis(cluster.name, "policy-not-enforced", seen, cause=cause, fix=fix, evidence="\n".join(held))
+
+
+def _listed(api: Api) -> list[dict[str, Any]]:
+    return [each["metadata"] for each in api.get(network_policy.POLICIES)["items"]]
+
+
+def _are_compiled(api: Api) -> bool:
+    """This follows `content` in the agent's netpol package."""
+    versions = " ".join(sorted(f"{each['uid']}/{each['generation']}" for each in _listed(api)))
+    compiled: str | None = (api.get(COMPILED) or {}).get("data", {}).get("policies")
+    return compiled == hashlib.sha256(versions.encode()).hexdigest()

@@ -1,0 +1,83 @@
+"""NetworkPolicy: the units that enforce it, and what refuses it where nothing does."""
+
+from kubewright import layout
+from kubewright.render import proof, units
+from kubewright.render.files import File
+from kubewright.render.rbac import Manifest
+from kubewright.render.view import View
+from kubewright.spec.model import Spec
+
+COMPILER = "kubewright-policy-compiler.service"
+ENFORCER = "kubewright-network-policy.service"
+POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
+REFUSAL = "kubewright-network-policy-not-enforced"
+NOT_ENFORCED = "the pod network has not been seen to enforce NetworkPolicy"
+FIX = "install a pod network that enforces policies, then run `kubewright smoke-test`"
+
+
+def is_built_in(spec: Spec) -> bool:
+    """Both networks put pods on the bridge cni0, and enforce nothing themselves."""
+    return spec.network.plugin in ("builtin", "flannel")
+
+
+def compiler(view: View) -> list[File]:
+    """It goes by the approver's certificate, which is on the same disk under the same user."""
+    flags = {
+        "server": f"https://127.0.0.1:{layout.API_PORT}",
+        "ca": layout.SERVER_TRUST,
+        "cert": f"{layout.PKI}/approver.crt",
+        "key": f"{layout.PKI}/approver.key",
+    }
+    return [units.service(COMPILER, view.agent("policy-compiler"), flags)] if is_built_in(view.spec) else []
+
+
+def enforcer(view: View) -> list[File]:
+    if not is_built_in(view.spec):
+        return []
+    flags = {**AS_KUBELET, "pods": view.spec.network.pods}
+    return [units.service(ENFORCER, view.agent("network-policy"), flags, extra=loaded_before("kubelet.service"))]
+
+
+AS_KUBELET = {
+    "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
+    "ca": layout.SERVER_TRUST,
+    "cert": layout.KUBELET_CERTIFICATE,
+}
+
+
+def loaded_before(*later: str) -> list[str]:
+    """Lines that make these units wait, at boot, until a daemon has loaded its rules."""
+    return ["Type=notify", "", "[Unit]", f"Before={' '.join(later)}"]
+
+
+def refusal() -> list[Manifest]:
+    """A policy that exists can still be labelled and deleted, and the smoke test can still try its own."""
+    version, metadata = "admissionregistration.k8s.io/v1", {"name": REFUSAL}
+    rule = {
+        "apiGroups": ["networking.k8s.io"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": ["networkpolicies"],
+    }
+    smoke_test = (
+        f"request.namespace == '{layout.NAMESPACE}' && '{proof.LABEL}' in object.metadata.?labels.orValue({{}})"
+    )
+    validation = {
+        "expression": f"(oldObject != null && object.spec == oldObject.spec) || ({smoke_test})",
+        "message": f"{NOT_ENFORCED}, so this policy would protect nothing; {FIX}",
+        "reason": "Forbidden",
+    }
+    return [
+        {
+            "apiVersion": version,
+            "kind": "ValidatingAdmissionPolicy",
+            "metadata": metadata,
+            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]},
+        },
+        {
+            "apiVersion": version,
+            "kind": "ValidatingAdmissionPolicyBinding",
+            "metadata": metadata,
+            "spec": {"policyName": REFUSAL, "validationActions": ["Deny"]},
+        },
+    ]

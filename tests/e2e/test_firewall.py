@@ -1,0 +1,64 @@
+"""On `ssh` hosts the firewall follows the cluster's machines, with dedicated etcd hosts and through a reboot."""
+
+from functools import partial
+
+import pytest
+
+from tests.support import checks, neighbour
+from tests.support.stack import changed, eventually
+from tests.support.yard import USER, Yard
+
+
+@pytest.mark.soak
+def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
+    with Yard(tmp_path, "fence", "10.214.7.0/24") as yard:
+        for name in ("a", "b", "c", "control", "one", "stranger"):
+            yard.boot(name)
+
+        def hosts(*names):
+            return {name: {"address": yard.addresses[name], "host_key": yard.host_keys[name]} for name in names}
+
+        def reaches(name, *targets):
+            found = neighbour.open_ports(partial(yard.run, name), [(yard.addresses[to], port) for to, port in targets])
+            return {(to, port) for to, port in targets if (yard.addresses[to], port) in found}
+
+        pools = {
+            "etcd": {"role": "etcd", "hosts": hosts("a")},
+            "control": {"role": "control-plane", "hosts": hosts("control")},
+        }
+        cluster = {"ssh": {"user": USER, "key_file": str(yard.key_file)}, "pools": pools}
+        stack = new_stack("fence", cluster | {"addons": {"metrics_server": False, "control_plane_metrics": True}})
+        for name in yard.addresses:
+            yard.run(name, "cloud-init status --wait >/dev/null || true")
+        stack.up()
+        internal = {("a", 2379), ("a", 2380), ("a", 2381), ("control", 10250), ("control", 10259)}
+        assert reaches("control", *internal) == internal
+        assert reaches("one", ("control", 6443), *internal) == {("control", 6443)}
+
+        pools["workers"] = {"role": "worker", "hosts": hosts("one")}
+        assert not [step for step in changed(stack.up()) if "fence-" in step and "workers-one" not in step]
+        assert reaches("one", *internal) == internal - {("a", 2379), ("a", 2380)}
+        assert neighbour.reach(partial(yard.run, "stranger"), yard.addresses["stranger"], stack) == neighbour.PUBLIC
+
+        pools["etcd"]["hosts"] = hosts("a", "b", "c")
+        stack.up()
+        assert stack.etcdctl("fence-etcd-a", "member list").count("started") == 3
+
+        # With the API away, the controller's own file is all that knows the worker.
+        yard.run("control", "systemctl disable --now kube-apiserver")
+        yard.site.container("control").stop()
+        yard.site.start_machine(yard.site.container("control"))
+        eventually(lambda: reaches("one", ("control", 10250)))
+        assert not reaches("stranger", ("control", 10250))
+        yard.run("control", "systemctl enable --now kube-apiserver")
+        eventually(lambda: checks.all_ready(stack))
+
+        stack.cluster["ssh"]["trusted_cidrs"] = [f"{yard.addresses['stranger']}/32"]
+
+        # The members that go are out of the survivor's files before they leave, and it needs them until then.
+        pools["etcd"]["hosts"] = hosts("a")
+        del pools["workers"]
+        stack.up()
+        assert reaches("stranger", *internal) == internal
+        for name in ("b", "one"):
+            eventually(lambda name=name: not reaches(name, *internal), 10)
