@@ -120,7 +120,7 @@ class Cluster(pulumi.ComponentResource):
         proof = Proof(ground, schedulable, child)
         # Beside DNS, and before the proof only if that is to find policies enforced.
         installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
-        last += installed if spec.addons.network_policy else []
+        last += installed if spec.addons.network_policy or spec.network.plugin == "none" else []
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
         saved = backups.off_cluster(ground, pki, approval, recorded, child)
         protection.make(ctx, infrastructure.before_destroy([saved]), child)

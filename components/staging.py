@@ -100,7 +100,7 @@ class Staging(pulumi.ComponentResource):
             "address": host.machine.address,
             "facts": host.facts,
             "certificates": {name: _foreseen(each) for name, each in self._pki.certificates(node).items()},
-            "etcd_members": self._etcd_members if node.role == "control-plane" else {},
+            "etcd_members": self._etcd_members if node.role != "worker" else {},
         }
         return gather(
             [own, self._shared, self._access(host)],

@@ -95,7 +95,7 @@ def artifact(name: str, kubernetes_version: str) -> Artifact:
 
 def for_node(kubernetes_version: str, role: str, runs_etcd: bool) -> tuple[Artifact, ...]:
     worker = ("containerd", "runc", "cni", "nft", "kubelet", "kube-proxy", *NODE_IMAGES)
-    by_role = {"control-plane": (*CONTROL_PLANE, *worker), "worker": worker, "etcd": (), "bastion": ()}
+    by_role = {"control-plane": (*CONTROL_PLANE, *worker), "worker": worker, "etcd": ("nft",), "bastion": ()}
     etcd = ("etcd",) if runs_etcd or role == "etcd" else ()
     return tuple(artifact(name, kubernetes_version) for name in ("agent", *etcd, *by_role[role]))
 

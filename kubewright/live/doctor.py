@@ -7,6 +7,7 @@ from typing import Any
 
 from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
+from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import nodes
 from kubewright.remote.api import Api
@@ -43,6 +44,7 @@ def findings(cluster: LiveCluster) -> list[dict[str, str]]:
     try:
         with cluster.api() as api:
             reports += map(str, _in_the_api(cluster, api))
+            reports += map(str, policies.problems(cluster, api))
     except Failure as failure:
         reports.append(str(failure))
     return [_finding(report) for report in reports]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kubewright.order import kinds_of
-from kubewright.render import backups, containerd, control_plane, etcd, host, node
+from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node
 from kubewright.render.files import File, Payload, payload
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
@@ -24,14 +24,18 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
     groups = {group: renderers[group](view) for group in groups_of(view.node)}
     if "etcd" in groups:
         groups["etcd"] += backups.files(view)
+    if "control-plane" in groups:
+        groups["control-plane"] += network_policy.compiler(view)
     if "node" in groups:
-        groups["node"] += host.for_pods()
+        groups["node"] += host.for_pods() + network_policy.enforcer(view)
     groups[groups_of(view.node)[0]] += [
         host.firewall(view),
+        *firewall.files(view),
         *host.time_servers(view.spec),
         *host.pool_files(view.pool, secret=False),
     ]
-    return payload({"host": control_plane.vrrp_peers(view), **_with_owners(groups)}, host={"access": logins})
+    at_once = control_plane.vrrp_peers(view) + firewall.servers(view)
+    return payload({"host": at_once, **_with_owners(groups)}, host={"access": logins})
 
 
 def _with_owners(groups: Mapping[str, Sequence[File]]) -> dict[str, list[File]]:

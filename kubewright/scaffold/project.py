@@ -37,7 +37,7 @@ HINTS = {
 ADDONS = """\
 # The nodes pull these add-ons' images from their registries:
 # addons:
-#   network_policy: true # Enforces NetworkPolicy.
+#   network_policy: true # Adds kube-network-policies to the built-in enforcer.
 """
 CLOUD_ADDONS = """\
 #   cloud_controller: true # Services get Octavia load balancers.

@@ -192,6 +192,9 @@ class OpenStack(Section):
         description="A load balancer, an address that moves between controllers, or a controller's own address."
         " `direct` needs a single controller or `api.dns_name`.",
     )
+    trusted_cidrs: tuple[IPv4Network, ...] = Field(
+        default=(), description="Who besides the cluster's machines may reach its internal ports and its pods."
+    )
     access: Literal["bastion", "floating-ips", "routed"] = Field(
         default="bastion",
         description="How SSH reaches the nodes: through a bastion, by a floating IP each, or at their own addresses.",
@@ -235,6 +238,9 @@ class Ssh(Section):
         default=None,
         description="A free address on the controllers' link, which one of them holds for the API."
         " Several controllers need this or `api.dns_name`.",
+    )
+    trusted_cidrs: tuple[IPv4Network, ...] = Field(
+        default=(), description="Who besides the cluster's machines may reach its internal ports and its pods."
     )
 
 
@@ -375,7 +381,9 @@ class Chart(Section):
 class Addons(Section):
     metrics_server: bool = Field(default=True, description="Serves `kubectl top` and autoscalers.")
     network_policy: bool = Field(
-        default=False, description="Enforces NetworkPolicy on the `builtin` and `flannel` networks."
+        default=False,
+        description="Also runs kube-network-policies on the `builtin` and `flannel` networks."
+        " They enforce NetworkPolicy either way.",
     )
     control_plane_metrics: bool = Field(
         default=False, description="Lets Prometheus scrape etcd, the controller manager, the scheduler and kube-proxy."

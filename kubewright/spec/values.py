@@ -13,7 +13,7 @@ OLDEST_MINOR, NEWEST_MINOR = 32, 37
 OWN_FOLDERS = (layout.KUBERNETES, layout.SETTINGS, "/opt/kubewright", layout.STATE, "/var/lib/etcd")
 #: The files that kubewright writes outside those folders.
 _OWN_FILES = re.compile(
-    r"/etc/systemd/system/(etcd|containerd|kubelet|kube-(proxy|apiserver|controller-manager|scheduler)|kubewright-\w+)"
+    r"/etc/systemd/system/(etcd|containerd|kubelet|kube-(proxy|apiserver|controller-manager|scheduler)|kubewright-[\w-]+)"
     r"\.(service|timer)"
     r"|/etc/(modules-load\.d|NetworkManager/conf\.d|systemd/timesyncd\.conf\.d)/kubewright\.conf"
     r"|/etc/sysctl\.d/zz-kubewright\.conf|/etc/systemd/network/00-kubewright\.network"

@@ -59,6 +59,8 @@ def _blocked_ways(shell: Shell, arguments: dict[str, Any]) -> Iterator[Diagnosis
     }
     for code, servers in ways.items():
         closed = [why for key, why in shell.script("reach.sh", *servers) if key == "closed"] if servers else []
+        if code == "etcd-unreachable":  # The members' own firewall resets a host that is not staged on them yet.
+            closed = [why for why in closed if not why.endswith("Connection refused")]
         if servers and len(closed) == len(servers):
             yield Diagnosis(
                 shell.name,

@@ -12,7 +12,7 @@ import pytest
 
 from kubewright.artifacts import catalog, debian, store
 from kubewright.local.site import HOST
-from tests.support import checks, servers
+from tests.support import checks, neighbour, servers
 from tests.support.stack import eventually
 from tests.support.yard import USER, Yard
 from tests.unit.artifacts.releases import untar
@@ -207,6 +207,13 @@ def test_the_cluster_comes_up_from_the_bundle_alone(stack, yard, census):
     assert "/run/systemd/resolve/resolv.conf" in on(yard, "one", "cat /var/lib/kubelet/config.yaml")
     assert "127.0.0.1:9" not in on(yard, "one", "cat /proc/$(pgrep -x kube-apiserver)/environ")
     stack.pulumi("preview", "--expect-no-changes")
+
+
+def test_a_neighbour_reaches_the_api_and_node_ports_and_no_more(stack, yard):
+    assert neighbour.reach(lambda script: yard.run("jump", script), yard.addresses["jump"], stack) == neighbour.PUBLIC
+    # What keeps a member admitted while it leaves.
+    known = json.loads(on(yard, "one", "cat /var/lib/kubewright/machines.json"))
+    assert known["Members"] == [f"{yard.addresses['one']}/32"]
 
 
 def test_pools_bring_their_files_and_their_script(stack, yard):

@@ -113,7 +113,7 @@ def test_manifests_keep_a_domain_that_yaml_would_take_for_something_else(domain)
     objects = yaml.safe_load(structured([*dns.objects(spec), *proof.objects("p", "image", domain, "a", "b")]))
     (corefile,) = (each["data"]["Corefile"] for each in objects if each["kind"] == "ConfigMap")
     assert f"kubernetes {domain} in-addr.arpa" in corefile
-    assert f".svc.{domain}./" in objects[-1]["spec"]["containers"][0]["args"][1]
+    assert f".svc.{domain}.:" in objects[-1]["spec"]["containers"][0]["args"][1]
     kubelet = yaml.safe_load(content(node.files(view_of(spec, WORKER)), "/kubelet/config.yaml"))
     (service,) = (each["spec"] for each in objects if each["metadata"]["name"] == "kube-dns")
     assert (kubelet["clusterDomain"], kubelet["clusterDNS"]) == (domain, [service["clusterIP"]])

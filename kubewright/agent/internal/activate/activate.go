@@ -17,8 +17,10 @@ import (
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/fault"
+	"kubewright.invalid/agent/internal/firewall"
 	"kubewright.invalid/agent/internal/health"
 	"kubewright.invalid/agent/internal/host"
+	"kubewright.invalid/agent/internal/netpol"
 	"kubewright.invalid/agent/internal/relay"
 	"kubewright.invalid/agent/internal/stage"
 	"kubewright.invalid/agent/internal/systemd"
@@ -257,6 +259,8 @@ var checks = map[string]health.Check{
 	kubeProxy:                         health.Client{}.Answers("http://127.0.0.1:10256/healthz"),
 	"kubewright-podnet.service":       podNetworkConfigured,
 	"kubewright-podguard.service":     podsGuarded,
+	string(netpol.Unit):               netpol.Unit.Healthy,
+	string(firewall.Unit):             firewall.Unit.Healthy,
 }
 
 func checkOf(unit string) health.Check {
