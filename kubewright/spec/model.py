@@ -192,9 +192,6 @@ class OpenStack(Section):
         description="A load balancer, an address that moves between controllers, or a controller's own address."
         " `direct` needs a single controller or `api.dns_name`.",
     )
-    trusted_cidrs: tuple[IPv4Network, ...] = Field(
-        default=(), description="Who besides the cluster's machines may reach its internal ports and its pods."
-    )
     access: Literal["bastion", "floating-ips", "routed"] = Field(
         default="bastion",
         description="How SSH reaches the nodes: through a bastion, by a floating IP each, or at their own addresses.",
