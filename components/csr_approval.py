@@ -1,11 +1,11 @@
-"""CSR approval: the inventory's home, and the rights of the approver that runs on every controller."""
+"""CSR approval: the inventory's home, the approver's rights, and the policy that refuses other nodes."""
 
 import pulumi
 
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.order import APPROVAL
-from kubewright.render import rbac
+from kubewright.render import membership, rbac
 from kubewright.snapshot import owner_mark
 
 
@@ -15,11 +15,12 @@ class CsrApproval(pulumi.ComponentResource):
     def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
         ctx = ground.ctx
         super().__init__("kubewright:index:CsrApproval", ctx.name("csr-approval"), None, opts)
+        objects = ctx.cluster_id.apply(lambda owner: [*rbac.objects(owner_mark(owner)), *membership.roles()])
         self.step = local_step(
             ctx.name("rbac"),
-            {**ground.cluster, "objects": ctx.cluster_id.apply(owner_mark).apply(rbac.objects)},
+            {**ground.cluster, "objects": objects, "policy": membership.policy()},
             pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before(APPROVAL)),
-            run="manifests",
+            run="rbac",
             secrets=ground.logins.lasting,
         )
         ground.turns.made(APPROVAL, self.step)

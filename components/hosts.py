@@ -11,6 +11,7 @@ from pulumi_command import remote
 from kubewright import snapshot
 from kubewright.artifacts import selection
 from kubewright.artifacts.store import Sources
+from kubewright.components import removed_hosts
 from kubewright.components.gather import gather
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure, Machine
@@ -40,7 +41,12 @@ class Host:
 
 class Hosts(pulumi.ComponentResource):
     def __init__(
-        self, ctx: Context, infrastructure: Infrastructure, logins: Logins, opts: pulumi.ResourceOptions
+        self,
+        ctx: Context,
+        infrastructure: Infrastructure,
+        logins: Logins,
+        pki: pulumi.Resource,
+        opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("kubewright:index:Hosts", ctx.name("hosts"), None, opts)
         self._ctx, self._logins = ctx, logins
@@ -53,8 +59,34 @@ class Hosts(pulumi.ComponentResource):
         elif bastion:
             self.bastion = self._host(bastion, None)
             self._via = self.bastion.target
+        self._removed = [self._record_removed(infrastructure, pki)] if self._existing else []
         self.nodes = {node.name: self._host(infrastructure.machines[node.name], node) for node in ctx.spec.nodes}
         self.register_outputs({})
+
+    def before_destroy(self, last: list[pulumi.Resource]) -> list[pulumi.Resource]:
+        """As `Infrastructure.before_destroy`. Nothing lists existing hosts but the cluster itself."""
+        if not self._existing:
+            return last
+        ctx = self._ctx
+        arguments = {
+            "owner": ctx.cluster_id,
+            "stack": f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}",
+            "cluster": ctx.prefix.removesuffix("/"),
+            "marks": {name: host.facts.apply(lambda facts: facts["mark"]) for name, host in self.nodes.items()},
+            "controllers": [self.nodes[node.name].target for node in ctx.spec.controllers],
+            "etcd_hosts": [self.nodes[node.name].target for node in ctx.spec.nodes if node.role == "etcd"],
+        }
+        opts = pulumi.ResourceOptions(parent=self, depends_on=last)
+        name = ctx.name("state-check")
+        return [local_step(name, arguments, opts, on_delete="state_check", secrets=self._logins.lasting)]
+
+    def _record_removed(self, infrastructure: Infrastructure, pki: pulumi.Resource) -> pulumi.Resource:
+        machines = infrastructure.machines
+        staying = frozenset(self._ctx.memory.steps("machine")).intersection(machines) - infrastructure.replaced
+        targets = {name: self._target(machine, machine.host_key) for name, machine in machines.items()}
+        # So a destroy keeps the CAs and the encryption keys until every host is cleaned or given up.
+        opts = pulumi.ResourceOptions(parent=self, depends_on=[pki])
+        return removed_hosts.record(self._ctx, staying, targets, self._logins.lasting, opts)
 
     def _host(self, machine: Machine, node: Node | None) -> Host:
         ctx = self._ctx
@@ -87,10 +119,11 @@ class Hosts(pulumi.ComponentResource):
     def _handed_over(self, machine: Machine) -> Machine:
         """Made before the first change to the host, so that a destroy cleans a half-built one too."""
         ctx = self._ctx
+        after = pulumi.Output.from_input(ctx.turn(machine.name)).apply(lambda turn: [*turn, *self._removed])
         handover = local_step(
             ctx.name(machine.name, "machine"),
             {"target": self._target(machine, machine.host_key), "owner": ctx.cluster_id},
-            pulumi.ResourceOptions(parent=self, depends_on=ctx.turn(machine.name), delete_before_replace=True),
+            pulumi.ResourceOptions(parent=self, depends_on=after, delete_before_replace=True),
             run="admit",
             on_delete="uninstall",
             warns=True,

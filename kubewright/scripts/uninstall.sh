@@ -1,15 +1,25 @@
 #!/bin/sh
-# Removes kubewright from a host, if the host is this node of this cluster.
-# Usage: uninstall.sh OWNER NAME
+# Removes kubewright from a host, if the host is this node of this cluster and, given a mark, has not been installed since.
+# Usage: uninstall.sh OWNER NAME [MARK]
 set -eu
 state=/var/lib/kubewright
 agent=/opt/kubewright/bin/kubewright-agent
+mark=${3:-}
 
 [ "$(cat $state/owner $state/name 2>/dev/null)" = "$(printf '%s\n%s' "$1" "$2")" ] || exit 0
+if [ -n "$mark" ] && [ -e $state/mark ] && [ "$(cat $state/mark)" != "$mark" ]; then
+    echo 'kubewright: kept=mark'
+    exit 0
+fi
 if [ -x $agent ]; then
+    # An earlier release's agent removes only what is listed here. First contact saw that this folder held nothing.
+    echo 'missing /var/lib/kubelet/pki' >>$state/found
     $agent uninstall
+elif grep -qs / $state/ledger.json; then
+    echo "$agent is missing, and only it can remove the cluster's files; copy it from another node" >&2
+    exit 1
 else
-    rm -rf /opt/kubewright $state
+    rm -rf /opt/kubewright $state/staged $state
 fi
 if [ -e $state ]; then
     echo "$state is still there" >&2

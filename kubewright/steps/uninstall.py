@@ -1,23 +1,23 @@
-"""Hands an existing host back as it was."""
+"""Hands an existing host back as it was. If it cannot, it fails, unless the state records the host as not cleaned."""
 
-import sys
 from typing import Any
 
-from kubewright import layout
 from kubewright.diagnosis import Diagnosis
+from kubewright.errors import Failure
+from kubewright.remote import removed
 from kubewright.remote.shell import Shell
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    with Shell(arguments["target"], secrets) as shell:
+    removal = removed.take(arguments)
+    with Shell(removal["target"], secrets) as shell:
         try:
-            shell.connect(patience=20)
-        except Diagnosis as found:
-            if found.code not in ("ssh-unreachable", "host-key-mismatch"):  # Only a lost host may be left as it is.
-                raise
-            print(
-                f"{shell.name} was not cleaned ({found.seen}); run `sudo {layout.AGENT} uninstall` on it",
-                file=sys.stderr,
-            )
-            return
-        shell.script("uninstall.sh", arguments["owner"], shell.name)
+            shell.connect(patience=0 if removal["recorded"] else 10)
+            cleaned = removed.clean(shell, arguments["owner"], removal["mark"])
+        except Failure as failure:
+            if removal["recorded"]:
+                return
+            evidence = failure.evidence if isinstance(failure, Diagnosis) else ""
+            raise removed.complaint(removal["target"], removed.reason_of(failure), evidence) from None
+    if not cleaned:
+        raise removed.outdated(shell.name)

@@ -1,18 +1,25 @@
-"""The `ssh` back end, on hosts as a company hands them out, with no route out."""
+"""The `ssh` back end, on hosts as a company hands them out, with no route out.
+
+The fixtures that lead up to the build note what can be seen only before it. The destroy is checked as `stack` ends.
+"""
 
 import contextlib
+import copy
 import json
 import re
 import shutil
 import subprocess
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from kubewright import layout
 from kubewright.artifacts import catalog, debian, store
 from kubewright.local.site import HOST
 from tests.support import checks, neighbour, servers
+from tests.support.kubelets import Kubelet
 from tests.support.stack import eventually
 from tests.support.yard import USER, Yard
 from tests.unit.artifacts.releases import untar
@@ -77,6 +84,7 @@ def yard(tmp_path_factory):
         yard.run("jump", "echo MaxStartups 2 >/etc/ssh/sshd_config.d/few.conf; systemctl reload ssh")
         yard.run("one", HARDENED.format(bastion=yard.addresses["jump"]))
         yard.run("two", USED_BEFORE)
+        yard.run("three", "mkdir /var/lib/kubelet; touch /var/lib/kubelet/.kubelet-keep")  # As kubelet's package does.
         yield yard
 
 
@@ -108,10 +116,8 @@ def company(yard, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stack(new_stack, yard, company):
-    def host(name):
-        return {"address": yard.addresses[name], "host_key": yard.host_keys[name]}
-
+def project(new_stack, yard, company):
+    host = yard.host
     workers = {
         "role": "worker",
         "hosts": {"two": yard.addresses["two"], "three": host("three")},
@@ -138,22 +144,26 @@ def on(yard, name, script):
     return yard.run(name, script, bastion="jump")
 
 
-def test_a_bundle_lists_all_that_the_file_needs(stack):
-    listed = stack.kubewright("bundle", "config/firm.yaml", "--output", "firm.bundle").stdout
-    assert all(name in listed for name in ("kubelet", "etcd", "containerd", "coredns", "images.test/team/bundled:1"))
-    # From here on the bundle is the only source.
-    stack.env |= {"KUBEWRIGHT_CACHE": str(stack.folder / "empty-cache"), "GOPROXY": "off"}
+@pytest.fixture(scope="module")
+def bundled(project):
+    """What the bundle lists. From here on it is the only source."""
+    listed = project.kubewright("bundle", "config/firm.yaml", "--output", "firm.bundle").stdout
+    project.env |= {"KUBEWRIGHT_CACHE": str(project.folder / "empty-cache"), "GOPROXY": "off"}
+    return listed
 
 
-def test_a_host_with_no_known_key_is_refused_with_the_command_that_gets_it(stack, yard):
-    said = stack.refused()
-    assert f"{NODES['two']}: no host key is known for {yard.addresses['two']}" in said
-    assert f"ssh-keyscan -t ed25519 -p 22 {yard.addresses['two']} >> " in said
+@pytest.fixture(scope="module")
+def without_key(project, yard, bundled):
+    """What a preview said before one host's key was known."""
+    said = project.refused()
     (yard.folder / "known_hosts").write_text(f"{yard.addresses['two']} {yard.host_keys['two']}\n")
-    stack.run("ssh-keygen", "-H", "-f", yard.folder / "known_hosts")
+    project.run("ssh-keygen", "-H", "-f", yard.folder / "known_hosts")
+    return said
 
 
-def test_hosts_are_checked_before_they_are_changed(stack, yard):
+@pytest.fixture(scope="module")
+def with_faults(project, yard, without_key):
+    """What an `up` said while every host had a fault, and the hosts before and after it."""
     if not (faketime := next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)):
         debian.install("libfaketime")
         faketime = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
@@ -175,31 +185,61 @@ def test_hosts_are_checked_before_they_are_changed(stack, yard):
     for name, (fault, _) in faults.items():
         on(yard, name, fault)
     before = {name: on(yard, name, CENSUS) for name in faults}
-    workers = stack.cluster["pools"]["workers"]["hosts"]
+    workers = project.cluster["pools"]["workers"]["hosts"]
     yard.boot("four")
     workers["four"] = {"address": yard.addresses["four"], "host_key": yard.host_keys["four"], "user": "guest"}
     yard.run("four", "useradd -m -p '*' guest; cp -r /home/ops/.ssh /home/guest; chown -R guest /home/guest")
     workers["five"] = {"address": "10.214.1.99", "host_key": yard.host_keys["one"]}
-    stack.write(stack.cluster)
-    said = stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False).stdout
-    codes = {"foreign-data", "port-in-use", "no-resolver", "opt-unusable", "disk-full", "clock-skew", "no-sudo"}
-    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable"}, said
-    assert re.search(rf"{NODES['three']}: its clock is 7[12]\d\d s behind", said)
-    assert {name: on(yard, name, CENSUS) for name in faults} == before
+    project.write(project.cluster)
+    said = project.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False).stdout
+    after = {name: on(yard, name, CENSUS) for name in faults}
     for name, (_, cure) in faults.items():
         on(yard, name, cure)
     del workers["four"], workers["five"]
     yard.site.destroy_machine("four")
+    return SimpleNamespace(said=said, before=before, after=after)
 
 
 @pytest.fixture(scope="module")
-def census(yard):
-    return {name: on(yard, name, CENSUS) for name in NODES}
+def stack(project, yard, with_faults):
+    census = {name: set(on(yard, name, CENSUS).splitlines()) for name in NODES}
+    project.built = project.up()
+    yield project
+    project.destroy()
+    differing = {name: census[name] ^ set(on(yard, name, CENSUS).splitlines()) for name in NODES}
+    assert differing == {name: set() for name in NODES}, "a destroy hands each host back as it was"
 
 
-def test_the_cluster_comes_up_from_the_bundle_alone(stack, yard, census):
-    said = stack.up()
-    assert "it has no DNS resolver" in said
+@contextlib.contextmanager
+def edited(stack):
+    """The cluster file, which is afterwards applied as it was."""
+    before = copy.deepcopy(stack.cluster)
+    try:
+        yield stack.cluster
+    finally:
+        stack.cluster = before
+        stack.up()
+
+
+def test_a_bundle_lists_all_that_the_file_needs(bundled):
+    assert all(name in bundled for name in ("kubelet", "etcd", "containerd", "coredns", "images.test/team/bundled:1"))
+
+
+def test_a_host_with_no_known_key_is_refused_with_the_command_that_gets_it(without_key, yard):
+    assert f"{NODES['two']}: no host key is known for {yard.addresses['two']}" in without_key
+    assert f"ssh-keyscan -t ed25519 -p 22 {yard.addresses['two']} >> " in without_key
+
+
+def test_hosts_are_checked_before_they_are_changed(with_faults):
+    said = with_faults.said
+    codes = {"foreign-data", "port-in-use", "no-resolver", "opt-unusable", "disk-full", "clock-skew", "no-sudo"}
+    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable"}, said
+    assert re.search(rf"{NODES['three']}: its clock is 7[12]\d\d s behind", said)
+    assert with_faults.after == with_faults.before
+
+
+def test_the_cluster_comes_up_from_the_bundle_alone(stack, yard):
+    assert "it has no DNS resolver" in stack.built
     assert checks.ready_nodes(stack) == set(NODES.values())
     assert stack.get("node", NODES["one"])["status"]["addresses"][0]["address"] == yard.addresses["one"]
     checks.service_answers(stack, NODES["two"], NODES["three"])
@@ -224,11 +264,47 @@ def test_pools_bring_their_files_and_their_script(stack, yard):
 
 
 def test_images_come_from_the_bundle_or_through_the_proxy_from_the_mirror(stack, company):
-    for name in ("bundled", "pulled"):
-        assert company["registry"] not in company["log"].read_text()
-        stack.apply(checks.pod(name, "sleep", image=f"images.test/team/{name}:1"))
-        stack.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")
+    try:
+        for name in ("bundled", "pulled"):
+            assert company["registry"] not in company["log"].read_text()
+            stack.apply(checks.pod(name, "sleep", image=f"images.test/team/{name}:1"))
+            stack.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")
+    finally:
+        stack.kubectl("delete", "pod", "bundled", "pulled", "--ignore-not-found")
     assert set(re.findall(r"CONNECT (\S+) HTTP", company["log"].read_text())) == {company["registry"]}
+
+
+def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack, yard):
+    node, address = NODES["three"], yard.addresses["three"]
+    old, mark = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")), yard.mark("three")
+    with edited(stack) as cluster, contextlib.ExitStack() as cut_off:
+        yard.run("jump", f"ip route add prohibit {address}")
+        cut_off.callback(yard.run, "jump", f"ip route delete {address}")
+        del cluster["pools"]["workers"]["hosts"]["three"]
+        assert "[host-not-cleaned]" in stack.up()
+        found = json.loads(stack.kubewright("doctor", "--json", check=False).stdout)
+        assert (node, "host-not-cleaned") in {(each["node"], each["code"]) for each in found}
+        assert "not in kubewright's inventory" in old.register().stdout
+        assert "not in kubewright's inventory" in old.renew()
+        assert all("Forbidden" in old.kubectl("get", kind, "-A").stdout for kind in ("nodes", "endpointslices", "pods"))
+        stack.pulumi("stack", "export", "--file", "earlier.json")
+
+    # It is back under the same name, and was cleaned first.
+    assert yard.mark("three") not in ("", mark) and checks.all_ready(stack)
+    assert "is not that of the machine that is the node" in old.renew()
+    renewed = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")).renew()
+    assert isinstance(renewed.renew(), Kubelet)
+
+    # The earlier state lacks the host, and still has it down for cleaning.
+    stack.pulumi("stack", "export", "--file", "newest.json")
+    marks = {name: yard.mark(name, "jump") for name in NODES}
+    try:
+        stack.pulumi("stack", "import", "--file", "earlier.json")
+        said = stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
+        assert re.search(rf"{node}: .*\[state-outdated\]", said), said
+    finally:
+        stack.pulumi("stack", "import", "--file", "newest.json")
+    assert {name: yard.mark(name, "jump") for name in NODES} == marks
 
 
 @pytest.mark.soak
@@ -241,27 +317,21 @@ def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
         file.seek(entry.header_offset + entry.compress_size // 2)
         file.write(b"bit rot")
     running = on(yard, "two", "pgrep -x kubelet")
-    stack.cluster["artifacts"]["bundle"] = "../damaged.bundle"
-    assert re.search(r"kubelet-1\.34\.3.*damaged", stack.refused("up"))
-    assert on(yard, "two", "pgrep -x kubelet") == running and checks.all_ready(stack)
+    with edited(stack) as cluster:
+        cluster["artifacts"]["bundle"] = "../damaged.bundle"
+        assert re.search(r"kubelet-1\.34\.3.*damaged", stack.refused("up"))
+        assert on(yard, "two", "pgrep -x kubelet") == running and checks.all_ready(stack)
 
 
 @pytest.mark.soak
 def test_a_blocked_way_to_the_api_is_named_before_a_host_is_reinstalled_and_joins_again(stack, yard):
-    stack.cluster["artifacts"]["bundle"] = "../firm.bundle"
-    stack.cluster["pools"]["workers"] |= {"replace": {"three": 1}}
-    del stack.cluster["pools"]["workers"]["before_join"]
-    stack.kubectl("delete", "pod", "bundled", "pulled")
     uid = stack.get("node", NODES["three"])["metadata"]["uid"]
-    on(yard, "three", f"ip route add prohibit {yard.addresses['one']}")
-    said = stack.refused("up")
-    assert f"it cannot connect to {yard.addresses['one']}:6443; it was left untouched [api-unreachable]" in said
-    assert on(yard, "three", f"ip route delete {yard.addresses['one']}; ls /opt") == ""
-    stack.up()
+    with edited(stack) as cluster, contextlib.ExitStack() as cut_off:
+        cluster["pools"]["workers"] |= {"replace": {"three": 1}}
+        del cluster["pools"]["workers"]["before_join"]
+        on(yard, "three", f"ip route add prohibit {yard.addresses['one']}")
+        cut_off.callback(on, yard, "three", f"ip route delete {yard.addresses['one']}")
+        said = stack.refused("up")
+        assert f"it cannot connect to {yard.addresses['one']}:6443; it was left untouched [api-unreachable]" in said
+        assert on(yard, "three", "ls /opt") == ""
     assert checks.all_ready(stack) and stack.get("node", NODES["three"])["metadata"]["uid"] != uid
-
-
-def test_destroy_hands_each_host_back_as_it_was(stack, yard, census):
-    stack.destroy()
-    after = {name: set(on(yard, name, CENSUS).splitlines()) for name in census}
-    assert {name: after[name] ^ set(census[name].splitlines()) for name in census} == {name: set() for name in census}

@@ -3,12 +3,14 @@
 import subprocess
 from ipaddress import IPv4Network
 
+from kubewright import layout
 from kubewright.local import image
 from kubewright.local.site import FIRST_NODE, Site
 from kubewright.remote.shell import Shell
 from kubewright.render import user_data
 
 USER = "ops"
+OWN_KEYS = ("/etc/ssh/", "/var/lib/cloud/")
 
 
 def keygen(path, kind):
@@ -37,6 +39,27 @@ class Yard:
         keys = {"login_key": self._public, "host_private_key": private, "host_public_key": self.host_keys[name]}
         text = user_data.render("cloud-init", hostname=name, login_user=USER, **keys)
         self.site.start_machine(self.site.create_machine(name, image.ensure(image_name), address, text))
+
+    def host(self, name):
+        """As a cluster file lists it."""
+        return {"address": self.addresses[name], "host_key": self.host_keys[name]}
+
+    def power_off(self, name):
+        self.run(name, "true")
+        self.site.container(name).stop()
+
+    def power_on(self, name):
+        self.site.start_machine(self.site.container(name))
+        self.run(name, "true")
+
+    def mark(self, name, bastion=None):
+        """Empty on a host that kubewright has not claimed, or has cleaned."""
+        return self.run(name, f"cat {layout.STATE}/mark 2>/dev/null || true", bastion).strip()
+
+    def private_keys(self, name, bastion=None):
+        """The files that hold one, apart from sshd's and cloud-init's."""
+        found = "grep -rlsI -D skip -e '^-----BEGIN .*PRIVATE KEY' /etc /var/lib /var/log /opt /root /home /tmp || true"
+        return [file for file in self.run(name, found, bastion).split() if not file.startswith(OWN_KEYS)]
 
     def shell(self, name, bastion=None):
         def target(name, via=None):

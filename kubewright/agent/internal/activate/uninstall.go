@@ -52,8 +52,13 @@ func Uninstall(ctx context.Context, _ []string) error {
 	if err := Retire(ctx, order); err != nil {
 		return err
 	}
-	wasNode, wasMember := slices.Contains(units("node"), containerd), len(units("etcd")) > 0
-	if wasNode {
+	runsPods := slices.Contains(units("node"), containerd)
+	wasNode, nodeErr := remembered("was-node", runsPods)
+	wasMember, memberErr := remembered("was-member", len(units("etcd")) > 0)
+	if err := errors.Join(nodeErr, memberErr); err != nil {
+		return err
+	}
+	if runsPods {
 		removePods(ctx)
 		proxies, _ := filepath.Glob(disk.Programs + "/store/kube-proxy-*/kube-proxy")
 		for _, proxy := range proxies {
@@ -79,6 +84,11 @@ func Uninstall(ctx context.Context, _ []string) error {
 			return err
 		}
 	}
+	if wasNode {
+		if err := removeKubeletKeys(); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(host.CloseFirewall(ctx), disk.ReleaseAll(), systemd.Change(ctx, "systemctl", "daemon-reload")); err != nil {
 		return err
 	}
@@ -92,7 +102,41 @@ func Uninstall(ctx context.Context, _ []string) error {
 			return err
 		}
 	}
+	if err := emptyState(); err != nil {
+		return err
+	}
 	return errors.Join(os.RemoveAll(filepath.Dir(fault.LogFile)), os.RemoveAll(disk.Programs), os.RemoveAll(disk.State))
+}
+
+// remembered keeps what the unit files say, for a run that is killed after they have gone.
+func remembered(fact string, holds bool) (bool, error) {
+	path := filepath.Join(disk.State, fact)
+	if holds {
+		return true, disk.Write(path, nil, 0o600)
+	}
+	return disk.Exists(path), nil
+}
+
+// removeKubeletKeys is for a host that had files of its own in the kubelet's folders, which therefore stay.
+func removeKubeletKeys() error {
+	for _, folder := range []string{filepath.Dir(clientCert), "/var/lib/kubelet/pods"} {
+		if err := emptyFolder(folder); err != nil {
+			return err
+		}
+		_ = os.Remove(folder)
+	}
+	return errors.Join(os.RemoveAll(kubeletFile), os.RemoveAll(bootstrapFile))
+}
+
+// emptyState leaves the files that say whose host this is. A host without them counts as cleaned.
+func emptyState() error {
+	entries, err := os.ReadDir(disk.State)
+	for _, entry := range entries {
+		if !slices.Contains([]string{"owner", "name", "mark"}, entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(disk.State, entry.Name())))
+		}
+	}
+	return err
 }
 
 func putBack(ctx context.Context, found []string) error {

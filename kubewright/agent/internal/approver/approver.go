@@ -39,7 +39,7 @@ func Main(ctx context.Context, args []string) error {
 	inventory := kube.Watch[struct{}](ctx, client, inventoryPath+"?labelSelector="+url.QueryEscape(inventoryLabel+"=node"))
 	retry := kube.Retry{Task: "review certificate requests"}
 	var again <-chan time.Time
-	var reviewed map[string]bool
+	var reviewed, recorded map[string]bool
 	for {
 		select {
 		case <-ctx.Done():
@@ -50,8 +50,11 @@ func Main(ctx context.Context, args []string) error {
 		case <-again:
 		}
 		all, _ := requests.Objects()
-		var err error
-		if reviewed, err = reviewAll(ctx, client, all, reviewed); err == nil {
+		var recordErr, reviewErr error
+		// First, since a kubelet asks for its serving certificate with the client certificate that it has just got.
+		recorded, recordErr = recordAll(ctx, client, all, recorded)
+		reviewed, reviewErr = reviewAll(ctx, client, all, reviewed)
+		if err := errors.Join(recordErr, reviewErr); err == nil {
 			retry.Succeeded()
 		} else if ctx.Err() == nil {
 			again = time.After(retry.Failed(err))
@@ -131,7 +134,10 @@ func readInventory(ctx context.Context, client *kube.Client, node string) (map[s
 		return nil, err
 	}
 	data := configMap.Data
-	return map[string]entry{node: {Addresses: data["addresses"], DNSNames: data["dnsNames"], TokenID: data["tokenID"]}}, nil
+	return map[string]entry{node: {
+		Addresses: data["addresses"], DNSNames: data["dnsNames"], TokenID: data["tokenID"],
+		Credentials: data["credentials"], version: configMap.Metadata.ResourceVersion,
+	}}, nil
 }
 
 func written(status int, answer []byte, err error) error {

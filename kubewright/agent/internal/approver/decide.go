@@ -35,11 +35,15 @@ type spec struct {
 	Request              []byte
 	SignerName, Username string
 	Usages, Groups       []string
+	Extra                map[string][]string
 }
 
 // entry is what the inventory says of one node.
 type entry struct {
 	Addresses, DNSNames, TokenID string
+	// Credentials are the client certificates of the machine that has the name now.
+	Credentials string
+	version     string
 }
 
 // claim returns the parsed request and the node that it is for. An error is the reason not to approve.
@@ -79,6 +83,9 @@ func decide(request spec, inventory map[string]entry) error {
 		}
 	}
 	fromNode := request.Username == nodePrefix+name && slices.Contains(request.Groups, nodesGroup)
+	if id := request.credential(); fromNode && id != "" && node.Credentials != "" && !node.holds(id) {
+		return fmt.Errorf("the requester's certificate is not that of the machine that is the node %s now", name)
+	}
 	switch request.SignerName {
 	case clientSigner:
 		fromToken := node.TokenID != "" && request.Username == bootstrapPrefix+node.TokenID && slices.Contains(request.Groups, bootstrapGroup)

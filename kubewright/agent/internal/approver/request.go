@@ -16,8 +16,11 @@ type condition struct{ Type string }
 type request struct {
 	Metadata kube.Metadata
 	Spec     spec
-	Status   struct{ Conditions []condition }
-	raw      []byte
+	Status   struct {
+		Conditions  []condition
+		Certificate []byte
+	}
+	raw []byte
 }
 
 func (r *request) UnmarshalJSON(raw []byte) error {

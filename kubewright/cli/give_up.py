@@ -1,0 +1,31 @@
+"""`kubewright give-up`."""
+
+import click
+
+from kubewright.cli import options
+from kubewright.live import give_up
+from kubewright.live.stored import StoredState
+
+
+@click.command("give-up")
+@click.argument("nodes", metavar="NODE...", nargs=-1, required=True)
+@options.as_json
+@click.option(
+    "--stack",
+    "-s",
+    metavar="NAME",
+    shell_complete=options.stack_names,
+    help="The Pulumi stack, if not the selected one.",
+)
+@click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+def command(nodes: tuple[str, ...], as_json: bool, stack: str | None, cluster: str | None) -> None:
+    """Stop trying to clean removed hosts that are lost, and say what to rotate.
+
+    NODE is the full name that the host had. Only the stack's state changes.
+    """
+    hosts = give_up.give_up(StoredState(stack, cluster), nodes)
+    listed = [
+        {"node": host["target"]["name"], "address": host["target"]["host"], "rotate": give_up.to_rotate(host)}
+        for host in hosts
+    ]
+    options.show(as_json, listed, "\n".join(line for host in hosts for line in give_up.advice(host)))

@@ -1,0 +1,56 @@
+"""Takes hosts that will never be cleaned out of the state, and says what each may still hold."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kubewright.errors import Failure
+from kubewright.live.stored import StoredState
+from kubewright.remote import removed
+from kubewright.remote.removed import Host
+
+#: The keys under `rotation` that end what a controller holds. Clients believe any server under the root.
+OF_A_CONTROLLER = ["root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "service_account_key", "encryption_key"]
+
+
+def give_up(state: StoredState, names: Sequence[str]) -> list[Host]:
+    waiting = removed.not_cleaned(state.memory)
+    known = sorted({host["target"]["name"] for host in waiting})
+    if unknown := sorted(set(names) - set(known)):
+        others = f"those that wait are {', '.join(known)}" if known else "none does"
+        raise Failure(
+            f"no host named {', '.join(unknown)} waits to be cleaned, and {others}; "
+            "a host waits once `pulumi up` or `pulumi destroy` has tried to remove it"
+        )
+    chosen = [host for host in waiting if host["target"]["name"] in names]
+    if record := state.memory.resources.get(removed.RECORD):
+        output: dict[str, Any] = json.loads(record["outputs"]["stdout"])
+        output["not_cleaned"] = [host for host in output["not_cleaned"] if host not in chosen]
+        record["outputs"]["stdout"] = json.dumps(output, sort_keys=True)
+    for name, host in removed.admitted(state.memory).items():
+        if name in names and host["mark"] is None:
+            state.forget(f"{name}/machine")
+    state.save()
+    return chosen
+
+
+def to_rotate(host: Host) -> list[str]:
+    """A host whose role the state has lost counts as a controller."""
+    if host["controller"] is not False:
+        return OF_A_CONTROLLER
+    return ["etcd_ca"] if host["etcd"] else ["kubernetes_ca"]
+
+
+def advice(host: Host) -> Iterator[str]:
+    target = host["target"]
+    yield f"{target['name']}: the host {target['host']} is given up, and no run will clean it."
+    yield "  Unless its disk is wiped or destroyed:"
+    keys = ", ".join(f"`{key}`" for key in to_rotate(host))
+    yield f"  - If the cluster lives on, take {keys} under `rotation` through trust, sign and drop."
+    if host["controller"] is not False:
+        yield "  - Change what the cluster's Secrets hold, since it has the key that encrypts them."
+    elif not host["etcd"]:
+        yield "  - Change what the Secrets of its pods and the registries' logins hold."
+    if host["etcd"] is not False:
+        yield "  - Change the key of `backups.s3`, if there is one. It also has a copy of etcd's data."
+    yield "  - Change what its pool's secret files hold."

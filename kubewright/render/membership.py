@@ -1,0 +1,70 @@
+"""What a node may do while it is in the inventory. Its certificate outlives that, and cannot be revoked."""
+
+from kubewright import layout
+from kubewright.render import rbac
+from kubewright.render.rbac import Manifest
+
+#: Bound to each node by name. A binding of the group `system:nodes` would reach removed nodes too.
+MEMBER = "kubewright:node"
+PROXIER = "system:node-proxier"
+POLICY = "kubewright-inventory"
+#: All that the Node authorizer lets a kubelet write, by API group.
+WRITABLE = {
+    "": [
+        "nodes",
+        "nodes/status",
+        "pods",
+        "pods/status",
+        "pods/eviction",
+        "events",
+        "serviceaccounts/token",
+        "persistentvolumeclaims/status",
+    ],
+    "events.k8s.io": ["events"],
+    "coordination.k8s.io": ["leases"],
+    "certificates.k8s.io": ["certificatesigningrequests", "podcertificaterequests"],
+    "storage.k8s.io": ["csinodes"],
+    "resource.k8s.io": ["resourceslices"],
+}
+
+
+def roles() -> list[Manifest]:
+    recorder = f"{rbac.APPROVER}:credentials"
+    approver = {"apiGroup": rbac.GROUP, "kind": "User", "name": rbac.APPROVER}
+    return [
+        # No such resource is served. The policy asks for this right, as it cannot look up a ConfigMap by name.
+        rbac.role(MEMBER, [rbac.rule("kubewright.io", ["inventory"], ["use"])]),
+        rbac.role(recorder, [rbac.rule("", ["configmaps"], ["patch"])], namespace=layout.NAMESPACE),
+        rbac.binding(recorder, recorder, approver, namespace=layout.NAMESPACE),
+    ]
+
+
+def bindings(node: str) -> list[Manifest]:
+    user = {"apiGroup": rbac.GROUP, "kind": "User", "name": f"system:node:{node}"}
+    names = {f"kubewright:node:{node}": MEMBER, f"kubewright:node-proxier:{node}": PROXIER}
+    return [rbac.binding(name, role, user) for name, role in names.items()]
+
+
+def policy() -> list[Manifest]:
+    common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": POLICY}}
+    rules = [
+        {"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE", "DELETE"], "resources": names}
+        for group, names in WRITABLE.items()
+    ]
+    kubelets = "has(request.userInfo.groups) && 'system:nodes' in request.userInfo.groups"
+    listed = {
+        "expression": "authorizer.group('kubewright.io').resource('inventory').check('use').allowed()",
+        "message": "this node is not in kubewright's inventory; add it to the cluster file and run `pulumi up`",
+        "reason": "Forbidden",
+    }
+    spec = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": rules},
+        "matchConditions": [{"name": "kubelets", "expression": kubelets}],
+        "validations": [listed],
+    }
+    enforced = {"policyName": POLICY, "validationActions": ["Deny"]}
+    return [
+        {**common, "kind": "ValidatingAdmissionPolicy", "spec": spec},
+        {**common, "kind": "ValidatingAdmissionPolicyBinding", "spec": enforced},
+    ]

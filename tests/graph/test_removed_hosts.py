@@ -1,0 +1,63 @@
+"""What the graph makes of existing hosts that go."""
+
+import json
+
+import pytest
+
+from tests.graph.mocks import up
+from tests.graph.test_cluster import cluster_file, operators_machine  # noqa: F401
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+RECORD = "removed-hosts"
+
+
+def hosts(workers, **more):
+    file = cluster_file("ssh", workers=workers)
+    file["pools"]["control"]["hosts"] = {"1": file["pools"]["control"]["hosts"]["1"]}
+    file["pools"]["work"] |= more
+    return file
+
+
+def names(run, key):
+    return [host["target"]["name"] for host in run.arguments(RECORD)[key]]
+
+
+def unanswered(run):
+    """As if none of the hosts that the run removed had answered."""
+    output = {"not_cleaned": run.arguments(RECORD)["leaving"]}
+    run.state[f"urn::cluster/{RECORD}"]["outputs"]["stdout"] = json.dumps(output)
+    return run
+
+
+@pytest.fixture(scope="module")
+def first():
+    return up(hosts((1, 2)))
+
+
+def test_a_destroy_checks_the_state_first_and_drops_the_keys_last(first):
+    for node in ("c-control-1", "c-work-1"):
+        assert {RECORD, "root-ca-1", "kubernetes-ca-1", "etcd-ca-1", "encryption-1"} <= first.before(f"{node}/machine")
+        assert f"{node}/machine" in first.before("state-check")
+
+
+def test_a_host_that_answered_costs_no_later_run_anything(first):
+    shrunk = up(hosts((1,)), after=first)
+    assert names(shrunk, "leaving") == ["c-work-2"] and not names(shrunk, "retried")
+    assert up(hosts((1,)), after=shrunk).inputs[RECORD] == shrunk.inputs[RECORD]
+
+
+def test_a_host_that_did_not_answer_is_retried_by_its_own_mark(first):
+    replaced = unanswered(up(hosts((1,), hosts={"1": hosts((3,))["pools"]["work"]["hosts"]["3"]}), after=first))
+    again = up(hosts((1,), hosts={"1": hosts((3,))["pools"]["work"]["hosts"]["3"]}), after=replaced)
+    assert again.inputs[RECORD] != replaced.inputs[RECORD] and not names(again, "leaving")
+    retried = {host["target"]["host"]: host["mark"] for host in again.arguments(RECORD)["retried"]}
+    marks = first.arguments("state-check")["marks"]
+    assert retried == {"192.0.2.21": marks["c-work-1"], "192.0.2.22": marks["c-work-2"]}
+
+
+def test_a_host_that_is_a_node_again_or_has_yet_to_leave_is_not_retried(first):
+    stopped = unanswered(up(hosts((1,)), after=first))
+    stopped.state = first.state | stopped.state  # The run failed before its deletes.
+    assert not names(up(hosts((1, 2)), after=stopped), "retried")
+    again = up(hosts((1,)), after=stopped)
+    assert names(again, "leaving") == ["c-work-2"] and not names(again, "retried")
