@@ -99,7 +99,7 @@ class Cluster(pulumi.ComponentResource):
             lifetime.refuse_forced_loss(ctx, infrastructure, memory.steps("etcd"))
 
         pki = Pki(ctx, infrastructure, child)
-        hosts = Hosts(ctx, infrastructure, logins, child)
+        hosts = Hosts(ctx, infrastructure, logins, pki, child)
         staging = Staging(ctx, infrastructure, hosts, pki, logins, identity.private_key_pem, child)
         ground = Ground(ctx, infrastructure, hosts, staging, logins, turns, anchor=identity)
         etcd = Etcd(ground, replaced, child)
@@ -123,7 +123,7 @@ class Cluster(pulumi.ComponentResource):
         last += installed if spec.addons.network_policy or spec.network.plugin == "none" else []
         recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
         saved = backups.off_cluster(ground, pki, approval, recorded, child)
-        protection.make(ctx, infrastructure.before_destroy([saved]), child)
+        protection.make(ctx, hosts.before_destroy(infrastructure.before_destroy([saved])), child)
         removals.only_after(ctx, protection.made)
         turns.settle(order.waits(spec, done, etcd.founders, replaced, guards.upgrading(spec, _running(memory))))
 

@@ -47,13 +47,15 @@ def local_step(
     on_update: str | None = None,
     on_delete: str | None = None,
     warns: bool = False,
+    remembers: bool = False,
     secrets: pulumi.Input[Mapping[str, Any]] | None = None,
     triggers: Sequence[pulumi.Input[str]] | None = None,
 ) -> local.Command:
     """`run`, `on_update` and `on_delete` name a module of `kubewright.steps`; its `run(arguments, secrets)` is called.
 
     The arguments are plain, so that a preview shows them; secrets travel on stdin. What `run` returns becomes
-    `stdout`, as JSON. A step that runs `once` keeps that answer until a trigger replaces it.
+    `stdout`, as JSON. A step that runs `once` keeps that answer until a trigger replaces it. One that `remembers`
+    finds its last answer in PULUMI_COMMAND_STDOUT.
     """
     return local.Command(
         name,
@@ -63,7 +65,7 @@ def local_step(
         environment={ARGUMENTS: as_json(arguments)},
         stdin=None if secrets is None else _secret(as_json(secrets)),
         triggers=triggers,
-        add_previous_output_in_env=once,
+        add_previous_output_in_env=once or remembers,
         logging=local.Logging.STDERR if warns else local.Logging.NONE,
         opts=opts,
     )

@@ -9,7 +9,7 @@ from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
-from kubewright.remote import nodes
+from kubewright.remote import inventory, nodes, removed
 from kubewright.remote.api import Api
 from kubewright.remote.shell import Shell
 from kubewright.steps import contact
@@ -26,7 +26,7 @@ def findings(cluster: LiveCluster) -> list[dict[str, str]]:
         seen = shell.agent("inspect")
         return [*reports, *(fault["report"] for fault in seen["faults"]), *map(str, _expiring(shell.name, seen))], seen
 
-    reports: list[str] = []
+    reports = [str(removed.complaint(host["target"], host["reason"])) for host in removed.not_cleaned(cluster.memory)]
     etcd_ids = {}
     for node, result in cluster.on_every_machine(examine).items():
         if isinstance(result, Failure):
@@ -72,6 +72,8 @@ def _in_the_api(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
         if cluster.role(name) in ("control-plane", "worker") and not nodes.is_ready(listed.get(name)):
             seen = "it is not Ready" if name in listed else "it has no Node"
             yield Diagnosis(name, "node-not-ready", seen, fix=f"start it, or run `kubewright repair {name}`")
+    for name in sorted(inventory.marks(api).keys() - cluster.targets.keys()):
+        yield inventory.not_in_the_state(name)
     for request in api.get("/apis/certificates.k8s.io/v1/certificatesigningrequests")["items"]:
         metadata = request["metadata"]
         reason = metadata.get("annotations", {}).get("kubewright.io/not-approved")

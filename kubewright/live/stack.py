@@ -31,6 +31,15 @@ def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
     return [program, *arguments, *(["--stack", stack] if stack else [])]
 
 
+def chosen_cluster(resources: dict[str, dict[str, Any]], component: str | None) -> str:
+    found = [urn.rsplit("::", 1)[1] for urn, each in resources.items() if each["type"] == "kubewright:index:Cluster"]
+    chosen = [name for name in found if component in (None, name)]
+    if len(chosen) != 1:
+        listed = f"has the clusters {', '.join(found)}; pick one with --cluster"
+        raise Failure(f"the stack {listed if found else 'has no cluster; run `pulumi up`, or pick one with --stack'}")
+    return chosen[0]
+
+
 class LiveCluster:
     def __init__(self, stack: str | None, component: str | None = None) -> None:
         """`component` picks one `Cluster` of a program that has several."""
@@ -38,21 +47,13 @@ class LiveCluster:
         #: Every secret text in the state.
         self.secrets: set[str] = set()
         resources = {each["urn"]: each for each in self._export() if not each.get("delete")}
-        found = [
-            urn.rsplit("::", 1)[1] for urn, each in resources.items() if each["type"] == "kubewright:index:Cluster"
-        ]
-        chosen = [name for name in found if component in (None, name)]
-        if len(chosen) != 1:
-            listed = f"has the clusters {', '.join(found)}; pick one with --cluster"
-            raise Failure(
-                f"the stack {listed if found else 'has no cluster; run `pulumi up`, or pick one with --stack'}"
-            )
-        self.memory = Memory.of(resources, f"{chosen[0]}/")
+        chosen = chosen_cluster(resources, component)
+        self.memory = Memory.of(resources, f"{chosen}/")
         self.targets = {name: self._target(name, contact) for name, contact in self.memory.steps("contact").items()}
         if not self.targets:
             raise Failure("no machine of this stack has been reached yet; run `pulumi up`, whose error says why")
         self.id: str = next(iter(self.memory.steps("contact").values()))["owner"]
-        self.name: str = (self.memory.arguments("founding") or {}).get("settings", {}).get("name", chosen[0])
+        self.name: str = (self.memory.arguments("founding") or {}).get("settings", {}).get("name", chosen)
         self._leaves = self.memory.steps("leave")
 
     def _export(self) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ GOING = ("replace", "delete")
 #: Steps of the whole cluster that a reviewer needs to know of, and the actions on which they run.
 STEPS = {
     "upgrade-snapshot": ("etcd is saved to a snapshot first", ("update",)),
+    "removed-hosts": ("hosts that were removed are cleaned if they answer", ("update",)),
     "rbac": ("kubewright's own roles are applied", ("update",)),
     "dns": ("cluster DNS is applied", ("update",)),
     "cloud-config": ("the cloud's settings and credential are stored in the cluster", ("create", "update")),

@@ -63,7 +63,6 @@ def objects(owner_mark: str) -> list[Manifest]:
         binding(
             "kubewright:bootstrappers", "system:node-bootstrapper", _subject("Group", "system:bootstrappers:kubewright")
         ),
-        binding("kubewright:node-proxier", "system:node-proxier", _subject("Group", "system:nodes")),
         binding("kubewright:kubelet-api", "system:kubelet-api-admin", _subject("User", KUBELET_CLIENT)),
         binding(ADMINS, "cluster-admin", _subject("Group", ADMINS)),
         *_network_policy(approver),

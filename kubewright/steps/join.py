@@ -6,7 +6,7 @@ from typing import Any
 from kubewright.addons.rollout import Rollout
 from kubewright.local.slots import slot_to_start
 from kubewright.remote import api as kubernetes
-from kubewright.remote import cloud_taint, nodes, roster
+from kubewright.remote import cloud_taint, inventory, nodes, roster
 from kubewright.remote.api import Api, until
 from kubewright.remote.shell import Shell
 
@@ -25,6 +25,9 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
     request = {"group": "node", "digests": arguments["digests"]}
     plan = shell.agent("plan", arguments=request)
     nodes.enter_in_inventory(api, name, arguments["addresses"], arguments["mark"])
+    inventory.grant(api, name)
+    if not plan["needs_token"]:
+        inventory.record_credential(api, shell)
     nodes.describe(api, name, arguments["labels"], arguments["taints"], arguments.get("provider_id"))
     if not plan["first"] and _needs_drain(api, name, arguments["version"]):
         nodes.drain(api, name, arguments["drain_seconds"])
@@ -34,6 +37,8 @@ def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
             nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,
         ):
             shell.agent("activate", arguments={**request, "token": token})
+        if plan["needs_token"]:
+            inventory.record_credential(api, shell)
         unconnected = nodes.awaits_network(api, arguments)
         if "network" in arguments and not unconnected:
             _await_network(api, name)

@@ -12,7 +12,7 @@ from kubewright import layout, slots, snapshot
 from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, members, nodes, roster, snapshots
+from kubewright.remote import etcd, inventory, members, nodes, roster, snapshots
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 
@@ -69,8 +69,7 @@ def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
                 nodes.drain(api, name, arguments["drain_seconds"])
             retire("control-plane", "node")  # Before the Node goes, or its kubelet would make it again.
             if ours:
-                api.delete(nodes.node_path(name))
-                api.delete(nodes.inventory_path(name))
+                inventory.remove(api, name)
     if survivors:
         leave_etcd()
 

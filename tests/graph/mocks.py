@@ -66,6 +66,8 @@ class Providers(pulumi.runtime.Mocks):
 
     @staticmethod
     def _said(name, triggers):
+        if name == "removed-hosts":
+            return {"not_cleaned": []}
         node = name.partition("/")[0]
         facts = {"arch": "amd64", "cgroup": 2, "container": False, "resolv_conf": "/etc/resolv.conf", "reboot": 0}
         disk = f"{node} {triggers}"

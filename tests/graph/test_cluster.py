@@ -209,7 +209,8 @@ def test_every_connection_has_its_host_key_pinned(stack):
 
 def test_a_new_worker_changes_nothing_but_the_proof(stack):
     first, grown = stack.first, stack.grown
-    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof", "settings"}
+    records = {"settings", *(["state-check"] if stack.back_end == "ssh" else [])}  # These run nothing.
+    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof", *records}
     assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
 
 

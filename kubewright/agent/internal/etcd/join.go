@@ -55,8 +55,18 @@ func (m Membership) mayFound() bool {
 	return listed && founder.Mark == disk.Fact("mark") && disk.Fact(startedFact) != m.Token
 }
 
+// predatesRestore holds if this disk has run under another token, and no snapshot comes with this one.
+func (m Membership) predatesRestore() bool {
+	started := disk.Fact(startedFact)
+	return m.mayFound() && m.Snapshot == "" && started != ""
+}
+
 // Start brings this node's member up: with its data, as a founder, or as a learner that is then promoted.
 func (m Membership) Start(ctx context.Context) error {
+	if m.predatesRestore() {
+		return &fault.Fault{Code: "state-outdated", Seen: "etcd was restored after this state was written, and is not founded again",
+			Fix: "bring back the stack's newest state with `pulumi stack import`; if that is lost, run `kubewright backup` and restore from it"}
+	}
 	if err := errors.Join(os.MkdirAll(DataDir, 0o700), os.Chmod(DataDir, 0o700)); err != nil {
 		return err
 	}
