@@ -82,11 +82,11 @@ class Hosts(pulumi.ComponentResource):
 
     def _record_removed(self, infrastructure: Infrastructure, pki: pulumi.Resource) -> pulumi.Resource:
         machines = infrastructure.machines
-        staying = frozenset(self._ctx.memory.steps("machine")).intersection(machines) - infrastructure.replaced
+        ids = {name: machine.id for name, machine in machines.items()}
         targets = {name: self._target(machine, machine.host_key) for name, machine in machines.items()}
         # So a destroy keeps the CAs and the encryption keys until every host is cleaned or given up.
         opts = pulumi.ResourceOptions(parent=self, depends_on=[pki])
-        return removed_hosts.record(self._ctx, staying, targets, self._logins.lasting, opts)
+        return removed_hosts.record(self._ctx, ids, targets, self._logins.lasting, opts)
 
     def _host(self, machine: Machine, node: Node | None) -> Host:
         ctx = self._ctx

@@ -17,7 +17,6 @@ class ExistingHosts(pulumi.ComponentResource):
         assert ssh
         self._ctx, self._ssh = ctx, ssh
         self._recorded = ctx.memory.steps("contact")
-        self._admitted = ctx.memory.steps("machine")
         self._problems: list[str] = []
         self._replaced: set[str] = set()
         bastion = self._machine(f"{spec.name}-bastion", ssh.bastion, None) if ssh.bastion else None
@@ -51,8 +50,6 @@ class ExistingHosts(pulumi.ComponentResource):
             self._problems.append(str(failure))
         # A host is the same one while it has its address. After a reinstall, the user says so with `replace`.
         identity = _identity(address, generation)
-        if name in self._admitted and (self._ctx.memory.outputs(f"{name}/machine") or {})["triggers"] != [identity]:
-            self._replaced.add(name)  # Also one whose first contact failed.
         if recorded and recorded["machine"] != identity:
             self._replaced.add(name)
             before = recorded["needs"]["address"]

@@ -2,6 +2,9 @@
 
 Pulumi deletes last, and a delete can record nothing. So the step `removed_hosts` asks each host first, and the state
 keeps those that did not answer. It leaves a file for each `uninstall`, which without one lets no host go uncleaned.
+
+A replacement that fails after its delete leaves the `machine` in the state, and Pulumi does not delete it again. The
+successor's `admit` then finds the file, and cleans the host. With no successor, the state keeps it for the next run.
 """
 
 import json
@@ -45,19 +48,26 @@ def marks(memory: Memory) -> dict[str, str]:
     }
 
 
+def machine_id(memory: Memory, node: str) -> str:
+    return str(memory.resources[f"{node}/machine"]["outputs"]["triggers"][0])
+
+
 def admitted(memory: Memory) -> dict[str, Host]:
     """Every existing host that has a `machine` in the state, by node."""
     contacts, known = memory.steps("contact"), marks(memory)
     leaving = (memory.arguments(RECORD) or {}).get("leaving", [])
     hosts = {}
     for node, machine in memory.steps("machine").items():
-        if node in contacts and "target" in machine:
+        if "target" not in machine:
+            continue
+        # Halfway through a replacement, the contact is still that of the host before.
+        if node in contacts and contacts[node]["machine"] == machine_id(memory, node):
             needs = contacts[node]["needs"]
             controller = layout.API_PORT in needs["tcp_ports"]
             hosts[node] = Host(
                 target=machine["target"], mark=known[node], controller=controller, etcd=needs["etcd"], reason=""
             )
-        elif "target" in machine:
+        else:
             unknown = Host(target=machine["target"], mark=None, controller=None, etcd=None, reason="")
             earlier: Host = next((each for each in leaving if same_host(each["target"], machine["target"])), unknown)
             hosts[node] = {**earlier, "mark": None, "reason": "a run stopped before it was set up or cleaned"}
@@ -134,12 +144,12 @@ def announce(owner: str, removals: Mapping[str, Removal]) -> None:
         (_folder(owner) / name).write_text(json.dumps(removal))
 
 
-def take(arguments: Mapping[str, Any]) -> Removal:
+def take(arguments: Mapping[str, Any]) -> Removal | None:
     """What was announced for the `machine` with these arguments. It holds for one attempt."""
     file = _folder(arguments["owner"]) / arguments["target"]["name"]
     try:
         removal: Removal = json.loads(file.read_text())
     except FileNotFoundError:
-        return Removal(target=arguments["target"], mark=None, recorded=False)
+        return None
     file.unlink()
     return removal

@@ -29,7 +29,13 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
         if mark and host["mark"] not in (None, mark):
             raise removed.outdated(at["name"])
     silent = _failed(leaving, found)
-    left = retry(arguments["retried"], arriving, owner, secrets) + silent
+    succeeded = {target["name"] for target in arriving}
+    unsure: list[Host] = [
+        {**host, "reason": "its replacement was broken off"}
+        for host, at, mark in answering
+        if mark in arguments["replaced"] and at["name"] not in succeeded
+    ]
+    left = retry(arguments["retried"], arriving, owner, secrets) + silent + unsure
     for host in silent:
         removals[host["target"]["name"]] = Removal(target=host["target"], mark=host["mark"], recorded=True)
     removed.announce(owner, removals)

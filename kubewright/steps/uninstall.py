@@ -9,11 +9,15 @@ from kubewright.remote.shell import Shell
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    removal = removed.take(arguments)
+    removal = removed.take(arguments) or removed.Removal(target=arguments["target"], mark=None, recorded=False)
+    carry_out(removal, arguments["owner"], secrets)
+
+
+def carry_out(removal: removed.Removal, owner: str, secrets: dict[str, Any]) -> None:
     with Shell(removal["target"], secrets) as shell:
         try:
             shell.connect(patience=0 if removal["recorded"] else 10)
-            cleaned = removed.clean(shell, arguments["owner"], removal["mark"])
+            cleaned = removed.clean(shell, owner, removal["mark"])
         except Failure as failure:
             if removal["recorded"]:
                 return

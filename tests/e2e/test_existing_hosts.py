@@ -84,7 +84,9 @@ def yard(tmp_path_factory):
         yard.run("jump", "echo MaxStartups 2 >/etc/ssh/sshd_config.d/few.conf; systemctl reload ssh")
         yard.run("one", HARDENED.format(bastion=yard.addresses["jump"]))
         yard.run("two", USED_BEFORE)
-        yard.run("three", "mkdir /var/lib/kubelet; touch /var/lib/kubelet/.kubelet-keep")  # As kubelet's package does.
+        yard.run(
+            "three", "mkdir -p /var/lib/kubelet; touch /var/lib/kubelet/.kubelet-keep"
+        )  # As kubelet's package does.
         yield yard
 
 

@@ -40,7 +40,7 @@ def findings(stack):
 
 
 def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack, yard):
-    yard.run("b", "mkdir /var/lib/kubelet; touch /var/lib/kubelet/.kubelet-keep")
+    yard.run("b", "mkdir -p /var/lib/kubelet; touch /var/lib/kubelet/.kubelet-keep")
     with release.running(stack):
         stack.up()
     old = Kubelet(stack, WORKER, yard.run("b", f"cat {layout.KUBELET_CERTIFICATE}"))
@@ -66,18 +66,15 @@ def test_old_states_wipe_no_host_and_a_destroy_keeps_the_cas_for_a_dead_one(stac
     yard.power_off("b")
     stack.cluster["pools"]["work"]["replace"] = {"b": 1}
     assert "[ssh-unreachable]" in stack.refused("up")
-    stack.pulumi("stack", "export", "--file", "waiting.json")
     yard.power_on("b")
     first = yard.mark("b")
     stack.up()
     stack.pulumi("stack", "export", "--file", "newest.json")
-    assert (second := yard.mark("b")) != first
+    assert (second := yard.mark("b")) != first and not findings(stack)
 
     stack.pulumi("stack", "import", "--file", "first.json")
     assert re.search(rf"{WORKER}: .*\[state-outdated\]", stack.refused("up"))
     assert "[state-outdated]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
-    stack.pulumi("stack", "import", "--file", "waiting.json")
-    stack.up()  # It has the host down for cleaning.
     assert yard.mark("b") == second and checks.all_ready(stack)
 
     stack.pulumi("stack", "import", "--file", "newest.json")

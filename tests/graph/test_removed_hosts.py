@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kubewright.remote import removed
 from tests.graph.mocks import up
 from tests.graph.test_cluster import cluster_file, operators_machine  # noqa: F401
 
@@ -53,6 +54,22 @@ def test_a_host_that_did_not_answer_is_retried_by_its_own_mark(first):
     retried = {host["target"]["host"]: host["mark"] for host in again.arguments(RECORD)["retried"]}
     marks = first.arguments("state-check")["marks"]
     assert retried == {"192.0.2.21": marks["c-work-1"], "192.0.2.22": marks["c-work-2"]}
+
+
+def test_a_move_that_fails_at_first_contact_forgets_neither_host(first):
+    moved = hosts((1, 2))
+    moved["pools"]["work"]["hosts"]["2"] = hosts((3,))["pools"]["work"]["hosts"]["3"]
+    stopped = unanswered(up(moved, after=first))
+    stopped.state["urn::cluster/c-work-2/contact"] = first.state["urn::cluster/c-work-2/contact"]
+    again = up(moved, after=stopped)
+    assert names(again, "retried") == ["c-work-2"] and not names(again, "leaving")
+
+
+def test_a_removal_that_was_taken_back_leaves_no_order_to_clean(first):
+    machine = first.arguments("c-work-2/machine")
+    removed.announce(machine["owner"], {"c-work-2": {"target": machine["target"], "mark": None, "recorded": False}})
+    up(hosts((1, 2)), after=first)
+    assert removed.take(machine) is None
 
 
 def test_a_host_that_is_a_node_again_or_has_yet_to_leave_is_not_retried(first):

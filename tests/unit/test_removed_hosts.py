@@ -12,7 +12,7 @@ from kubewright.live import give_up
 from kubewright.live.stored import StoredState
 from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
-from kubewright.steps import removed_hosts, removed_hosts_delete, uninstall
+from kubewright.steps import admit, removed_hosts, removed_hosts_delete, uninstall
 
 TARGET = {"name": "c-work-1", "host": "old", "port": 22, "user": "ops", "host_key": "key", "bastion": None}
 HOST = {"target": TARGET, "mark": "first", "controller": False, "etcd": False, "reason": ""}
@@ -41,6 +41,9 @@ def hosts(tmp_path, monkeypatch):
                 raise Diagnosis(self.name, failing.code, "it does not answer", fix="")
             return self
 
+        def run(self, *_command):
+            pass
+
         def script(self, name, *arguments):
             state = disks[self.address]
             if name == "facts.sh":
@@ -59,13 +62,13 @@ def hosts(tmp_path, monkeypatch):
             (state / name).write_text(f"{text}\n")
         return state
 
-    for module in (removed_hosts, uninstall):
+    for module in (admit, removed_hosts, uninstall):
         monkeypatch.setattr(module, "Shell", Shell)
     return SimpleNamespace(start=start, stop=disks.pop, failing=failing)
 
 
 def record(**given):
-    arguments = {"attempt": 1, "owner": "us", "leaving": [], "retried": [], "arriving": [], **given}
+    arguments = {"attempt": 1, "owner": "us", "leaving": [], "retried": [], "arriving": [], "replaced": [], **given}
     return removed_hosts.run(arguments, {})["not_cleaned"]
 
 
@@ -99,6 +102,15 @@ def test_a_retry_cleans_the_host_once_it_answers(hosts):
     assert record(retried=[HOST])
     disk = hosts.start("old")
     assert record(retried=[HOST]) == [] and not disk.exists()
+
+
+def test_a_replacement_that_was_broken_off_still_cleans_the_host(hosts):
+    """Pulumi has run the delete while the host was off, and runs it no more."""
+    disk = hosts.start("old")
+    assert record(leaving=[HOST], replaced=["first"])  # It is out of the file by now.
+    assert record(leaving=[HOST], replaced=["first"], arriving=[TARGET]) == [] and disk.exists()
+    admit.run(MACHINE, {})
+    assert not disk.exists()
 
 
 def test_a_new_login_key_retries_nothing(hosts, monkeypatch):
@@ -135,6 +147,7 @@ def stored(monkeypatch):
 
     def step(name, arguments, stdout=None, **more):
         outputs = {"environment": {"KUBEWRIGHT_STEP": json.dumps(arguments)}, "stdout": json.dumps(stdout)}
+        outputs["triggers"] = ["id"]
         return {"urn": f"urn::cluster/{name}", "type": "command:local:Command", "outputs": outputs, **more}
 
     def called(name):
@@ -145,7 +158,7 @@ def stored(monkeypatch):
         {"urn": "urn::cluster", "type": "kubewright:index:Cluster"},
         step(removed.RECORD, {"leaving": []}, {"attempt": 1, "not_cleaned": waiting}),
         step("c-work-2/machine", {"target": called("c-work-2")}),
-        step("c-work-2/contact", {"needs": {"etcd": False, "tcp_ports": []}}, {"mark": "m"}),
+        step("c-work-2/contact", {"machine": "id", "needs": {"etcd": False, "tcp_ports": []}}, {"mark": "m"}),
         step("c-control-1/machine", {"target": called("c-control-1")}),
         step("protection", {}, dependencies=["urn::cluster/c-control-1/machine"]),
     ]
