@@ -71,7 +71,6 @@ class Hosts(pulumi.ComponentResource):
         arguments = {
             "owner": ctx.cluster_id,
             "stack": f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}",
-            "cluster": ctx.prefix.removesuffix("/"),
             "marks": {name: host.facts.apply(lambda facts: facts["mark"]) for name, host in self.nodes.items()},
             "controllers": [self.nodes[node.name].target for node in ctx.spec.controllers],
             "etcd_hosts": [self.nodes[node.name].target for node in ctx.spec.nodes if node.role == "etcd"],

@@ -4,7 +4,6 @@ import click
 
 from kubewright.cli import options
 from kubewright.live import give_up
-from kubewright.live.stored import StoredState
 
 
 @click.command("give-up")
@@ -23,7 +22,7 @@ def command(nodes: tuple[str, ...], as_json: bool, stack: str | None, cluster: s
 
     NODE is the full name that the host had. Only the stack's state changes.
     """
-    hosts = give_up.give_up(StoredState(stack, cluster), nodes)
+    hosts = give_up.give_up(stack, cluster, nodes)
     listed = [
         {"node": host["target"]["name"], "address": host["target"]["host"], "rotate": give_up.to_rotate(host)}
         for host in hosts

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubewright.errors import Failure
-from kubewright.live.stored import StoredState
+from kubewright.live import saved_state
+from kubewright.live.stack import chosen_cluster
+from kubewright.memory import Memory
 from kubewright.remote import removed
 from kubewright.remote.removed import Host
 
@@ -13,8 +15,11 @@ from kubewright.remote.removed import Host
 OF_A_CONTROLLER = ["root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "service_account_key", "encryption_key"]
 
 
-def give_up(state: StoredState, names: Sequence[str]) -> list[Host]:
-    waiting = removed.not_cleaned(state.memory)
+def give_up(stack: str | None, component: str | None, names: Sequence[str]) -> list[Host]:
+    """It reads the state as it is stored, since a destroy that failed has left too little for a `LiveCluster`."""
+    state = saved_state.State.of_stack(stack)
+    memory = Memory.of(state.resources, f"{chosen_cluster(state.resources, component)}/")
+    waiting = removed.not_cleaned(memory)
     known = sorted({host["target"]["name"] for host in waiting})
     if unknown := sorted(set(names) - set(known)):
         others = f"those that wait are {', '.join(known)}" if known else "none does"
@@ -23,15 +28,25 @@ def give_up(state: StoredState, names: Sequence[str]) -> list[Host]:
             "a host waits once `pulumi up` or `pulumi destroy` has tried to remove it"
         )
     chosen = [host for host in waiting if host["target"]["name"] in names]
-    if record := state.memory.resources.get(removed.RECORD):
+    if record := memory.resources.get(removed.RECORD):
         output: dict[str, Any] = json.loads(record["outputs"]["stdout"])
         output["not_cleaned"] = [host for host in output["not_cleaned"] if host not in chosen]
         record["outputs"]["stdout"] = json.dumps(output, sort_keys=True)
-    for name, host in removed.admitted(state.memory).items():
+    for name, host in removed.admitted(memory).items():
         if name in names and host["mark"] is None:
-            state.forget(f"{name}/machine")
-    state.save()
+            _delete(state, memory.resources[f"{name}/machine"]["urn"])
+    saved_state.pulumi(stack, "stack", "import", stdin=json.dumps(state.exported))
     return chosen
+
+
+def _delete(state: saved_state.State, urn: str) -> None:
+    """As `pulumi state delete`, but what depends on the resource stays."""
+    deployment = state.exported["deployment"]
+    deployment["resources"] = [each for each in deployment["resources"] if each["urn"] != urn]
+    for each in deployment["resources"]:
+        for urns in (each.get("dependencies"), *(each.get("propertyDependencies") or {}).values()):
+            if urns and urn in urns:
+                urns.remove(urn)
 
 
 def to_rotate(host: Host) -> list[str]:

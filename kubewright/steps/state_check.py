@@ -7,7 +7,7 @@ from typing import Any
 from kubewright import layout
 from kubewright.diagnosis import Diagnosis, all_of
 from kubewright.errors import Failure
-from kubewright.live.stored import StoredState
+from kubewright.live.saved_state import State
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, inventory, removed
 from kubewright.remote.shell import Shell
@@ -20,7 +20,8 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     unknown = _unknown(seen, arguments["marks"])
     if unknown:  # The arguments are those of the last `up` that finished. One that failed may have added hosts.
         with contextlib.suppress(Failure):
-            unknown = _unknown(seen, removed.marks(StoredState(arguments["stack"], arguments["cluster"]).memory))
+            memory = State.holding(arguments["owner"], arguments["stack"]).memory(arguments["owner"])
+            unknown = _unknown(seen, removed.marks(memory))
     if unknown:
         raise all_of([_refusal(name) for name in unknown])
 

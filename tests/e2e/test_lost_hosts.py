@@ -45,8 +45,10 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
         stack.up()
     old = Kubelet(stack, WORKER, yard.run("b", f"cat {layout.KUBELET_CERTIFICATE}"))
     yard.power_off("b")
-    del stack.cluster["pools"]["work"]
+    eventually(lambda: WORKER not in checks.ready_nodes(stack))  # Until then, its CoreDNS could be the one that stays.
+    work = stack.cluster["pools"].pop("work")
     stack.up()
+    stack.pulumi("stack", "export", "--file", "waiting.json")
     yard.power_on("b")
     eventually(lambda: "inventory" in yard.run("b", "journalctl -b -u kubelet | grep 'Unable to register' | tail -1"))
     assert [node["metadata"]["name"] for node in stack.get("nodes")["items"]] == stack.nodes()
@@ -58,6 +60,14 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
     logins = stack.logins("lost-control-a")
     stack.up("--expect-no-changes")
     assert stack.logins("lost-control-a") == logins + 1 and checks.all_ready(stack)
+
+    # It is added again, and then the state comes back that lacks it and has it down for cleaning.
+    stack.cluster["pools"]["work"] = work
+    stack.up()
+    mark, uid = yard.mark("b"), stack.get("node", WORKER)["metadata"]["uid"]
+    stack.pulumi("stack", "import", "--file", "waiting.json")
+    stack.up()
+    assert (yard.mark("b"), stack.get("node", WORKER)["metadata"]["uid"]) == (mark, uid) and not findings(stack)
 
 
 def test_old_states_wipe_no_host_and_a_destroy_keeps_the_cas_for_a_dead_one(stack, yard):

@@ -8,8 +8,8 @@ import pytest
 
 from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
-from kubewright.live import give_up
-from kubewright.live.stored import StoredState
+from kubewright.live import give_up, saved_state
+from kubewright.memory import Memory
 from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
 from kubewright.steps import admit, removed_hosts, removed_hosts_delete, uninstall
@@ -164,23 +164,23 @@ def stored(monkeypatch):
     ]
     kept = {"text": json.dumps({"deployment": {"resources": resources}})}
 
-    def pulumi(_self, verb, stdin=""):
+    def pulumi(_stack, _command, verb, stdin=""):
         kept["text"] = stdin if verb == "import" else kept["text"]
         return kept["text"]
 
-    monkeypatch.setattr(StoredState, "_pulumi", pulumi)
-    return lambda: StoredState(None, None)
+    monkeypatch.setattr(saved_state, "pulumi", pulumi)
+    return lambda: Memory.of(saved_state.State.of_stack(None).resources, "cluster/")
 
 
 def test_only_the_named_hosts_are_given_up_and_each_is_told_its_keys(stored):
-    member, controller = give_up.give_up(stored(), ["c-etcd-1", "c-control-1"])
+    member, controller = give_up.give_up(None, None, ["c-etcd-1", "c-control-1"])
     assert give_up.to_rotate(member) == ["etcd_ca"]
     assert all(f"`{key}`" in "".join(give_up.advice(controller)) for key in ("kubernetes_ca", "encryption_key"))
-    memory = stored().memory
+    memory = stored()
     assert removed.not_cleaned(memory) == [HOST] and memory.resources["protection"]["dependencies"] == []
 
 
 def test_a_node_of_the_cluster_cannot_be_given_up(stored):
     with pytest.raises(Failure, match="no host named c-work-2 waits"):
-        give_up.give_up(stored(), ["c-work-1", "c-work-2"])
-    assert len(removed.not_cleaned(stored().memory)) == 3
+        give_up.give_up(None, None, ["c-work-1", "c-work-2"])
+    assert len(removed.not_cleaned(stored())) == 3
