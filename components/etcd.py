@@ -61,7 +61,7 @@ class Etcd(pulumi.ComponentResource):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
             own = {**membership, "leaving": _leaving(ctx, node.name, node.name in replaced)}
-            arguments = {"etcd": own, "version": catalog.VERSIONS["etcd"]}
+            arguments: dict[str, object] = {"etcd": own, "version": catalog.VERSIONS["etcd"]}
             ground.activation(node, "etcd", arguments, self, leaves[-1], before_upgrade)
         self.register_outputs({})
 

@@ -31,7 +31,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
     silent = _failed(leaving, found)
     succeeded = {target["name"] for target in arriving}
     unsure: list[Host] = [
-        {**host, "reason": "its replacement was broken off"}
+        host | {"reason": "its replacement was broken off"}
         for host, at, mark in answering
         if mark in arguments["replaced"] and at["name"] not in succeeded
     ]
