@@ -14,8 +14,7 @@ class Timing:
         self._steps: list[tuple[str, pulumi.Resource]] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
-        phase = phases.STEPS.get(made.name.rpartition("/")[2])
-        if phase and made.type_.startswith(("command:", "openstack:compute/instance")):
+        if phase := phases.of_step(made.name, made.type_):
             self._steps.append((phase, made.resource))
 
     def report(self, cluster: pulumi.Resource) -> None:

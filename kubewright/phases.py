@@ -84,8 +84,13 @@ def _phase_of(step: dict[str, Any]) -> str | None:
         return None
     if step["op"].startswith("delete"):
         return REMOVAL
-    last = step["urn"].rpartition("::")[2].rpartition("/")[2]
-    if provider == "command":
-        return STEPS.get(last)
-    # A security group, for one, is named after its role: `etcd`.
-    return STEPS[last] if last == "server" else PROVIDERS[provider]
+    return of_step(step["urn"].rpartition("::")[2], step["type"]) or PROVIDERS.get(provider)
+
+
+def of_step(name: str, kind: str) -> str | None:
+    """By a resource's name and type. A security group, a user's chart or the last backup may be named like a step."""
+    path = name.split("/")
+    phase = STEPS.get(path[-1])
+    if path[-2:-1] == ["addon"] or not kind.startswith(("command:", "openstack:compute/instance")):
+        return None
+    return None if phase == "configuration" and not kind.startswith("command:remote:") else phase

@@ -78,7 +78,7 @@ def test_down_creates_no_stack(project, capfd):
 
 @pytest.mark.parametrize("project", ["timed.py"], indirect=True)
 def test_the_phases_are_printed_once_and_in_their_true_order(project, capfd):
-    order = ["machines", "first contact", "binaries", "configuration", "etcd", "control plane", "DNS", "nodes", "proof"]
+    order = ["machines", "first contact", "binaries", "etcd", "control plane", "DNS", "nodes", "proof"]
     project.ask("stack", "init", "plain")
     line = re.search("Done after: (.*)", project.ask("up", "--yes", "--skip-preview"))[1]
     assert re.findall(r"(\w[a-zA-Z ]+) \d+ s", line) == order
