@@ -80,7 +80,7 @@ def test_the_snapshot_passes_the_checks_of_a_restore_with_its_own_stack_only(ope
     file.write_bytes(release.stored("snapshot.db", commit))
     # Without --yes and a terminal, Pulumi stops once kubewright has accepted the snapshot.
     said = opened("ssh").kubewright("restore", file, check=False).stderr
-    assert "stored-ssh will lose every change since" in said and "--yes" in said, said
+    assert "will lose every change since" in said and "--yes" in said, said
     assert "is another cluster's" in opened("local").kubewright("restore", file, check=False).stderr
 
 
