@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -13,6 +14,7 @@ from kubewright.cli.restore import command as restore
 from kubewright.errors import Failure
 from kubewright.live import last_backup, rebuild, saved_state
 from kubewright.live.saved_state import CLUSTER, PKI, State
+from toolchain import stack as make
 
 OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
 
@@ -174,3 +176,19 @@ def test_a_destroy_that_cannot_save_the_state_stops_and_says_how_to_go_on(stacks
         save(last_backup.STEPS[-1])
     monkeypatch.setenv(last_backup.SKIP, "1")
     assert save(last_backup.STEPS[-1]) == []
+
+
+@pytest.mark.parametrize("has_steps", [False, True])
+def test_make_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
+    held = state_of(OWNER, without=[] if has_steps else [f"cluster/{step}" for step in last_backup.STEPS])
+    held["deployment"]["resources"][3]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": '{"ttl_seconds": null}'}}
+    stacks["prod"], ran = held, []
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(make.install, "setup", lambda: None)
+    monkeypatch.setattr(make.programs, "require", lambda _: None)
+    monkeypatch.setattr(make, "_ask", lambda *_: '[{"name": "prod"}]')
+    monkeypatch.setattr(make, "_backend", lambda: "s3://state")
+    monkeypatch.setattr(make, "_show", lambda _through, verb, *_: not ran.append(verb))
+    monkeypatch.setattr(subprocess, "run", lambda words, **_: ran.append(words[-1]) or SimpleNamespace(returncode=0))
+    make.down("prod")
+    assert ran == (["destroy"] if has_steps else ["last_backup", "destroy"])
