@@ -26,7 +26,11 @@ class CloudIntegration:
         )
         step = local_step(
             ground.ctx.name("cloud-config"),
-            {**ground.cluster, "digest": self.digest},
+            {
+                **ground.cluster,
+                "digest": self.digest,
+                "refuse_source_ranges": ground.infrastructure.ignores_source_ranges,
+            },
             opts.merge(pulumi.ResourceOptions(depends_on=[after], deleted_with=ground.anchor)),
             run="cloud_config",
             on_delete="cloud_config_delete",

@@ -6,8 +6,10 @@ import pulumi
 from pulumi_openstack import loadbalancer
 
 from kubewright import layout
+from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
+from kubewright.memory import Memory
 from kubewright.spec.model import ANYWHERE
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
@@ -17,6 +19,7 @@ IDLE_MILLISECONDS = 3600_000
 class Balancer:
     def __init__(self, project: Project, network: Network, controllers: Mapping[str, pulumi.Output[str]]) -> None:
         ctx, settings, name = project.ctx, project.settings, project.named("api")
+        wanted = {key: getattr(settings.octavia, key) for key in frozen.BALANCER_SETTINGS}
         # The port is Octavia's own: the ovn provider recognises it by its name.
         balancer = loadbalancer.LoadBalancer(
             ctx.name("api", "load-balancer"),
@@ -26,7 +29,7 @@ class Balancer:
             loadbalancer_provider=settings.octavia.provider,
             flavor_id=project.plan.balancer_flavor,
             availability_zone=settings.octavia.availability_zone,
-            opts=project.options(network.ready),
+            opts=project.options([*frozen.BALANCER, *_unchanged(ctx.memory, wanted)], network.ready),
         )
         self.address, self.port_id = balancer.vip_address, balancer.vip_port_id
         # Which provider is a cloud's default shows only on a load balancer.
@@ -46,7 +49,9 @@ class Balancer:
             allowed_cidrs=allowed,
             timeout_client_data=idle,
             timeout_member_data=idle,
-            opts=project.options(project.sweep("balancer", [balancer], load_balancer=balancer.id)),
+            opts=project.options(
+                frozen.BALANCER_PART, project.sweep("balancer", [balancer], load_balancer=balancer.id, octavia=wanted)
+            ),
         )
         pool = loadbalancer.Pool(
             ctx.name("api", "pool"),
@@ -55,7 +60,7 @@ class Balancer:
             listener_id=listener.id,
             protocol="TCP",
             lb_method=ovn.apply(lambda is_ovn: "SOURCE_IP_PORT" if is_ovn else "LEAST_CONNECTIONS"),
-            opts=project.options(),
+            opts=project.options(frozen.BALANCER_PART),
         )
         members = [
             loadbalancer.Member(
@@ -65,7 +70,7 @@ class Balancer:
                 address=address,
                 protocol_port=layout.API_PORT,
                 subnet_id=network.subnet_id,
-                opts=project.options(),
+                opts=project.options(frozen.BALANCER_PART),
             )
             for node, address in controllers.items()
         ]
@@ -79,6 +84,14 @@ class Balancer:
             timeout=1,
             max_retries=1,
             max_retries_down=2,
-            opts=project.options(*members),
+            opts=project.options(frozen.BALANCER_PART, *members),
         )
         self.ready: pulumi.Resource = monitor
+
+
+def _unchanged(memory: Memory, wanted: Mapping[str, str | None]) -> list[str]:
+    """The properties for which the cluster file says what it said when the load balancer was made."""
+    sweep, settings = memory.arguments("sweep/balancer") or {}, memory.arguments("settings") or {}
+    # Earlier releases recorded them only among all the settings. Without either record, nothing is taken for changed.
+    before = sweep.get("octavia") or (settings.get("openstack") or {}).get("octavia") or wanted
+    return [name for key, name in frozen.BALANCER_SETTINGS.items() if before.get(key) == wanted[key]]

@@ -7,10 +7,12 @@ import pulumi
 from pulumi_openstack import identity
 
 from kubewright.addons import cloud_conf
-from kubewright.cloud import integration
+from kubewright.cloud import credential, integration
 from kubewright.cloud.made import cluster_name
+from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
+from kubewright.components.step import local_step
 
 
 def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> pulumi.Output[dict[str, str]] | None:
@@ -21,12 +23,7 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
     if project.settings.application_credential:
         login = integration.supplied(project.settings.application_credential)
     else:
-        made = identity.ApplicationCredential(
-            ctx.name("credential"),
-            name=ctx.cluster_id.apply(lambda owner: cluster_name(ctx.spec.name, owner)),
-            description=project.mark,
-            opts=project.options(first),
-        )
+        made = _credential(project, access, first)
         login = made.id, made.secret
 
     # A colleague may trust the cloud's CA through the system, where it cannot be picked out.
@@ -51,3 +48,24 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
         return {"cloud.conf": text, "ca.crt": ca}
 
     return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id).apply(files))
+
+
+def _credential(project: Project, access: integration.Access, first: pulumi.Resource) -> identity.ApplicationCredential:
+    ctx, name, addons = project.ctx, credential.resource_name(project.ctx.spec), credential.addons(project.ctx.spec)
+    assert name
+    rules = local_step(
+        ctx.name(name, "rules"),
+        {**project.arguments, "addons": addons},
+        pulumi.ResourceOptions(parent=project.parent, depends_on=[first]),
+        run="credential_rules",
+        once=True,
+        warns=True,
+    )
+    return identity.ApplicationCredential(
+        ctx.name(name),
+        name=ctx.cluster_id.apply(lambda owner: f"{cluster_name(ctx.spec.name, owner)} {' '.join(addons)}"),
+        description=project.mark,
+        roles=access.roles or None,
+        access_rules=rules.stdout.apply(json.loads),
+        opts=project.options(frozen.CREDENTIAL, first),
+    )

@@ -16,12 +16,14 @@ from kubewright.memory import Memory
 
 class OpenStackMachines(pulumi.ComponentResource):
     def __init__(self, ctx: Context, opts: pulumi.ResourceOptions) -> None:
-        plan = preflight.prepare(ctx.spec, _past(ctx.memory), tidy=not pulumi.runtime.is_dry_run())
+        plan = preflight.prepare(ctx.spec, _past(ctx.memory))
         super().__init__("kubewright:index:OpenStackMachines", ctx.name("machines"), None, opts)
         for warning in plan.warnings:
             pulumi.log.warn(warning, self)
+        for thing in plan.leftovers if pulumi.runtime.is_dry_run() else ():
+            pulumi.log.info(f"`up` will delete the {thing}, left by an interrupted run", self)
         self._project = project = Project(ctx, plan, self)
-        first = project.sweep("all", [], lasting=dict(plan.lasting))
+        first = project.sweep("all", project.delete_leftovers(), lasting=dict(plan.lasting))
         self._network = network = Network(project, first)
         self._servers = Servers(project, first)
         endpoint = project.settings.api_endpoint
@@ -46,8 +48,7 @@ class OpenStackMachines(pulumi.ComponentResource):
                 api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
             addresses.append(api_address)
             if project.settings.access != "routed":
-                floating_ip = network.floating_ip("api", port_id)
-                api_address = floating_ip.address
+                floating_ip, api_address = network.floating_ip("api", port_id)
                 addresses.append(api_address)
                 ready.append(floating_ip)
         self.infrastructure = Infrastructure(
@@ -59,6 +60,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             ready,
             plan.replaced & set(machines),
             cloud_files=cloud_files(project, network, first),
+            ignores_source_ranges=bool(ctx.spec.addons.cloud_controller and plan.access and plan.access.keeps_clients),
             before_destroy=lambda after: [project.on_destroy("blockers", "blockers", after, {})],
         )
         self.register_outputs({})
@@ -76,16 +78,17 @@ class OpenStackMachines(pulumi.ComponentResource):
         ready = [server, *(made for rule, made in network.rules.items() if rule.group in groups)]
         address, public = address_of(port), None
         if has_floating_ip(ctx.spec, wish.role):
-            floating_ip = network.floating_ip(wish.name, port.id)
-            public = floating_ip.address
+            floating_ip, public = network.floating_ip(wish.name, port.id)
             ready.append(floating_ip)
         behind_bastion = project.settings.access == "bastion" and wish.role != "bastion"
+        build = project.plan.builds[wish.name]
         return Machine(
             wish.name,
-            id=server.id,
+            # First contact needs the id.
+            id=project.once_marked(project.marks.server, server, server.id) if build.marks_contact else server.id,
             address=address,
             ssh_host=address if public is None or behind_bastion else public,
-            ssh_user=project.plan.builds[wish.name].login_user,
+            ssh_user=build.login_user,
             host_key=host_key,
             ready=ready,
             public_address=public,

@@ -6,6 +6,7 @@ import pulumi
 from pulumi_openstack import networking
 
 from kubewright.cloud import firewall
+from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 
 
@@ -17,12 +18,14 @@ class Network:
         self._project = project
         ctx, site = project.ctx, project.plan.site
         rules = firewall.rules(ctx.spec, site.cidr, project.plan.access)
+        # With the project named, Neutron refuses a provider that has logged in to another.
         self.groups = {
             group: networking.SecGroup(
                 ctx.name(group, "security-group"),
                 name=project.named(group),
                 description=project.mark,
-                opts=project.options(first),
+                tenant_id=project.plan.project,
+                opts=project.options(frozen.SECURITY_GROUP, first),
             )
             for group in dict.fromkeys(rule.group for rule in rules)
         }
@@ -33,14 +36,21 @@ class Network:
         else:
             attached = self._own_network(first)
         policy = {"delete_volumes": bool(ctx.spec.ttl), "has_controller": ctx.spec.addons.cloud_controller}
+        # The step fails while a node exists, and the keys and CAs can go only after it.
+        after = project.guarded.apply(lambda _: [attached, *ctx.keys])
         #: What anything with an address depends on.
-        self.ready = project.on_destroy("cloud-made", "cloud_made", [attached], policy)
+        self.ready = project.on_destroy("cloud-made", "cloud_made", after, policy)
 
     def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
         project = self._project
         ctx, site, name = project.ctx, project.plan.site, project.ctx.spec.name
         network = networking.Network(
-            ctx.name("network"), name=name, description=project.mark, admin_state_up=True, opts=project.options(first)
+            ctx.name("network"),
+            name=name,
+            description=project.mark,
+            admin_state_up=True,
+            tenant_id=project.plan.project,
+            opts=project.options(frozen.NETWORK, first),
         )
         subnet = networking.Subnet(
             ctx.name("subnet"),
@@ -50,7 +60,7 @@ class Network:
             cidr=str(site.cidr),
             ip_version=4,
             dns_nameservers=[str(server) for server in ctx.spec.network.dns_servers],
-            opts=project.options(),
+            opts=project.options(frozen.SUBNET),
         )
         self.network_id, self.subnet_id = network.id, subnet.id
         blocked: list[pulumi.Resource] = [subnet, *self.groups.values()]
@@ -65,7 +75,8 @@ class Network:
                 description=project.mark,
                 admin_state_up=True,
                 external_network_id=site.external.id,
-                opts=project.options(first),
+                tenant_id=project.plan.project,
+                opts=project.options(frozen.ROUTER, first),
             )
             router_id = router.id
             blocked.append(router)
@@ -73,7 +84,7 @@ class Network:
             ctx.name("router-interface"),
             router_id=router_id,
             subnet_id=subnet.id,
-            opts=project.options(project.sweep("attached", blocked)),
+            opts=project.options(frozen.ROUTER_INTERFACE, project.sweep("attached", blocked)),
         )
 
     def _rule(self, rule: firewall.Rule) -> pulumi.Resource:
@@ -89,7 +100,7 @@ class Network:
             port_range_max=last,
             remote_group_id=self.groups[rule.source].id if isinstance(rule.source, str) else None,
             remote_ip_prefix=None if isinstance(rule.source, str) else str(rule.source),
-            opts=self._project.options(),
+            opts=self._project.options(frozen.RULE),
         )
 
     def port(
@@ -108,20 +119,23 @@ class Network:
             port_security_enabled=True if existing and not existing.port_security else None,
             security_group_ids=groups,
             allowed_address_pairs=[] if shared is None else [networking.PortAllowedAddressPairArgs(ip_address=shared)],
-            opts=project.options(self.ready),
+            opts=project.options(frozen.PORT, self.ready),
         )
 
-    def floating_ip(self, owner: str, port_id: pulumi.Input[str]) -> networking.FloatingIp:
+    def floating_ip(self, owner: str, port_id: pulumi.Input[str]) -> tuple[pulumi.Resource, pulumi.Output[str]]:
+        """The floating IP, and its address."""
         project = self._project
         assert project.plan.site.external
-        return networking.FloatingIp(
+        made = networking.FloatingIp(
             project.ctx.name(owner, "floating-ip"),
             description=project.mark,
             pool=project.plan.site.external.name,
             port_id=port_id,
-            # The pool is a name. If the cloud renames it, the address must stay.
-            opts=project.options(self.ready, ignore_changes=["pool"]),
+            opts=project.options(frozen.FLOATING_IP, self.ready),
         )
+        if not any(build.marks_contact for build in project.plan.builds.values()):
+            return made, made.address  # It counts as used without a tag, as the servers do.
+        return made, project.once_marked(project.marks.floating_ip, made, made.address)
 
 
 def address_of(port: networking.Port) -> pulumi.Output[str]:

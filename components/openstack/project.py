@@ -1,6 +1,7 @@
 """What every cloud resource of one cluster is made with: the provider, the cluster's mark, and the sweeps."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -8,9 +9,13 @@ import pulumi_openstack as openstack
 
 from kubewright.cloud import owned
 from kubewright.cloud.connection import cloud_name
+from kubewright.cloud.marks import Marks
 from kubewright.cloud.plan import Plan
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
+from kubewright.errors import Failure
+
+After = pulumi.Input[Sequence[pulumi.Resource]]
 
 
 class Project:
@@ -19,18 +24,32 @@ class Project:
         self.ctx, self.plan, self.parent, self.settings = ctx, plan, parent, ctx.spec.openstack
         #: The description of everything.
         self.mark = ctx.cluster_id.apply(owned.mark)
-        # No credentials: the provider reads them where the checks did, and they stay out of the state.
+        region = plan.lasting.get("openstack.region")
+        self.marks = Marks(self.settings.cloud, region)
+        #: The arguments of every step that asks the cloud.
+        self.arguments: dict[str, pulumi.Input[Any]] = {
+            "cloud": cloud_name(self.settings.cloud),
+            "region": region,
+            "project": plan.project,
+            "name": ctx.spec.name,
+            "owner": ctx.cluster_id,
+        }
+        #: Known once every guard has passed. Pulumi makes what was declared before a refusal, unless it waits for this.
+        self.guarded: pulumi.Output[Any] = pulumi.Output.from_input(ctx.turn("cloud"))
+        # No credentials: the provider reads them where the checks did, and they stay out of the state. The project and
+        # the region are stored, for a refresh and a destroy. A change to a provider's settings replaces nothing.
         self._provider = openstack.Provider(
             ctx.name("openstack"),
             cloud=self.settings.cloud,
-            region=self.settings.region,
+            region=region,
+            tenant_id=plan.project,
             max_retries=3,
             opts=pulumi.ResourceOptions(parent=parent),
         )
 
-    def options(self, *after: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
-        """Nothing is ever there twice, so whatever has the mark and is not in the state is a leftover."""
-        settings: dict[str, Any] = {"depends_on": list(after), **more}
+    def options(self, frozen: Sequence[str], *after: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
+        """Nothing is ever there twice, so the state has the id of all that a finished run made."""
+        settings: dict[str, Any] = {"depends_on": list(after), "ignore_changes": list(frozen), **more}
         return pulumi.ResourceOptions(
             parent=self.parent, provider=self._provider, delete_before_replace=True, **settings
         )
@@ -42,7 +61,33 @@ class Project:
         """The name of a thing that has no description."""
         return pulumi.Output.concat(name, " ", self.mark)
 
-    def sweep(self, scope: str, after: Sequence[pulumi.Resource], **more: pulumi.Input[Any]) -> pulumi.Resource:
+    def once_marked(
+        self, mark: Callable[[str], None], resource: pulumi.CustomResource, value: pulumi.Output[str]
+    ) -> pulumi.Output[str]:
+        """`value`, which nothing can use until the cloud says that the resource is in use."""
+
+        async def marked(both: list[str]) -> str:
+            if both[0] and both[0] not in self.plan.marked:
+                try:
+                    await asyncio.to_thread(mark, both[0])
+                except Failure as failure:
+                    raise pulumi.RunError(f"{failure}; run `pulumi up` again") from None
+            return both[1]
+
+        return value if pulumi.runtime.is_dry_run() else pulumi.Output.all(resource.id, value).apply(marked)
+
+    def delete_leftovers(self) -> After:
+        """What all else waits for. The step keeps its last arguments, so that the run after it changes nothing."""
+        listed = [{"id": thing.id, "what": str(thing)} for thing in self.plan.leftovers]
+        arguments = self.ctx.memory.arguments("leftovers")
+        if listed:  # All of it plain, so that a preview has the list whatever else it does not know.
+            arguments = {**self.arguments, "owner": self.ctx.memory.cluster_id, "delete": listed}
+        if arguments is None:
+            return self.guarded
+        opts = pulumi.ResourceOptions(parent=self.parent, depends_on=self.guarded)
+        return [local_step(self.ctx.name("leftovers"), arguments, opts, run="leftovers", warns=True)]
+
+    def sweep(self, scope: str, after: After, **more: pulumi.Input[Any]) -> pulumi.Resource:
         """Does nothing until it is deleted.
 
         It is made after the things that a leftover would block, and before those that may become leftovers.
@@ -55,22 +100,14 @@ class Project:
         self,
         name: str,
         step: str,
-        after: Sequence[pulumi.Resource],
+        after: After,
         more: Mapping[str, pulumi.Input[Any]],
         triggers: Sequence[pulumi.Input[str]] | None = None,
     ) -> pulumi.Resource:
         """A step that runs when it is deleted, which is before anything of `after` is."""
-        arguments = {
-            "cloud": cloud_name(self.settings.cloud),
-            "region": self.plan.lasting.get("openstack.region"),
-            "project": self.plan.project,
-            "name": self.ctx.spec.name,
-            "owner": self.ctx.cluster_id,
-            **more,
-        }
         return local_step(
             self.ctx.name(name),
-            arguments,
+            {**self.arguments, **more},
             pulumi.ResourceOptions(parent=self.parent, depends_on=after, delete_before_replace=True),
             on_delete=step,
             warns=True,

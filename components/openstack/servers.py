@@ -9,6 +9,7 @@ import pulumi_tls as tls
 from pulumi_openstack import compute
 
 from kubewright.cloud.servers import CLUSTER, OWNER, Build
+from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import user_data
 from kubewright.spec.model import ImageFormat
@@ -16,8 +17,6 @@ from kubewright.spec.model import ImageFormat
 POLICIES = {"soft": "soft-anti-affinity", "hard": "anti-affinity"}
 #: Nova's limit, after base64.
 USER_DATA_BYTES = 65535
-#: A change to one of these would rebuild, resize or replace a server out of turn, also after a mere refresh.
-FROZEN = ["userData", "imageId", "imageName", "flavorId", "flavorName", "availabilityZone", "blockDevices"]
 
 
 class Servers:
@@ -29,7 +28,7 @@ class Servers:
                 project.ctx.name("server-group", group),
                 name=project.marked(project.named("-".join(group.split("/")[1:]))),
                 policies=POLICIES[group.split("/")[0]],
-                opts=project.options(first),
+                opts=project.options(frozen.SERVER_GROUP, first),
             )
             for group in sorted({build.group for build in project.plan.builds.values() if build.group})
         }
@@ -65,9 +64,9 @@ class Servers:
             # The plan alone decides on a replacement. A successor's metadata always differs, and it ignores nothing,
             # or it would inherit the old image and user data.
             opts=project.options(
+                [] if replaced else frozen.SERVER,
                 depends_on=turn,
                 replace_on_changes=["metadata"] if replaced else None,
-                ignore_changes=None if replaced else [*FROZEN, "schedulerHints"],
             ),
         )
         return server, host_key.public_key_openssh

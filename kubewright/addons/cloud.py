@@ -1,6 +1,8 @@
 """The OpenStack cloud controller and Cinder's CSI driver."""
 
+import io
 import json
+import tarfile
 from dataclasses import replace
 
 from kubewright import layout
@@ -9,8 +11,14 @@ from kubewright.addons.cloud_conf import FOLDER, SECRET
 from kubewright.addons.pins import CHARTS, CINDER_IMAGE, CLOUD_CONTROLLER_IMAGE, OPENSTACK_TAGS
 from kubewright.addons.pods import Values
 from kubewright.addons.release import Release
+from kubewright.errors import Failure
 from kubewright.spec.model import BuiltinChart, Spec
+from kubewright.spec.resolve import CONTROL_PLANE_TAINT
 
+ON_CONTROLLERS = {CONTROL_PLANE_TAINT.key: ""}
+#: As Cinder's chart names them.
+CINDER_CONTROLLER, CINDER_NODE_PLUGIN = "openstack-cinder-csi-controllerplugin", "openstack-cinder-csi-nodeplugin"
+VOLUME = "cloud-config"
 STORAGE_CLASS = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
@@ -39,6 +47,28 @@ def releases(spec: Spec, cluster_id: str, digest: str) -> list[Release]:
         image = f"{CINDER_IMAGE}:{tag}"
         found.append(_release("cinder-csi", image, _cinder(spec, image, cluster, annotations)))
     return found
+
+
+def amended(release: str, chart: str, archive: bytes) -> bytes:
+    """Cinder's chart gives the Secret to both of its pods or to neither, though the node plugin needs no login."""
+    if (release, chart) != ("cinder-csi", CHARTS["cinder-csi"].name):
+        return archive
+    secret, changed, packed = b"secret:\n            secretName: {{ .Values.secret.name }}", 0, io.BytesIO()
+    with tarfile.open(fileobj=io.BytesIO(archive)) as source, tarfile.open(fileobj=packed, mode="w:gz") as target:
+        for member in source:
+            file = source.extractfile(member)
+            content = file.read() if file else b""
+            if member.name.endswith("/templates/nodeplugin-daemonset.yaml"):
+                changed += content.count(secret)
+                content = content.replace(secret, b"emptyDir: {}")
+                member.size = len(content)
+            target.addfile(member, io.BytesIO(content))
+    if changed != 1:
+        raise Failure(
+            "addons.cinder_csi: this is not the chart that kubewright pins, and it might give the cloud's login to"
+            " every node; have your mirror serve the published one"
+        )
+    return packed.getvalue()
 
 
 def _release(name: BuiltinChart, image: str, values: Values) -> Release:
@@ -86,9 +116,13 @@ def _cinder(spec: Spec, image: str, cluster: str, annotations: dict[str, str]) -
             "plugin": {
                 "image": pods.image(image),
                 "volumes": [],
-                "volumeMounts": [{"name": "cloud-config", "mountPath": FOLDER, "readOnly": True}],
+                "volumeMounts": [{"name": VOLUME, "mountPath": FOLDER, "readOnly": True}],
                 "nodePlugin": {"dnsPolicy": "Default", "podAnnotations": annotations},
-                "controllerPlugin": {"tolerations": pods.tolerations(spec), "podAnnotations": annotations},
+                "controllerPlugin": {
+                    "nodeSelector": ON_CONTROLLERS,
+                    "tolerations": pods.tolerations(spec),
+                    "podAnnotations": annotations,
+                },
             }
         },
     }

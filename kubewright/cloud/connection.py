@@ -52,6 +52,12 @@ def connect(cloud: str | None, region: str | None) -> Connection:
         ) from None
     if not connection.current_project_id:
         raise Failure(f"openstack.cloud: no project is named in {source}; add project_name or project_id")
+    auth: Any = connection.session.auth
+    if name and (stray := strays(entries[name], os.environ, auth.get_access(connection.session))):
+        raise Failure(
+            f"openstack.cloud: Pulumi's provider would add {' and '.join(stray)} to {source}, and may then work in"
+            f" another project than {connection.current_project_id}; run `unset {' '.join(stray)}`"
+        )
     return connection
 
 
@@ -87,6 +93,33 @@ def overrides(entry: Mapping[str, Any], environment: Mapping[str, str], region: 
     if environment.get("OS_INSECURE", "").lower() in ("1", "true"):
         settings["verify"] = False
     return settings
+
+
+def strays(entry: Mapping[str, Any], environment: Mapping[str, str], token: Any) -> list[str]:
+    """The variables that would lead the provider away from `token`. It alone fills an entry's gaps with them."""
+    given = {key for key, value in (entry.get("auth") or {}).items() if value}
+    # For each variable: the key that it stands in for, and the only value that does no harm.
+    gaps: dict[str, tuple[str, str | None]] = {
+        "OS_TOKEN": ("token", None),
+        "OS_AUTH_TOKEN": ("token", None),
+        "OS_PASSWORD": ("password", None),
+    }
+    if "application_credential_secret" not in given:  # Such a credential has its project in it.
+        gaps |= {f"OS_APPLICATION_CREDENTIAL_{part}": ("", None) for part in ("ID", "NAME", "SECRET")}
+        gaps |= dict.fromkeys(("OS_PROJECT_ID", "OS_TENANT_ID"), ("project_id", token.project_id))
+        if "project_id" not in given and not (environment.get("OS_PROJECT_ID") or environment.get("OS_TENANT_ID")):
+            gaps |= dict.fromkeys(("OS_PROJECT_NAME", "OS_TENANT_NAME"), ("project_name", token.project_name))
+            if "project_domain_id" not in given:
+                gaps["OS_PROJECT_DOMAIN_ID"] = "", token.project_domain_id
+                gaps["OS_DOMAIN_ID"] = "domain_id", token.project_domain_id
+                gaps["OS_PROJECT_DOMAIN_NAME"] = "project_domain_name", token.project_domain_name
+                if "project_domain_name" not in given:
+                    gaps["OS_DOMAIN_NAME"] = "domain_name", token.project_domain_name
+    return [
+        name
+        for name, (key, harmless) in gaps.items()
+        if key not in given and (value := environment.get(name)) and value.lower() != (harmless or "").lower()
+    ]
 
 
 @contextmanager

@@ -1,21 +1,18 @@
 """What the cloud controller and Cinder's driver need to know, and whether they will be able to log in."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from keystoneauth1 import exceptions as keystone
-from keystoneauth1 import session
-from keystoneauth1.identity import v3
 from openstack.connection import Connection
 
-from kubewright.cloud import lookups
-from kubewright.cloud.connection import REQUEST_SECONDS
+from kubewright.cloud import credential, lookups
+from kubewright.cloud.credential import KEY
 from kubewright.errors import Failure
 from kubewright.spec.model import ApplicationCredential, Spec
-
-KEY = "openstack.application_credential"
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,8 @@ class Access:
     has_octavia: bool
     #: For Services: the one that the file names, or else amphora if the cloud has it, as upstream's default is.
     octavia_provider: str | None
+    #: For a credential that this run makes.
+    roles: Sequence[str] = ()
 
     @property
     def keeps_clients(self) -> bool:
@@ -51,8 +50,7 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
     services, verify = lookups.services(cloud), cloud.session.verify
     if spec.addons.cinder_csi and not lookups.VOLUME_SERVICES & set(services):
         raise Failure("addons.cinder_csi: this region has no Cinder; remove it")
-    auth_url = services.get("identity") or cloud.config.get_auth_args()["auth_url"]
-    auth_url = auth_url.rstrip("/").removesuffix("/v3") + "/v3"
+    auth_url, roles = _auth_url(cloud), []
     if spec.openstack.application_credential:
         _check_login(cloud, auth_url, *supplied(spec.openstack.application_credential))
     elif not has_credential and _is_restricted(cloud):
@@ -60,12 +58,33 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
             f"{KEY}: is missing, and the restricted application credential that you run with cannot make one;"
             " create one for the cluster, and name its variables here"
         )
+    elif not has_credential:
+        roles = credential.roles(credential.held_roles(cloud), credential.addons(spec))
     ca = Path(verify).read_text(encoding="utf-8") if isinstance(verify, str) else ""
     has_octavia, provider = "load-balancer" in services, spec.openstack.octavia.provider
     if has_octavia and spec.addons.cloud_controller and not provider:
         offered = [each.name for each in cloud.load_balancer.providers()]
         provider = "amphora" if "amphora" in offered else next(iter(offered), None)
-    return Access(auth_url, cloud.config.get_region_name() or "", ca, has_octavia, provider)
+    return Access(auth_url, cloud.config.get_region_name() or "", ca, has_octavia, provider, roles)
+
+
+def check_retirement(cloud: Connection, going: Sequence[Mapping[str, Any]]) -> None:
+    """Keystone hides another user's credential, and the provider would take that for having deleted it."""
+    for each in going:
+        try:
+            user = credential.login(cloud, _auth_url(cloud), each["id"], each["secret"]).get_user_id()
+        except (keystone.Unauthorized, keystone.NotFound):
+            continue
+        if user != cloud.current_user_id:
+            raise Failure(
+                f"{KEY}: this run retires the cluster's credential, which only the user {user} can delete; have that"
+                f" user run it, or run `openstack application credential delete {each['id']}` just before you do"
+            )
+
+
+def _auth_url(cloud: Connection) -> str:
+    url: str = lookups.services(cloud).get("identity") or cloud.config.get_auth_args()["auth_url"]
+    return url.rstrip("/").removesuffix("/v3") + "/v3"
 
 
 def _is_restricted(cloud: Connection) -> bool:
@@ -75,11 +94,8 @@ def _is_restricted(cloud: Connection) -> bool:
 
 
 def _check_login(cloud: Connection, auth_url: str, credential_id: str, secret: str) -> None:
-    login = v3.ApplicationCredential(
-        auth_url, application_credential_id=credential_id, application_credential_secret=secret
-    )
     try:
-        project = session.Session(login, verify=cloud.session.verify, timeout=REQUEST_SECONDS).get_project_id()
+        project = credential.login(cloud, auth_url, credential_id, secret).get_project_id()
     except keystone.ClientException as error:
         raise Failure(f"{KEY}: {auth_url} refuses it: {error}; check its id, secret and expiry") from None
     if project != cloud.current_project_id:

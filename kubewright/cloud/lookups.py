@@ -15,7 +15,7 @@ from kubewright.cloud import networks, quota
 from kubewright.cloud.choice import exactly_one, missing
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Router, Site, Subnet
-from kubewright.cloud.servers import Server
+from kubewright.cloud.servers import CLUSTER, Server
 from kubewright.errors import Failure
 from kubewright.spec.model import Octavia, Spec
 
@@ -36,10 +36,11 @@ class Entry:
 
 
 def servers(cloud: Connection, cluster: str) -> list[Server]:
-    """Nova takes the name as a regular expression, and a cluster's name has no special character."""
+    """Nova cannot search by metadata, and a search by name would miss a server that was renamed."""
     return [
         Server(each.id, each.name, each.metadata or {}, each.status, each.flavor.vcpus or 0, each.flavor.ram or 0)
-        for each in cloud.compute.servers(name=f"^{cluster}-")
+        for each in cloud.compute.servers()
+        if each.name.startswith(f"{cluster}-") or (each.metadata or {}).get(CLUSTER) == cluster
     ]
 
 
@@ -141,6 +142,16 @@ def services(cloud: Connection) -> dict[str, str]:
     if region and not found:
         raise missing("openstack.region", "region", region, sorted(regions))
     return found
+
+
+def require_one_region(cloud: Connection) -> None:
+    """With none chosen, the checks and the provider would each take the first that their own catalog lists."""
+    novas = (service for service in cloud.service_catalog if service["type"] == "compute")
+    regions = {each.get("region_id") or each.get("region") or "" for nova in novas for each in nova["endpoints"]}
+    if len(regions) > 1 and not cloud.config.get_region_name():
+        raise Failure(
+            f"openstack.region: is needed, as the cloud has several; use one of: {', '.join(sorted(regions))}"
+        )
 
 
 def addresses(urls: dict[str, str]) -> dict[IPv4Address, str]:

@@ -1,7 +1,7 @@
 """Finds and deletes what carries one cluster's id. An interrupted create leaves such things outside the state."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from openstack.exceptions import ForbiddenException, NotFoundException
 
 from kubewright.cloud import lookups
 from kubewright.cloud.connection import asking
-from kubewright.cloud.servers import OWNER
+from kubewright.cloud.servers import CONTACTED, OWNER, Server
 from kubewright.errors import Failure
 
 #: In the order of deletion, under the names of their quotas where they have one.
@@ -29,6 +29,15 @@ KINDS = (
     "network",
     "credential",
 )
+#: As messages call them, where that is not the kind with spaces in it.
+WORDS = {
+    "floatingip": "floating IP",
+    "instances": "server",
+    "interface": "router interface",
+    "server_groups": "server group",
+}
+#: A floating IP's tag. It is set once the state has the floating IP, and before anything learns its address.
+USED = "kubewright:used"
 DEADLINE_SECONDS = 600
 
 
@@ -41,6 +50,15 @@ class Thing:
     holder: str = ""
     #: A member's pool.
     pool: str = ""
+    #: False where the cloud shows that it never served a node, as nothing is built on what the state never had.
+    #: Also for a rule, a member, a monitor and a credential, which hold neither data nor an address.
+    in_use: bool = False
+    #: Whether it has `CONTACTED` or `USED`.
+    marked: bool = False
+
+    def __str__(self) -> str:
+        kind = WORDS.get(self.kind, self.kind.replace("_", " "))
+        return f"{kind} {self.name} ({self.id})" if self.name else f"{kind} {self.id}"
 
 
 def mark(owner: str) -> str:
@@ -51,20 +69,8 @@ def mark(owner: str) -> str:
 def find(cloud: Connection, cluster: str, owner: str) -> list[Thing]:
     label, neutron = mark(owner), cloud.network
 
-    def described(kind: str, listing: Callable[..., Iterable[Any]]) -> list[Thing]:
-        return [
-            Thing(kind, each.id, each.name or "", each.device_id if kind == "port" else "")
-            for each in listing(description=label)
-            if each.description == label
-        ]
-
-    def servers() -> list[Thing]:
-        found = lookups.servers(cloud, cluster)
-        return [Thing("instances", each.id, each.name) for each in found if each.metadata.get(OWNER) == owner]
-
-    def server_groups() -> list[Thing]:
-        found = cloud.compute.server_groups()
-        return [Thing("server_groups", each.id, each.name) for each in found if each.name.endswith(f" {label}")]
+    def described(listing: Callable[..., Iterable[Any]]) -> list[Any]:
+        return [each for each in listing(description=label) if each.description == label]
 
     listings: dict[str, Callable[..., Iterable[Any]]] = {
         "floatingip": neutron.ips,
@@ -75,34 +81,78 @@ def find(cloud: Connection, cluster: str, owner: str) -> list[Thing]:
         "network": neutron.networks,
     }
     with asking("list what belongs to this cluster"), ThreadPoolExecutor(8) as threads:
-        jobs = [threads.submit(described, kind, listing) for kind, listing in listings.items()]
-        jobs += [threads.submit(servers), threads.submit(server_groups)]
-        jobs += [threads.submit(list, parts(cloud, label)) for parts in (_subnets, _balancers, _credentials)]
-        return [thing for job in jobs for thing in job.result()]
+        asked = {kind: threads.submit(described, listing) for kind, listing in listings.items()}
+        asked["server_groups"] = threads.submit(
+            lambda: [each for each in cloud.compute.server_groups() if each.name.endswith(f" {label}")]
+        )
+        live = threads.submit(lookups.servers, cloud, cluster)
+        jobs = [threads.submit(list, parts(cloud, label)) for parts in (_subnets, _balancers, _credentials)]
+        servers = [each for each in live.result() if each.metadata.get(OWNER) == owner]
+        found = judged(servers, {kind: job.result() for kind, job in asked.items()})
+        return [*found, *(thing for job in jobs for thing in job.result())]
+
+
+def judged(servers: Sequence[Server], listed: Mapping[str, Sequence[Any]]) -> Iterator[Thing]:
+    """`listed` holds the SDK's objects, by kind."""
+    joined = {each.id for each in servers if each.may_have_joined}
+    untouched = {each.id for each in servers} - joined
+    for server in servers:
+        yield Thing(
+            "instances", server.id, server.name, in_use=server.id in joined, marked=CONTACTED in server.metadata
+        )
+    for group in listed["server_groups"]:
+        yield Thing("server_groups", group.id, group.name, in_use=not joined.isdisjoint(group.member_ids or ()))
+
+    ports = {port.id: port for port in listed["port"]}
+    shared = {pair["ip_address"] for port in ports.values() for pair in port.allowed_address_pairs or ()}
+    busy = {
+        port.id
+        for port in ports.values()
+        if (port.device_id and port.device_id not in untouched)
+        or any(each["ip_address"] in shared for each in port.fixed_ips)
+    }
+    yield from (
+        Thing("port", port.id, port.name or "", port.device_id, in_use=port.id in busy) for port in ports.values()
+    )
+    applied = {group for port in busy for group in ports[port].security_group_ids or ()}
+    yield from (
+        Thing("security_group", each.id, each.name, in_use=each.id in applied) for each in listed["security_group"]
+    )
+    yield from (Thing("security_group_rule", each.id) for each in listed["security_group_rule"])
+    yield from (Thing(kind, each.id, each.name, in_use=True) for kind in ("router", "network") for each in listed[kind])
+
+    # The releases that marked no server tagged no floating IP. Theirs lead to such a server, or to the API.
+    earlier = {each.id for each in servers if not each.marks_contact}
+    for ip in listed["floatingip"]:
+        port, tagged = ports.get(ip.port_id), USED in (ip.tags or ())
+        device = port.device_id if port else ""
+        to_api = not device and (port is None or port.id in busy)
+        old = device in earlier or (to_api and bool(earlier))
+        yield Thing("floatingip", ip.id, ip.floating_ip_address, in_use=tagged or old, marked=tagged)
 
 
 def _subnets(cloud: Connection, label: str) -> Iterator[Thing]:
     """A router's interface has no description. Ours is the one that holds our subnet's gateway address."""
     for subnet in cloud.network.subnets(description=label):
         if subnet.description == label:
-            yield Thing("subnet", subnet.id, subnet.name)
+            yield Thing("subnet", subnet.id, subnet.name, in_use=True)
             for port in cloud.network.ports(network_id=subnet.network_id):
                 gateway = {"subnet_id": subnet.id, "ip_address": subnet.gateway_ip}
                 if port.device_owner in lookups.ROUTER_PORTS and gateway in port.fixed_ips:
-                    yield Thing("interface", port.id, holder=port.device_id)
+                    yield Thing("interface", port.id, holder=port.device_id, in_use=True)
 
 
 def _balancers(cloud: Connection, label: str) -> Iterator[Thing]:
     for balancer in (each for each in lookups.balancers(cloud, description=label) if each.description == label):
         octavia = cloud.load_balancer
-        yield Thing("load_balancer", balancer.id, balancer.name)
+        yield Thing("load_balancer", balancer.id, balancer.name, in_use=bool(balancer.listeners))
         for listener in (octavia.get_listener(each["id"]) for each in balancer.listeners):
             if listener.description == label:
-                yield Thing("listener", listener.id, listener.name, balancer.id)
+                yield Thing("listener", listener.id, listener.name, balancer.id, in_use=bool(listener.default_pool_id))
         for pool in (octavia.get_pool(each["id"]) for each in balancer.pools):
             if pool.description != label:
                 continue
-            yield Thing("pool", pool.id, pool.name, balancer.id)
+            yield Thing("pool", pool.id, pool.name, balancer.id, in_use=bool(pool.members))
             monitors = [octavia.get_health_monitor(pool.health_monitor_id)] if pool.health_monitor_id else []
             for kind, parts in (("monitor", monitors), ("member", list(octavia.members(pool.id)))):
                 marked = (part for part in parts if (part.name or "").endswith(f" {label}"))
@@ -117,21 +167,11 @@ def _credentials(cloud: Connection, label: str) -> Iterator[Thing]:
         yield from (Thing("credential", each.id, each.name) for each in found if each.description == label)
 
 
-def orphans(things: Iterable[Thing], recorded: Collection[str]) -> list[Thing]:
-    return [thing for thing in things if thing.id not in recorded]
-
-
-def running(things: Sequence[Thing]) -> list[str]:
-    """The servers that still have their ports. An orphan has lost its port by the time a destroy sweeps."""
-    devices = {thing.holder for thing in things if thing.kind == "port"}
-    return sorted(thing.name for thing in things if thing.kind == "instances" and thing.id in devices)
-
-
 def remove(cloud: Connection, things: Sequence[Thing]) -> None:
     for kind in KINDS:
         batch = [thing for thing in things if thing.kind == kind]
         for thing in batch:
-            with asking(f"delete the {kind} {thing.id}"), suppress(NotFoundException):
+            with asking(f"delete the {thing}"), suppress(NotFoundException):
                 _delete(cloud, thing)
         for thing in batch if kind == "instances" else ():
             with asking(f"delete the leftover server {thing.id}"):

@@ -1,12 +1,12 @@
 """From the cluster file, the state and the cloud's answers to what will be built. It asks the cloud nothing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from kubewright.cloud import firewall, images, networks, quota, servers
+from kubewright.cloud import firewall, images, networks, owned, quota, servers
 from kubewright.cloud.choice import Named, Thing, exactly_one, missing
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.integration import Access
@@ -17,6 +17,8 @@ from kubewright.spec.model import Spec
 
 #: Neutron gives each new security group one for IPv4 and one for IPv6.
 EGRESS_RULES = 2
+#: The keys of `Plan.lasting` that say where the cluster is.
+PLACE = ("the project", "openstack.region")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Past:
     def records(self) -> dict[str, Record]:
         held = self.resources.items()
         return {name.removesuffix("/server"): Record.of(outputs) for name, outputs in held if name.endswith("/server")}
+
+    @cached_property
+    def ids(self) -> set[str]:
+        return {held["id"] for held in self.resources.values()}
 
     @property
     def has_ports(self) -> bool:
@@ -57,10 +63,12 @@ class Facts:
     security_groups: Sequence[Named] | None = None
     balancer_flavor: str | None = None
     quotas: Mapping[str, quota.Quota] = field(default_factory=dict)
-    #: The kind of each thing that an interrupted run left, and that goes before anything is made.
-    leftovers: Sequence[str] = ()
+    #: What an interrupted run left. It goes before anything is made.
+    leftovers: Sequence[owned.Thing] = ()
     problems: Sequence[str] = ()
     access: Access | None = None
+    #: All that carries the cluster's id.
+    things: Sequence[owned.Thing] | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,9 @@ class Plan:
     warnings: Sequence[str]
     #: None unless the cloud controller or Cinder's driver is on.
     access: Access | None
+    leftovers: Sequence[owned.Thing] = ()
+    #: The ids of the servers and floating IPs that are marked as used already.
+    marked: frozenset[str] = frozenset()
 
 
 def unsettled(spec: Spec, past: Past, live: Sequence[Server]) -> list[Wish]:
@@ -128,15 +139,17 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         added += Counter(
             kind for name, kind in _parts(spec, facts.site, facts.access, wishes, builds) if name not in past.resources
         )
-    if past.has_ports:
-        problems += networks.moves(past.lasting, lasting)
+    problems += _misplaced(past, facts, lasting)
+    problems += (
+        _without_port(wish) for wish in wishes if wish.name not in fresh and f"{wish.name}/port" not in past.resources
+    )
     problems += quota.shortfalls(added - _freed(past, facts), facts.quotas)
     if problems:
         raise Failure("\n".join(dict.fromkeys(problems)))
     assert facts.site
     alive = {server.id for server in facts.live}
     warnings = [
-        f"{wish.name}: its server is gone or renamed; if it is gone, `pulumi refresh` and `pulumi up` make a new one"
+        f"{wish.name}: its server is gone; `pulumi refresh` and `pulumi up` make a new one"
         for wish in wishes
         if wish.name not in fresh and records[wish.name].id not in alive
     ]
@@ -151,12 +164,36 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         lasting,
         warnings,
         facts.access,
+        facts.leftovers,
+        frozenset(thing.id for thing in facts.things or () if thing.marked),
     )
+
+
+def _misplaced(past: Past, facts: Facts, lasting: Mapping[str, str]) -> Iterator[str]:
+    """The project and region are right if the stack's things are there. An earlier release may have recorded others."""
+    recorded = {held["id"] for name, held in past.resources.items() if not name.startswith("credential")}
+    here = any(thing.id in recorded for thing in facts.things or ())
+    before = {key: value for key, value in past.lasting.items() if not (here and key in PLACE)}
+    moved = list(networks.moves(before, lasting)) if past.has_ports or past.contacted else []
+    yield from moved
+    if recorded and facts.things is not None and not (here or moved):
+        region = f" and the region {facts.region}" if facts.region else ""
+        yield (
+            f"openstack.cloud: nothing that the state records is in the project {facts.project}{region}; use the"
+            " credentials and `openstack.region` that the cluster is in. Only if all of it was deleted, run"
+            " `pulumi refresh`"
+        )
+
+
+def _without_port(wish: Wish) -> str:
+    """A new port would not be the server's, and the disk may hold the only copy of something."""
+    fix = f"raise its number under `{wish.key}.replace`" if wish.pool else "delete it, and run `pulumi refresh`"
+    return f"{wish.name}: its port was deleted, and the server cannot take another; to replace the server, {fix}"
 
 
 def _failed(past: Past, live: Sequence[Server]) -> set[str]:
     """Servers that never came up. They hold nothing, and the provider would keep them as they are."""
-    broken = {server.id for server in live if server.status == "ERROR"}
+    broken = {server.id for server in live if server.status == "ERROR" and not server.may_have_joined}
     return {name for name, record in past.records.items() if record.id in broken and name not in past.contacted}
 
 
@@ -204,6 +241,7 @@ def _builds(
             wish.volume_type,
             str(wish.generation),
             succeeds=record.id if record else "",
+            marks_contact="yes",
         )
     room = facts.quotas.get("server_group_members", quota.Quota(10)).limit
     try:
@@ -241,7 +279,7 @@ def _held(server: Server) -> Counter[str]:
 
 
 def _freed(past: Past, facts: Facts) -> Counter[str]:
-    freed = Counter(kind for kind in facts.leftovers if kind != "instances")
+    freed = Counter(thing.kind for thing in facts.leftovers if thing.kind != "instances")
     freed["security_group_rule"] += EGRESS_RULES * freed["security_group"]
     recorded = {record.id for record in past.records.values()}
     for server in facts.live:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from openstack.connection import Connection
 
-from kubewright.cloud import integration, lookups, networks, owned, plan
+from kubewright.cloud import credential, integration, leftovers, lookups, networks, owned, plan
 from kubewright.cloud.connection import asking, connect
 from kubewright.cloud.plan import Facts, Past, Plan
 from kubewright.cloud.quota import Quota
@@ -18,20 +18,18 @@ from kubewright.spec.model import Spec
 Answer = TypeVar("Answer")
 
 
-def prepare(spec: Spec, past: Past, *, tidy: bool) -> Plan:
-    """With `tidy`, and only if the plan stands, it deletes what an interrupted run of this stack left."""
+def prepare(spec: Spec, past: Past) -> Plan:
+    """It changes nothing."""
     assert spec.openstack
     with connect(spec.openstack.cloud, spec.openstack.region) as cloud, ThreadPoolExecutor(8) as threads:
+        lookups.require_one_region(cloud)
         survey = _Survey(cloud, threads)
-        things = survey.ask("list leftovers", owned.find, spec.name, past.owner) if past.owner else None
+        asked = survey.ask("list leftovers", owned.find, spec.name, past.owner) if past.owner else None
         facts = survey.facts(spec, past)
-        leftovers = owned.orphans(things.result() if things else (), {held["id"] for held in past.resources.values()})
-        decided = plan.decide(spec, past, replace(facts, leftovers=[thing.kind for thing in leftovers]))
-        if tidy:
-            owned.remove(cloud, leftovers)
-    verb = "deleted" if tidy else "`up` will delete"
-    notes = [f"{verb} {thing.kind} {thing.name or thing.id}, left by an interrupted run" for thing in leftovers]
-    return replace(decided, warnings=[*decided.warnings, *survey.warnings, *notes])
+        things = asked.result() if asked else []
+    left = leftovers.of(things, past.ids)
+    decided = plan.decide(spec, past, replace(facts, things=things, leftovers=left))
+    return replace(decided, warnings=[*decided.warnings, *survey.warnings])
 
 
 class _Survey:
@@ -72,8 +70,11 @@ class _Survey:
             balancer = ask(what, lookups.balancer_flavor, cloud.octavia)
         elif cloud.api_endpoint == "octavia":
             self._problems.append("openstack.api_endpoint: this region has no Octavia; use `vip` or `direct`")
+        kept = credential.resource_name(spec)
+        going = [held for name, held in past.resources.items() if name.split("/")[0] == "credential" and name != kept]
+        take(ask("check the add-ons' old login", integration.check_retirement, going))
         if integration.wanted(spec):
-            access = ask("check the add-ons' login", integration.access, spec, "credential" in past.resources)
+            access = ask("check the add-ons' login", integration.access, spec, kept in past.resources)
         quotas = [ask("read Neutron's quota", lookups.network_quota), ask("read Nova's quota", lookups.compute_quota)]
 
         wishes = plan.unsettled(spec, past, live.result())

@@ -11,6 +11,8 @@ from kubewright.spec.model import ImageFormat, Spec
 PREFIX = "kubewright_"
 #: Metadata keys: the cluster's id, and its name.
 OWNER, CLUSTER = f"{PREFIX}owner", f"{PREFIX}cluster"
+#: Set once the state has the server, and before first contact can begin. It is no input of the resource.
+CONTACTED = f"{PREFIX}contacted"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Build:
     group: str = ""
     #: The id of the server that this one took the place of.
     succeeds: str = ""
+    #: Whether it gets `CONTACTED`. The servers of earlier releases do not.
+    marks_contact: str = ""
 
     def metadata(self) -> dict[str, str]:
         return {PREFIX + key: value for key, value in asdict(self).items() if value}
@@ -189,6 +193,14 @@ class Server:
     status: str = "ACTIVE"
     cores: int = 0
     ram: int = 0
+
+    @property
+    def marks_contact(self) -> bool:
+        return f"{PREFIX}marks_contact" in self.metadata
+
+    @property
+    def may_have_joined(self) -> bool:
+        return CONTACTED in self.metadata or not self.marks_contact
 
 
 def conflicts(

@@ -1,9 +1,9 @@
-"""During a destroy, removes what the cluster itself made. Its servers are gone by now, so none can make it again."""
+"""During a destroy, removes what the cluster itself made. It first sees that the nodes are gone."""
 
 import sys
 from typing import Any
 
-from kubewright.cloud import blockers, lookups, owned
+from kubewright.cloud import blockers, leftovers, lookups, owned
 from kubewright.cloud.connection import asking, connect_to_project
 from kubewright.cloud.made import Made
 
@@ -12,9 +12,7 @@ def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:
     name, owner = arguments["name"], arguments["owner"]
     with connect_to_project(arguments) as cloud:
         ours = owned.find(cloud, name, owner)
-        if running := owned.running(ours):
-            print(f"nothing is removed, as these servers still run: {', '.join(running)}", file=sys.stderr)
-            return
+        leftovers.refuse_while_nodes_remain(ours)
         if arguments.get("has_controller") and "load-balancer" in lookups.services(cloud):
             with asking("list load balancers, which this cluster's own credential may have made"):
                 next(iter(cloud.load_balancer.load_balancers()), None)

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from kubewright.cloud import owned
+from kubewright.cloud import leftovers, owned
 from kubewright.cloud.connection import connect_to_project
 
 
@@ -12,12 +12,11 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     with connect_to_project(arguments) as cloud:
         things = owned.find(cloud, arguments["name"], arguments["owner"])
         if balancer := arguments.get("load_balancer"):
-            things = [thing for thing in things if thing.holder == balancer and thing.kind in owned.BALANCER]
-        elif running := owned.running(things):
-            print(f"nothing is swept, as these servers still run: {', '.join(running)}", file=sys.stderr)
-            return
-        elif arguments["scope"] == "attached":
-            things = [thing for thing in things if thing.kind in owned.ATTACHED]
+            elsewhere = {each.id for each in things if each.holder != balancer or each.kind not in owned.BALANCER}
+            things = leftovers.of(things, elsewhere)
+        else:
+            leftovers.refuse_while_nodes_remain(things)
+            things = [thing for thing in things if arguments["scope"] != "attached" or thing.kind in owned.ATTACHED]
         owned.remove(cloud, things)
     for thing in things:
-        print(f"deleted {thing.kind} {thing.name or thing.id}, left by an interrupted run", file=sys.stderr)
+        print(f"deleted the {thing}, left by an interrupted run", file=sys.stderr)

@@ -69,6 +69,7 @@ def test_wrong_names_come_at_once_with_what_exists(lab_stack):
     assert "'web'" in line(said, "pools.work.security_groups:")
 
 
+@pytest.mark.soak
 def test_images_that_are_ambiguous_unclear_or_unfit(lab_stack, upload):
     twins = [upload("twin", os_distro="debian") for _ in range(2)]
     upload("golden")
@@ -85,6 +86,7 @@ def test_images_that_are_ambiguous_unclear_or_unfit(lab_stack, upload):
     assert "500 GiB" in line(said, "pools.big:")
 
 
+@pytest.mark.soak
 def test_quotas_and_a_range_that_holds_the_cloud(lab_stack):
     pools = {"work": {"count": 60, "flavor": "m1.large", "boot_volume": {"size": 100}}}
     said = refused(lab_stack(cluster("quota", pools, {"pods": f"{facts.ADDRESS[:-1]}0/16"}, access="floating-ips")))
@@ -123,20 +125,24 @@ def test_a_wrong_password_is_named_and_not_shown(lab, lab_stack):
     assert "not-this-one" not in said
 
 
+@pytest.mark.soak
 def test_a_wrong_region_lists_the_right_one(lab_stack):
     assert facts.REGION in line(refused(lab_stack(cluster("region", region="Mars"))), "openstack.region:")
 
 
+@pytest.mark.soak
 def test_variables_do_and_an_override_settles_an_unclear_image(lab, lab_stack, upload):
     pools = {"work": {"image": upload("golden"), "image_format": "ignition", "login_user": "core"}}
     accepted(lab_stack(cluster("variables", pools, cloud=None), variables(lab)))
 
 
+@pytest.mark.soak
 def test_a_token_does(lab, lab_stack, member):
     token = {"OS_AUTH_URL": lab.auth_url, "OS_TOKEN": member.auth_token, "OS_PROJECT_ID": member.current_project_id}
     accepted(lab_stack(cluster("token", cloud=None, api_endpoint="vip"), token))
 
 
+@pytest.mark.soak
 def test_an_application_credential_does(lab, lab_stack, member, cleanup, tmp_path):
     made = member.identity.create_application_credential(member.current_user_id, "checks")
     cleanup.callback(member.identity.delete_application_credential, member.current_user_id, made)
@@ -150,6 +156,7 @@ def test_an_application_credential_does(lab, lab_stack, member, cleanup, tmp_pat
     accepted(lab_stack(cluster("robot", cloud="robot"), {"OS_CLIENT_CONFIG_FILE": str(clouds)}))
 
 
+@pytest.mark.soak
 def test_a_private_ca_is_needed_and_honoured(lab, lab_stack):
     untrusted = variables(lab, auth_url=facts.TLS_AUTH_URL)
     assert "OS_CACERT" in refused(lab_stack(cluster("untrusted", cloud=None), untrusted))

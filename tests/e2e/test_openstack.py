@@ -1,10 +1,13 @@
 """Clusters in the lab cloud, built by an ordinary member of a project."""
 
 import json
+from unittest import mock
 
 import pytest
 
+from tests.lab import facts
 from tests.support import checks, project
+from tests.support.holdings import holdings as by_id
 from tests.support.project import cluster, holdings
 from tests.support.stack import changed
 from tests.support.traffic import Traffic
@@ -14,8 +17,14 @@ NEED_THREE = ("test_a_deleted_controller", "test_a_new_flavor")
 
 
 @pytest.fixture(scope="module")
-def stack(lab_stack, member, request):
-    """Only the soak's replacements need three controllers."""
+def elsewhere(lab, member):
+    with project.another_project(lab, member) as other:
+        yield {"OS_PROJECT_ID": other}
+
+
+@pytest.fixture(scope="module")
+def stack(lab_stack, member, elsewhere, request):
+    """Only the soak's replacements need three controllers. Its destroy, with that one's checks, ends the module."""
     assert holdings(member) == []
     soaking = any(item.name.startswith(NEED_THREE) for item in request.session.items)
     pools = {
@@ -25,8 +34,13 @@ def stack(lab_stack, member, request):
     }
     stack = lab_stack(cluster(pools, access="bastion", api_endpoint="octavia"), name="cloud")
     stack.kill_up_at(r"/port created")
+    stack.early_state = project.state(stack)
     stack.up()
-    return stack
+    stack.first_systems = {node["status"]["nodeInfo"]["osImage"] for node in stack.get("nodes")["items"]}
+    yield stack
+    others_things_stop_a_destroy_by_name_before_anything_goes(stack, member)
+    a_destroy_that_leaves_servers_keeps_the_cas(stack, member, elsewhere)
+    a_dead_clusters_destroy_removes_its_services_keeps_its_volumes_and_spares_anothers(stack, member)
 
 
 def test_a_killed_up_is_finished_with_every_node_ready_and_nothing_twice(stack, member):
@@ -37,8 +51,11 @@ def test_a_killed_up_is_finished_with_every_node_ready_and_nothing_twice(stack, 
 
 
 def test_three_systems_make_one_cluster(stack):
-    systems = {node["status"]["nodeInfo"]["osImage"] for node in stack.get("nodes")["items"]}
-    assert systems == {"Debian GNU/Linux 13 (trixie)", "Debian GNU/Linux 12 (bookworm)", "Flatcar-like test image"}
+    assert stack.first_systems == {
+        "Debian GNU/Linux 13 (trixie)",
+        "Debian GNU/Linux 12 (bookworm)",
+        "Flatcar-like test image",
+    }
     bare = (
         "for tool in python3 openssl cloud-init apt-get; do command -v $tool || true; done; touch /usr/x 2>&1 || true"
     )
@@ -64,16 +81,58 @@ def test_etcd_is_closed_to_workers(stack):
     assert stack.ssh(DEBIAN_12, f"set +e; {reach % 6443}; {reach % 2379}").split() == ["0", timed_out]
 
 
-def test_a_second_preview_is_empty_even_after_a_refresh_with_the_image_renamed(stack, lab):
+def test_a_second_preview_is_empty_and_a_refresh_with_the_image_and_network_renamed_replaces_nothing(
+    stack, lab, member
+):
     stack.pulumi("preview", "--expect-no-changes")
     glance = lab.connect("lab-admin").image
     image = glance.find_image("debian-12")
     glance.update_image(image, name="retired")
+    before = by_id(member)
     try:
+        project.rename_network(lab, member, "cloud", "renamed")
         said = stack.up("--refresh")
     finally:
         glance.update_image(image.id, name="debian-12")
-    assert changed(said) == set() and "replace" not in said
+    assert changed(said) == set() and "replace" not in said and by_id(member) == before
+
+
+def test_a_state_older_than_the_cluster_is_refused_and_deletes_nothing(stack, member):
+    before = by_id(member)
+    with project.state_put_back(stack):
+        project.import_state(stack, stack.early_state)
+        planned = stack.kubewright("plan", check=False)
+        assert planned.returncode == 2 and "state has lost live servers" in planned.stdout
+        assert f"the server {DEBIAN_12} ({servers(member)[DEBIAN_12]})" in stack.refused("up")
+    assert by_id(member) == before and checks.all_ready(stack)
+
+
+def test_another_projects_variable_stops_a_destroy_and_a_refresh_with_it_costs_no_server(stack, member, elsewhere):
+    before = by_id(member)
+    with project.state_put_back(stack):
+        with mock.patch.dict(stack.env, elsewhere):
+            done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
+            assert done.returncode and "unset OS_PROJECT_ID" in done.stdout
+            stack.pulumi("refresh", "--yes", "--skip-preview")
+        assert "cloud-control-1/server" not in project.resources(project.state(stack))
+        assert "state has lost live servers" in stack.refused("up")
+    assert by_id(member) == before
+
+
+def test_a_leftover_is_in_the_plan_and_goes_only_once_every_guard_has_passed(stack, member):
+    before, ours = by_id(member), member.network.find_port(DEBIAN_12)
+    left = member.network.create_port(name="cloud-late-1", network_id=ours.network_id, description=ours.description)
+    planned = stack.kubewright("plan", "--json", check=False)
+    assert planned.returncode == 4
+    assert json.loads(planned.stdout)["data_loss"] == [
+        {"kind": "leftover", "names": [f"port cloud-late-1 ({left.id})"]}
+    ]
+    held, pools = by_id(member), stack.cluster["pools"]
+    with mock.patch.dict(pools, {"successors": pools["control"]}):
+        del pools["control"]
+        assert "every etcd member would go at once" in stack.refused("up")
+    assert by_id(member) == held
+    assert changed(stack.up()) == {"leftovers"} and by_id(member) == before
 
 
 def test_the_same_cluster_under_another_state_is_refused(stack, lab_stack):
@@ -129,7 +188,7 @@ def test_no_secret_shows(stack):
     checks.no_secret_shows(stack)
 
 
-def test_what_others_put_on_its_network_stops_a_destroy_by_name_before_anything_goes(stack, member):
+def others_things_stop_a_destroy_by_name_before_anything_goes(stack, member):
     neutron, subnet = member.network, member.network.find_subnet("cloud")
     port = neutron.create_port(name="their-database", network_id=subnet.network_id)
     # Another stack's, of the same name.
@@ -144,7 +203,19 @@ def test_what_others_put_on_its_network_stops_a_destroy_by_name_before_anything_
     member.load_balancer.wait_for_delete(balancer, interval=0.5)
 
 
-def test_destroying_a_dead_cluster_removes_its_services_keeps_its_volumes_and_spares_anothers(stack, member):
+def a_destroy_that_leaves_servers_keeps_the_cas(stack, member, elsewhere):
+    before = by_id(member)
+    with project.state_put_back(stack):
+        with mock.patch.dict(stack.env, elsewhere):
+            stack.pulumi("refresh", "--yes", "--skip-preview")
+        done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
+        assert done.returncode and f"the server cloud-control-1 ({servers(member)['cloud-control-1']})" in done.stdout
+        kept = {"root-ca-1", "root-ca-1-key", "etcd-ca-1", "etcd-ca-1-key", "encryption-1", "login-key-1"}
+        assert kept <= set(project.resources(project.state(stack)))
+    assert by_id(member) == before
+
+
+def a_dead_clusters_destroy_removes_its_services_keeps_its_volumes_and_spares_anothers(stack, member):
     ours, theirs = project.cloud_name(stack), "cloud-0123456789abcdef"
     balancer = project.service_balancer(member, ours, member.network.find_subnet("cloud"), stack.address(DEBIAN_12))
     project.service_address(member, ours, balancer.vip_port_id)
@@ -162,9 +233,17 @@ def test_destroying_a_dead_cluster_removes_its_services_keeps_its_volumes_and_sp
 
 
 @pytest.mark.soak
-def test_a_half_built_stack_is_destroyed_with_what_its_state_missed(lab_stack, member):
-    stack = lab_stack(cluster({"control": {"role": "control-plane"}}), name="half")
+def test_a_half_built_stack_stays_in_its_project_and_is_destroyed_with_what_its_state_missed(
+    lab_stack, member, elsewhere
+):
+    before, wanted = by_id(member), cluster({"control": {"role": "control-plane"}})
+    del wanted["openstack"]["cloud"]
+    login = {f"OS_{key.upper()}": value for key, value in facts.credentials(facts.MEMBER).items()}
+    stack = lab_stack(wanted, login, name="half")
     stack.kill_up_at(r"/listener created")
     assert any(thing.startswith("Port half-") for thing in holdings(member))
+    with mock.patch.dict(stack.env, elsewhere):
+        stack.pulumi("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
+    assert "half-control-1/port" in project.resources(project.state(stack))
     stack.destroy()
-    assert holdings(member) == []
+    assert by_id(member) == before

@@ -4,16 +4,22 @@ import base64
 import configparser
 import json
 import subprocess
+from unittest import mock
 
 import certifi
 import pytest
 from keystoneauth1 import session
 from keystoneauth1.identity import v3
+from openstack.connection import Connection
 
+from kubewright.addons import cloud, source_ranges
+from kubewright.cloud.credential import CALLS, CINDER, TRIALS, services_without_rules
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote import cloud_taint, nodes
+from kubewright.steps import cloud_config
 from tests.support import checks, project
 from tests.support.project import cluster, holdings
+from tests.support.stack import eventually
 
 NODE = "routed-all-1"
 
@@ -36,14 +42,23 @@ def office(lab, member):
 
 
 @pytest.fixture(scope="module")
-def stack(lab_stack, office):
+def stack(lab_stack, member, office):
+    """The cloud's add-ons are switched on once it runs.
+
+    No registry here has the controller's image, so that run ends at its pod, which is kept from asking for it.
+    """
     wanted = cluster({"all": {"role": "control-plane"}}, access="routed", api_endpoint="direct", network="office")
     del wanted["openstack"]["external_network"]
     wanted["openstack"]["cloud"] = "lab-tls"  # Its Keystone has a private CA.
     wanted["trusted_cas"] = [certifi.where()]  # Several times what user data can hold.
     stack = lab_stack(wanted, name="routed")
     stack.up()
-    return stack
+    absent = {"image": {"repository": "localhost/absent"}, "imagePullPolicy": "Never"}
+    stack.cluster["addons"] |= {"cloud_controller": True, "cinder_csi": True, "values": {"cloud-controller": absent}}
+    assert "localhost/absent" in stack.refused("up")
+    yield stack
+    stack.destroy()
+    assert holdings(member) == office and credentials(member) == []
 
 
 def test_a_routed_network_that_exists_with_a_direct_endpoint(stack, member):
@@ -90,11 +105,6 @@ def credentials(member):
 
 
 def test_switching_the_cloud_controller_on_prepares_a_live_cluster_and_does_it_no_harm(stack, member):
-    """No registry here has its image, so the run ends at its pod, which is kept from asking for it."""
-    absent = {"image": {"repository": "localhost/absent"}, "imagePullPolicy": "Never"}
-    stack.cluster["addons"] |= {"cloud_controller": True, "values": {"cloud-controller": absent}}
-    assert "localhost/absent" in stack.refused("up")
-
     node = stack.get("node", NODE)
     assert node["spec"]["providerID"] == f"openstack:///{member.compute.find_server(NODE).id}"
     assert nodes.is_ready(node) and not node["spec"].get("taints")
@@ -104,12 +114,18 @@ def test_switching_the_cloud_controller_on_prepares_a_live_cluster_and_does_it_n
     assert {"10.9.0.0/24", "0.0.0.0/0"} <= {rule.remote_ip_prefix for rule in rules if rule.port_range_min == 30000}
 
 
-def test_cloud_conf_logs_in_with_a_credential_of_the_clusters_own(stack, member, tmp_path):
+@pytest.fixture
+def conf(stack, tmp_path):
+    """cloud.conf's settings. Its CA is written to `tmp_path`."""
     data = stack.get("--namespace=kube-system", "secret/cloud-config")["data"]
     parser = configparser.ConfigParser(interpolation=None)
     parser.read_string(base64.b64decode(data["cloud.conf"]).decode())
     conf = {key: json.loads(value) for name in ("Global", "LoadBalancer") for key, value in parser[name].items()}
     (tmp_path / "ca.crt").write_bytes(base64.b64decode(data["ca.crt"]))
+    return conf
+
+
+def test_cloud_conf_logs_in_with_a_credential_of_the_clusters_own(stack, member, conf, tmp_path):
     assert conf["ca-file"] == "/etc/config/ca.crt" and "BEGIN CERTIFICATE" in (tmp_path / "ca.crt").read_text()
     secret = conf["application-credential-secret"]
     login = v3.ApplicationCredential(
@@ -127,13 +143,97 @@ def test_cloud_conf_logs_in_with_a_credential_of_the_clusters_own(stack, member,
     assert secret not in stack.printed + stack.run("pulumi", "stack", "export").stdout
 
 
+def test_the_credential_does_the_add_ons_work_and_no_other(stack, member, conf, tmp_path):
+    login = {key.replace("-", "_"): conf[key] for key in ("application-credential-id", "application-credential-secret")}
+    caller = session.Session(v3.ApplicationCredential(conf["auth-url"], **login), verify=str(tmp_path / "ca.crt"))
+    theirs, server = Connection(session=caller), member.compute.find_server(NODE)
+    before = holdings(member)
+    assert theirs.compute.get_server(server.id).name == NODE
+    balancer = project.service_balancer(theirs, "any", member.network.find_subnet("office"), stack.address(NODE))
+    theirs.network.delete_ip(project.service_address(theirs, "any", balancer.vip_port_id))
+    theirs.load_balancer.delete_load_balancer(balancer, cascade=True)
+    theirs.load_balancer.wait_for_delete(balancer, interval=0.3)
+    volume = project.claimed_volume(theirs, "any", "pvc-any")
+    theirs.block_storage.extend_volume(volume, 2)
+    theirs.block_storage.wait_for_status(theirs.block_storage.get_volume(volume.id), interval=0.3)
+    project.delete_volume(theirs, volume)
+    assert holdings(member) == before
+
+    # With ids that nothing has, so that a credential with too many rights gets a 404 and does no harm.
+    nothing = "00000000-0000-4000-8000-000000000000"
+    for service, method, path in (
+        (member.compute, "DELETE", f"/servers/{nothing}"),
+        (member.compute, "POST", f"/servers/{nothing}/action"),
+        (member.network, "PUT", f"/ports/{nothing}"),
+        (member.network, "DELETE", f"/security-group-rules/{nothing}"),
+    ):
+        assert caller.request(service.get_endpoint().rstrip("/") + path, method, raise_exc=False).status_code == 401
+
+
+@pytest.mark.soak
+def test_a_service_that_takes_no_access_rules_is_found_out(member):
+    """The lab's Glance is one."""
+    before = holdings(member)
+    with mock.patch.dict(CALLS[CINDER], image=("GET images",)), mock.patch.dict(TRIALS, image="/images"):
+        assert list(services_without_rules(member, [CINDER], "trial")) == ["image"]
+    assert holdings(member) == before
+
+
+def test_cinders_pods_of_an_earlier_release_lose_the_secret_unless_they_are_kept_to_controllers(stack):
+    labels = {"release": "cinder-csi"}
+
+    def workload(kind, name):
+        pod = {
+            "containers": [{"name": "plugin", "image": "localhost/absent", "imagePullPolicy": "Never"}],
+            "volumes": [{"name": cloud.VOLUME, "secret": {"secretName": "cloud-config"}}],
+        }
+        own = {**labels, "kind": kind}
+        spec = {"selector": {"matchLabels": own}, "template": {"metadata": {"labels": own}, "spec": pod}}
+        metadata = {"name": name, "namespace": "kube-system", "labels": labels}
+        return {"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+    def pods():
+        listed = stack.get("pods", "--namespace=kube-system", "--selector=release=cinder-csi")["items"]
+        return sorted(
+            (pod["metadata"]["labels"]["kind"], "secret" in pod["spec"]["volumes"][0], pod["spec"].get("nodeSelector"))
+            for pod in listed
+        )
+
+    stack.apply(workload("DaemonSet", cloud.CINDER_NODE_PLUGIN), workload("Deployment", cloud.CINDER_CONTROLLER))
+    try:
+        eventually(lambda: pods() == [("DaemonSet", True, None), ("Deployment", True, None)])
+        with stack.live() as live, live.api() as api:
+            cloud_config.take_from_workers(api)
+        assert not [pod for pod in pods() if pod[1] and not pod[2]]
+        eventually(lambda: pods() == [("DaemonSet", False, None), ("Deployment", True, cloud.ON_CONTROLLERS)])
+    finally:
+        stack.kubectl("delete", "daemonsets,deployments", "--namespace=kube-system", "--selector=release=cinder-csi")
+
+
+@pytest.mark.parametrize(
+    ("spec", "annotation", "refused"),
+    [
+        ({"loadBalancerSourceRanges": ["192.0.2.0/24"]}, None, True),
+        ({}, "192.0.2.0/24, 198.51.100.0/24", True),
+        ({}, None, False),
+        ({"loadBalancerSourceRanges": ["0.0.0.0/0"]}, None, False),
+        ({"loadBalancerSourceRanges": ["192.0.2.0/24"], "loadBalancerClass": "example.org/other"}, None, False),
+    ],
+)
+def test_source_ranges_that_ovn_would_ignore_are_refused(stack, spec, annotation, refused):
+    service = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "shop", "annotations": {source_ranges.ANNOTATION: annotation} if annotation else {}},
+        "spec": {"type": "LoadBalancer", "ports": [{"port": 80}], **spec},
+    }
+    done = stack.run("kubectl", "create", "--dry-run=server", "-f", "-", stdin=json.dumps(service), check=False)
+    assert (bool(done.returncode), "ovn provider, which ignores" in done.stdout) == (refused, refused), done.stdout
+    assert source_ranges.has_ranges(service) == refused
+
+
 def test_a_controller_that_stays_silent_leaves_no_taint_on_a_live_node(stack):
     with stack.live() as live, live.api() as api, pytest.raises(Diagnosis) as raised:
         cloud_taint.initialise(api, [NODE], 1)
     assert raised.value.seen == f"the cloud controller has not initialised {NODE}"
     assert not stack.get("node", NODE)["spec"].get("taints")
-
-
-def test_destroy_leaves_the_offices_network_and_no_credential(stack, member, office):
-    stack.destroy()
-    assert holdings(member) == office and credentials(member) == []

@@ -14,9 +14,10 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright import spec as cluster_file
-from kubewright.cloud import plan, preflight
+from kubewright.cloud import marks, plan, preflight
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Site, Subnet
+from kubewright.cloud.owned import Thing
 from kubewright.components.machine import Context
 from kubewright.components.openstack import OpenStackMachines
 from kubewright.memory import Memory
@@ -67,6 +68,7 @@ class Graph:
     infrastructure: object
     resources: dict
     requests: dict
+    marked: list
 
     def __getitem__(self, name):
         return self.resources[name]["outputs"]
@@ -97,16 +99,20 @@ def build(monkeypatch):
             },
             "c",
         )
-        monkeypatch.setattr(preflight, "prepare", lambda spec, past, tidy: plan.decide(spec, past, facts))
+        monkeypatch.setattr(preflight, "prepare", lambda spec, past: plan.decide(spec, past, facts))
+        marked = []
+        for kind in ("server", "floating_ip"):
+            monkeypatch.setattr(marks.Marks, kind, lambda _, thing: marked.append(thing))
         outputs = Outputs(default_provider)
         monitor = Monitor(outputs)
         pulumi.runtime.set_mocks(outputs, monitor=monitor, preview=False)
         turn = pulumi.CustomResource("test:index:Turn", "turn")
         known = pulumi.Output.from_input
-        ctx = Context(spec, Memory(after.resources if after else {}), known("id"), known("key"), "", lambda _: [turn])
+        memory, keys = Memory(after.resources if after else {}), [pulumi.CustomResource("test:index:Key", "ca")]
+        ctx = Context(spec, memory, known("id"), known("key"), "", lambda _: [turn], keys)
         infrastructure = OpenStackMachines(ctx, pulumi.ResourceOptions()).infrastructure
         _sync_await(wait_for_rpcs())
-        return Graph(infrastructure, outputs.resources, monitor.requests)
+        return Graph(infrastructure, outputs.resources, monitor.requests, marked)
 
     return run
 
@@ -212,3 +218,52 @@ def test_the_offline_plugin_has_every_token(build):
     source = (Path(__file__).parents[2] / "toolchain/go/plugins/openstack/main.go").read_text()
     used = {held["type"] for held in build().resources.values() if held["type"].startswith("openstack:")}
     assert used and used <= set(re.findall(r'"(openstack:[^"]+)"', source))
+
+
+def test_nothing_in_the_cloud_changes_before_the_guards_or_the_leftovers_deletion(build):
+    left = replace(FACTS, leftovers=[Thing("port", "1", "c-work-2")])
+    graph = build(facts=left)
+    cloud = {name for name, held in graph.resources.items() if held["type"].startswith("openstack:")}
+    assert all("leftovers" in graph.before(name) for name in cloud) and "turn" in graph.before("leftovers")
+    assert "turn" in build().before("sweep/all") and "leftovers" not in build().resources
+    assert build(after=graph)["leftovers"] == graph["leftovers"]
+
+
+def test_the_keys_outlast_the_step_that_sees_the_servers_gone(build):
+    graph = build()
+    assert "ca" in graph.before("cloud-made")
+    assert all("cloud-made" in graph.before(name) for name in graph.of("Instance"))
+
+
+def test_servers_and_floating_ips_are_marked_once_and_an_earlier_releases_never(build):
+    graph = build()
+    assert sorted(graph.marked) == sorted(graph.of("Instance") | graph.of("FloatingIp"))
+    things = [Thing("any", each, marked=each != "c-work-1/server") for each in graph.marked]
+    assert build(after=graph, facts=replace(FACTS, things=things)).marked == ["c-work-1/server"]
+    for name in graph.of("Instance"):
+        del graph[name]["metadata"]["kubewright_marks_contact"]
+    again = build(after=graph)
+    assert not again.marked and again["c-work-1/server"]["metadata"] == graph["c-work-1/server"]["metadata"]
+
+
+def test_the_provider_is_held_to_the_project_and_region_of_the_checks(build):
+    graph = build(facts=replace(FACTS, region="first"))
+    assert (graph["openstack"]["tenantId"], graph["openstack"]["region"]) == ("project", "first")
+
+
+@pytest.mark.parametrize(
+    ("name", "read_back"),
+    [
+        ("c-work-1/server", {"networks", "keyPair", "imageName", "flavorId", "availabilityZone"}),
+        ("api/floating-ip", {"pool"}),
+        ("api/load-balancer", {"loadbalancerProvider", "flavorId", "availabilityZone"}),
+        ("subnet", {"subnetpoolId"}),
+    ],
+)
+def test_what_a_refresh_may_read_differently_replaces_nothing(build, name, read_back):
+    assert read_back <= set(build(after=build()).requests[name].ignoreChanges)
+
+
+def test_the_file_still_replaces_the_load_balancer(build):
+    ignored = build({"octavia": {"provider": "amphora"}}, after=build()).requests["api/load-balancer"].ignoreChanges
+    assert "loadbalancerProvider" not in ignored and "availabilityZone" in ignored

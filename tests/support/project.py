@@ -1,8 +1,11 @@
 """A project in the lab: cluster files for it, what it holds, and what a cluster's own controllers would make in it."""
 
+import contextlib
 import json
+import uuid
 
 from tests.support import holdings as by_id
+from tests.support.stack import eventually
 
 
 def cluster(pools, **openstack):
@@ -20,10 +23,52 @@ def holdings(cloud):
 
 def cloud_name(stack):
     """What the stack tells the cloud controller and Cinder's driver to mark things with."""
-    resources = json.loads(stack.run("pulumi", "stack", "export", merged=False).stdout)["deployment"]["resources"]
-    [made] = [each for each in resources if each["urn"].endswith("/cloud-made")]
-    arguments = json.loads(made["inputs"]["environment"]["KUBEWRIGHT_STEP"])
+    arguments = json.loads(resources(state(stack))["cloud-made"]["inputs"]["environment"]["KUBEWRIGHT_STEP"])
     return f"{arguments['name']}-{arguments['owner']}"
+
+
+def state(stack):
+    return stack.run("pulumi", "stack", "export", merged=False).stdout
+
+
+def resources(exported):
+    """By name, without the cluster's prefix."""
+    listed = json.loads(exported)["deployment"]["resources"]
+    return {each["urn"].rpartition("::")[2].removeprefix("cluster/"): each for each in listed}
+
+
+def import_state(stack, exported):
+    stack.run("pulumi", "stack", "import", stdin=exported)
+
+
+@contextlib.contextmanager
+def state_put_back(stack):
+    exported = state(stack)
+    try:
+        yield
+    finally:
+        import_state(stack, exported)
+
+
+@contextlib.contextmanager
+def another_project(lab, member):
+    """Gives the id of an empty project in which the same user is a member."""
+    admin = lab.connect("lab-admin")
+    made = admin.identity.create_project(name=f"other-{uuid.uuid4().hex}", domain_id="default")
+    try:
+        admin.identity.assign_project_role_to_user(made, member.current_user_id, admin.identity.find_role("member"))
+        yield made.id
+    finally:
+        admin.identity.delete_project(made)
+
+
+def rename_network(lab, member, old, new):
+    """Returns once Nova shows the new name, which by itself it would some minutes later."""
+    member.network.update_network(member.network.find_network(old), name=new)
+    servers = [each.id for each in member.compute.servers() if old in each.addresses]
+    events = [{"name": "network-changed", "server_uuid": each} for each in servers]
+    assert lab.connect("lab-admin").compute.post("/os-server-external-events", json={"events": events}).ok
+    eventually(lambda: all(new in member.compute.get_server(each).addresses for each in servers))
 
 
 def service_balancer(cloud, cluster_name, subnet, member=None):

@@ -34,6 +34,11 @@ OVN: dict[str, object] = {
 }
 
 
+def _tokens(service_type: str) -> Sections:
+    """Without its type, a service refuses every credential that has access rules. Glance is left so."""
+    return {"keystone_authtoken": {**TOKENS["keystone_authtoken"], "service_type": service_type}}
+
+
 def _database(name: str) -> dict[str, object]:
     url = f"mysql+pymysql://os:{PASSWORD}@127.0.0.1/{name}?charset=utf8"
     return {"connection": url, "max_pool_size": 10, "max_overflow": 100, "pool_timeout": PATIENCE}
@@ -120,7 +125,7 @@ def _nova() -> Sections:
         "neutron": AUTH,
         "placement": AUTH,
         "service_user": {**AUTH, "send_service_user_token": True},
-        **TOKENS,
+        **_tokens("compute"),
         **RABBIT,
         **LOCKS,
     }
@@ -155,7 +160,7 @@ def _neutron() -> Sections:
         "ml2_type_geneve": {"vni_ranges": "1:1000", "max_header_size": 38},
         # No resolver runs at that address. It keeps guests from being handed the host's.
         "ovn": {**OVN, "ovn_metadata_enabled": False, "dns_servers": ADDRESS},
-        **TOKENS,
+        **_tokens("network"),
         **RABBIT,
         **LOCKS,
     }
@@ -173,7 +178,7 @@ def _octavia() -> Sections:
         "neutron": AUTH,
         "certificates": {"cert_manager": "local_cert_manager"},
         "ovn": OVN,
-        **TOKENS,
+        **_tokens("load-balancer"),
         **RABBIT,
         **LOCKS,
     }
@@ -193,7 +198,7 @@ def _cinder() -> Sections:
         },
         "fake": {"volume_driver": "tests.lab.inside.cinder_driver.Driver", "target_helper": "fake"},
         "database": _database("cinder"),
-        **TOKENS,
+        **_tokens("volumev3"),
         **RABBIT,
         **LOCKS,
     }

@@ -1,10 +1,12 @@
 import json
 import os
 import socket
+from types import SimpleNamespace
 
 import pytest
 
-from kubewright.cloud.connection import connect, overrides
+from kubewright.cloud import lookups
+from kubewright.cloud.connection import connect, overrides, strays
 from kubewright.errors import Failure
 
 
@@ -67,3 +69,41 @@ def test_the_environment_counts_as_it_does_for_the_provider():
     assert overrides({"auth": {"application_credential_secret": "s"}}, {}, None) == {
         "auth_type": "v3applicationcredential"
     }
+
+
+TOKEN = SimpleNamespace(
+    project_id="id", project_name="work", project_domain_id="default", project_domain_name="Default"
+)
+BY_NAME = {"password": "p", "project_name": "work", "project_domain_name": "Default"}
+
+
+@pytest.mark.parametrize(
+    ("auth", "variable", "value", "misleads"),
+    [
+        (BY_NAME, "OS_PROJECT_ID", "other", True),
+        (BY_NAME, "OS_TENANT_ID", "other", True),
+        (BY_NAME, "OS_PROJECT_DOMAIN_ID", "other", True),
+        (BY_NAME, "OS_TOKEN", "t", True),
+        (BY_NAME, "OS_APPLICATION_CREDENTIAL_ID", "i", True),
+        ({"password": "p"}, "OS_PROJECT_NAME", "other", True),
+        ({"application_credential_secret": "s"}, "OS_PASSWORD", "p", True),
+        (BY_NAME, "OS_PROJECT_ID", "id", False),
+        (BY_NAME, "OS_PROJECT_NAME", "other", False),
+        (BY_NAME, "OS_PASSWORD", "other", False),
+        ({**BY_NAME, "project_id": "id"}, "OS_PROJECT_ID", "other", False),
+        ({"application_credential_secret": "s"}, "OS_PROJECT_ID", "other", False),
+    ],
+)
+def test_a_variable_is_stray_if_the_provider_would_follow_it_out_of_the_project(auth, variable, value, misleads):
+    assert strays({"auth": auth}, {variable: value}, TOKEN) == [variable] * misleads
+
+
+def test_among_several_regions_one_must_be_chosen():
+    def cloud(chosen, *regions):
+        catalog = [{"type": "compute", "endpoints": [{"region_id": each} for each in regions]}]
+        return SimpleNamespace(service_catalog=catalog, config=SimpleNamespace(get_region_name=lambda: chosen))
+
+    lookups.require_one_region(cloud("", "one", "one"))
+    lookups.require_one_region(cloud("two", "one", "two"))
+    with pytest.raises(Failure, match="use one of: one, two"):
+        lookups.require_one_region(cloud("", "one", "two"))

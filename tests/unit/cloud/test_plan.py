@@ -7,9 +7,10 @@ from kubewright import spec as cluster_file
 from kubewright.cloud import plan
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Site
+from kubewright.cloud.owned import Thing
 from kubewright.cloud.plan import Facts, Past
 from kubewright.cloud.quota import Quota
-from kubewright.cloud.servers import CLUSTER, OWNER, Server
+from kubewright.cloud.servers import CLUSTER, CONTACTED, OWNER, Server
 from kubewright.errors import Failure
 
 FACTS = Facts(
@@ -104,6 +105,15 @@ def test_a_server_in_error_is_replaced_only_if_it_never_answered():
     past, facts = built(cluster())
     facts = replace(facts, live=[replace(server, status="ERROR") for server in facts.live])
     assert plan.decide(cluster(), replace(past, contacted=past.contacted - WORKERS), facts).replaced == WORKERS
+    reached = [replace(server, metadata={**server.metadata, CONTACTED: "yes"}) for server in facts.live]
+    assert not plan.decide(cluster(), replace(past, contacted=()), replace(facts, live=reached)).replaced
+
+
+def test_a_deleted_port_replaces_its_server_only_when_the_file_says_so():
+    past, facts = built(cluster())
+    past = replace(past, resources={name: held for name, held in past.resources.items() if name != "c-work-1/port"})
+    assert "c-work-1: its port was deleted" in refusal(cluster(), past, facts)
+    assert plan.decide(cluster({"replace": {"1": 1}}), past, facts).replaced == {"c-work-1"}
 
 
 def test_the_bastion_outlasts_the_nodes_behind_it():
@@ -148,7 +158,7 @@ def test_leftovers_do_not_count_against_the_run_that_removes_them():
     facts = replace(facts, quotas={"instances": Quota(5, 5), "port": Quota(8, 8)})
     assert len(refusal(cluster({"count": 3}), past, facts).splitlines()) == 2
     leftover = Server("left", "c-work-3", {OWNER: "me", CLUSTER: "c"})
-    facts = replace(facts, live=[*facts.live, leftover], leftovers=["instances", "port"])
+    facts = replace(facts, live=[*facts.live, leftover], leftovers=[Thing("instances", "left"), Thing("port", "its")])
     assert "c-work-3" in plan.decide(cluster({"count": 3}), past, facts).builds
 
 
@@ -173,6 +183,19 @@ def test_the_ground_cannot_move_under_the_machines():
         "the project",
         "network.nodes",
     ]
+
+
+def test_a_state_that_a_refresh_emptied_builds_nothing_in_another_project():
+    past, _ = built(cluster())
+    said = refusal(cluster(), replace(past, resources={}), replace(FACTS, project="other", things=[]))
+    assert said.startswith("the project: cannot change")
+
+
+def test_the_cloud_tells_where_a_cluster_is_whatever_was_recorded():
+    past, facts = built(cluster())
+    assert "nothing that the state records is in the project" in refusal(cluster(), past, replace(FACTS, things=[]))
+    there = replace(facts, project="other", things=[Thing("instances", "id-c-work-1")])
+    assert plan.decide(cluster(), past, there).lasting["the project"] == "other"
 
 
 def test_every_error_comes_at_once_and_once():

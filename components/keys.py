@@ -1,0 +1,15 @@
+"""The cluster's keys and CA certificates, which a destroy lets go of only once the machines are gone."""
+
+import pulumi
+import pulumi_tls as tls
+
+
+class Keys:
+    def __init__(self) -> None:
+        #: None of them depends on a machine.
+        self.made: list[pulumi.Resource] = []
+
+    def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
+        properties = made.props if isinstance(made.props, dict) else vars(made.props)
+        if isinstance(made.resource, tls.PrivateKey) or properties.get("is_ca_certificate"):
+            self.made.append(made.resource)
