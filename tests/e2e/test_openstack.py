@@ -113,8 +113,7 @@ def test_another_projects_variable_stops_a_destroy_and_a_refresh_with_it_costs_n
         with mock.patch.dict(stack.env, elsewhere):
             done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
             assert done.returncode and "unset OS_PROJECT_ID" in done.stdout
-            stack.pulumi("refresh", "--yes", "--skip-preview")
-        assert "cloud-control-1/server" not in project.resources(project.state(stack))
+        project.refresh_elsewhere(stack, elsewhere)
         assert "state has lost live servers" in stack.refused("up")
     assert by_id(member) == before
 
@@ -206,8 +205,7 @@ def others_things_stop_a_destroy_by_name_before_anything_goes(stack, member):
 def a_destroy_that_leaves_servers_keeps_the_cas(stack, member, elsewhere):
     before = by_id(member)
     with project.state_put_back(stack):
-        with mock.patch.dict(stack.env, elsewhere):
-            stack.pulumi("refresh", "--yes", "--skip-preview")
+        project.refresh_elsewhere(stack, elsewhere)
         done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
         assert done.returncode and f"the server cloud-control-1 ({servers(member)['cloud-control-1']})" in done.stdout
         kept = {"root-ca-1", "root-ca-1-key", "etcd-ca-1", "etcd-ca-1-key", "encryption-1", "login-key-1"}

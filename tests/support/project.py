@@ -3,6 +3,7 @@
 import contextlib
 import json
 import uuid
+from unittest import mock
 
 from tests.support import holdings as by_id
 from tests.support.stack import eventually
@@ -60,6 +61,13 @@ def another_project(lab, member):
         yield made.id
     finally:
         admin.identity.delete_project(made)
+
+
+def refresh_elsewhere(stack, variables):
+    """Octavia refuses it, so it fails, after it has dropped all else that is in the cloud from the state."""
+    with mock.patch.dict(stack.env, variables):
+        stack.pulumi("refresh", "--yes", "--skip-preview", check=False)
+    assert not [name for name in resources(state(stack)) if name.endswith("/server")]
 
 
 def rename_network(lab, member, old, new):
