@@ -103,7 +103,7 @@ def services_without_rules(cloud: Connection, users: Sequence[str], mark: str) -
         expires_at=(datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%S"),
     )
     try:
-        caller = login(cloud, keystone.get_endpoint(), trial.id, trial.secret)
+        caller = login(cloud, lookups.auth_url(cloud), trial.id, trial.secret)
         for service in sorted({service for user in users for service in CALLS[user] if _types(service, catalog)}):
             url = getattr(cloud, service.replace("-", "_")).get_endpoint().rstrip("/") + TRIALS[service]
             answer = caller.get(url, raise_exc=False)

@@ -50,7 +50,7 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
     services, verify = lookups.services(cloud), cloud.session.verify
     if spec.addons.cinder_csi and not lookups.VOLUME_SERVICES & set(services):
         raise Failure("addons.cinder_csi: this region has no Cinder; remove it")
-    auth_url, roles = _auth_url(cloud), []
+    auth_url, roles = lookups.auth_url(cloud), []
     if spec.openstack.application_credential:
         _check_login(cloud, auth_url, *supplied(spec.openstack.application_credential))
     elif not has_credential and _is_restricted(cloud):
@@ -72,7 +72,7 @@ def check_retirement(cloud: Connection, going: Sequence[Mapping[str, Any]]) -> N
     """Keystone hides another user's credential, and the provider would take that for having deleted it."""
     for each in going:
         try:
-            user = credential.login(cloud, _auth_url(cloud), each["id"], each["secret"]).get_user_id()
+            user = credential.login(cloud, lookups.auth_url(cloud), each["id"], each["secret"]).get_user_id()
         except (keystone.Unauthorized, keystone.NotFound):
             continue
         if user != cloud.current_user_id:
@@ -80,11 +80,6 @@ def check_retirement(cloud: Connection, going: Sequence[Mapping[str, Any]]) -> N
                 f"{KEY}: this run retires the cluster's credential, which only the user {user} can delete; have that"
                 f" user run it, or run `openstack application credential delete {each['id']}` just before you do"
             )
-
-
-def _auth_url(cloud: Connection) -> str:
-    url: str = lookups.services(cloud).get("identity") or cloud.config.get_auth_args()["auth_url"]
-    return url.rstrip("/").removesuffix("/v3") + "/v3"
 
 
 def _is_restricted(cloud: Connection) -> bool:

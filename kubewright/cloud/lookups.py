@@ -144,6 +144,12 @@ def services(cloud: Connection) -> dict[str, str]:
     return found
 
 
+def auth_url(cloud: Connection) -> str:
+    """From the catalog, which is the same for every operator."""
+    url: str = services(cloud).get("identity") or cloud.config.get_auth_args()["auth_url"]
+    return url.rstrip("/").removesuffix("/v3") + "/v3"
+
+
 def require_one_region(cloud: Connection) -> None:
     """With none chosen, the checks and the provider would each take the first that their own catalog lists."""
     novas = (service for service in cloud.service_catalog if service["type"] == "compute")

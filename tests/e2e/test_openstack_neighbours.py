@@ -155,7 +155,7 @@ def test_the_credential_does_the_add_ons_work_and_no_other(stack, member, conf, 
     theirs.load_balancer.wait_for_delete(balancer, interval=0.3)
     volume = project.claimed_volume(theirs, "any", "pvc-any")
     theirs.block_storage.extend_volume(volume, 2)
-    theirs.block_storage.wait_for_status(theirs.block_storage.get_volume(volume.id), interval=0.3)
+    eventually(lambda: theirs.block_storage.get_volume(volume.id).status != "extending")  # The lab's have no disk.
     project.delete_volume(theirs, volume)
     assert holdings(member) == before
 
