@@ -19,6 +19,7 @@ from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
 from kubewright.components.gather import gather
 from kubewright.components.hosts import Hosts
+from kubewright.components.keys import Keys
 from kubewright.components.layers import Ground
 from kubewright.components.logins import Logins, first_login_key
 from kubewright.components.machine import Context, Infrastructure
@@ -51,6 +52,7 @@ class Cluster(pulumi.ComponentResource):
     ) -> None:
         overhead.trim()
         turns, timing, protection = Turns(), Timing(), lifetime.Protection()
+        self._keys = Keys()
         try:
             if isinstance(spec, Mapping):
                 spec = cluster_file.from_mapping(spec, pulumi.get_stack())
@@ -61,7 +63,7 @@ class Cluster(pulumi.ComponentResource):
             secret_variables(spec)  # A missing one is refused before anything is made.
             own.secret_values(spec)
             hiding = exposed.hide_old_keys(memory, f"{name}/")
-            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch, hiding])
+            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch, self._keys.watch, hiding])
             super().__init__("kubewright:index:Cluster", name, None, pulumi.ResourceOptions.merge(opts, watched))
             self._build(f"{name}/", spec, memory, turns, protection)
             timing.report(self)
@@ -84,7 +86,13 @@ class Cluster(pulumi.ComponentResource):
         first_key = first_login_key(prefix, spec, memory, child)
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         ctx = Context(
-            spec, memory, cluster_id, first_key.public_key_openssh, prefix, lambda node: turns.before((node, "machine"))
+            spec,
+            memory,
+            cluster_id,
+            first_key.public_key_openssh,
+            prefix,
+            lambda node: turns.before((node, "machine")),
+            self._keys.made,
         )
         logins = Logins(ctx, first_key, child)
         infrastructure = _machines(ctx, child)

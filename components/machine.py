@@ -24,6 +24,8 @@ class Context:
     prefix: str
     #: What a node's machine depends on, so that replacements take turns. Empty unless it is being replaced.
     turn: Callable[[str], pulumi.Input[Sequence[pulumi.Resource]]]
+    #: The keys and CAs, which must outlast the machines. It is complete once a `turn` is known.
+    keys: Sequence[pulumi.Resource] = ()
 
     def name(self, *parts: str) -> str:
         """A resource's name. `Memory` knows it by the parts alone, joined with slashes."""
@@ -72,5 +74,7 @@ class Infrastructure:
     replaced: frozenset[str] = frozenset()
     #: The cloud controller's and the volume driver's settings and login, by file name.
     cloud_files: pulumi.Output[dict[str, str]] | None = None
+    #: Whether Services get load balancers that admit everyone, whatever their source ranges say.
+    ignores_source_ranges: bool = False
     #: Given the graph's last resources, it adds the checks that a destroy begins with, and returns the new last.
     before_destroy: Callable[[list[pulumi.Resource]], list[pulumi.Resource]] = list

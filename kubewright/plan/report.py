@@ -22,6 +22,7 @@ class Loss:
         "address",
         "addon",
         "object",
+        "leftover",
         "resource",
     ]
     names: list[str]

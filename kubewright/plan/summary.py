@@ -75,6 +75,8 @@ def _losses(cluster: ClusterChanges, groups: Sequence[Nodes]) -> Iterator[Loss]:
     servers = {node: cluster[f"{node}/server"].before.get("inputs", {}) for node in going}
     yield Loss("boot-volume", [node for node, inputs in servers.items() if inputs.get("blockDevices")])
     yield Loss("host", [node for node in going if node in hosts])
+    if cluster["leftovers"].action in ("create", "update"):
+        yield Loss("leftover", [each["what"] for each in cluster["leftovers"].new["delete"]])
     if not cluster.destroyed:
         if any(cluster[f"api/{part}"].action in GOING for part in ("floating-ip", "load-balancer", "port")):
             yield Loss("address", [cluster.name])

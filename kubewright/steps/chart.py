@@ -6,7 +6,7 @@ import json
 import operator
 from typing import Any
 
-from kubewright.addons import helm, parcels
+from kubewright.addons import cloud, helm, parcels
 from kubewright.artifacts import catalog, store
 from kubewright.remote import nodes
 
@@ -30,4 +30,5 @@ def archive(arguments: dict[str, Any]) -> bytes:
     if "file" in chart:
         return parcels.read(*place, chart["file"])
     sources = store.Sources.from_json(json.loads(parcels.read(*place)))
-    return store.plain(catalog.chart(**chart), catalog.ANY, sources, catalog.CHART_FILE).read_bytes()
+    published = store.plain(catalog.chart(**chart), catalog.ANY, sources, catalog.CHART_FILE).read_bytes()
+    return cloud.amended(arguments["release"], chart["name"], published)

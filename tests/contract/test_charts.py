@@ -7,6 +7,7 @@ import re
 import pytest
 import yaml
 
+from kubewright.addons import cloud
 from kubewright.addons.builtin import CHARTS
 from kubewright.artifacts import catalog
 from tests.support import charts
@@ -190,17 +191,22 @@ def test_the_cloud_controller_needs_nothing_of_the_cluster_but_its_api():
     assert template["spec"]["nodeSelector"].items() <= spec_with("cloud-controller").controllers[0].labels.items()
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [("cloud-controller", "DaemonSet"), ("cinder-csi", "Deployment"), ("cinder-csi", "DaemonSet")]
-)
-def test_cloud_pods_read_our_secret(name, kind):
+@pytest.mark.parametrize(("name", "kind"), [("cloud-controller", "DaemonSet"), ("cinder-csi", "Deployment")])
+def test_cloud_pods_read_our_secret_on_controllers(name, kind):
     template = pod(name, kind)
+    assert template["spec"]["nodeSelector"] == {CONTROL_PLANE: ""}
     container = containers(template)[-1]
     (mount,) = (each["name"] for each in container["volumeMounts"] if each["mountPath"] == "/etc/config")
     assert {"name": mount, "secret": {"secretName": "cloud-config"}} in template["spec"]["volumes"]
     assert variables(container)["CLOUD_CONFIG"] == "/etc/config/cloud.conf"
     assert template["metadata"]["annotations"]["kubewright.io/cloud-config"] == DIGEST
     assert not of_kind(name, "Secret")
+
+
+def test_cinders_pod_on_every_node_is_given_no_secret():
+    assert "secret" not in yaml.safe_dump(pod("cinder-csi", "DaemonSet")).lower()
+    names = {each["metadata"]["name"] for each in of_kind("cinder-csi", *WORKLOADS)}
+    assert names == {cloud.CINDER_CONTROLLER, cloud.CINDER_NODE_PLUGIN}
 
 
 @pytest.mark.parametrize(("name", "kind"), [("cloud-controller", "DaemonSet"), ("cinder-csi", "Deployment")])

@@ -2,12 +2,13 @@
 
 import runpy
 from ipaddress import IPv4Network
+from unittest import mock
 
 import pulumi
 from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
-from kubewright.cloud import plan, preflight
+from kubewright.cloud import marks, plan, preflight
 from kubewright.cloud.images import Flavor, Image
 from kubewright.cloud.networks import Network, Site
 from tests.graph.mocks import Monitor, Providers, Run, in_clear
@@ -33,6 +34,7 @@ def test_the_programs_own_step_waits_for_the_cluster_and_keeps_its_kubeconfig_se
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KUBEWRIGHT_HOME", str(tmp_path))
     monkeypatch.setattr(preflight, "prepare", lambda spec, past, **_: plan.decide(spec, past, FACTS))
+    monkeypatch.setattr(marks.Marks, "_cloud", mock.MagicMock())
     providers = Cloud({})
     monitor = Monitor(providers)
     pulumi.runtime.set_mocks(providers, monitor=monitor, project="shop", stack="dev", preview=False)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubewright.addons import cloud
 from kubewright.artifacts import conda, golang
 from tests.support.stack import eventually
 
@@ -67,7 +68,11 @@ def _apply(stack, objects, *options):
 
 def _template(release, version):
     options = [f"--namespace={release.namespace}", f"--kube-version={version}", "--include-crds", "--values=-"]
-    text = _helm("template", release.name, _source(release.chart), *options, stdin=json.dumps(release.values))
+    with tempfile.TemporaryDirectory() as folder:
+        source = _source(release.chart)
+        archive = Path(shutil.make_archive(f"{folder}/chart", "gztar", source.parent, source.name))
+        archive.write_bytes(cloud.amended(release.name, release.chart.name, archive.read_bytes()))
+        text = _helm("template", release.name, archive, *options, stdin=json.dumps(release.values))
     return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
 
 
