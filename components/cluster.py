@@ -52,7 +52,7 @@ class Cluster(pulumi.ComponentResource):
     ) -> None:
         overhead.trim()
         turns, timing, protection = Turns(), Timing(), lifetime.Protection()
-        self._keys = Keys()
+        self._keys = Keys(f"{name}/")
         try:
             if isinstance(spec, Mapping):
                 spec = cluster_file.from_mapping(spec, pulumi.get_stack())

@@ -5,11 +5,14 @@ import pulumi_tls as tls
 
 
 class Keys:
-    def __init__(self) -> None:
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
         #: None of them depends on a machine.
         self.made: list[pulumi.Resource] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
+        if "/" in made.name.removeprefix(self._prefix):  # A node's own, which can be made again.
+            return
         properties = made.props if isinstance(made.props, dict) else vars(made.props)
         if isinstance(made.resource, tls.PrivateKey) or properties.get("is_ca_certificate"):
             self.made.append(made.resource)

@@ -7,6 +7,7 @@ from ipaddress import IPv4Network
 import pulumi
 import pulumi_tls as tls
 
+from kubewright.components import leftovers
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import local_step
 from kubewright.errors import Failure
@@ -22,12 +23,16 @@ class LocalMachines(pulumi.ComponentResource):
         assert spec.local and network
         here = site.Site(spec.name, ctx.memory.cluster_id or "", network, spec.local.internet)
         here.check()
-        site.refuse_contacted(here.unrecorded(ctx.memory.local_machine_ids))
+        unrecorded = here.unrecorded(ctx.memory.local_machine_ids)
+        site.refuse_contacted(unrecorded)
+        listed = {each.settings["uuid"]: f"machine {each.directory.name}" for each in unrecorded}
+        tidied = leftovers.delete(ctx, "local_leftovers", {"site": spec.name}, listed, self)
         self._ctx = ctx
         self._site = local_step(
             ctx.name("site"),
             {"name": spec.name, "owner": ctx.cluster_id, "network": str(network), "internet": spec.local.internet},
-            pulumi.ResourceOptions(parent=self),
+            # Its delete step fails while a node exists, and the keys and CAs can go only after it.
+            pulumi.ResourceOptions(parent=self, depends_on=tidied.apply(lambda first: [*first, *ctx.keys])),
             run="local_site",
             on_delete="local_site_delete",
         )

@@ -23,7 +23,7 @@ LOSSES = {
     "address": "The API may lose its address: ",
     "addon": "Add-ons are uninstalled, with the objects that they own: ",
     "object": "Objects that hold data are deleted, but for a Namespace or definition that is still in use: ",
-    "leftover": "What an interrupted run left in the cloud, and no node ever used, is deleted: ",
+    "leftover": "What an interrupted run left behind, and no node ever used, is deleted: ",
     "resource": "Resources of your own program are deleted or replaced: ",
 }
 

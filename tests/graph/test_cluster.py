@@ -181,6 +181,12 @@ def test_a_destroy_meets_the_protection_first_and_the_expiry_last():
     assert not [name for name in run.on("c-control-1") if run.requests[name].protect]
 
 
+def test_a_destroy_lets_go_of_the_keys_only_after_the_local_machines():
+    run = up(cluster_file("local"))
+    assert {"root-ca-1", "etcd-ca-1", "etcd-ca-1-key", "encryption-1"} <= run.before("site")
+    assert "site" in run.before("c-work-1/machine")
+
+
 def test_a_charts_network_comes_before_the_joins_and_holds_up_no_replacement():
     cilium = {"network": {"plugin": "cilium"}}
     first = up(cluster_file("local", **cilium))

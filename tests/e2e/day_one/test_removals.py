@@ -37,12 +37,16 @@ def test_an_old_state_is_refused_and_the_workers_that_it_lacks_keep_their_disks(
     assert stack.ssh(extra[0], "cat /root/data") == "precious\n"
 
 
-def test_a_machine_that_the_state_lacks_is_given_up_by_name(stack):
-    site, name = Site.named(stack.name), f"{stack.name}-lost-1"
-    lost = site.create_machine(name, stack.container(stack.nodes()[0]).settings["image"], str(site.network[99]), "")
+def test_of_machines_that_the_state_lacks_one_never_contacted_is_swept_and_another_goes_only_by_name(stack):
+    site, image = Site.named(stack.name), stack.container(stack.nodes()[0]).settings["image"]
+    lost, left = (site.create_machine(name, image, str(site.network[99]), "") for name in ("lost-1", "left-1"))
     lost.write("/var/lib/kubewright/mark", "from its first contact")
-    assert stack.kubewright("local", "delete", name).stdout == f"{name}: deleted\n"
-    assert not lost.exists()
+    assert "it lacks the machines lost-1," in stack.refused("up") and left.exists()
+    assert stack.kubewright("local", "delete", "lost-1").stdout == "lost-1: deleted\n"
+    planned = json.loads(stack.kubewright("plan", "--json", check=False).stdout)
+    assert planned["data_loss"] == [{"kind": "leftover", "names": ["machine left-1"]}]
+    stack.up()
+    assert not lost.exists() and not left.exists()
 
 
 def test_a_leave_that_cannot_find_the_controllers_fails(stack, extra):
