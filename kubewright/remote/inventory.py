@@ -35,7 +35,7 @@ def remove(api: Api, name: str) -> None:
 
 def by_hand(name: str) -> str:
     """The command that takes a node out of the inventory."""
-    bindings = " ".join(f"clusterrolebinding/{each['metadata']['name']}" for each in membership.bindings(name))
+    bindings = " ".join(f"{each['kind'].lower()}/{each['metadata']['name']}" for each in membership.bindings(name))
     return f"`kubectl delete --ignore-not-found -n {layout.NAMESPACE} {bindings} node/{name} configmap/{name}`"
 
 

@@ -41,8 +41,11 @@ def roles() -> list[Manifest]:
 
 def bindings(node: str) -> list[Manifest]:
     user = {"apiGroup": rbac.GROUP, "kind": "User", "name": f"system:node:{node}"}
-    names = {f"kubewright:node:{node}": MEMBER, f"kubewright:node-proxier:{node}": PROXIER}
-    return [rbac.binding(name, role, user) for name, role in names.items()]
+    return [
+        rbac.binding(f"{MEMBER}:{node}", MEMBER, user),
+        rbac.binding(f"kubewright:node-proxier:{node}", PROXIER, user),
+        rbac.binding(f"{rbac.ENFORCER}:{node}", rbac.ENFORCER, user, namespace=layout.NAMESPACE),
+    ]
 
 
 def policy() -> list[Manifest]:

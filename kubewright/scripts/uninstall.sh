@@ -12,8 +12,8 @@ if [ -n "$mark" ] && [ -e $state/mark ] && [ "$(cat $state/mark)" != "$mark" ]; 
     exit 0
 fi
 if [ -x $agent ]; then
-    # An earlier release's agent removes only what is listed here. First contact saw that this folder held nothing.
-    echo 'missing /var/lib/kubelet/pki' >>$state/found
+    # An earlier release's agent removes only what is listed here. All that these folders hold is the node's.
+    printf 'missing /var/lib/kubelet/%s\n' pki pods >>$state/found
     $agent uninstall
 elif grep -qs / $state/ledger.json; then
     echo "$agent is missing, and only it can remove the cluster's files; copy it from another node" >&2

@@ -50,7 +50,8 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
     stack.up()
     stack.pulumi("stack", "export", "--file", "waiting.json")
     yard.power_on("b")
-    eventually(lambda: "inventory" in yard.run("b", "journalctl -b -u kubelet | grep 'Unable to register' | tail -1"))
+    eventually(lambda: "Attempting to register node" in yard.run("b", "journalctl -u kubelet --since -20s"))
+    assert "not in kubewright's inventory" in old.register().stdout
     assert [node["metadata"]["name"] for node in stack.get("nodes")["items"]] == stack.nodes()
     assert "Forbidden" in old.kubectl("get", "endpointslices", "-A").stdout
     assert findings(stack) == {(WORKER, "host-not-cleaned")} and yard.private_keys("b")
