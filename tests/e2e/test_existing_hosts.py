@@ -70,6 +70,7 @@ cd /; find etc opt usr/local usr/libexec home root var/lib var/log \\
 systemctl list-units --state=running --plain --no-legend --type=service | cut -d ' ' -f 1 | grep -v '^user@'
 ip -br link | cut -d ' ' -f 1; cat /proc/sys/net/ipv4/ip_forward; pgrep -l 'shim|pause|coredns|probe' || true
 """
+CHECKPOINT = r"var/lib/kubelet/(?!pki|pods(/|$)|\.kubelet-keep)"
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +210,9 @@ def stack(project, yard, with_faults):
     yield project
     project.destroy()
     differing = {name: census[name] ^ set(on(yard, name, CENSUS).splitlines()) for name in NODES}
-    assert differing == {name: set() for name in NODES}, "a destroy hands each host back as it was"
+    # This host's own folder stays, and with it the kubelet's checkpoints. Its keys and its pods' volumes must not.
+    differing["three"] = {line for line in differing["three"] if not re.search(CHECKPOINT, line)}
+    assert not any(differing.values()), f"a destroy hands each host back as it was: {differing}"
 
 
 @contextlib.contextmanager
