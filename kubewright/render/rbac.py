@@ -10,6 +10,7 @@ GROUP = "rbac.authorization.k8s.io"
 
 ADMINS = "kubewright:admins"
 APPROVER = "kubewright:approver"
+ENFORCER = "kubewright:policy-enforcer"
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
 #: The ConfigMap that is all that nodes learn of NetworkPolicies, and of other nodes' pods.
 COMPILED_POLICIES = "network-policy.compiled"
@@ -70,7 +71,7 @@ def objects(owner_mark: str) -> list[Manifest]:
 
 
 def _network_policy(controllers: Manifest) -> list[Manifest]:
-    compiler, enforcer, follow = "kubewright:policy-compiler", "kubewright:policy-enforcer", ["list", "watch"]
+    compiler, follow = "kubewright:policy-compiler", ["list", "watch"]
     here, compiled = {"namespace": layout.NAMESPACE}, {"resourceNames": [COMPILED_POLICIES]}
     return [
         role(
@@ -81,6 +82,5 @@ def _network_policy(controllers: Manifest) -> list[Manifest]:
             compiler, [rule("", ["configmaps"], ["create"]), rule("", ["configmaps"], ["update"], **compiled)], **here
         ),
         binding(compiler, compiler, controllers, **here),
-        role(enforcer, [rule("", ["configmaps"], follow, **compiled)], **here),
-        binding(enforcer, enforcer, _subject("Group", "system:nodes"), **here),
+        role(ENFORCER, [rule("", ["configmaps"], follow, **compiled)], **here),
     ]
