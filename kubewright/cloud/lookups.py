@@ -41,6 +41,7 @@ def servers(cloud: Connection, cluster: str) -> list[Server]:
         Server(each.id, each.name, each.metadata or {}, each.status, each.flavor.vcpus or 0, each.flavor.ram or 0)
         for each in cloud.compute.servers()
         if each.name.startswith(f"{cluster}-") or (each.metadata or {}).get(CLUSTER) == cluster
+        if not each.status.endswith("DELETED")  # Nova lists one for a moment after the provider has seen it go.
     ]
 
 

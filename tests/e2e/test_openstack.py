@@ -9,7 +9,7 @@ from tests.lab import facts
 from tests.support import checks, project
 from tests.support.holdings import holdings as by_id
 from tests.support.project import cluster, holdings
-from tests.support.stack import changed
+from tests.support.stack import changed, eventually
 from tests.support.traffic import Traffic
 
 DEBIAN_12, IGNITION = "cloud-bookworm-1", "cloud-flatcar-1"
@@ -203,14 +203,12 @@ def others_things_stop_a_destroy_by_name_before_anything_goes(stack, member):
 
 
 def a_destroy_that_leaves_servers_keeps_the_cas(stack, member, elsewhere):
-    before = by_id(member)
-    with project.state_put_back(stack):
-        project.refresh_elsewhere(stack, elsewhere)
-        done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
-        assert done.returncode and f"the server cloud-control-1 ({servers(member)['cloud-control-1']})" in done.stdout
-        kept = {"root-ca-1", "root-ca-1-key", "etcd-ca-1", "etcd-ca-1-key", "encryption-1", "login-key-1"}
-        assert kept <= set(project.resources(project.state(stack)))
-    assert by_id(member) == before
+    before = servers(member)
+    project.refresh_elsewhere(stack, elsewhere)
+    done = stack.pulumi("destroy", "--yes", "--skip-preview", check=False)
+    assert done.returncode and f"the server cloud-control-1 ({before['cloud-control-1']})" in done.stdout, done.stdout
+    kept = {"root-ca-1", "root-ca-1-key", "etcd-ca-1", "etcd-ca-1-key", "encryption-1", "login-key-1"}
+    assert kept <= set(project.resources(project.state(stack))) and servers(member) == before
 
 
 def a_dead_clusters_destroy_removes_its_services_keeps_its_volumes_and_spares_anothers(stack, member):
@@ -221,6 +219,7 @@ def a_dead_clusters_destroy_removes_its_services_keeps_its_volumes_and_spares_an
     volumes = [project.claimed_volume(member, name, f"pvc-{name}") for name in (ours, theirs)]
     for server in member.compute.servers():
         member.compute.delete_server(server)
+    eventually(lambda: not servers(member))
     said = stack.destroy()
     assert f"deleted the load_balancer {balancer.name}" in said
     assert f"kept the volume pvc-{ours} ({volumes[0].id}, 1 GiB)" in said and theirs not in said

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.cloud import leftovers, owned, quota
-from kubewright.cloud.servers import CONTACTED, Build, Server
+from kubewright.cloud import leftovers, lookups, owned, quota
+from kubewright.cloud.servers import CLUSTER, CONTACTED, Build, Server
 from kubewright.errors import Failure
 
 NEW = Build(marks_contact="yes").metadata()
@@ -81,6 +81,15 @@ def test_with_no_node_there_is_no_cluster_to_lose():
 def test_a_destroy_stops_at_a_server_that_may_have_joined(node):
     with pytest.raises(Failure, match=r"the server c-1 \(node\)\nGo back"):
         leftovers.refuse_while_nodes_remain(cloud(node))
+
+
+def test_a_renamed_server_is_found_and_one_that_nova_still_lists_as_deleted_is_not():
+    listed = [
+        SimpleNamespace(id=name, name=name, metadata=held, status=status, flavor=SimpleNamespace(vcpus=1, ram=1))
+        for name, held, status in (("renamed", {CLUSTER: "c"}, "ACTIVE"), ("c-1", {}, "DELETED"), ("d-1", {}, "ACTIVE"))
+    ]
+    nova = SimpleNamespace(compute=SimpleNamespace(servers=lambda: listed))
+    assert [each.name for each in lookups.servers(nova, "c")] == ["renamed"]
 
 
 def test_reservations_count_as_used_and_a_negative_limit_is_none():
