@@ -74,6 +74,12 @@ def write(path: Path, contents: Contents, sources: Sources) -> None:
                 shutil.copyfileobj(source, target)
 
 
+def has_another_version(path: Path, artifact: Artifact, arch: str) -> bool:
+    with _opened(path) as (_, index):
+        versions = {each.version for each in index.artifacts if (each.name, each.arch) == (artifact.name, arch)}
+    return bool(versions) and artifact.version not in versions
+
+
 def extract(path: Path, artifact: Artifact, arch: str, target: Path) -> None:
     """Fill the cache entry `target`, checking every file."""
     with _opened(path) as (archive, index):

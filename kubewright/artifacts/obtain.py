@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kubewright.artifacts import bundle, charts, entry, offline, own, registry, upstream
 from kubewright.artifacts.cache import notice, replacing
-from kubewright.artifacts.catalog import CHART_FILE, Artifact, ChartArchive
+from kubewright.artifacts.catalog import CHART_FILE, OWN, Artifact, ChartArchive
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
 from kubewright.errors import Failure
@@ -30,11 +30,24 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
         raise type(failure)(f"{sources.reference(artifact) or artifact.directory} ({arch}): {failure}") from failure
 
 
+def _build_own(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
+    try:
+        own.build(artifact, arch, files)
+    except Failure as failure:
+        if not sources.bundle:
+            raise
+        raise Failure(
+            f"{sources.bundle} is from another release of kubewright, so this had to be built. "
+            f"Write the bundle again with this release, where a Go module proxy is in reach.\n{failure}"
+        ) from None
+
+
 def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path:
     shutil.rmtree(target, ignore_errors=True)
     with replacing(target) as partial:
         partial.mkdir()
-        if sources.bundle:
+        # kubewright's own programs change with each release, whose source this is. The rest of the bundle still serves.
+        if sources.bundle and not (artifact.name in OWN and bundle.has_another_version(sources.bundle, artifact, arch)):
             bundle.extract(sources.bundle, artifact, arch, partial)
             return target
         files = partial / "files"
@@ -47,8 +60,8 @@ def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path
             (files / CHART_FILE).write_bytes(charts.from_module(artifact))
         elif isinstance(artifact, ChartArchive):
             (files / CHART_FILE).write_bytes(charts.from_repository(artifact, sources))
-        elif target.name == "own":
-            own.build(artifact, arch, files)
+        elif artifact.name in OWN:
+            _build_own(artifact, arch, sources, files)
         elif target.name == "upstream":
             upstream.unpack(artifact, arch, sources, files)
         else:

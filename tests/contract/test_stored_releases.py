@@ -4,13 +4,14 @@ import contextlib
 import ctypes
 import io
 import json
+import os
 import subprocess
 import zipfile
 
 import pytest
 import yaml
 
-from kubewright.artifacts import catalog, store
+from kubewright.artifacts import catalog, golang, store
 from kubewright.artifacts.sources import Sources
 from kubewright.scaffold import programs
 from tests.support import host, recorded_cloud, release, takeover
@@ -95,3 +96,16 @@ def test_the_bundle_gives_every_file_that_it_lists(commit, tmp_path, monkeypatch
         artifact, arch = catalog.Artifact(each["name"], each["version"]), each["arch"]
         found = contents(store.fetch(artifact, arch, Sources(bundle=tmp_path / "stored.bundle")))
         assert found == {name: f"{name} of {artifact.directory} for {arch}".encode() for name in artifact.files}
+
+
+def test_the_bundle_serves_todays_release_with_an_agent_built_beside_it(commit, tmp_path, monkeypatch):
+    content = release.stored("bundle.zip", commit)
+    monkeypatch.setenv("PATH", f"{golang.go().parent}:{os.environ['PATH']}")  # Found before the cache moves.
+    monkeypatch.setenv("KUBEWRIGHT_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "stored.bundle").write_bytes(content)
+    sources = Sources(bundle=tmp_path / "stored.bundle")
+    found = {
+        each.name: contents(store.fetch(each, "amd64", sources)) for each in catalog.for_node("1.34.3", "worker", False)
+    }
+    assert found["agent"]["kubewright-agent"].startswith(b"\x7fELF")
+    assert found["kubelet"] == {"kubelet": b"kubelet of kubelet-1.34.3 for amd64"}
