@@ -102,7 +102,7 @@ def test_a_state_older_than_the_cluster_is_refused_and_deletes_nothing(stack, me
     with project.state_put_back(stack):
         project.import_state(stack, stack.early_state)
         planned = stack.kubewright("plan", check=False)
-        assert planned.returncode == 2 and "state has lost live servers" in planned.stdout
+        assert planned.returncode == 2 and "state has lost live servers" in planned.stderr
         assert f"the server {DEBIAN_12} ({servers(member)[DEBIAN_12]})" in stack.refused("up")
     assert by_id(member) == before and checks.all_ready(stack)
 
