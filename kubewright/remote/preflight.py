@@ -82,6 +82,9 @@ def problems(node: str, owner: str, facts: Facts, needs: Needs, skew: float) -> 
         yield found("foreign-host", seen, "take it out of that cluster first, or list another host")
     if not facts["owner"]:
         yield from _leftovers(node, facts, needs)
+    if facts["sudo_logging"].lower().startswith("log_"):
+        fix = "exempt the login user with `Defaults:USER !log_input` in sudoers, or log in as root"
+        yield found("sudo-logs-input", "its sudo records what commands read, which would put keys in its logs", fix)
     if not facts["systemd"]:
         yield found("unsupported-host", "systemd is not PID 1", "use an image that boots with systemd")
     if facts["arch"] not in ARCHITECTURES:

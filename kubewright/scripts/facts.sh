@@ -22,6 +22,12 @@ say mark "$(cat $state/mark 2>/dev/null)"
 [ -d /run/systemd/system ] && say systemd yes
 systemd-detect-virt --container --quiet 2>/dev/null && say container yes
 
+if [ -n "${SUDO_USER:-}" ]; then
+    # The last setting wins. The paragraph in between has those for single commands.
+    say sudo_logging "$(sudo -n -l -U "$SUDO_USER" 2>/dev/null | sed '/^Runas and Command-specific/,/^$/d' |
+        grep -oE '!?log_(input|stdin)|(NO)?LOG_INPUT' | tail -n 1)"
+fi
+
 command -v iptables >/dev/null && say iptables yes
 
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then

@@ -180,8 +180,9 @@ def with_faults(project, yard, without_key):
             "rm -r /etc/kubernetes /var/lib/etcd; systemctl stop squatter",
         ),
         "two": (
-            "echo nameserver 127.0.0.1 >/etc/resolv.conf; mount -t tmpfs -o size=20m,noexec small /opt",
-            ": >/etc/resolv.conf; umount /opt",
+            "echo nameserver 127.0.0.1 >/etc/resolv.conf; mount -t tmpfs -o size=20m,noexec small /opt\n"
+            "printf 'Defaults log_input, iolog_dir=/run/io\\nDefaults!/bin/false !log_input\\n' >/etc/sudoers.d/io",
+            ": >/etc/resolv.conf; umount /opt; rm /etc/sudoers.d/io",
         ),
         "three": (f"{late}; chmod +x /usr/sbin/date", "rm /usr/sbin/date /root/faketime.so"),
     }
@@ -238,7 +239,7 @@ def test_a_host_with_no_known_key_is_refused_with_the_command_that_gets_it(witho
 def test_hosts_are_checked_before_they_are_changed(with_faults):
     said = with_faults.said
     codes = {"foreign-data", "port-in-use", "no-resolver", "opt-unusable", "disk-full", "clock-skew", "no-sudo"}
-    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable"}, said
+    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable", "sudo-logs-input"}, said
     assert re.search(rf"{NODES['three']}: its clock is 7[12]\d\d s behind", said)
     assert with_faults.after == with_faults.before
 

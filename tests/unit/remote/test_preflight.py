@@ -43,6 +43,7 @@ def problems(facts, needs, skew=0):
     ("facts", "needs"),
     [
         ({}, {}),
+        ({"sudo_logging": "!log_input"}, {}),
         ({"arch": "aarch64", "kernel": "5.14.0-503.el9.aarch64"}, {}),
         (OURS | {"foreign": "/var/lib/etcd", "tcp": "192B", "udp": "2118"}, {}),
         ({"kernel": "4.18.0-553.el8", "iptables": "yes"}, {"nftables": False}),
@@ -65,6 +66,8 @@ def test_a_host_that_will_do(facts, needs):
         ({"foreign": "/var/lib/etcd"}, {}, "foreign-data", "/var/lib/etcd"),
         ({"tcp": "0016 192B 192B"}, {}, "port-in-use", "tcp port 6443 already"),
         ({"udp": "2118"}, {}, "port-in-use", "udp port 8472"),
+        ({"sudo_logging": "log_input"}, {}, "sudo-logs-input", "keys in its logs"),
+        ({"sudo_logging": "LOG_INPUT"}, {}, "sudo-logs-input", "keys in its logs"),
         ({"systemd": []}, {}, "unsupported-host", "systemd"),
         ({"arch": "riscv64"}, {}, "unsupported-host", "riscv64"),
         ({}, {"nftables": False}, "unsupported-host", "iptables"),
