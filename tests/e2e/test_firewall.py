@@ -36,7 +36,8 @@ def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
         assert reaches("one", ("control", 6443), *internal) == {("control", 6443)}
 
         pools["workers"] = {"role": "worker", "hosts": hosts("one")}
-        assert not [step for step in changed(stack.up()) if "fence-" in step and "workers-one" not in step]
+        elsewhere = {step for step in changed(stack.up()) if "fence-" in step and "workers-one" not in step}
+        assert elsewhere == {"fence-control-control/join"}  # The first worker gives the controller its taint.
         assert reaches("one", *internal) == internal - {("a", 2379), ("a", 2380)}
         assert neighbour.reach(partial(yard.run, "stranger"), yard.addresses["stranger"], stack) == neighbour.PUBLIC
 
