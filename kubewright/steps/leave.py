@@ -79,9 +79,9 @@ def _answers(arguments: dict[str, Any], secrets: dict[str, Any]) -> bool:
     try:
         with Shell(arguments["target"], secrets) as shell:
             files = (f"{layout.STATE}/{fact}" for fact in ("owner", "mark"))
-            said = shell.connect(patience=0).run("cat", *files).stdout.decode(errors="replace")
-    except Failure:
-        return False
+            said = shell.connect(patience=0).run("cat", *files, check=False).stdout.decode(errors="replace")
+    except Diagnosis as found:
+        return found.code not in snapshots.GONE  # One that refuses the login still has its snapshots.
     if arguments["owner"] in said and arguments["mark"] not in said:
         raise Diagnosis(
             shell.name,

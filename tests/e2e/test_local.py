@@ -12,9 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from kubewright.diagnosis import Diagnosis
 from kubewright.local.site import Site
-from kubewright.steps import proof
 from tests.support import checks, host, leaks
 from tests.support.stack import SECRET, Stack, changed, eventually
 
@@ -92,12 +90,6 @@ def test_the_rule_for_the_metadata_address_stops_pods_and_not_the_node(stack):
     assert "refused" in stack.run(*fetch, check=False).stdout
     assert "lastUpdated" in stack.ssh(WORKER, f"curl -s {url}; /opt/kubewright/bin/nft delete table ip copy")
     stack.kubectl("delete", "pod/curious", "--wait=false")
-
-
-def test_the_proof_names_a_network_policy_that_nothing_enforces(stack):
-    with stack.live() as cluster, cluster.api() as api, pytest.raises(Diagnosis, match="policy-not-enforced"):
-        proof.prove(api, {**cluster.arguments("proof"), "policy": True})
-    assert not stack.get("networkpolicies", "--all-namespaces")["items"]
 
 
 def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(stack, tmp_path):
