@@ -11,6 +11,7 @@ from kubewright.cloud import owned
 from kubewright.cloud.connection import cloud_name
 from kubewright.cloud.marks import Marks
 from kubewright.cloud.plan import Plan
+from kubewright.components import leftovers
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
 from kubewright.errors import Failure
@@ -77,15 +78,9 @@ class Project:
         return value if pulumi.runtime.is_dry_run() else pulumi.Output.all(resource.id, value).apply(marked)
 
     def delete_leftovers(self) -> After:
-        """What all else waits for. The step keeps its last arguments, so that the run after it changes nothing."""
-        listed = [{"id": thing.id, "what": str(thing)} for thing in self.plan.leftovers]
-        arguments = self.ctx.memory.arguments("leftovers")
-        if listed:  # All of it plain, so that a preview has the list whatever else it does not know.
-            arguments = {**self.arguments, "owner": self.ctx.memory.cluster_id, "delete": listed}
-        if arguments is None:
-            return self.guarded
-        opts = pulumi.ResourceOptions(parent=self.parent, depends_on=self.guarded)
-        return [local_step(self.ctx.name("leftovers"), arguments, opts, run="leftovers", warns=True)]
+        """Returns what all else waits for."""
+        listed = {thing.id: str(thing) for thing in self.plan.leftovers}
+        return leftovers.delete(self.ctx, "leftovers", self.arguments, listed, self.parent)
 
     def sweep(self, scope: str, after: After, **more: pulumi.Input[Any]) -> pulumi.Resource:
         """Does nothing until it is deleted.
