@@ -2,6 +2,7 @@
 
 import secrets as random
 import ssl
+import time
 import urllib.request
 from typing import Any
 
@@ -16,6 +17,9 @@ from kubewright.render.rbac import Manifest
 from kubewright.steps.manifests import pod_story
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
+#: After the API was away several times, CoreDNS and kube-proxy pause for up to a minute before they watch it again,
+#: and once more when it answers that their resource version is too old.
+CATCH_UP_SECONDS = 150
 UNPROVEN = "the nodes are NotReady until you install a pod network, so no pod was run to prove the cluster"
 REFUSED = f"{network_policy.NOT_ENFORCED}, so the API refuses such objects; {network_policy.FIX}"
 CAUSES = {
@@ -36,14 +40,14 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[st
 def smoke_test(api: Api, arguments: dict[str, Any]) -> list[str]:
     """Returns warnings. On a network of the user's own, the API then refuses policies unless one held."""
     unproven, enforced = nodes.awaits_network(api, arguments), False
-    for tries_left in () if unproven else (2, 1, 0):
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    while not unproven:
         try:
             enforced = prove(api, arguments)
             break
         except Diagnosis as found:
-            # After the API was away, CoreDNS and kube-proxy take up to a minute to watch it again.
             catching_up = "no such host" in found.evidence or snapshot.ordered()
-            if not (tries_left and catching_up):
+            if not catching_up or time.monotonic() > deadline:
                 raise
     if arguments["policy"] == "probed":
         for manifest in network_policy.refusal():
