@@ -268,6 +268,7 @@ def another_operator_restores_after_every_controller_is_lost(stack, traffic, tmp
 def three_controllers_shrink_to_one_and_certificates_renew_well_before_they_expire(stack, traffic):
     cluster_id, _ = stack.etcd()
     stack.cluster["pools"]["control"] = {"role": "control-plane", "nodes": ["3"], "replace": {"3": 2}}
+    del stack.cluster["kubernetes"]["oidc"]  # Its CA would be the first certificate to expire.
     with traffic.running(**ALONE):
         stack.up()
     assert stack.etcd() == (cluster_id, [THIRD])
