@@ -44,7 +44,7 @@ class _Generations:
     def __init__(self, turnover: Turnover, make: Callable[[int], Pair]) -> None:
         pairs = {generation: make(generation) for generation in rotation.trusted(turnover)}
         self.generation = rotation.signer(turnover)
-        self.signer = pairs[self.generation]
+        self.signer, self.oldest = pairs[self.generation], pairs[min(pairs)]
         self.bundle = pulumi.Output.concat(*(pair.certificate for pair in pairs.values()))
 
 
@@ -60,7 +60,7 @@ class Pki(pulumi.ComponentResource):
             "front-proxy": turnovers.front_proxy_ca,
         }
         self._cas = {
-            purpose: _Generations(turnover, partial(self._intermediate, purpose, roots.signer))
+            purpose: _Generations(turnover, partial(self._intermediate, purpose, roots, turnover))
             for purpose, turnover in purposes.items()
         }
         self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].bundle, roots.bundle)
@@ -140,7 +140,9 @@ class Pki(pulumi.ComponentResource):
         )
         return Pair(certificate.cert_pem, key)
 
-    def _intermediate(self, purpose: str, root: Pair, generation: int) -> Pair:
+    def _intermediate(self, purpose: str, roots: _Generations, turnover: Turnover, generation: int) -> Pair:
+        # Signed by the new root, a CA that is on its way out could pose as a server after both are dropped.
+        root = roots.signer if generation == turnover.generation else roots.oldest
         subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {generation}"}
         name = f"{purpose}-ca-{generation}"
         return self._signed(name, f"{name}-key", root, subject, (), CA_USES, 20 * YEAR)

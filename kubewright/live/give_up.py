@@ -53,7 +53,7 @@ def to_rotate(host: Host) -> list[str]:
     """A host whose role the state has lost counts as a controller."""
     if host["controller"] is not False:
         return OF_A_CONTROLLER
-    return ["etcd_ca"] if host["etcd"] else ["kubernetes_ca"]
+    return ["root_ca", "etcd_ca"] if host["etcd"] else ["kubernetes_ca"]
 
 
 def advice(host: Host) -> Iterator[str]:

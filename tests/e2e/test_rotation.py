@@ -23,6 +23,7 @@ def test_a_rotation_ends_every_old_key_and_services_keep_answering(new_stack):
         for node in stack.nodes():
             assert stack.ssh(node, "curl -sk --max-time 5 https://10.96.0.1/readyz") == "ok"
         assert old.accepted() == dict.fromkeys(ROTATED, step != "drop")
+        assert old.passes_for_the_api() == (step != "drop")
 
     for node in stack.nodes():
         assert not old.private_keys(node) & before[node], node

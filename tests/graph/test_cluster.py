@@ -251,6 +251,15 @@ def test_a_rotation_retires_the_keys_under_its_ca_and_no_others():
     assert not private_keys(signed.inputs) & retired
 
 
+def test_the_new_root_never_signs_a_ca_that_is_being_retired():
+    run = up(cluster_file("local"))
+    for step in ("trust", "sign"):
+        run = up(cluster_file("local", **at(step, "root_ca", "kubernetes_ca")), after=run)
+    signers = {name: run[name]["caCertPem"] for name in ("kubernetes-ca-1", "kubernetes-ca-2", "etcd-ca-1")}
+    old, new = "<certificate root-ca-1>", "<certificate root-ca-2>"
+    assert signers == {"kubernetes-ca-1": old, "kubernetes-ca-2": new, "etcd-ca-1": new}
+
+
 def test_a_restore_to_an_earlier_encryption_key_keeps_the_later_one(monkeypatch):
     run = up(cluster_file("local", **at("drop", "encryption_key")))
     order = {"file": "first.db", "sha256": "0", "token": "again", "revision_bump": "1"}

@@ -34,6 +34,13 @@ class OldCredentials:
         text = self._stack.ssh(node, f"find {files} -type f -exec cat {{}} +")
         return set(re.findall(r"BEGIN [A-Z ]*PRIVATE KEY-----(.*?)-----END", text, re.DOTALL))
 
+    def passes_for_the_api(self):
+        """The old API server's certificate, with every CA certificate that this has seen published."""
+        pki = "/etc/kubernetes/pki"
+        verify = f"openssl verify -CAfile {pki}/server-ca.crt -untrusted /root/seen.crt /root/old/apiserver.crt"
+        said = self._stack.ssh(self._controller, f"cat {pki}/client-ca.crt >>/root/seen.crt; {verify}", check=False)
+        return "apiserver.crt: OK" in said
+
     def accepted(self):
         stack, node = self._stack, self._controller
         config = stack.outputs["ssh_config"].replace("IdentityFile ", "IdentityFile old-login-key #")

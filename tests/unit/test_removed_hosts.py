@@ -174,7 +174,7 @@ def stored(monkeypatch):
 
 def test_only_the_named_hosts_are_given_up_and_each_is_told_its_keys(stored):
     member, controller = give_up.give_up(None, None, ["c-etcd-1", "c-control-1"])
-    assert give_up.to_rotate(member) == ["etcd_ca"]
+    assert give_up.to_rotate(member) == ["root_ca", "etcd_ca"]
     assert all(f"`{key}`" in "".join(give_up.advice(controller)) for key in ("kubernetes_ca", "encryption_key"))
     memory = stored()
     assert removed.not_cleaned(memory) == [HOST] and memory.resources["protection"]["dependencies"] == []
