@@ -1,4 +1,4 @@
-"""The rights that go with a node's entry in the inventory, and the certificate that may renew itself under its name."""
+"""The rights that go with a node's entry in the inventory, and the certificates that may act under its name."""
 
 import base64
 import hashlib
@@ -50,11 +50,17 @@ def not_in_the_state(name: str) -> Diagnosis:
 
 
 def record_credential(api: Api, shell: Shell) -> None:
-    """The approver then signs nothing for an earlier machine of this name. It adds the renewals itself."""
+    """The approver adds renewals itself. Earlier ones stay, since the node's daemons may be connected with them."""
     # The file holds the key too, which stays on the node.
     only_certificates = "/^-----BEGIN CERTIFICATE/,/^-----END CERTIFICATE/p"
     said = shell.run("sed", "-n", only_certificates, layout.KUBELET_CERTIFICATE).stdout
     if not (found := re.search(rb"BEGIN CERTIFICATE-----([^-]+)", said)):
         raise Failure(f"{shell.name}: {layout.KUBELET_CERTIFICATE} holds no certificate; run `pulumi up` again")
     credential = f"X509SHA256={hashlib.sha256(base64.b64decode(found[1])).hexdigest()}"
-    api.patch(nodes.inventory_path(shell.name), {"data": {"credentials": credential}})
+    path = nodes.inventory_path(shell.name)
+    while True:  # The approvers write to it too.
+        entry = api.call("GET", path)
+        if credential in (listed := entry["data"].get("credentials", nodes.NO_CREDENTIAL)).split(","):
+            return
+        version = {"resourceVersion": entry["metadata"]["resourceVersion"]}
+        api.patch(path, {"metadata": version, "data": {"credentials": f"{listed},{credential}"}}, tolerate=[409])

@@ -17,6 +17,8 @@ MANAGED = "kubewright.io/managed"
 CORDONED = "kubewright.io/cordoned"
 #: Keeps pods off a node until the cloud controller has labelled it.
 UNINITIALIZED = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
+#: What a new machine's entry lists as its certificates, since an entry without a list admits any.
+NO_CREDENTIAL = "none"
 TOKEN_LIFETIME = datetime.timedelta(minutes=15)
 
 
@@ -47,12 +49,15 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> 
         api.delete(node_path(name))
     if "tokenID" in earlier:
         _revoke(api, name, earlier["tokenID"])
+    data = {"addresses": ",".join(addresses), "dnsNames": name, "mark": mark}
+    if earlier.get("mark") != mark or earlier.get("credentials") == NO_CREDENTIAL:
+        data["credentials"] = NO_CREDENTIAL
     api.apply(
         {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": name, "namespace": layout.NAMESPACE, "labels": {"kubewright.io/inventory": "node"}},
-            "data": {"addresses": ",".join(addresses), "dnsNames": name, "mark": mark},
+            "data": data,
         }
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from kubewright import layout
 from kubewright.layout import KUBERNETES, PKI
-from kubewright.render import kubeconfig, units
+from kubewright.render import authorization, kubeconfig, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
 
@@ -72,6 +72,7 @@ def files(view: View) -> list[File]:
     return [
         _api_server(view, oidc_flags),
         *oidc_files,
+        *authorization.files(API_SERVER),
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
         _approver(view),
@@ -114,7 +115,7 @@ def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
         **_CERTIFICATE,
         **_CIPHERS,
         "client-ca-file": layout.CLIENT_TRUST,
-        "authorization-mode": "Node,RBAC",
+        "authorization-config": authorization.CONFIG,
         "enable-bootstrap-token-auth": "true",
         "allow-privileged": "true",
         "profiling": "false",
@@ -217,6 +218,7 @@ def _approver(view: View) -> File:
         "ca": layout.SERVER_TRUST,
         "cert": f"{PKI}/approver.crt",
         "key": f"{PKI}/approver.key",
+        **authorization.APPROVER_FLAGS,
     }
     return units.service(APPROVER, view.agent("approver"), flags)
 

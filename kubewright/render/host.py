@@ -53,7 +53,7 @@ def listening(spec: Spec, node: Node) -> dict[str, list[int]]:
     """The ports that must be free on a host, by protocol."""
     tcp = [layout.ETCD_PORT, layout.ETCD_PEER_PORT, 2381] if node.runs_etcd else []
     if node.role == "control-plane":
-        tcp += [layout.API_PORT, 10257, 10259]
+        tcp += [layout.API_PORT, layout.APPROVER_PORT, 10257, 10259]
     if node.role == "etcd":
         return {"tcp": tcp, "udp": []}
     ports = {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": []}

@@ -13,6 +13,11 @@ def by_path(port: int, certificate: str, key: str) -> str:
     return _render("default", "default", cluster, {"client-certificate": certificate, "client-key": key})
 
 
+def of_webhook(port: int) -> str:
+    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": layout.CLIENT_TRUST}
+    return _render("default", "default", cluster, {})
+
+
 def inline(name: str, user: str, endpoint: str, ca: str, certificate: str, key: str) -> str:
     cluster = {"server": endpoint, "certificate-authority-data": _encoded(ca)}
     credential = {"client-certificate-data": _encoded(certificate), "client-key-data": _encoded(key)}

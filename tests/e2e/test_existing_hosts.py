@@ -70,6 +70,7 @@ cd /; find etc opt usr/local usr/libexec home root var/lib var/log \\
 systemctl list-units --state=running --plain --no-legend --type=service | cut -d ' ' -f 1 | grep -v '^user@'
 ip -br link | cut -d ' ' -f 1; cat /proc/sys/net/ipv4/ip_forward; pgrep -l 'shim|pause|coredns|probe' || true
 """
+READABLE = ("nodes", "services", "endpoints", "endpointslices", "pods", "certificatesigningrequests")
 CHECKPOINT = r"var/lib/kubelet/(?!pki|pods(/|$)|\.kubelet-keep)"
 
 
@@ -280,9 +281,20 @@ def test_images_come_from_the_bundle_or_through_the_proxy_from_the_mirror(stack,
     assert set(re.findall(r"CONNECT (\S+) HTTP", company["log"].read_text())) == {company["registry"]}
 
 
+@contextlib.contextmanager
+def without_approver(yard):
+    on(yard, "one", "systemctl stop kubewright-approver; sleep 1")  # The API server keeps an answer that long.
+    try:
+        yield
+    finally:
+        on(yard, "one", "systemctl start kubewright-approver")
+
+
 def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack, yard):
     node, address = NODES["three"], yard.addresses["three"]
     old, mark = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")), yard.mark("three")
+    other = Kubelet(stack, NODES["two"], yard.run("two", f"cat {layout.KUBELET_CERTIFICATE}"))
+    assert old.kubectl("get", "services").returncode == 0
     with edited(stack) as cluster, contextlib.ExitStack() as cut_off:
         yard.run("jump", f"ip route add prohibit {address}")
         cut_off.callback(yard.run, "jump", f"ip route delete {address}")
@@ -292,12 +304,16 @@ def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack
         assert (node, "host-not-cleaned") in {(each["node"], each["code"]) for each in found}
         assert "not in kubewright's inventory" in old.register().stdout
         assert "not in kubewright's inventory" in old.renew()
-        assert all("Forbidden" in old.kubectl("get", kind, "-A").stdout for kind in ("nodes", "endpointslices", "pods"))
+        assert all("Forbidden" in old.kubectl("get", kind, "-A").stdout for kind in READABLE)
+        with without_approver(yard):
+            assert "not in kubewright's inventory" in old.register().stdout
+            assert other.kubectl("get", "services").returncode == 0
         stack.pulumi("stack", "export", "--file", "earlier.json")
 
     # It is back under the same name, and was cleaned first.
     assert yard.mark("three") not in ("", mark) and checks.all_ready(stack)
-    assert "is not that of the machine that is the node" in old.renew()
+    for said in (old.renew(), old.kubectl("get", "services").stdout, old.kubectl("get", "node", node).stdout):
+        assert "is not that of the machine that is the node" in said
     renewed = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")).renew()
     assert isinstance(renewed.renew(), Kubelet)
 

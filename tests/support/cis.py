@@ -123,6 +123,14 @@ def lists(program, flag, item, wanted=True):
     return program, lambda machine: (item in machine.flag(program, flag, "").split(",")) == wanted
 
 
+def authorizes_by(kind, wanted=True):
+    def check(machine):
+        authorizers = machine.document(API, "authorization-config")["authorizers"]
+        return any(each["type"] == kind for each in authorizers) == wanted
+
+    return API, check
+
+
 def at_least(program, flag, least):
     return program, lambda machine: int(machine.flag(program, flag, 0)) >= least
 
@@ -210,9 +218,9 @@ CHECKS = {
     "1.2.3": lists(API, ON, "DenyServiceExternalIPs"),
     "1.2.4": given(API, "kubelet-client-certificate", "kubelet-client-key"),
     "1.2.5": given(API, "kubelet-certificate-authority"),
-    "1.2.6": lists(API, "authorization-mode", "AlwaysAllow", wanted=False),
-    "1.2.7": lists(API, "authorization-mode", "Node"),
-    "1.2.8": lists(API, "authorization-mode", "RBAC"),
+    "1.2.6": authorizes_by("AlwaysAllow", wanted=False),
+    "1.2.7": authorizes_by("Node"),
+    "1.2.8": authorizes_by("RBAC"),
     "1.2.9": lists(API, ON, "EventRateLimit"),
     "1.2.10": lists(API, ON, "AlwaysAdmit", wanted=False),
     "1.2.11": lists(API, ON, "AlwaysPullImages"),

@@ -71,14 +71,14 @@ def test_a_users_settings_go_over_the_hardening():
 
 def test_every_check_fails_on_a_careless_machine():
     machine = controller()
-    kept = {flag: machine.flag(API, flag) for flag in ("encryption-provider-config", "audit-policy-file")}
+    files = ("encryption-provider-config", "audit-policy-file", "authorization-config")
+    kept = {flag: machine.flag(API, flag) for flag in files}
     machine.paths = {path: (folder, 0o666, "ops:ops") for path, (folder, _, _) in machine.paths.items()}
     machine.secret_types = ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token")
     machine.flags |= {
         API: {
             **kept,
             "token-auth-file": "/tokens",
-            "authorization-mode": "AlwaysAllow",
             cis.ON: "AlwaysAdmit",
             cis.OFF: "ServiceAccount,NamespaceLifecycle",
             "request-timeout": "0s",
@@ -92,6 +92,7 @@ def test_every_check_fails_on_a_careless_machine():
         kept["encryption-provider-config"]: {
             "resources": [{"resources": ["secrets"], "providers": [{"identity": {}}]}]
         },
+        kept["authorization-config"]: {"authorizers": [{"type": "AlwaysAllow"}]},
         kept["audit-policy-file"]: {"rules": [{"level": "RequestResponse"}]},
         machine.flag(cis.PROXY, "config"): {"metricsBindAddress": "0.0.0.0:10249"},
         machine.flag(KUBELET, "config"): {

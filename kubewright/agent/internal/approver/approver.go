@@ -1,4 +1,5 @@
 // Package approver approves the kubelets' certificate requests that match the inventory, and leaves all others pending.
+// It also tells the API server to deny kubelets whose certificates the inventory does not know.
 package approver
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -28,15 +30,26 @@ func Main(ctx context.Context, args []string) error {
 	var config kube.Config
 	flags := flag.NewFlagSet("approver", flag.ContinueOnError)
 	config.Flags(flags)
+	listen := flags.String("listen", "127.0.0.1:6445", "the `host:port` of the authorization webhook")
+	certFile := flags.String("serving-cert", "", "the `file` with the webhook's certificate")
+	keyFile := flags.String("serving-key", "", "the `file` with its key")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if err := config.Validate(); err != nil {
 		return err
 	}
+	listener, err := net.Listen("tcp", *listen)
+	if err != nil {
+		return err
+	}
 	client := kube.New(config)
 	requests := kube.Watch[request](ctx, client, requestsPath)
-	inventory := kube.Watch[struct{}](ctx, client, inventoryPath+"?labelSelector="+url.QueryEscape(inventoryLabel+"=node"))
+	inventory := kube.Watch[configMap](ctx, client, inventoryPath+"?labelSelector="+url.QueryEscape(inventoryLabel+"=node"))
+	served := make(chan error, 1)
+	go func() {
+		served <- authorizer{client, inventory, recordPatience}.serve(ctx, listener, *certFile, *keyFile)
+	}()
 	retry := kube.Retry{Task: "review certificate requests"}
 	var again <-chan time.Time
 	var reviewed, recorded map[string]bool
@@ -44,6 +57,11 @@ func Main(ctx context.Context, args []string) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case err := <-served:
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
 		case <-inventory.Changed():
 			reviewed = nil
 		case <-requests.Changed():
@@ -126,18 +144,23 @@ func readInventory(ctx context.Context, client *kube.Client, node string) (map[s
 	if status != http.StatusOK {
 		return nil, kube.Refusal(status, answer)
 	}
-	var configMap struct {
-		Metadata kube.Metadata
-		Data     map[string]string
-	}
-	if err := json.Unmarshal(answer, &configMap); err != nil || configMap.Metadata.Labels[inventoryLabel] != "node" {
+	var found configMap
+	if err := json.Unmarshal(answer, &found); err != nil || found.Metadata.Labels[inventoryLabel] != "node" {
 		return nil, err
 	}
-	data := configMap.Data
-	return map[string]entry{node: {
-		Addresses: data["addresses"], DNSNames: data["dnsNames"], TokenID: data["tokenID"],
-		Credentials: data["credentials"], version: configMap.Metadata.ResourceVersion,
-	}}, nil
+	return map[string]entry{node: found.entry()}, nil
+}
+
+type configMap struct {
+	Metadata kube.Metadata
+	Data     map[string]string
+}
+
+func (c configMap) entry() entry {
+	return entry{
+		Addresses: c.Data["addresses"], DNSNames: c.Data["dnsNames"], TokenID: c.Data["tokenID"],
+		Credentials: c.Data["credentials"], version: c.Metadata.ResourceVersion,
+	}
 }
 
 func written(status int, answer []byte, err error) error {

@@ -26,6 +26,13 @@ func (e entry) holds(id string) bool {
 	return anyOf(e.Credentials, func(item string) bool { return item == id })
 }
 
+// admits is true of every certificate while an entry lists none, as those of the first release do until their node's turn.
+func (e entry) admits(id string) bool { return id == "" || e.Credentials == "" || e.holds(id) }
+
+func errOtherMachine(name string) error {
+	return fmt.Errorf("the requester's certificate is not that of the machine that is the node %s now", name)
+}
+
 // recordAll adds the client certificates that were issued to the inventory, and returns the UIDs that it is done with.
 func recordAll(ctx context.Context, client *kube.Client, all map[string]request, before map[string]bool) (recorded map[string]bool, failure error) {
 	recorded = map[string]bool{}
@@ -57,7 +64,7 @@ func record(ctx context.Context, client *kube.Client, request spec, id string) e
 	for {
 		inventory, err := readInventory(ctx, client, name)
 		node := inventory[name]
-		// The join writes the first. A request of an earlier machine may still be listed, and fails the same test as then.
+		// The join starts the list. A request of an earlier machine may still be listed, and fails the same test as then.
 		if err != nil || node.Credentials == "" || node.holds(id) || decide(request, inventory) != nil {
 			return err
 		}

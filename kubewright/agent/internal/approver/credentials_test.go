@@ -6,9 +6,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"kubewright.invalid/agent/internal/kube"
@@ -47,7 +44,7 @@ func TestRecord(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var patch struct{ Data map[string]string }
-			server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			api := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodGet {
 					fmt.Fprintf(w, `{"metadata": {"labels": {%q: "node"}}, "data": {"tokenID": "aaaaaa", "credentials": %q}}`, inventoryLabel, c.had)
 				} else if c.conflicts--; c.conflicts >= 0 {
@@ -55,16 +52,10 @@ func TestRecord(t *testing.T) {
 				} else {
 					_ = json.NewDecoder(r.Body).Decode(&patch)
 				}
-			}))
-			defer server.Close()
-			ca := filepath.Join(t.TempDir(), "ca.crt")
-			if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			})
 			signed := request{Metadata: kube.Metadata{UID: "u"}, Spec: c.asking.signed(t)}
 			signed.Status.Certificate = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("der")})
 
-			api := kube.New(kube.Config{Server: server.URL, CAFile: ca})
 			recorded, err := recordAll(t.Context(), api, map[string]request{"csr": signed}, nil)
 			if err != nil || !recorded["u"] || patch.Data["credentials"] != c.wrote {
 				t.Errorf("wrote %v, recorded %v, error %v", patch.Data, recorded, err)

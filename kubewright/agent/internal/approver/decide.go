@@ -83,8 +83,8 @@ func decide(request spec, inventory map[string]entry) error {
 		}
 	}
 	fromNode := request.Username == nodePrefix+name && slices.Contains(request.Groups, nodesGroup)
-	if id := request.credential(); fromNode && id != "" && node.Credentials != "" && !node.holds(id) {
-		return fmt.Errorf("the requester's certificate is not that of the machine that is the node %s now", name)
+	if fromNode && !node.admits(request.credential()) {
+		return errOtherMachine(name)
 	}
 	switch request.SignerName {
 	case clientSigner:

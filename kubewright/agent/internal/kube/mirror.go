@@ -54,6 +54,13 @@ func (m *Mirror[T]) Objects() (objects map[string]T, known bool) {
 	return maps.Clone(m.objects), m.objects != nil
 }
 
+func (m *Mirror[T]) Get(key string) (object T, found bool) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	object, found = m.objects[key]
+	return object, found
+}
+
 func (m *Mirror[T]) change(edit func()) {
 	m.mutex.Lock()
 	edit()
