@@ -14,9 +14,10 @@ import (
 
 // attachment is a pod on this node's bridge. containerd knows it before the pod's first process starts, and the API after.
 type attachment struct {
-	pod     string
-	address netip.Addr
-	link    string
+	pod       string
+	namespace string
+	address   netip.Addr
+	link      string
 }
 
 // attachments reads the results that the CNI library keeps. Those from before a reboot have lost their links.
@@ -41,6 +42,20 @@ func attachments(folder string) (found []attachment, err error) {
 	return found, nil
 }
 
+// PodAddresses are those that any network has given to this node's pods.
+func PodAddresses() []netip.Addr { return addressesIn(cniResults) }
+
+func addressesIn(folder string) (found []netip.Addr) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		text, _ := os.ReadFile(filepath.Join(folder, entry.Name()))
+		if each, _ := parseResult(text); each.address.IsGlobalUnicast() {
+			found = append(found, each.address)
+		}
+	}
+	return found
+}
+
 func parseResult(text []byte) (found attachment, onBridge bool) {
 	var cached struct {
 		CNIArgs [][2]string
@@ -57,6 +72,7 @@ func parseResult(text []byte) (found attachment, onBridge bool) {
 		arguments[pair[0]] = pair[1]
 	}
 	found.pod = podID(arguments["K8S_POD_NAMESPACE"], arguments["K8S_POD_NAME"], arguments["K8S_POD_UID"])
+	found.namespace = namespaceID(arguments["K8S_POD_NAMESPACE"])
 	for _, link := range cached.Result.Interfaces {
 		switch {
 		case link.Sandbox != "":

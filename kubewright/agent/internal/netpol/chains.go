@@ -47,8 +47,11 @@ func (c *compiled) local(attached []attachment) map[int]netip.Addr {
 		holders[each.address]++
 	}
 	found := map[int]netip.Addr{}
-	for _, each := range attached {
+	for position, each := range attached {
 		index, published := indexes[each.pod]
+		if _, unguarded := slices.BinarySearch(c.Unguarded, each.namespace); unguarded && !published {
+			index, published = len(c.Pods)+position, true // An index that no rule names.
+		}
 		// While other nodes take an address for its last pod's, the next pod would have that one's rights.
 		if owner := owners[each.address]; published && (owner == "" || owner == each.pod) && holders[each.address] == 1 {
 			found[index] = each.address

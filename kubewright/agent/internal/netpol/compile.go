@@ -26,9 +26,15 @@ func compile(policies map[string]policy, pods map[string]pod, namespaces map[str
 	c := compiler{compiled: compiled{Enforced: true}, namespaces: namespaces,
 		byNamespace: map[string][]int{}, peerSets: map[string]int{}, selections: map[string]int{}}
 	c.addPods(pods)
+	unguarded := maps.Clone(namespaces)
 	for _, key := range slices.Sorted(maps.Keys(policies)) {
 		c.addPolicy(policies[key])
+		delete(unguarded, policies[key].Metadata.Namespace)
 	}
+	for name := range unguarded {
+		c.Unguarded = append(c.Unguarded, namespaceID(name))
+	}
+	slices.Sort(c.Unguarded)
 	for _, each := range []*direction{&c.Ingress, &c.Egress} {
 		slices.Sort(each.Isolated)
 		each.Isolated = slices.Compact(each.Isolated)

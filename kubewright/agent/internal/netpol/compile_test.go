@@ -236,7 +236,7 @@ func (d dice) world() world {
 }
 
 func attach(p pod, address string) attachment {
-	return attachment{podID(p.Metadata.Namespace, p.Metadata.Name, p.Metadata.UID), netip.MustParseAddr(address), "veth" + p.Metadata.Name}
+	return attachment{podID(p.Metadata.Namespace, p.Metadata.Name, p.Metadata.UID), namespaceID(p.Metadata.Namespace), netip.MustParseAddr(address), "veth" + p.Metadata.Name}
 }
 
 func (w world) on(node string) (attached []attachment) {
@@ -330,6 +330,7 @@ func TestWhoIsCutOff(t *testing.T) {
 	reported, homeless, mirror, impostor := fresh, fresh, fresh, old
 	reported.Status.PodIP, homeless.Metadata.Namespace = address, "unseen"
 	mirror.Metadata.UID, mirror.Metadata.Annotations.Mirror = "another", fresh.Metadata.UID
+	free := running("two", "free", "0", "")
 	impostor.Status.PodIP, impostor.Metadata.Annotations.Mirror = "", fresh.Metadata.UID
 	for name, c := range map[string]struct {
 		listed         []pod
@@ -338,6 +339,8 @@ func TestWhoIsCutOff(t *testing.T) {
 	}{
 		"a pod that is admitted":                    {[]pod{old}, old, true, true},
 		"a pod that the controllers have not seen":  {nil, fresh, false, false},
+		"the same, in a namespace with no policy":   {nil, free, true, false},
+		"the same, at the address of another":       {[]pod{old}, free, false, false},
 		"a pod that has not reported its address":   {[]pod{fresh}, fresh, true, false},
 		"a pod at the address of one that has gone": {[]pod{old, fresh}, fresh, false, false},
 		"the same, once it has reported it":         {[]pod{old, reported}, fresh, true, false},
@@ -345,7 +348,7 @@ func TestWhoIsCutOff(t *testing.T) {
 		"a static pod":                  {[]pod{mirror}, fresh, true, false},
 		"a pod whose UID another names": {[]pod{impostor}, fresh, false, false},
 	} {
-		w := world{map[string]policy{"guard": guard}, map[string]pod{"db": db}, map[string]namespace{"one": {}}}
+		w := world{map[string]policy{"guard": guard}, map[string]pod{"db": db}, map[string]namespace{"one": {}, "two": {}}}
 		for _, each := range c.listed {
 			w.pods[each.Metadata.Name] = each
 		}

@@ -26,6 +26,9 @@ type compiled struct {
 	// Enforced is false while there is no policy.
 	Enforced bool
 	Pods     []compiledPod `json:",omitempty"`
+	// Unguarded are the namespaces with no policy, sorted. Their pods need not wait to be published,
+	// so an admission webhook that is down can come back although it keeps this object from being written.
+	Unguarded []string `json:",omitempty"`
 	// Peers are sets of addresses, which rules share.
 	Peers           [][]span `json:",omitempty"`
 	Ingress, Egress direction
@@ -56,6 +59,8 @@ func podID(namespace, name, uid string) string {
 	sum := sha256.Sum256([]byte(namespace + "/" + name + "/" + uid))
 	return base64.RawStdEncoding.EncodeToString(sum[:9])
 }
+
+func namespaceID(name string) string { return podID(name, "", "") }
 
 type configMap struct {
 	Metadata   kube.Metadata
