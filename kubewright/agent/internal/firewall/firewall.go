@@ -20,6 +20,7 @@ import (
 	"kubewright.invalid/agent/internal/daemon"
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/kube"
+	"kubewright.invalid/agent/internal/netpol"
 	"kubewright.invalid/agent/internal/nft"
 )
 
@@ -191,7 +192,11 @@ func (f *filter) apply(ctx context.Context) error {
 	if machines == nil && f.joined {
 		machines = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0)}
 	}
-	if err := f.table.Load(ctx, f.chains(f.known.Servers, machines)); err != nil || reflect.DeepEqual(f.known, f.saved) {
+	var ownPods []netip.Addr
+	if f.pods.IsValid() && len(f.podLinks) == 0 {
+		ownPods = netpol.PodAddresses()
+	}
+	if err := f.table.Load(ctx, f.chains(f.known.Servers, machines, ownPods...)); err != nil || reflect.DeepEqual(f.known, f.saved) {
 		return err
 	}
 	slog.Info("machines changed", "servers", f.known.Servers, "nodes", len(f.known.Machines))

@@ -38,6 +38,14 @@ func TestStoredAddresses(t *testing.T) {
 	}
 }
 
+func TestPodsOutsideThePodRangeCountAsPods(t *testing.T) {
+	s := settings{pods: netip.MustParsePrefix("10.244.0.0/16"), services: netip.MustParsePrefix("10.96.0.0/12")}
+	text := s.chains(addresses("192.0.2.1"), nil, netip.MustParseAddr("192.168.3.4"), netip.MustParseAddr("10.244.0.7"))
+	if strings.Count(text, "ip saddr { 10.244.0.0/16, 192.168.3.4/32 } accept") != 2 {
+		t.Error(text)
+	}
+}
+
 func TestNftTakesTheRulesOfEveryRole(t *testing.T) {
 	load := func(chains string) ([]byte, error) {
 		command := exec.Command("unshare", "--net", "nft", "--check", "-f", "-")

@@ -13,10 +13,15 @@ import (
 //
 // Connections that exist get no pass, so a machine loses them when it leaves the cluster.
 // TCP is refused with a reset, by which first contact tells this table from a way that is blocked.
-func (s settings) chains(servers, machines []netip.Prefix) string {
+func (s settings) chains(servers, machines []netip.Prefix, ownPods ...netip.Addr) string {
 	var fromPods string
 	if s.pods.IsValid() {
-		fromPods = fmt.Sprintf("ip saddr %s", s.pods)
+		// A network of the user's own may take its addresses from another range.
+		pods := []netip.Prefix{s.pods}
+		for _, address := range ownPods {
+			pods = append(pods, netip.PrefixFrom(address, address.BitLen()))
+		}
+		fromPods = "ip saddr " + setOf(pods)
 		if len(s.podLinks) > 0 {
 			fromPods = fmt.Sprintf(`iifname { "%s" }`, strings.Join(s.podLinks, `", "`))
 		}
