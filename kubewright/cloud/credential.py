@@ -61,10 +61,13 @@ def resource_name(spec: Spec) -> str | None:
     return f"credential/{'+'.join(wanted)}" if wanted and not spec.openstack.application_credential else None
 
 
+def member_roles(held: Collection[str]) -> list[str]:
+    return [role for role in sorted(held) if role.lower() in MEMBER_ROLES]
+
+
 def roles(held: Collection[str], users: Collection[str]) -> list[str]:
     """Those of the operator's roles that the add-ons `users` need. Not every Keystone implies `reader`."""
-    members = [role for role in sorted(held) if role.lower() in MEMBER_ROLES]
-    if not members:
+    if not (members := member_roles(held)):
         raise Failure(
             f"{KEY}: is missing, and none of your roles ({', '.join(sorted(held))}) is `member`, so it is not known"
             " which of them the add-ons need; create a credential for the cluster, and name its variables here"

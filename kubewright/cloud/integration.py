@@ -58,8 +58,11 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
             f"{KEY}: is missing, and the restricted application credential that you run with cannot make one;"
             " create one for the cluster, and name its variables here"
         )
-    elif not has_credential:
-        roles = credential.roles(credential.held_roles(cloud), credential.addons(spec))
+    else:
+        # Also for one that exists: `--replace` makes it anew from these, and with none it would get all of the user's.
+        held = credential.held_roles(cloud)
+        stands = has_credential and not credential.member_roles(held)  # Another user made it.
+        roles = ["member"] if stands else credential.roles(held, credential.addons(spec))
     ca = Path(verify).read_text(encoding="utf-8") if isinstance(verify, str) else ""
     has_octavia, provider = "load-balancer" in services, spec.openstack.octavia.provider
     if has_octavia and spec.addons.cloud_controller and not provider:

@@ -87,7 +87,7 @@ class Plan:
     #: None unless the cloud controller or Cinder's driver is on.
     access: Access | None
     leftovers: Sequence[owned.Thing] = ()
-    #: The ids of the servers and floating IPs that are marked as used already.
+    #: The ids of the servers and floating IPs that are marked as used already, or are gone.
     marked: frozenset[str] = frozenset()
 
 
@@ -153,6 +153,7 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         for wish in wishes
         if wish.name not in fresh and records[wish.name].id not in alive
     ]
+    things = {thing.id: thing for thing in facts.things or ()}
     return Plan(
         facts.project,
         facts.site,
@@ -165,7 +166,7 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         warnings,
         facts.access,
         facts.leftovers,
-        frozenset(thing.id for thing in facts.things or () if thing.marked),
+        frozenset((past.ids | things.keys()) - {each for each, thing in things.items() if not thing.marked}),
     )
 
 

@@ -240,6 +240,8 @@ def test_servers_and_floating_ips_are_marked_once_and_an_earlier_releases_never(
     assert sorted(graph.marked) == sorted(graph.of("Instance") | graph.of("FloatingIp"))
     things = [Thing("any", each, marked=each != "c-work-1/server") for each in graph.marked]
     assert build(after=graph, facts=replace(FACTS, things=things)).marked == ["c-work-1/server"]
+    left = [each for each in things if each.marked]
+    assert build(after=graph, facts=replace(FACTS, things=left)).marked == [], "a server that is gone cannot be marked"
     for name in graph.of("Instance"):
         del graph[name]["metadata"]["kubewright_marks_contact"]
     again = build(after=graph)

@@ -1,6 +1,9 @@
+from unittest import mock
+
 import pytest
 
-from kubewright.cloud import credential
+from kubewright import spec
+from kubewright.cloud import credential, integration, lookups
 from kubewright.cloud.credential import CINDER, CONTROLLER
 from kubewright.errors import Failure
 
@@ -23,3 +26,15 @@ def test_rules_name_only_the_services_that_the_add_ons_call_and_the_cloud_has():
 
     assert services(CINDER) == {"compute", "volumev3", "block-storage"}
     assert services(CONTROLLER) == {"compute", "network"}
+
+
+@pytest.mark.parametrize(("held", "roles"), [(HELD, ["member", "reader"]), (["operator"], ["member"])])
+def test_a_credential_that_pulumi_is_told_to_replace_gets_no_more_roles(monkeypatch, held, roles):
+    monkeypatch.setattr(lookups, "services", lambda _: ["volumev3"])
+    monkeypatch.setattr(lookups, "auth_url", lambda _: "https://keystone.invalid")
+    monkeypatch.setattr(credential, "held_roles", lambda _: held)
+    pools = {"all": {"role": "control-plane", "count": 1, "image": "debian", "flavor": "small"}}
+    cluster = spec.from_mapping(
+        {"openstack": {"access": "routed"}, "addons": {"cinder_csi": True}, "pools": pools}, "c"
+    )
+    assert integration.access(mock.Mock(), cluster, has_credential=True).roles == roles
