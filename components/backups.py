@@ -1,5 +1,7 @@
 """Backups that outlive the cluster: the last one before a destroy, and the state beside the snapshots in S3."""
 
+import contextlib
+import json
 from collections.abc import Sequence
 
 import pulumi
@@ -8,7 +10,10 @@ from kubewright import rotation
 from kubewright.components.layers import Ground
 from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
+from kubewright.errors import Failure
 from kubewright.live.last_backup import STEPS
+from kubewright.live.saved_state import State
+from kubewright.memory import Memory
 
 
 def off_cluster(
@@ -35,9 +40,10 @@ def off_cluster(
             {
                 **ground.cluster,
                 "stack": stack,
-                # So that it runs again when the bucket or a key changes.
+                # So that it runs again when the bucket, a key or the passphrase changes.
                 "place": [s3.endpoint, s3.bucket, s3.folder],
                 "rotation": rotation.positions(spec),
+                "secrets_provider": _secrets_provider(ctx.memory, stack),
             },
             opts.merge(pulumi.ResourceOptions(depends_on=[last])),
             run="store_state",
@@ -49,3 +55,14 @@ def off_cluster(
     keys = on_destroy(STEPS[0], pulumi.Output.from_input(signed).apply(list))
     data = on_destroy(STEPS[1], [keys, approval])
     return on_destroy(STEPS[2], [data, last])
+
+
+def _secrets_provider(memory: Memory, stack: str) -> str:
+    """What the step had before, unless it stored the keys under another. A new stack has none to read yet."""
+    outputs, before = memory.outputs("stored-state"), memory.arguments("stored-state")
+    if not outputs or not before or not (stored := json.loads(outputs["stdout"]).get("secrets_provider")):
+        return ""
+    with contextlib.suppress(Failure):
+        if (today := State.of_stack(stack).secrets_provider) != stored:
+            return today
+    return str(before["secrets_provider"])

@@ -1,5 +1,6 @@
 """Fetching a backup, and building the control plane anew from one."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -36,10 +37,15 @@ def check_keys(file: Path, content: snapshot.Content, memory: Memory, any_key: b
     if not content.keys:
         return
     needed = max(content.keys)
-    if memory.outputs(f"encryption-{needed}") is None:
+    if (key := memory.outputs(f"encryption-{needed}")) is None:
         raise Failure(
             f"{file} needs generation {needed} of the encryption key, which the state lacks; "
             "restore it into an empty stack, with a state that was saved after that rotation"
+        )
+    if _saved_key(file, memory.cluster_id, needed) not in (None, key["publicKeyPem"]):
+        raise Failure(
+            f"{file} needs another key of generation {needed} than this stack has, which was built again from an "
+            "earlier backup; destroy it, and restore again"
         )
     present = int((memory.arguments("reencrypt") or {"key": "key1"})["key"].removeprefix("key"))
     if needed < present and not any_key:
@@ -47,6 +53,14 @@ def check_keys(file: Path, content: snapshot.Content, memory: Memory, any_key: b
             f"{file} is from before the encryption key was rotated; set `rotation.encryption_key` to "
             f"{{generation: {needed}}} in the cluster file, and restore with --earlier-key"
         )
+
+
+def _saved_key(file: Path, cluster_id: str | None, generation: int) -> str | None:
+    """The public half of that encryption key, if a state beside the snapshot has it."""
+    with contextlib.suppress(Failure, KeyError):
+        memory = State.read(saved_state.beside(file)).memory(cluster_id or "")
+        return str(memory.resources[f"encryption-{generation}"]["outputs"]["publicKeyPem"])
+    return None
 
 
 def restore(stack: str | None, memory: Memory, file: Path, content: snapshot.Content, ask: bool) -> int:

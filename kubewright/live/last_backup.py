@@ -2,14 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from kubewright.diagnosis import Diagnosis
 from kubewright.errors import Failure
 from kubewright.live import saved_state
 from kubewright.live.saved_state import State
@@ -30,7 +32,7 @@ SAME_DESTROY_SECONDS = 24 * 3600
 
 
 def save(step: str, owner: str, name: str, stack: str, login: Mapping[str, Any]) -> Iterator[str]:
-    """Yields what to tell the user. It can do without a snapshot, but not without the state."""
+    """Yields what to tell the user. It does without a snapshot only if the cluster is dead or half built."""
     if os.environ.get(SKIP, "") not in ("", "0"):
         return
     folder = saved_state.last_backups() / f"{name}-{owner}"
@@ -43,22 +45,37 @@ def save(step: str, owner: str, name: str, stack: str, login: Mapping[str, Any])
             each.mkdir(mode=0o700, parents=True, exist_ok=True)
         state.write(saved_state.beside(file), owner)
     except (Failure, OSError) as failure:
-        raise Failure(
-            f"The destroy stops, as the state with {name}'s CAs and keys cannot be saved under {folder}: {failure}\n"
-            f"Fix that and run it again, or set {SKIP}=1 to destroy the cluster with no backup."
-        ) from None
-    yield f"Saved {name}'s encrypted state to {saved_state.beside(file)}"
+        raise _stop(f"the state with {name}'s CAs and keys", folder, failure) from None
     members = [leave["target"] for leave in state.memory(owner).steps("leave").values() if leave["runs_etcd"]]
     try:
-        taken = snapshots.take(members, login, file, owner, OCCASION)
+        said = [*_save_snapshot(members, login, file, owner), *_save_history(members, login, file.parent)]
     except (Failure, OSError) as failure:
-        yield f"No last snapshot was saved: {failure}"
-    else:
-        yield from taken.warnings
-        yield f"Saved a last snapshot to {file}"
-        yield "With the stack's passphrase, `kubewright restore` builds the cluster again from that file."
-        members.sort(key=lambda member: member["name"] != taken.node)
-    yield from _save_history(members, login, file.parent)
+        shutil.rmtree(file.parent, ignore_errors=True)  # Or the next attempt would take it for done.
+        raise _stop(f"{name}'s snapshots", folder, failure) from None
+    yield f"Saved {name}'s encrypted state to {saved_state.beside(file)}"
+    yield from said
+
+
+def _stop(what: str, folder: Path, failure: Exception) -> Failure:
+    return Failure(
+        f"The destroy stops, as {what} cannot be saved under {folder}: {failure}\n"
+        f"Fix that and run it again, or set {SKIP}=1 to destroy the cluster with no backup."
+    )
+
+
+def _save_snapshot(members: Sequence[Target], login: Mapping[str, Any], file: Path, owner: str) -> list[str]:
+    try:
+        taken = snapshots.take(members, login, file, owner, OCCASION)
+    except Failure as failure:
+        dead = isinstance(failure, Diagnosis) and failure.code == "no-etcd-member"
+        if dead or isinstance(failure, snapshots.NotStarted):
+            return [f"No last snapshot was saved: {failure}"]
+        raise
+    return [
+        *taken.warnings,
+        f"Saved a last snapshot to {file}",
+        "With the stack's passphrase, `kubewright restore` builds the cluster again from that file.",
+    ]
 
 
 def _saved_already(folder: Path, owner: str, step: str, state: State) -> bool:
@@ -73,22 +90,22 @@ def _saved_already(folder: Path, owner: str, step: str, state: State) -> bool:
 
 
 def _save_history(members: Sequence[Target], login: Mapping[str, Any], folder: Path) -> Iterator[str]:
-    """The stored snapshots go with the machines, and existing hosts are wiped. One member's cover the same time."""
+    """The stored snapshots go with the machines. A name holds the time, so one file of each name is enough."""
+    saved: set[str] = set()
     for member in members:
         with Shell(member, login) as shell:
             try:
                 held = snapshots.stored(shell.connect(patience=0)).sizes
             except Failure:
                 continue
-            paths = [path for path in held if not path.startswith(f"{OCCASION}-")]
-            try:
-                count = sum(snapshots.download(shell, path, folder / shell.name / path) for path in paths)
-            except (Failure, OSError) as failure:
-                yield f"Not all of {shell.name}'s stored snapshots were saved: {failure}"
-                continue
-        if count:
+            before = len(saved)
+            for path in held:
+                name = PurePosixPath(path).name
+                wanted = name not in saved and not path.startswith(f"{OCCASION}-")
+                if wanted and snapshots.download(shell, path, folder / shell.name / path):
+                    saved.add(name)
+        if len(saved) > before:
             yield f"Saved the snapshots that {shell.name} had stored to {folder / shell.name}"
-            return
 
 
 def save_where_no_step_does(stack: str, through: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """A stack's state as `pulumi stack export` gives it, with its secrets encrypted."""
 
+import hashlib
 import json
 import subprocess
 import time
@@ -105,6 +106,12 @@ class State:
         resources = self.resources
         names = (_name(urn) for urn, each in resources.items() if each["type"] == CLUSTER)
         return {found: name for name in names if (found := Memory.of(resources, f"{name}/").cluster_id)}
+
+    @property
+    def secrets_provider(self) -> str:
+        """A digest, which changes with the passphrase since the salt does."""
+        provider = json.dumps(self.exported["deployment"].get("secrets_providers"), sort_keys=True)
+        return hashlib.sha256(provider.encode()).hexdigest()[:16]
 
     @property
     def stack_and_project(self) -> tuple[str, str]:

@@ -25,6 +25,10 @@ SPARE_BYTES = 1 << 30
 GONE = ("ssh-unreachable", "host-key-mismatch")
 
 
+class NotStarted(Failure):
+    """etcd holds no cluster yet."""
+
+
 @dataclass(frozen=True)
 class Stored:
     #: By path in the folder.
@@ -45,7 +49,7 @@ def take(
 ) -> Taken:
     """Takes a snapshot and fetches it. One member whose disk can be read is enough."""
     if not members:
-        raise Failure("etcd has not started; finish the stack with `pulumi up`")
+        raise NotStarted("etcd has not started; finish the stack with `pulumi up`")
     with replacing(file) as draft:
         draft.touch(mode=0o600)
         taken, why = None, ""
@@ -58,7 +62,7 @@ def take(
             why = found.evidence
         taken = taken or _from_survivor(members, login, draft, why)
         if owner not in snapshot.read(draft).owners:
-            raise Failure(f"etcd on {taken.node} does not hold the cluster yet; finish the stack with `pulumi up`")
+            raise NotStarted(f"etcd on {taken.node} does not hold the cluster yet; finish the stack with `pulumi up`")
     return taken
 
 

@@ -10,14 +10,18 @@ from kubewright.live.saved_state import State
 from kubewright.remote import members, roster
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    owner = arguments["owner"]
-    keys = State.holding(owner, arguments["stack"]).keys_of(owner).exported
+def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:
+    state = State.holding(arguments["owner"], arguments["stack"])
+    _store(state.keys_of(arguments["owner"]).exported, arguments, secrets)
+    return {"secrets_provider": state.secrets_provider}
+
+
+def _store(keys: dict[str, Any], arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     if keys["deployment"]["secrets_providers"]["type"] == "passphrase" and _passphrase_is_empty():
         print("The stack's passphrase is empty, so its CAs and keys are not put in the bucket.", file=sys.stderr)
         return
     try:
-        with members.answering(roster.etcd_members(owner), secrets, "backup-state", arguments=keys):
+        with members.answering(roster.etcd_members(arguments["owner"]), secrets, "backup-state", arguments=keys):
             return
     except Diagnosis as found:
         raise Diagnosis(

@@ -5,6 +5,7 @@ import json
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
@@ -14,6 +15,7 @@ from kubewright.cli.restore import command as restore
 from kubewright.errors import Failure
 from kubewright.live import last_backup, rebuild, saved_state
 from kubewright.live.saved_state import CLUSTER, PKI, State
+from kubewright.remote import snapshots
 from toolchain import stack as make
 
 OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
@@ -39,7 +41,7 @@ def state_of(owner, stack="prod", project="kubewright", without=()):
     add("cluster/lifetime", step, "cluster")
     add("cluster/identity", key, "cluster", ["cluster/lifetime"], publicKeyFingerprintMd5=owner)
     add("cluster/pki", PKI, "cluster")
-    add("cluster/encryption-1", key, "cluster/pki")
+    add("cluster/encryption-1", key, "cluster/pki", publicKeyPem="first")
     add("cluster/any-leaf-key", key, "cluster/pki", ["cluster/identity"])
     add("cluster/machines", "kubewright:index:LocalMachines", "cluster")
     add("cluster/a/first-host-key", key, "cluster/machines")
@@ -176,6 +178,22 @@ def test_a_destroy_that_cannot_save_the_state_stops_and_says_how_to_go_on(stacks
         save(last_backup.STEPS[-1])
     monkeypatch.setenv(last_backup.SKIP, "1")
     assert save(last_backup.STEPS[-1]) == []
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), Failure("the connection broke")])
+def test_a_destroy_that_cannot_fetch_a_snapshot_stops_each_time(stacks, monkeypatch, failure):
+    stacks["prod"] = state_of(OWNER)
+    monkeypatch.setattr(snapshots, "take", mock.Mock(side_effect=failure))
+    for _ in range(2):
+        with pytest.raises(Failure, match=last_backup.SKIP):
+            save(last_backup.STEPS[1])
+
+
+def test_a_snapshot_is_refused_where_its_key_has_been_made_anew(stacks):
+    stacks["prod"] = state_of(OWNER)
+    State(stacks["prod"]).memory(OWNER).resources["encryption-1"]["outputs"]["publicKeyPem"] = "another"
+    with pytest.raises(Failure, match="another key of generation 1"):
+        run("a.db", "--stack", "prod")
 
 
 @pytest.mark.parametrize("has_steps", [False, True])
