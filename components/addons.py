@@ -54,8 +54,13 @@ class Addons(pulumi.ComponentResource):
         others = [each for each in self._builtin if not each.before_nodes and each.name != CLOUD_CONTROLLER]
         made = [self._release(release, after, cloud_digest) for release in others]
         made = self._in_order([release for release in self._own if not release.before_nodes], after, made)
-        if self._ground.ctx.spec.addons.manifests:
+        ctx = self._ground.ctx
+        if ctx.spec.addons.manifests:
             made.append(self._manifests([*after, *made]))
+        elif (
+            ctx.memory.cluster_id and ctx.memory.outputs("addon/manifests/removal") and not pulumi.runtime.is_dry_run()
+        ):
+            parcels.write(ctx.memory.cluster_id, parcels.PLANNED_LOSSES, self._planned_losses([]))
         if self._has_any:
             self.register_outputs({})
         return made
@@ -121,18 +126,21 @@ class Addons(pulumi.ComponentResource):
         ctx = self._ground.ctx
         (shown, public, secrets), labels = own.objects(ctx.spec), own.labels(ctx.spec)
         parcel = json.dumps(public, sort_keys=True).encode()
-        recorded = [name for name in ctx.memory.resources if deletions.records_objects(name)]
-        going = deletions.between(deletions.recorded(ctx.memory.arguments(name) or {} for name in recorded), labels)
-        losses = json.dumps(list(filter(deletions.holds_data, going))).encode()
         arguments = self._arguments(
             MANIFESTS,
-            {MANIFESTS: parcel, parcels.PLANNED_LOSSES: losses},
+            {MANIFESTS: parcel, parcels.PLANNED_LOSSES: self._planned_losses(labels)},
             "",
             lambda *_: {"objects": shown, "digest": parcels.digest(parcel)},
         )
         opts = pulumi.ResourceOptions(parent=self, depends_on=after)
         records = [local_step(ctx.name(name), each, opts) for name, each in deletions.records(labels).items()]
         return self._step(MANIFESTS, "objects", arguments, {"content": secrets}, [*after, *records], {})
+
+    def _planned_losses(self, staying: list[str]) -> bytes:
+        memory = self._ground.ctx.memory
+        recorded = [name for name in memory.resources if deletions.records_objects(name)]
+        going = deletions.between(deletions.recorded(memory.arguments(name) or {} for name in recorded), staying)
+        return json.dumps(list(filter(deletions.holds_data, going))).encode()
 
     def _arguments(
         self, name: str, files: dict[str, bytes], cloud_digest: pulumi.Input[str], make: Callable[[str, str], Arguments]

@@ -81,7 +81,9 @@ class Helm:
 
     def labels(self) -> list[str]:
         """Of the objects that an uninstall would delete."""
-        inventory, bodies = Inventory(self.api), revision.objects(self._release(self._history()[-1][0]))
+        if not (history := self._history()):
+            return []
+        inventory, bodies = Inventory(self.api), revision.objects(self._release(history[-1][0]))
         placed = (_placed(inventory, entry) for entry, body in bodies.items() if not revision.is_kept(body))
         return sorted(entry.label for entry in placed)
 

@@ -7,7 +7,7 @@ import click
 
 from kubewright.cli import options
 from kubewright.errors import Failure
-from kubewright.plan import policies, preview
+from kubewright.plan import charts, policies, preview
 from kubewright.plan.formats import FORMATS
 from kubewright.plan.report import EXIT_CODES, Report
 from kubewright.plan.summary import summarise
@@ -31,6 +31,7 @@ def command(stack: str | None, form: str | None, as_json: bool, refresh: bool, d
         previewed = preview.run(stack, refresh=refresh, destroy=destroy, progress=partial(click.echo, err=True))
         report = summarise(previewed)
         policies.add_to(report, previewed, stack)
+        charts.add_to(report, previewed, stack)
     except Failure as failure:
         if form == "text":
             raise

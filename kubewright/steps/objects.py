@@ -18,6 +18,7 @@ from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, until
 
 NAME = "manifests"
+FIELD_MANAGER = "kubewright-manifests"
 WAIT_SECONDS = 300
 #: What may pass once a definition is served, or a controller among the same objects runs.
 _PASSING = re.compile(
@@ -75,7 +76,7 @@ def _refusal(api: Api, objects: list[Object]) -> str:
         return ""
     command = [f"{layout.BIN}/kubectl", f"--kubeconfig={layout.KUBERNETES}/operator.conf"]
     command += [f"--cache-dir={layout.STATE}/kubectl", "--request-timeout=60s", "apply", "--server-side"]
-    command += ["--force-conflicts", "--field-manager=kubewright-manifests", "--filename=-"]
+    command += ["--force-conflicts", f"--field-manager={FIELD_MANAGER}", "--filename=-"]
     stream = "\n".join(json.dumps(_without_string_data(body)) for body in objects)
     done = api.shell.run(*command, stdin=stream.encode(), check=False)
     return (done.stderr.decode(errors="replace") or f"exit status {done.returncode}") if done.returncode else ""

@@ -1,12 +1,17 @@
 """Deletes what users' manifests made, once the cluster file lists none."""
 
+import json
 from typing import Any
 
+from kubewright.addons import parcels
 from kubewright.addons.ledger import Ledger
 from kubewright.remote import api as kubernetes
 from kubewright.remote import roster
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+    planned = json.loads(parcels.read(arguments["owner"], parcels.PLANNED_LOSSES))
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets["login"], "manifests") as api:
-        Ledger(api).prune([])
+        ledger = Ledger(api)
+        ledger.refuse_loss([], planned)
+        ledger.prune([], planned)

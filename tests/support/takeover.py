@@ -66,7 +66,7 @@ def identities(stack):
     }
 
 
-def check(stack):
+def check(stack, then=lambda: None):
     add_manifests(stack)
     with release.running(stack):
         stack.up()
@@ -80,4 +80,5 @@ def check(stack):
     assert identities(stack) == before and checks.all_ready(stack)
     stack.kubewright("doctor")
     stack.pulumi("preview", "--expect-no-changes")
+    then()
     stack.destroy()

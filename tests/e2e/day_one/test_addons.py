@@ -3,7 +3,6 @@
 import base64
 import copy
 import gzip
-import json
 
 import pytest
 import yaml
@@ -11,12 +10,14 @@ import yaml
 from kubewright.addons import revision
 from kubewright.addons.deletions import DEFINITION
 from kubewright.addons.helm import Helm
+from kubewright.addons.inventory import Entry
 from kubewright.addons.ledger import Ledger
 from kubewright.artifacts import chart_folder
 from kubewright.diagnosis import Diagnosis
 from kubewright.remote.nodes import is_ready
 from kubewright.steps import objects
 from tests.support import checks, keys, leaks
+from tests.support.addons import claim, planned, thing, write_chart
 from tests.support.checks import PROBE
 from tests.support.stack import changed, eventually
 
@@ -49,21 +50,11 @@ spec:
 SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 
 
-def thing(kind, name, namespace=None, version="v1", **rest):
-    place = {"namespace": namespace} if namespace else {}
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, **place}, **rest}
-
-
 def definition(kind):
     names = {"plural": f"{kind.lower()}s", "kind": kind}
     spec = {"group": "example.org", "scope": "Namespaced", "names": names}
     spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": SCHEMA}]
     return thing("CustomResourceDefinition", f"{kind.lower()}s.example.org", None, "apiextensions.k8s.io/v1", spec=spec)
-
-
-def claim(name, namespace=None):
-    size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    return thing("PersistentVolumeClaim", name, namespace, spec=size)
 
 
 def existing(stack, *names):
@@ -72,19 +63,6 @@ def existing(stack, *names):
 
 def word_of(stack, *secret, key="word"):
     return base64.b64decode(stack.get("secret", *secret)["data"][key]).decode()
-
-
-def planned(stack):
-    stack.write(stack.cluster)
-    done = stack.kubewright("plan", "--json", check=False)
-    stack.printed += done.stdout + done.stderr
-    return done.returncode, json.loads(done.stdout)
-
-
-def write_chart(folder, template):
-    (folder / "templates").mkdir(parents=True, exist_ok=True)
-    (folder / "Chart.yaml").write_text(f"apiVersion: v2\nname: {folder.name}\nversion: 1.0.0\n")
-    (folder / "templates/all.yaml").write_text(template)
 
 
 @pytest.fixture
@@ -161,7 +139,14 @@ def test_a_chart_and_manifests_come_change_and_go_with_no_secret_shown_and_no_lo
     values["image"] = absent = "localhost/kubewright/absent:1"
     assert f"cannot pull the image {absent} [addon-image]" in stack.refused("up")
 
+    # The last manifest goes, while the cluster has a claim from manifests that the state does not know.
     del addons["charts"], addons["manifests"], stack.cluster["pools"]["workers"]["files"]
+    with stack.live() as live, live.api() as api:
+        Ledger(api).enter([Entry.of(claim("newer"))])
+    stack.apply(claim("newer"))
+    said = stack.run_delete_step("addon/manifests/removal").stdout
+    assert "[addon-loses-data]" in said and existing(stack, "pvc/newer", "secret/widget") == {"newer", "widget"}
+    stack.kubectl("delete", "pvc/newer")
     stack.up()
     assert stack.get("-n", "shop", "deployments,secrets")["items"] == []
     assert existing(stack, "secret/widget", "configmap/widget") == set()
