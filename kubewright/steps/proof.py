@@ -15,6 +15,7 @@ from kubewright.remote.shell import Shell
 from kubewright.render import network_policy, proof
 from kubewright.render.rbac import Manifest
 from kubewright.steps.manifests import pod_story
+from kubewright.steps.objects import FIELD_MANAGER
 
 BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
 #: After the API was away several times, CoreDNS and kube-proxy pause for up to a minute before they watch it again,
@@ -32,6 +33,8 @@ CAUSES = {
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
         warnings = smoke_test(api, arguments)
+        if warnings == [REFUSED]:
+            refuse_own_policies(api, arguments)
     with Shell(roster.etcd_members(arguments["owner"])[0], secrets) as shell:
         shell.connect().agent("etcd-check", arguments=arguments["etcd"])
     return {"warnings": [*warnings, *_endpoint_warnings(arguments["endpoint"], arguments["ca"])]}
@@ -56,6 +59,26 @@ def smoke_test(api: Api, arguments: dict[str, Any]) -> list[str]:
             else:
                 api.apply(manifest)
     return [*([UNPROVEN] if unproven else []), *([] if enforced else [REFUSED])]
+
+
+def refuse_own_policies(api: Api, arguments: dict[str, Any]) -> None:
+    """The add-ons of a new cluster come before the API's refusal, since one of them may be the enforcer."""
+    own = [
+        f"{metadata['namespace']}/{metadata['name']}"
+        for metadata in (each["metadata"] for each in api.get(network_policy.POLICIES)["items"])
+        if metadata.get("annotations", {}).get("meta.helm.sh/release-name") in arguments["charts"]
+        or any(each["manager"] == FIELD_MANAGER for each in metadata.get("managedFields", ()))
+    ]
+    if own:
+        raise Diagnosis(
+            arguments["name"],
+            "policy-not-enforced",
+            "its add-ons have NetworkPolicies that protect nothing",
+            cause=network_policy.NOT_ENFORCED,
+            fix="install a pod network that enforces policies, or take them out of `addons` and delete them; "
+            "then run `pulumi up` again",
+            evidence="\n".join(own),
+        )
 
 
 def prove(api: Api, arguments: dict[str, Any]) -> bool:

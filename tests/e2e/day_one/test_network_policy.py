@@ -144,6 +144,11 @@ def test_rules_hold_and_a_new_pod_is_cut_off_while_nothing_compiles(stack, pods)
         stack.apply(pod(SHOP, "late", "web", pods.worker))
         stack.kubectl("wait", "--for=condition=Ready", "pod/late", "-n", SHOP, "--timeout=60s")
         pods.expect(["near > db"], ["stranger > db", "late > stranger"])
+        stack.apply(pod("default", "free", "web", pods.worker))
+        stack.kubectl("wait", "--for=condition=Ready", "pod/free", "--timeout=60s")
+        address = stack.get("pod/free")["status"]["podIP"]
+        eventually(lambda: address in stack.ssh(pods.worker, f"{NFT} list chain ip kubewright-policy egress-rules"), 20)
+        stack.kubectl("delete", "pod/free", "--wait=false")
     finally:
         stack.ssh(pods.controller, f"systemctl start {network_policy.COMPILER}")
     pods.expect(["late > stranger", "late > db"])
@@ -178,6 +183,10 @@ def test_where_the_smoke_test_finds_no_enforcer_policies_are_refused_until_it_do
             with pytest.raises(Diagnosis, match="policy-not-enforced"):
                 proof.smoke_test(api, recorded)
             assert proof.smoke_test(api, probed) == [proof.REFUSED]
+            proof.refuse_own_policies(api, {**probed, "charts": ["shop"]})
+            stack.kubectl("annotate", "-n", SHOP, "networkpolicy/early", "meta.helm.sh/release-name=shop")
+            with pytest.raises(Diagnosis, match=f"(?s)protect nothing.*{SHOP}/early"):
+                proof.refuse_own_policies(api, {**probed, "charts": ["shop"]})
             eventually(lambda: "would protect nothing" in refusal(policy("late", DB)).stdout, 20)
             assert not refusal(policy("early", DB)).returncode and refusal(policy("early", {})).returncode
             [found] = policies.problems(cluster, api)
