@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from tests.lab import control
 from tests.support import host, package, pages
 from tests.support.holdings import holdings
@@ -26,6 +28,7 @@ def in_the_project():
         return holdings(cloud)
 
 
+@pytest.mark.soak
 def test_from_an_empty_folder_to_a_cluster_and_back_to_an_empty_project(running_lab, tmp_path):
     """Not with the `lab` fixture, from whose network the page's first step could install nothing."""
     wheel = package.wheel(package.repository(tmp_path / "source"), tmp_path / "dist")
