@@ -11,7 +11,7 @@ from kubewright import guards, layout, order, restore_guards, rotation, snapshot
 from kubewright import spec as cluster_file
 from kubewright.addons import own
 from kubewright.artifacts import catalog
-from kubewright.components import backups, exposed, lifetime, overhead, removals, settings
+from kubewright.components import backups, exposed, lifetime, old_state, overhead, removals, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -105,6 +105,7 @@ class Cluster(pulumi.ComponentResource):
             _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
             _refuse(guards.cloud_switch(spec, memory.steps("join"), replaced))
             lifetime.refuse_forced_loss(ctx, infrastructure, memory.steps("etcd"))
+            old_state.refuse_unrecorded_members(ctx, infrastructure.replaced)
 
         pki = Pki(ctx, infrastructure, child)
         hosts = Hosts(ctx, infrastructure, logins, pki, child)

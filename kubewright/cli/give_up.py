@@ -9,14 +9,7 @@ from kubewright.live import give_up
 @click.command("give-up")
 @click.argument("nodes", metavar="NODE...", nargs=-1, required=True)
 @options.as_json
-@click.option(
-    "--stack",
-    "-s",
-    metavar="NAME",
-    shell_complete=options.stack_names,
-    help="The Pulumi stack, if not the selected one.",
-)
-@click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+@options.stack_and_cluster
 def command(nodes: tuple[str, ...], as_json: bool, stack: str | None, cluster: str | None) -> None:
     """Stop trying to clean removed hosts that are lost, and say what to rotate.
 

@@ -6,7 +6,7 @@ import click
 
 from kubewright.cli import options
 from kubewright.errors import Failure
-from kubewright.live.stack import LiveCluster
+from kubewright.live.stack import LiveCluster, StoredCluster
 from kubewright.local.container import Container
 from kubewright.local.site import Site
 
@@ -15,20 +15,19 @@ from kubewright.local.site import Site
 @click.argument("action", type=click.Choice(["start", "stop", "delete"]))
 @click.argument("nodes", nargs=-1)
 @options.as_json
-@options.on_a_stack
-def command(cluster: LiveCluster, action: str, nodes: tuple[str, ...], as_json: bool) -> None:
+@options.stack_and_cluster
+def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | None, cluster: str | None) -> None:
     """Start or power off a local cluster's machines: all, or NODES.
 
     After this machine has rebooted, `start` brings the cluster back. `delete` removes NODES with their disks, and
     takes only machines that the stack's state lacks.
     """
-    site = Site.named(cluster.name)
-    if site is None or site.owner != cluster.id:
-        raise Failure(f"{cluster.name} is not a `local` cluster on this machine")
-    if action == "delete":
-        containers = _unrecorded(cluster, site, nodes)
+    if action == "delete":  # Also after a destroy that has stopped at such machines, with all others gone.
+        site = _site(stored := StoredCluster(stack, cluster))
+        containers = _unrecorded(stored, site, nodes)
     else:
-        containers = [site.container(cluster.find(node)) for node in nodes] or site.containers()
+        site = _site(live := LiveCluster(stack, cluster))
+        containers = [site.container(live.find(node)) for node in nodes] or site.containers()
     if action == "start":
         site.up()
     states = {}
@@ -46,7 +45,13 @@ def command(cluster: LiveCluster, action: str, nodes: tuple[str, ...], as_json: 
         click.echo(json.dumps(states, indent=2))
 
 
-def _unrecorded(cluster: LiveCluster, site: Site, nodes: tuple[str, ...]) -> list[Container]:
+def _site(cluster: StoredCluster) -> Site:
+    if (site := Site.owned_by(cluster.memory.cluster_id or "")) is None:
+        raise Failure(f"{cluster.name} is not a `local` cluster on this machine")
+    return site
+
+
+def _unrecorded(cluster: StoredCluster, site: Site, nodes: tuple[str, ...]) -> list[Container]:
     found = {each.directory.name: each for each in site.unrecorded(cluster.memory.local_machine_ids)}
     if not nodes or not found.keys() >= set(nodes):
         raise Failure(

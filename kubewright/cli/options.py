@@ -24,13 +24,18 @@ def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -
     return sorted(name for name in found if name.startswith(begun))
 
 
+def stack_and_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    cluster = click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+    stack = click.option(
+        "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
+    )
+    return stack(cluster(command))
+
+
 def on_a_stack(command: Callable[..., None]) -> Callable[..., None]:
     """Passes the stack's cluster as the first argument."""
 
-    @click.option(
-        "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
-    )
-    @click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+    @stack_and_cluster
     @functools.wraps(command)
     def with_cluster(stack: str | None, cluster: str | None, **rest: Any) -> None:
         command(LiveCluster(stack, cluster), **rest)

@@ -19,14 +19,7 @@ A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--yes", is_flag=True, help="Show no preview, and do not ask.")
 @click.option("--earlier-key", is_flag=True, help="The cluster file is set back to the snapshot's encryption key.")
 @click.option("--state", "state_file", type=A_FILE, help="For an empty stack: the saved state, if not FILE.state.json.")
-@click.option(
-    "--stack",
-    "-s",
-    metavar="NAME",
-    shell_complete=options.stack_names,
-    help="The Pulumi stack, if not the selected one.",
-)
-@click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+@options.stack_and_cluster
 def command(
     file: Path, yes: bool, earlier_key: bool, state_file: Path | None, stack: str | None, cluster: str | None
 ) -> None:

@@ -40,7 +40,9 @@ def chosen_cluster(resources: dict[str, dict[str, Any]], component: str | None) 
     return chosen[0]
 
 
-class LiveCluster:
+class StoredCluster:
+    """Also of a stack that a destroy has left with no machine."""
+
     def __init__(self, stack: str | None, component: str | None = None) -> None:
         """`component` picks one `Cluster` of a program that has several."""
         self.stack = stack
@@ -49,12 +51,7 @@ class LiveCluster:
         resources = {each["urn"]: each for each in self._export() if not each.get("delete")}
         chosen = chosen_cluster(resources, component)
         self.memory = Memory.of(resources, f"{chosen}/")
-        self.targets = {name: self._target(name, contact) for name, contact in self.memory.steps("contact").items()}
-        if not self.targets:
-            raise Failure("no machine of this stack has been reached yet; run `pulumi up`, whose error says why")
-        self.id: str = next(iter(self.memory.steps("contact").values()))["owner"]
         self.name: str = (self.memory.arguments("founding") or {}).get("settings", {}).get("name", chosen)
-        self._leaves = self.memory.steps("leave")
 
     def _export(self) -> list[dict[str, Any]]:
         command = pulumi_command(self.stack, "--non-interactive", "stack", "export", "--show-secrets")
@@ -70,6 +67,16 @@ class LiveCluster:
         if isinstance(plain, str):
             self.secrets.add(plain)
         return plain
+
+
+class LiveCluster(StoredCluster):
+    def __init__(self, stack: str | None, component: str | None = None) -> None:
+        super().__init__(stack, component)
+        self.targets = {name: self._target(name, contact) for name, contact in self.memory.steps("contact").items()}
+        if not self.targets:
+            raise Failure("no machine of this stack has been reached yet; run `pulumi up`, whose error says why")
+        self.id: str = next(iter(self.memory.steps("contact").values()))["owner"]
+        self._leaves = self.memory.steps("leave")
 
     def _target(self, name: str, contact: dict[str, Any]) -> Target:
         target: Target = contact["target"]

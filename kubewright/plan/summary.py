@@ -74,7 +74,9 @@ def _losses(cluster: ClusterChanges, groups: Sequence[Nodes]) -> Iterator[Loss]:
     yield Loss("disk", [node for node in going if node not in hosts])
     servers = {node: cluster[f"{node}/server"].before.get("inputs", {}) for node in going}
     yield Loss("boot-volume", [node for node, inputs in servers.items() if inputs.get("blockDevices")])
-    yield Loss("host", [node for node in going if node in hosts])
+    record = cluster["removed-hosts"]
+    retried = [each["target"]["name"] for each in record.new.get("retried", ())] if record.action == "update" else []
+    yield Loss("host", list(dict.fromkeys([*(node for node in going if node in hosts), *retried])))
     if cluster["leftovers"].action in ("create", "update"):
         yield Loss("leftover", [each["what"] for each in cluster["leftovers"].new["delete"]])
     if not cluster.destroyed:
@@ -111,7 +113,7 @@ def _deleted(cluster: ClusterChanges, addon: str, action: str) -> list[str]:
         old, new = deletions.recorded(each.old for each in steps), deletions.recorded(each.new for each in steps)
         return deletions.between(old, new)
     said = cluster[f"{ADDON}{addon}"].before.get("outputs", {}).get("stdout")
-    # An earlier release's step gave no list.
+    # An earlier release's step gave no list, so `charts` asks the cluster.
     return list(json.loads(said)["objects"]) if action in GOING and said else []
 
 

@@ -107,5 +107,6 @@ def _require_successors(name: str, wanted: list[str], survivors: list[Target], s
             "successor-missing",
             f"it stays in etcd while {', '.join(missing)} of the cluster file does not vote",
             cause="that member failed to join, or `--target` or `--replace` has skipped its turn",
-            fix="run a plain `pulumi up`, and mend what keeps that member from joining",
+            fix="run a plain `pulumi up`, and mend what keeps that member from joining; if that run is to replace "
+            "both, give the missing one a new key in its pool, such as `nodes: [1, 3, 4]`, so that it joins first",
         )

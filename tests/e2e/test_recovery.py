@@ -9,7 +9,7 @@ import pytest
 
 from kubewright.local.site import HOST, Site
 from tests.support import checks, leaks, release, servers
-from tests.support.stack import SECRET, Stack, eventually
+from tests.support.stack import SECRET, Stack, changed, eventually
 from tests.support.yard import USER, Yard
 
 BACKUPS = "/var/lib/kubewright/backups"
@@ -67,9 +67,15 @@ def test_a_destroyed_cluster_is_built_again_from_its_last_backup_and_the_passphr
     assert stack.get("secret/kept")["data"] == WORD and checks.all_ready(stack)
     stack.pulumi("preview", "--expect-no-changes")
 
+    # A dead machine goes. One that the state lacks stops the destroy, until it is given up by name.
     stack.container(node).stop()
-    said = stack.destroy()
+    site, image = Site.named("again"), stack.container(node).settings["image"]
+    site.create_machine("lost-1", image, str(site.network[99]), "").write("/var/lib/kubewright/mark", "contacted")
+    said = stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
     assert "No last snapshot was saved" in said and said.count("encrypted state to") == 1
+    assert "kubewright local delete lost-1" in said and not stack.container(node).exists()
+    stack.kubewright("local", "delete", "lost-1")
+    stack.destroy()
     assert Site.named("again") is None
 
 
@@ -115,7 +121,10 @@ def test_a_roll_of_the_control_pool_keeps_the_snapshots(new_stack):
     first = stack.nodes()[0]
     take_scheduled(stack, first)
     assert history - {each for each in history if first in each} <= held(stack, first)
-    assert history <= set().union(*(held(stack, node) for node in stack.nodes()))
+    kept = set().union(*(held(stack, node) for node in stack.nodes()))
+    assert history <= kept
+    saved = last_snapshot(stack.destroy()).parent.glob("*/**/*.db")
+    assert sorted(each.name for each in saved) == sorted({Path(each).name for each in kept})
 
 
 def held(stack, node):
@@ -140,10 +149,15 @@ def test_the_bucket_is_enough_to_build_hosts_again_and_no_successor_prunes_it(ne
         stack = new_stack("kept", cluster, servers.S3_KEYS)
         stack.up()
         [node] = stack.nodes()
+        assert not changed(stack.up())
+        stack.run("pulumi", "--non-interactive", "stack", "change-secrets-provider", "passphrase", stdin="another\n")
+        stack.env["PULUMI_CONFIG_PASSPHRASE"] = "another"
+        assert changed(stack.up()) == {"stored-state"} and not changed(stack.up())
         keep_a_secret(stack)
         take_scheduled(stack, node)
         with stack.live() as live:
-            [snapshot], [state] = ((bucket / "kept" / live.id).glob(each) for each in (f"{node}/*.db", "*.state.json"))
+            [snapshot] = (bucket / "kept" / live.id / node).glob("*.db")
+            state = max((bucket / "kept" / live.id).glob("*.state.json"))
         assert not SECRET.search(state.read_text())
         last = last_snapshot(stack.destroy())
         assert (last.parent / node / snapshot.name).exists()

@@ -37,6 +37,16 @@ def test_an_old_state_is_refused_and_the_workers_that_it_lacks_keep_their_disks(
     assert stack.ssh(extra[0], "cat /root/data") == "precious\n"
 
 
+def test_a_state_from_before_a_machine_joined_does_not_remove_it(stack, extra):
+    state = json.loads(stack.state())
+    [leave] = [each for each in state["deployment"]["resources"] if each["urn"].endswith(f"/{extra[0]}/leave")]
+    earlier = json.dumps(state).replace(leave["urn"], f"{leave['urn']}-of-nobody")
+    with stack.from_state(earlier), stack.for_a_moment() as cluster:
+        del cluster["pools"]["extra"]
+        assert f"{extra[0]}: it joined the cluster after this state was written" in stack.refused("up")
+    assert extra[0] in checks.ready_nodes(stack)
+
+
 def test_of_machines_that_the_state_lacks_one_never_contacted_is_swept_and_another_goes_only_by_name(stack):
     site, image = Site.named(stack.name), stack.container(stack.nodes()[0]).settings["image"]
     lost, left = (site.create_machine(name, image, str(site.network[99]), "") for name in ("lost-1", "left-1"))

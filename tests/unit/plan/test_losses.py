@@ -66,6 +66,14 @@ def test_a_charts_objects_go_with_it_or_its_namespace():
     assert report_of(with_chart("shop"), with_chart("shop", 2)).data_loss == []
 
 
+def test_a_removed_host_that_is_wiped_if_it_answers_is_a_loss():
+    def waiting(attempt):
+        record = {"attempt": attempt, "retried": [{"target": {"name": "c-control-9"}}]}
+        return state_of(spec_of()) | local("cluster/removed-hosts", record)
+
+    assert report_of(waiting(1), waiting(2)).data_loss == [Loss("host", ["c-control-9"])]
+
+
 def test_a_boot_volume_goes_with_its_server():
     def servers(image):
         kind, volume = "openstack:compute/instance:Instance", {"blockDevices": [{"volumeSize": 40}]}
