@@ -54,7 +54,7 @@ func Main(ctx context.Context, args []string) error {
 		return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
 			Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
 	}
-	if err := prune(Folder, occasion, wanted.Keep); err != nil {
+	if err := prune(Folder, occasion, filepath.Base(file), wanted.Keep); err != nil {
 		return err
 	}
 	if wanted.S3 != nil {
@@ -99,7 +99,7 @@ func State(ctx context.Context, _ []string) error {
 
 // prune keeps the newest of an occasion. Those that a leaving member handed over go one by one, as they would have
 // on that member: this one's later snapshots continue their series.
-func prune(folder, occasion string, keep int) error {
+func prune(folder, occasion, taken string, keep int) error {
 	series := func(folder string) (names []string) {
 		paths, _ := filepath.Glob(filepath.Join(folder, occasion+"*.db"))
 		for _, path := range paths {
@@ -115,7 +115,7 @@ func prune(folder, occasion string, keep int) error {
 			continue
 		}
 		later := slices.DeleteFunc(slices.Clone(own), func(name string) bool { return name <= slices.Max(names) })
-		for _, old := range surplus(slices.Concat(names, later), keep) {
+		for _, old := range surplus(slices.Concat(names, later), taken, keep) {
 			if err := os.Remove(filepath.Join(each, old)); err != nil && !errors.Is(err, os.ErrNotExist) {
 				return err
 			}
@@ -124,9 +124,10 @@ func prune(folder, occasion string, keep int) error {
 	return nil
 }
 
-// surplus returns all but the newest. Names sort by time.
-func surplus(names []string, keep int) []string {
-	return slices.Sorted(slices.Values(names))[:max(0, len(names)-max(keep, 1))]
+// surplus returns all but the newest. Names sort by time, but a clock that went back must not cost the one just taken.
+func surplus(names []string, taken string, keep int) []string {
+	oldest := slices.Sorted(slices.Values(names))[:max(0, len(names)-max(keep, 1))]
+	return slices.DeleteFunc(oldest, func(name string) bool { return name == taken })
 }
 
 // save makes the file appear only when it is whole and sound.

@@ -36,7 +36,7 @@ func TestHandedOverSnapshotsGoOneByOne(t *testing.T) {
 		"from-a/manual-0 scheduled-6 scheduled-7 scheduled-8",
 	} {
 		write(t, folder, fmt.Sprintf("scheduled-%d.db", 6+index))
-		if err := prune(folder, "scheduled-", 3); err != nil {
+		if err := prune(folder, "scheduled-", "", 3); err != nil {
 			t.Fatal(err)
 		}
 		theirs, _ := filepath.Glob(folder + "/*/*.db")

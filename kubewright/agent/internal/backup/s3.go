@@ -85,7 +85,7 @@ func (b *bucket) keep(ctx context.Context, token, path, occasion string, count i
 	for _, each := range listed.Contents {
 		keys = append(keys, each.Key)
 	}
-	for _, key := range surplus(keys, count) {
+	for _, key := range surplus(keys, sent.Key, count) {
 		if _, err := b.call(ctx, http.MethodDelete, key, nil, nil, disk.Sum(nil)); err != nil {
 			return err
 		}

@@ -172,3 +172,13 @@ func TestTheStateLiesBesideTheMembersFolders(t *testing.T) {
 		}
 	})
 }
+
+func TestABackupKeepsItsOwnSnapshotAfterTheClockWentBack(t *testing.T) {
+	confined(t, func(n *node) {
+		n.backedUp()
+		n.write(map[string]string{backup.Folder + "/scheduled-29980101T000000.000Z.db": "x", backup.Folder + "/scheduled-29990101T000000.000Z.db": "x"})
+		file, err := n.backUp()
+		n.check(err)
+		n.holds(map[string]string{file: sealed("data")})
+	})
+}
