@@ -35,7 +35,8 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
         *host.pool_files(view.pool, secret=False),
     ]
     at_once = control_plane.vrrp_peers(view) + firewall.servers(view)
-    return payload({"host": at_once, **_with_owners(groups)}, host={"access": logins})
+    keyless = not has_keys(view.spec, view.node)
+    return payload({"host": at_once, **_with_owners(groups)}, host={"access": logins, "keyless": keyless})
 
 
 def _with_owners(groups: Mapping[str, Sequence[File]]) -> dict[str, list[File]]:

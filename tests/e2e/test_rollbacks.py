@@ -1,16 +1,19 @@
 """A change that fails stops at its first node, which goes back as a whole."""
 
 import contextlib
+import json
 import shutil
 from unittest import mock
 
 import pytest
 
+from kubewright.artifacts import catalog
 from kubewright.layout import PKI, STATE
 from kubewright.render import host
 from tests.support.stack import CHECKOUT
 
 pytestmark = pytest.mark.soak
+BAD_KUBELET = {"kubelet": {"featureGates": {"NoSuchGate": True}}}
 KUBELET_PKI = "/var/lib/kubelet/pki"
 
 
@@ -61,6 +64,36 @@ def test_an_agent_that_keeps_ending_is_taken_back_and_runs_on_no_other_node(stac
     stack.up()
 
 
+def test_a_secret_file_that_never_took_effect_does_not_stay(stack):
+    pools, find = stack.cluster["pools"], f"grep -rlF -e never-in-use -e never-joined /etc {STATE} || [ $? = 1 ]"
+    failing = {"files": [{"path": "/etc/b", "content": "never-joined", "secret": True}], "before_join": "exit 1"}
+    pools["workers"]["files"] = [{"path": "/etc/a", "content": "never-in-use", "secret": True}]
+    pools["late"] = {"role": "worker", "count": 1, **failing}
+    stack.write(stack.cluster | {"kubernetes": BAD_KUBELET})  # It stops at the controller, before the worker's turn.
+    stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False)
+    assert (stack.container("back-late-1").disk / "etc/b").exists() and stack.ssh("back-workers-1", find)
+    del pools["workers"]["files"], stack.cluster["kubernetes"]
+    pools["late"] = {"role": "worker", "count": 1}
+    stack.up()
+    assert on_each(stack, find) == [""] * 3
+    del pools["late"]
+    stack.up()
+
+
+def test_a_new_etcd_comes_after_a_snapshot_and_one_that_it_cannot_go_to_is_refused(stack, tmp_path):
+    """The state is made to say that the last snapshot was for an earlier patch release, as only one is built."""
+    version, [controller] = catalog.VERSIONS["etcd"], stack.nodes("control-plane")
+    with release_with(stack, tmp_path, "kubewright/artifacts/catalog.py", f'"{version}"', '"3.5.21"'):
+        assert f"etcd: the cluster runs {version}, and cannot go to this kubewright's 3.5.21" in stack.refused()
+    state = json.loads(stack.state())
+    [step] = [each for each in state["deployment"]["resources"] if each["urn"].endswith("/upgrade-snapshot")]
+    step |= json.loads(json.dumps(step).replace(version, "3.6.0"))
+    stack.run("pulumi", "stack", "import", stdin=json.dumps(state))
+    assert "upgrade-" not in stack.ssh(controller, f"ls {STATE}/backups", check=False)
+    stack.up()
+    assert "upgrade-" in stack.ssh(controller, f"ls {STATE}/backups")
+
+
 def keys_on(stack, node):
     """The first line of each, which is enough to know it by."""
     of_this_ca = f"$(ls {PKI}/*.key | grep -v 'sa.key\\|etcd\\|front')"
@@ -80,7 +113,7 @@ def test_a_rollback_during_a_rotation_parts_no_pair_and_no_old_key_stays(stack):
     stack.up()
     signer = stack.ssh(controller, f"cat {PKI}/ca.crt")
     rotate("sign")
-    with mock.patch.dict(stack.cluster, kubernetes={"kubelet": {"featureGates": {"NoSuchGate": True}}}):
+    with mock.patch.dict(stack.cluster, kubernetes=BAD_KUBELET):
         said = stack.refused("up")
     certificate, key = (stack.ssh(controller, f"cat {PKI}/ca.{part}") for part in ("crt", "key"))
     public = stack.run("openssl", "x509", "-noout", "-pubkey", stdin=certificate).stdout

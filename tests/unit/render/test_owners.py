@@ -88,7 +88,7 @@ def test_a_pool_can_bring_its_own_sysctls_and_drop_ins():
 def test_host_settings_wait_for_the_nodes_turn(spec, name):
     files = staged(spec, name)
     assert {path for path, entries in files.items() if "host" in writers(entries)} <= {control_plane.VRRP_PEERS}
-    assert json.loads(public(spec, name).text)["host"].keys() == {"access"}
+    assert json.loads(public(spec, name).text)["host"].keys() == {"access", "keyless"}
     # Its ports must be open before the first of its units starts.
     assert writers(files[host.FIREWALL]) == payloads.groups_of(view_of(spec, name).node)[:1]
 

@@ -119,9 +119,16 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 	if err != nil {
 		return err
 	}
+	if from == nil {
+		// These never worked, and one that could not be written may not be removable either.
+		if err := stage.Apply(change, present, nil); err != nil {
+			fault.Log("cannot take away what an earlier attempt left: %v", err)
+		}
+		present = nil
+	}
 	putKernelBack := host.NoteKernel(to)
 	if err = g.bringUp(change, r, present, to); err == nil {
-		return errors.Join(stage.SetActive(r.Group, to), stage.DropKeys(r.Digests, from))
+		return stage.SetActive(r.Group, to)
 	}
 	back := g.lastGood(from, to)
 	if from == nil || reflect.DeepEqual(back, to) {

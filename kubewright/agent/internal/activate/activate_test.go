@@ -161,6 +161,16 @@ func TestWhatAKilledActivationWroteGoesWithTheNext(t *testing.T) {
 	}
 }
 
+func TestWhatAFailedFirstActivationWroteGoesWithTheNext(t *testing.T) {
+	root := scratch(t)
+	secret, setting := root+"/secret", root+"/setting"
+	if run(t.Context(), picky, "node", stage.Set{secret: text("word"), setting: text("bad")}) == nil {
+		t.Fatal("it started")
+	}
+	check(t, run(t.Context(), picky, "node", stage.Set{setting: text("good")}))
+	holds(t, map[string]string{secret: "", setting: "good"})
+}
+
 func TestNoFileChangesUnlessAllCanBeWritten(t *testing.T) {
 	root := scratch(t)
 	certificate, key := root+"/a.crt", root+"/a.key"
@@ -177,14 +187,12 @@ func TestTheLastSecretLeavesTheStagedKeys(t *testing.T) {
 	secret := scratch(t) + "/secret"
 	keys := stage.Set{secret: text("password")}
 	keep(t, "keys", map[string]stage.Set{"node": keys})
-	without := request{Group: "node", Digests: stage.Digests{"files": "any"}}
-	check(t, picky.activate(t.Context(), without, stage.Set{}, stage.Set{}))
+	check(t, endEarlier(t.Context(), []byte(`{"host": {"keyless": false}}`)))
 	if !disk.Exists(disk.State + "/staged/keys.json") {
 		t.Fatal("keys that await their activation are gone")
 	}
-	check(t, run(t.Context(), picky, "node", keys))
-	check(t, picky.activate(t.Context(), without, keys, stage.Set{}))
-	holds(t, map[string]string{secret: "", disk.State + "/staged/keys.json": ""})
+	check(t, endEarlier(t.Context(), []byte(`{"host": {"keyless": true}}`)))
+	holds(t, map[string]string{disk.State + "/staged/keys.json": ""})
 }
 
 func withScript(t *testing.T, root, line string) stage.Set {

@@ -23,6 +23,8 @@ type hostPayload struct {
 	Address string
 	Host    struct {
 		Access host.Access
+		// Keyless is set for a node that is sent no keys.
+		Keyless bool
 		// Only earlier releases sent these here.
 		host.Settings
 	}
@@ -48,6 +50,9 @@ func Stage(ctx context.Context, args []string) error {
 	if err := adoptEarlierFirewall(ctx); err != nil {
 		return err
 	}
+	if err := endEarlier(ctx, compact.Bytes()); err != nil {
+		return err
+	}
 	if err := stage.Keep("files", compact.Bytes()); err != nil {
 		return err
 	}
@@ -57,6 +62,24 @@ func Stage(ctx context.Context, args []string) error {
 func stagedHost() (payload hostPayload, err error) {
 	err = disk.Load("staged/files.json", &payload)
 	return payload, err
+}
+
+// endEarlier takes away the secrets and the logins that the staged payloads have, and the next one does not.
+func endEarlier(ctx context.Context, payload []byte) error {
+	var next hostPayload
+	if err := json.Unmarshal(payload, &next); err != nil {
+		return err
+	}
+	earlier, _ := stagedHost() // A damaged one is about to be replaced.
+	if user := earlier.Host.Access.User; user != "" && user != next.Host.Access.User {
+		if err := host.Revoke(ctx, user); err != nil {
+			return err
+		}
+	}
+	if next.Host.Keyless {
+		return stage.DropKeys()
+	}
+	return nil
 }
 
 // adoptEarlierFirewall gives a way back to a node whose firewall was opened when its files were staged.

@@ -83,6 +83,14 @@ func (a account) editKeys(ctx context.Context, path string, keys []string, revok
 	return nil
 }
 
+// Revoke takes kubewright's keys from a user who no longer logs in, if the account still exists.
+func Revoke(ctx context.Context, user string) error {
+	if _, err := lookUp(ctx, user); err != nil {
+		return nil
+	}
+	return Access{User: user}.Grant(ctx)
+}
+
 // Grant makes the listed keys the only ones of kubewright's that open this node.
 func (access Access) Grant(ctx context.Context) error {
 	user, err := lookUp(ctx, access.User)

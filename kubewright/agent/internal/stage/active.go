@@ -27,13 +27,11 @@ func SetActive(group string, set Set) error {
 	return os.RemoveAll(filepath.Join(disk.State, triedFile(group)))
 }
 
-// Try notes files before they are written. It returns `from` with what killed activations may have added to it,
+// Try notes files before they are written. It returns `from` with what killed or failed activations may have added to it,
 // so that Apply takes that away too.
 func Try(group string, from, to Set) (Set, error) {
-	if from == nil {
-		return nil, nil
-	}
-	tried, present := Set{}, maps.Clone(from)
+	tried, present := Set{}, Set{}
+	maps.Copy(present, from)
 	if err := disk.Load(triedFile(group), &tried); err != nil {
 		return nil, err
 	}

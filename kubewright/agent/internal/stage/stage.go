@@ -116,26 +116,8 @@ func Keep(kind string, payload []byte) error {
 	return disk.Write(filepath.Join(disk.State, payloadFile(kind)), payload, 0o600)
 }
 
-// DropKeys removes the staged keys of a node that no longer has any, once the last of them has been taken out of use.
-func DropKeys(digests Digests, replaced Set) error {
-	if _, sent := digests["keys"]; sent || digests == nil {
-		return nil
-	}
-	var payload struct {
-		Groups map[string]struct{ Files Set }
-	}
-	if err := disk.Load(payloadFile("keys"), &payload); err != nil {
-		return err
-	}
-	for _, group := range payload.Groups {
-		for path := range group.Files {
-			if _, used := replaced[path]; !used {
-				return nil // A later run than this one staged them.
-			}
-		}
-	}
-	return os.RemoveAll(filepath.Join(disk.State, payloadFile("keys")))
-}
+// DropKeys removes the staged keys of a node that no longer has any. Its active sets keep those that a rollback needs.
+func DropKeys() error { return os.RemoveAll(filepath.Join(disk.State, payloadFile("keys"))) }
 
 // Staged returns a group's files. With digests, it refuses any but those.
 func Staged(group string, digests Digests) (Set, error) {
