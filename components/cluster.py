@@ -191,6 +191,7 @@ def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
     yield guards.version_skew(spec, _running(memory))
     if proof := memory.arguments("proof"):
         yield rotation.skipped_steps(spec, proof["rotation"])
+        yield rotation.early_root_drop(spec, proof["rotation"])
 
 
 def _running(memory: Memory) -> dict[str, dict[str, Any]]:

@@ -41,6 +41,17 @@ def skipped_steps(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
             )
 
 
+def early_root_drop(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
+    """The old root signs the CAs that are being retired. Under the new one, their keys could pose as servers."""
+    if spec.rotation.root_ca.step == "drop" and positions(spec).get("root_ca") != proved.get("root_ca"):
+        for name in ("kubernetes_ca", "etcd_ca", "front_proxy_ca"):
+            if getattr(spec.rotation, name).step != "drop":
+                yield (
+                    f"rotation.root_ca: the new root would have to sign the old {name}; "
+                    f"stay at `sign` until {name} is at `drop`, or goes there in the same run"
+                )
+
+
 def _as_written(position: int) -> str:
     generation, step = divmod(position + 5, 3)
     return f"{{generation: {generation}, step: {STEPS[step]}}}"

@@ -36,5 +36,15 @@ def test_only_the_same_step_or_the_next_is_taken(name):
             assert yaml.safe_load(refusal.partition("go on to ")[2]) == PATH[reached + 1]
 
 
+def test_the_root_is_not_dropped_before_a_ca_that_it_retires_with():
+    _, trust, sign, drop, *_ = PATH
+
+    def refusals(before, **turnovers):
+        return list(rotation.early_root_drop(spec_of(**turnovers), rotation.positions(spec_of(root_ca=before))))
+
+    assert "would have to sign the old etcd_ca" in refusals(sign, root_ca=drop, etcd_ca=sign)[0]
+    assert not refusals(sign, root_ca=drop, etcd_ca=drop) and not refusals(drop, root_ca=drop, etcd_ca=trust)
+
+
 def test_a_cluster_that_never_rotated_records_nothing():
     assert rotation.positions(spec_of()) == {}
