@@ -44,7 +44,7 @@ def not_in_the_state(name: str) -> Diagnosis:
         name,
         "state-outdated",
         "it is in the cluster's inventory, and not in the state",
-        cause="the state is older than the cluster, or a restore has brought back a node that was removed",
+        cause="the state is older than the cluster, or a restore that was broken off has brought back a removed node",
         fix=f"bring back the stack's newest state with `pulumi stack import`; for a removed node, run {by_hand(name)}",
     )
 

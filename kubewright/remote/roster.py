@@ -31,7 +31,10 @@ class Limits(TypedDict):
 
     #: Every one of them must vote before any member leaves.
     etcd_members: list[str]
+    #: Of the nodes that the state has.
     nodes: dict[str, NodeLimits]
+    #: The nodes of the cluster file.
+    listed: list[str]
 
 
 def _folder(cluster_id: str) -> Path:

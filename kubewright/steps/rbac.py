@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kubewright import snapshot
 from kubewright.remote import api as kubernetes
 from kubewright.remote import inventory, roster
 from kubewright.render import rbac
@@ -14,6 +15,10 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
         for manifest in arguments["objects"]:
             api.apply(manifest)
+        if snapshot.ordered_for(arguments["owner"]):  # It brings back the nodes that were removed after it was taken.
+            limits = roster.limits(arguments["owner"])
+            for name in inventory.marks(api).keys() - {*limits["listed"], *limits["nodes"]}:
+                inventory.remove(api, name)
         for name in inventory.marks(api):  # First, so that no running node is ever without its rights.
             inventory.grant(api, name)
         api.delete(GROUP_BINDING)

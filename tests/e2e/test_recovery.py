@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from kubewright.local.site import HOST, Site
+from kubewright.remote import nodes
 from tests.support import checks, leaks, release, servers
 from tests.support.stack import SECRET, Stack, changed, eventually
 from tests.support.yard import USER, Yard
@@ -48,6 +49,8 @@ def test_a_destroyed_cluster_is_built_again_from_its_last_backup_and_the_passphr
     [node] = stack.nodes()
     keep_a_secret(stack)
     scheduled = take_scheduled(stack, node)
+    with stack.live() as live, live.api() as api:
+        nodes.enter_in_inventory(api, "removed-since", ["192.0.2.9"], "its disk")
     assert not (stack.folder / "home/backups").exists()
 
     secrets = leaks.Secrets.of(stack)
@@ -65,6 +68,7 @@ def test_a_destroyed_cluster_is_built_again_from_its_last_backup_and_the_passphr
     stack.kubewright("restore", "--yes", str(file))
     # With the kubeconfig from before the destroy.
     assert stack.get("secret/kept")["data"] == WORD and checks.all_ready(stack)
+    assert "removed-since" not in stack.kubectl("get", "-n", "kubewright-system", "configmaps,clusterrolebindings")
     stack.pulumi("preview", "--expect-no-changes")
 
     # A dead machine goes. One that the state lacks stops the destroy, until it is given up by name.
