@@ -75,6 +75,7 @@ def test_a_member_stays_while_its_successor_is_missing_whatever_the_flags(stack,
     with stack.for_a_moment() as cluster:
         control = cluster["pools"]["control"]
         del control["count"]
+        control.pop("replace", None)
         control |= {"nodes": ["1", "2", "4"], "before_join": "exit 1"}
         stack.write(cluster)
         said = stack.pulumi("up", "--yes", "--skip-preview", *flags, check=False).stdout

@@ -282,6 +282,7 @@ def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
     finally:
         stack.container(controller).start()
     eventually(lambda: stack.ssh(controller, "curl -sfk https://127.0.0.1:6443/readyz"), pause=1)
+    eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), pause=1)
 
 
 @pytest.mark.soak

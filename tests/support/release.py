@@ -91,10 +91,10 @@ def losses(stack, steps):
     return {f"{op} {urn.rpartition('::')[2]}" for urn, op in planned if urn in kept and op not in ("same", "update")}
 
 
-def check_rolls(stack):
+def check_rolls(stack, saying=""):
     """`plan` shows no loss, and every node stays. Returns the nodes that change."""
     done = stack.kubewright("plan", "--json", check=False)
-    assert done.returncode in (0, 3), done.stdout + done.stderr
+    assert done.returncode in (0, 3) and saying in done.stdout, done.stdout + done.stderr
     report = json.loads(done.stdout)
     groups = [group for cluster in report["clusters"] for group in cluster["nodes"]]
     assert report["data_loss"] == [] and {group["effect"]["action"] for group in groups} <= {"changed"}

@@ -15,6 +15,12 @@ OBJECTS = [
     {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "shop", "namespace": "shop"}, "data": {"a": "b"}},
     {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "shop", "namespace": "shop"}, "data": {"a": "Yg=="}},
 ]
+DENY_ALL = {
+    "apiVersion": "networking.k8s.io/v1",
+    "kind": "NetworkPolicy",
+    "metadata": {"name": "closed", "namespace": "shop"},
+    "spec": {"podSelector": {}},
+}
 POOLS = {"control": {"role": "control-plane", "count": 1}, "work": {"role": "worker", "count": 1}}
 
 
@@ -72,8 +78,11 @@ def check(stack, then=lambda: None):
         stack.up()
     before, kept = identities(stack), release.lasting(stack.state())
 
-    release.check_rolls(stack)
+    stack.apply(DENY_ALL)
+    release.check_rolls(stack, "these NetworkPolicies start to apply: shop/closed")
     stack.up()
+    for node in stack.nodes():
+        assert "kubewright-policy" in stack.ssh(node, "/opt/kubewright/bin/nft list tables")
     # A Command that was replaced has another id, so no delete step has run.
     now = {each.get("id") for each in json.loads(stack.state())["deployment"]["resources"]}
     assert [urn for urn, old in kept.items() if old not in now] == []
