@@ -12,7 +12,6 @@ from pulumi.runtime.sync_await import _sync_await
 
 from kubewright import snapshot
 from kubewright.artifacts import catalog
-from kubewright.local.site import Site
 from kubewright.remote import identity
 from tests.graph.mocks import in_clear, up, value
 
@@ -67,7 +66,6 @@ def operators_machine(tmp_path_factory):
         patch.chdir(folder)
         patch.delenv("SSH_AUTH_SOCK", raising=False)
         patch.setenv("REGISTRY_PASSWORD", "hunter2")
-        patch.setattr(Site, "check", lambda _: None)
         patch.setattr(identity, "keep", lambda *_: None)
         yield
 
