@@ -5,8 +5,9 @@ ROUNDS ?= 30
 RUNS ?= 3
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
+WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
-.PHONY: setup up down lab lab-down lint test test-quick test-code test-contract test-cloud soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -26,12 +27,21 @@ lab-down: venv
 lint: venv
 	@$(PYTHON) -m toolchain lint
 
-test: test-quick
-	$(PYTEST) tests/e2e -m "not soak" --durations=15
+# Two jobs of about the same length, since one cluster leaves two cores idle for a third of the time.
+test: test-setup
+	@$(MAKE) --no-print-directory --jobs=2 test-machines test-lab
 
-test-quick: venv
-	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+test-quick: test-setup
 	@$(MAKE) --no-print-directory --jobs=2 test-code test-contract
+
+test-setup: venv
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+
+test-machines: test-code
+	$(PYTEST) tests/e2e $(addprefix --ignore=,$(WITH_THE_LAB)) -m "not soak" --durations=10
+
+test-lab: test-contract
+	$(PYTEST) $(WITH_THE_LAB) -m "not soak" --durations=10
 
 test-code:
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
@@ -45,8 +55,7 @@ test-contract:
 test-cloud: setup
 	KUBEWRIGHT_TEST_CLOUD=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest tests/own_cloud --capture=no --verbose
 
-soak: venv
-	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup_tests
+soak: test-setup
 	$(PYTEST) tests/e2e --capture=no --verbose
 
 chaos: venv

@@ -11,7 +11,7 @@ from tests.support import host
 from tests.support.stack import Stack
 
 os.environ["KUBEWRIGHT_OFFLINE"] = "1"
-#: These run last and together, so that the lab starts once and has the machine to itself.
+#: These run last and together, so that the lab starts once and runs no longer than it must.
 LAB_MODULES = ("test_cloud_checks", "test_openstack")
 
 

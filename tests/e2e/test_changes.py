@@ -6,9 +6,11 @@ import pytest
 
 from tests.support import checks
 from tests.support.plans import up_as_planned
+from tests.support.stack import eventually
 from tests.support.traffic import Traffic
 
 FIRST, SECOND, THIRD = MEMBERS = ["trio-control-1", "trio-control-2", "trio-control-3"]
+WORKERS = ["trio-workers-1", "trio-workers-2"]
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +18,7 @@ def grown(new_stack):
     """The stack, its client, and the id that its etcd had as one member."""
     pools = {"control": {"role": "control-plane", "count": 1}, "workers": {"role": "worker", "count": 2}}
     stack = new_stack("trio", {"kubernetes": {"version": "1.33.4"}, "local": {}, "pools": pools})
+    stack.kill_up_at(r"/etcd created")
     stack.up()
     traffic, (cluster_id, _) = Traffic(stack), stack.etcd()
     stack.cluster["pools"]["control"]["count"] = 3
@@ -37,8 +40,31 @@ def traffic(grown):
     return grown[1]
 
 
-def test_one_controller_has_grown_to_three(stack):
+def test_a_killed_up_was_finished_and_its_one_controller_has_grown_to_three(stack):
     assert stack.nodes("control-plane") == MEMBERS and checks.all_ready(stack)
+
+
+def lease(stack, node):
+    return stack.get("-n", "kube-node-lease", "lease", node)["spec"]["renewTime"]
+
+
+@pytest.mark.parametrize(
+    "controller", [MEMBERS[0], *(pytest.param(each, marks=pytest.mark.soak) for each in MEMBERS[1:])]
+)
+def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
+    stack.container(controller).stop()
+    try:
+        eventually(
+            lambda: stack.kubectl("--request-timeout=3s", "annotate", "--overwrite", "ns/default", f"off={controller}")
+        )
+        # A lease renewed from now on went through a survivor, so the node will stay Ready.
+        renewed = eventually(lambda: {node: lease(stack, node) for node in WORKERS})
+        eventually(lambda: all(lease(stack, node) > renewed[node] for node in WORKERS), 35, pause=1)
+        assert checks.ready_nodes(stack) >= set(WORKERS)
+    finally:
+        stack.container(controller).start()
+    eventually(lambda: stack.ssh(controller, "curl -sfk https://127.0.0.1:6443/readyz"), pause=1)
+    eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), pause=1)
 
 
 def test_unsafe_changes_are_refused_in_the_preview(stack):

@@ -12,6 +12,7 @@ from tests.lab import images
 from tests.support import checks, servers
 from tests.support.stack import SECRET, eventually
 
+pytestmark = pytest.mark.soak
 ALL = "solo-all-1"
 NFT = "/opt/kubewright/bin/nft"
 
@@ -97,7 +98,6 @@ def test_a_failed_join_names_its_cause_in_twenty_lines(messages, pool, code, tel
     assert len(message.splitlines()) <= 20
 
 
-@pytest.mark.soak
 def test_a_network_that_loses_full_size_packets_fails_the_proof_and_broken_pools_leave_no_trace(stack, messages):
     lossy = {"role": "worker", "count": 1, "before_join": firewall("output", "udp dport 8472 meta length > 1400 drop")}
     stack.cluster["pools"] = {"all": stack.cluster["pools"]["all"], "lossy": lossy}

@@ -1,4 +1,4 @@
-"""A cluster that the stored release built is taken over by today's code."""
+"""Hosts that the stored release set up are taken over by today's code. test_rotation.py has a local cluster's."""
 
 import json
 
@@ -9,10 +9,6 @@ from tests.support.addons import claim, planned, write_chart
 from tests.support.yard import USER, Yard
 
 ETCD_KEY = "sha256sum /etc/kubernetes/pki/etcd/server.key"
-
-
-def test_a_local_cluster_is_taken_over_with_nothing_replaced(new_stack):
-    takeover.check(new_stack("old", {"local": {}, "pools": takeover.POOLS}))
 
 
 @pytest.mark.soak

@@ -4,14 +4,16 @@ import json
 
 import pytest
 
-from tests.support import checks
+from tests.support import checks, takeover
 from tests.support.rotation import ROTATED, OldCredentials
 
 
-def test_a_rotation_ends_every_old_key_and_services_keep_answering(new_stack):
-    pools = {"control": {"role": "control-plane", "count": 1}, "workers": {"role": "worker", "count": 1}}
-    stack = new_stack("turn", {"local": {}, "pools": pools})
-    stack.up()
+def test_the_releases_local_cluster_is_taken_over_and_a_rotation_then_ends_every_old_key(new_stack):
+    stack = new_stack("turn", {"local": {}, "pools": takeover.POOLS})
+    takeover.check(stack, then=lambda: a_rotation_ends_every_old_key_and_services_keep_answering(stack))
+
+
+def a_rotation_ends_every_old_key_and_services_keep_answering(stack):
     controller, worker = stack.nodes()
     old = OldCredentials(stack, controller)
     before = {node: old.private_keys(node) for node in stack.nodes()}
@@ -33,7 +35,6 @@ def test_a_rotation_ends_every_old_key_and_services_keep_answering(new_stack):
     assert stack.kubewright("kubeconfig").stdout == stack.outputs["kubeconfig"]
     assert "k8s:enc:secretbox:v1:key2:" in stack.etcdctl(controller, "get /registry/secrets/default/kept")
     assert json.loads(stack.kubewright("doctor", "--json").stdout) == [] and checks.all_ready(stack)
-    stack.destroy()
 
 
 @pytest.mark.soak

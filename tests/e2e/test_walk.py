@@ -28,6 +28,7 @@ def free_name():
         site.down()
 
 
+@pytest.mark.soak
 def test_a_project_from_a_git_url_builds_a_cluster_with_the_users_own_pulumi(clone, tmp_path, free_name):
     _, commands = pages.readme_commands()
     free_name("demo")

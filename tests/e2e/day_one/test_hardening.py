@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 
+import pytest
 import requests
 import yaml
 
@@ -67,6 +68,7 @@ def test_the_cis_recommendations_that_are_unmet_are_the_manuals(stack):
     assert set(unmet) == cis.exceptions(metrics=True), unmet
 
 
+@pytest.mark.soak
 def test_prometheus_scrapes_etcd_and_the_control_plane_as_the_manual_says(stack, tmp_path):
     stack.kubectl("create", "namespace", "monitoring")
     stack.kubectl("create", "serviceaccount", "prometheus", "--namespace=monitoring")
