@@ -24,6 +24,12 @@ def warm_caches():
     host.prepare()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def beside_the_other_job():
+    with host.own_share_of_the_processors():
+        yield
+
+
 @pytest.fixture(scope="module")
 def new_stack(tmp_path_factory):
     """Makes stacks, and takes down whatever the module leaves of them."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubewright import spec
 from kubewright.artifacts import store
-from kubewright.local import image
+from kubewright.local import cgroups, image
 from kubewright.scaffold import programs
 
 CLONE_NEWNET = 0x40000000
@@ -45,6 +45,25 @@ def inside(netns):
             yield
         finally:
             enter(home)
+
+
+@contextlib.contextmanager
+def own_share_of_the_processors():
+    """Local workers give way to everything beside them. With cgroup v1, this keeps that to what the caller starts."""
+    planned = [] if cgroups.unified() else cgroups.planned(f"tests-{os.getpid()}")
+    own = [path for path in planned if (path.parent / "cpu.shares").exists()]
+    cgroups.create(own)
+    for path in own:
+        (path / "cgroup.procs").write_text(str(os.getpid()))
+    try:
+        yield
+    finally:
+        for path in own:
+            for process in (path / "cgroup.procs").read_text().split():
+                with contextlib.suppress(OSError):
+                    (path.parent / "cgroup.procs").write_text(process)
+            with contextlib.suppress(OSError):  # A cluster that a failed test has left is still in it.
+                path.rmdir()
 
 
 def prepare():
