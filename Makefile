@@ -5,6 +5,8 @@ ROUNDS ?= 30
 RUNS ?= 3
 PYTHON = .venv/bin/python
 PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
+# These even out the two jobs of `make test`.
+WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
 .PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud soak chaos bench venv
@@ -47,9 +49,10 @@ test-code:
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain lint
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain test_go
 	$(PYTEST) --quiet tests/unit tests/graph
+	$(PYTEST) --quiet $(WITH_THE_CODE)
 
 test-contract:
-	$(PYTEST) --quiet tests/contract
+	$(PYTEST) --quiet tests/contract --ignore=$(WITH_THE_CODE)
 
 # On your own cloud, at your cost. The tests read CLOUD, IMAGE, FLAVOR and the rest from the environment.
 test-cloud: setup

@@ -48,9 +48,8 @@ def lease(stack, node):
     return stack.get("-n", "kube-node-lease", "lease", node)["spec"]["renewTime"]
 
 
-@pytest.mark.parametrize(
-    "controller", [MEMBERS[0], *(pytest.param(each, marks=pytest.mark.soak) for each in MEMBERS[1:])]
-)
+@pytest.mark.soak
+@pytest.mark.parametrize("controller", MEMBERS)
 def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
     stack.container(controller).stop()
     try:
@@ -95,7 +94,10 @@ def test_a_protected_cluster_refuses_a_destroy_and_a_forced_loss_of_etcd(stack):
     assert "Traceback" not in done.stdout
 
 
-@pytest.mark.parametrize("flags", [["--continue-on-error"], [f"--target=**/{THIRD}/*", "--target-dependents"]])
+@pytest.mark.parametrize(
+    "flags",
+    [pytest.param(["--continue-on-error"], marks=pytest.mark.soak), [f"--target=**/{THIRD}/*", "--target-dependents"]],
+)
 def test_a_member_stays_while_its_successor_is_missing_whatever_the_flags(stack, flags):
     stack.up()  # The engine fails on a target if the order of the other steps changes in the same run.
     with stack.for_a_moment() as cluster:
