@@ -13,8 +13,11 @@ def record_limits(ctx: Context, api_serves: local.Command) -> None:
     """Tells the `leave` steps what the cluster file says today. Their own arguments are those of an earlier run."""
     if pulumi.runtime.is_dry_run():
         return
-    members, listed = ([node.name for node in nodes] for nodes in (ctx.spec.etcd_members, ctx.spec.nodes))
-    limits = roster.Limits(etcd_members=members, nodes=dict(_by_node(ctx)), listed=listed)
+    limits = roster.Limits(
+        etcd_members=[node.name for node in ctx.spec.etcd_members],
+        nodes=dict(_by_node(ctx)),
+        listed=[node.name for node in ctx.spec.nodes],
+    )
     ctx.cluster_id.apply(lambda owner: roster.set_limits(owner, limits))
     # For a `destroy --target` after this run, which runs no program to say so.
     pulumi.Output.all(ctx.cluster_id, api_serves.stdout).apply(lambda both: roster.mark_serving(both[0]))

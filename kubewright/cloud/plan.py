@@ -153,7 +153,8 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         for wish in wishes
         if wish.name not in fresh and records[wish.name].id not in alive
     ]
-    things = {thing.id: thing for thing in facts.things or ()}
+    things = facts.things or ()
+    gone = past.ids - {thing.id for thing in things}
     return Plan(
         facts.project,
         facts.site,
@@ -166,7 +167,7 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         warnings,
         facts.access,
         facts.leftovers,
-        frozenset((past.ids | things.keys()) - {each for each, thing in things.items() if not thing.marked}),
+        frozenset(gone | {thing.id for thing in things if thing.marked}),
     )
 
 

@@ -2,17 +2,11 @@ package approver
 
 import (
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"kubewright.invalid/agent/internal/kube"
 )
 
 func TestReview(t *testing.T) {
@@ -37,7 +31,7 @@ func TestReview(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var wrote, body string
-			server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			api := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == inventoryPath+"/a" {
 					w.WriteHeader(c.read)
 					fmt.Fprint(w, c.entry)
@@ -46,12 +40,7 @@ func TestReview(t *testing.T) {
 				sent, _ := io.ReadAll(r.Body)
 				wrote, body = wrote+r.Method+" "+r.URL.Path, string(sent)
 				w.WriteHeader(c.write)
-			}))
-			defer server.Close()
-			ca := filepath.Join(t.TempDir(), "ca.crt")
-			if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			})
 			asked, _ := json.Marshal(client().signed(t))
 			text := fmt.Sprintf(`{"metadata": {"name": "csr", "uid": "u", "resourceVersion": "7"}, "spec": %s, "status": {"conditions": [%s]}}`, asked, c.conditions)
 			var pending request
@@ -59,7 +48,6 @@ func TestReview(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			api := kube.New(kube.Config{Server: server.URL, CAFile: ca})
 			reviewed, err := reviewAll(t.Context(), api, map[string]request{"csr": pending}, nil)
 			if wrote != c.wrote || reviewed["u"] != c.settled || (err != nil) != c.fails {
 				t.Errorf("wrote %q, reviewed %v, error %v", wrote, reviewed, err)

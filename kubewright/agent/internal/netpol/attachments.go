@@ -43,12 +43,10 @@ func attachments(folder string) (found []attachment, err error) {
 }
 
 // PodAddresses are those that any network has given to this node's pods.
-func PodAddresses() []netip.Addr { return addressesIn(cniResults) }
-
-func addressesIn(folder string) (found []netip.Addr) {
-	entries, _ := os.ReadDir(folder)
+func PodAddresses() (found []netip.Addr) {
+	entries, _ := os.ReadDir(cniResults)
 	for _, entry := range entries {
-		text, _ := os.ReadFile(filepath.Join(folder, entry.Name()))
+		text, _ := os.ReadFile(filepath.Join(cniResults, entry.Name()))
 		if each, _ := parseResult(text); each.address.IsGlobalUnicast() {
 			found = append(found, each.address)
 		}
