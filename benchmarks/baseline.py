@@ -9,10 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-from kubewright import layout
-from kubewright.artifacts import catalog
-from kubewright.local.container import remove_tree
-from kubewright.local.site import Site
+from kubewright.backends.local.container import remove_tree
+from kubewright.backends.local.site import Site
+from kubewright.base import layout
+from kubewright.catalog import versions
 from kubewright.remote.api import Api, until
 from kubewright.remote.nodes import is_ready
 from kubewright.remote.shell import Shell
@@ -90,7 +90,7 @@ def prove(api: Api, stack: Stack) -> None:
     arguments = {
         "nodes": stack.nodes(),
         "controllers": stack.nodes("control-plane"),
-        "image": catalog.image_name(catalog.artifact("probe-image", "")),
+        "image": versions.image_name(versions.artifact("probe-image", "")),
         "domain": "cluster.local",
     }
     proof.prove(api, arguments)

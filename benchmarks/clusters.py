@@ -11,10 +11,10 @@ from typing import Any
 
 from benchmarks import engine, timeline
 from benchmarks.figures import Figures, busy
-from kubewright.local import cgroups
-from kubewright.local.container import Container
-from kubewright.local.process import run
-from kubewright.local.site import Site
+from kubewright.backends.local import cgroups
+from kubewright.backends.local.container import Container
+from kubewright.backends.local.process import run
+from kubewright.backends.local.site import Site
 from tests.support.stack import Stack
 
 NAME = "bench"

@@ -2,7 +2,8 @@
 
 from benchmarks import baseline
 from benchmarks.figures import Figures
-from kubewright import layout, spec
+from kubewright import spec
+from kubewright.base import layout
 from kubewright.render import dns, rbac
 from tests.support.stack import Stack
 

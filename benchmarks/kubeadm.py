@@ -13,10 +13,12 @@ import yaml
 
 from benchmarks import baseline, kubeadm_images
 from benchmarks.figures import Figures
-from kubewright import layout, spec
-from kubewright.artifacts import catalog, conda
-from kubewright.layout import SHARED
-from kubewright.local.site import shared_folder
+from kubewright import spec
+from kubewright.artifacts import conda
+from kubewright.backends.local.site import shared_folder
+from kubewright.base import layout
+from kubewright.base.layout import SHARED
+from kubewright.catalog import versions
 from tests.support.stack import Stack
 
 API_VERSION = "kubeadm.k8s.io/v1beta4"
@@ -110,8 +112,8 @@ for program in {" ".join(programs)}; do {layout.BIN}/ctr -n k8s.io images import
                 "controlPlaneEndpoint": f"{address}:{layout.API_PORT}",
                 "encryptionAlgorithm": "ECDSA-P256",
                 "imageRepository": kubeadm_images.REPOSITORY,
-                "etcd": {"local": {"imageTag": f"v{catalog.VERSIONS['etcd']}"}},
-                "dns": {"imageRepository": "localhost/kubewright", "imageTag": catalog.VERSIONS["coredns-image"]},
+                "etcd": {"local": {"imageTag": f"v{versions.VERSIONS['etcd']}"}},
+                "dns": {"imageRepository": "localhost/kubewright", "imageTag": versions.VERSIONS["coredns-image"]},
                 "networking": {"podSubnet": PODS},
             },
             {

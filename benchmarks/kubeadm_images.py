@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from kubewright.artifacts import catalog, image, store
+from kubewright.artifacts import image, store
+from kubewright.catalog import versions
 
 REPOSITORY = "localhost/kubeadm"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
@@ -12,10 +13,10 @@ LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64
 def write(folder: Path, version: str) -> None:
     """`<program>.tar` for each."""
     arch, sources = store.this_arch(), store.Sources()
-    nft = catalog.artifact("nft", version)
+    nft = versions.artifact("nft", version)
     with_nft = {blob.path: store.plain(nft, arch, sources, blob.path) for blob in store.fetch(nft, arch, sources)}
     for program in PROGRAMS:
-        artifact = catalog.artifact(program, version)
+        artifact = versions.artifact(program, version)
         binary = store.plain(artifact, arch, sources, program)
         # conda-forge's programs need no library, but do need the loader.
         files = {f"usr/local/bin/{program}": binary, LOADERS[arch]: with_nft["lib/ld.so"]}

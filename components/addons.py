@@ -6,14 +6,16 @@ from typing import Any
 
 import pulumi
 
-from kubewright import private_keys
-from kubewright.addons import builtin, deletions, own, parcels
-from kubewright.addons.release import Release
-from kubewright.artifacts import chart_folder, selection
+from kubewright.artifacts import chart_folder
 from kubewright.artifacts.sources import Sources
+from kubewright.base import parcels, private_keys
+from kubewright.catalog import selection
+from kubewright.catalog.release import Release
 from kubewright.components.gather import gather
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
+from kubewright.render.addons import builtin, own
+from kubewright.spec import deletions
 from kubewright.spec.model import Chart
 
 CLOUD_CONTROLLER = "cloud-controller"

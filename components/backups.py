@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import pulumi
 
-from kubewright import rotation
+from kubewright.base.errors import Failure
 from kubewright.components.layers import Ground
 from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
-from kubewright.errors import Failure
 from kubewright.live.last_backup import STEPS
 from kubewright.live.saved_state import State
-from kubewright.memory import Memory
+from kubewright.spec import rotation
+from kubewright.state.memory import Memory
 
 
 def off_cluster(

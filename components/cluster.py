@@ -7,10 +7,10 @@ from typing import Any
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import guards, layout, order, restore_guards, rotation, snapshot
 from kubewright import spec as cluster_file
-from kubewright.addons import own
-from kubewright.artifacts import catalog
+from kubewright.base import layout, snapshot
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
 from kubewright.components import backups, exposed, lifetime, old_state, overhead, removals, settings
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
@@ -32,11 +32,13 @@ from kubewright.components.staging import Staging, secret_variables
 from kubewright.components.step import write_launcher
 from kubewright.components.timing import Timing
 from kubewright.components.turns import Turns
-from kubewright.errors import Failure
-from kubewright.memory import Memory, cluster_id_of
+from kubewright.lifecycle import guards, order, restore_guards
 from kubewright.remote import ssh_config
 from kubewright.render import kubeconfig
+from kubewright.render.addons import own
+from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.state.memory import Memory, cluster_id_of
 
 
 class Cluster(pulumi.ComponentResource):
@@ -183,7 +185,7 @@ def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
     yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
     yield guards.role_changes(spec, memory.steps("leave"))
     yield restore_guards.refusals(spec, memory)
-    yield guards.etcd_skew(catalog.VERSIONS["etcd"], _etcd_versions(memory))
+    yield guards.etcd_skew(versions.VERSIONS["etcd"], _etcd_versions(memory))
     if snapshot.ordered_for(memory.cluster_id):  # A snapshot may need an earlier version or encryption key.
         if memory.steps("etcd"):  # A cluster that is built again has no data to discard.
             yield guards.protected_restore(spec)

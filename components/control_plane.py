@@ -2,10 +2,11 @@
 
 import pulumi
 
-from kubewright import layout, rotation
+from kubewright.base import layout
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
 from kubewright.render import metrics
+from kubewright.spec import rotation
 
 
 class ControlPlane(pulumi.ComponentResource):

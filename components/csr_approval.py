@@ -2,11 +2,11 @@
 
 import pulumi
 
+from kubewright.base.snapshot import owner_mark
 from kubewright.components.layers import Ground
 from kubewright.components.step import local_step
-from kubewright.order import APPROVAL
+from kubewright.lifecycle.order import APPROVAL
 from kubewright.render import membership, rbac
-from kubewright.snapshot import owner_mark
 
 
 class CsrApproval(pulumi.ComponentResource):

@@ -6,13 +6,13 @@ from typing import Any
 
 import pulumi
 
-from kubewright import snapshot
-from kubewright.artifacts import catalog
+from kubewright.base import snapshot
+from kubewright.catalog import versions
 from kubewright.components.layers import Ground
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.guards import lasting_settings
-from kubewright.memory import Memory
+from kubewright.lifecycle.guards import lasting_settings
+from kubewright.state.memory import Memory
 
 
 class Etcd(pulumi.ComponentResource):
@@ -34,7 +34,7 @@ class Etcd(pulumi.ComponentResource):
             for name, founder in founding["founders"].items()
             if not recorded or founder["mark"] == _mark(ctx.memory, name)
         }
-        # Frozen only when every founder is staged: until then, any of them can still be mended or replaced.
+        # Frozen only when every founder is staged: until then, any of them can still be fixed or replaced.
         awaited = [] if recorded else [*members, *(ctx.spec.controllers if order else ())]
         restored = "snapshot" in founding
         frozen = local_step(
@@ -48,7 +48,7 @@ class Etcd(pulumi.ComponentResource):
         )
         before_upgrade = local_step(
             ctx.name("upgrade-snapshot"),
-            {"owner": ctx.cluster_id, "version": ctx.spec.kubernetes.version, "etcd": catalog.VERSIONS["etcd"]},
+            {"owner": ctx.cluster_id, "version": ctx.spec.kubernetes.version, "etcd": versions.VERSIONS["etcd"]},
             pulumi.ResourceOptions(parent=self, depends_on=[frozen]),
             on_update="snapshot",
             secrets=ground.logins.lasting,
@@ -61,7 +61,7 @@ class Etcd(pulumi.ComponentResource):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(ground.leave(node, self, [frozen, *leaves]))
             own = {**membership, "leaving": _leaving(ctx, node.name, node.name in replaced)}
-            arguments: dict[str, object] = {"etcd": own, "version": catalog.VERSIONS["etcd"]}
+            arguments: dict[str, object] = {"etcd": own, "version": versions.VERSIONS["etcd"]}
             ground.activation(node, "etcd", arguments, self, leaves[-1], before_upgrade)
         self.register_outputs({})
 

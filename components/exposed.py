@@ -5,8 +5,8 @@ from typing import Any
 
 import pulumi
 
-from kubewright import private_keys
-from kubewright.memory import Memory
+from kubewright.base import private_keys
+from kubewright.state.memory import Memory
 
 
 def hide_old_keys(memory: Memory, prefix: str) -> pulumi.ResourceTransformation:

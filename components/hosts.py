@@ -8,9 +8,9 @@ from typing import Any
 import pulumi
 from pulumi_command import remote
 
-from kubewright import snapshot
-from kubewright.artifacts import selection
 from kubewright.artifacts.store import Sources
+from kubewright.base import snapshot
+from kubewright.catalog import selection
 from kubewright.components import removed_hosts
 from kubewright.components.gather import gather
 from kubewright.components.logins import Logins

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import pulumi
 
-from kubewright import layout, snapshot
+from kubewright.base import layout, snapshot
 from kubewright.components.hosts import Hosts
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.staging import Staging
 from kubewright.components.step import as_json, local_step
 from kubewright.components.turns import Turns
-from kubewright.order import Step
+from kubewright.lifecycle.order import Step
 from kubewright.spec.model import Node
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import pulumi
 
-from kubewright import guards
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.step import local_step
+from kubewright.lifecycle import guards
 from kubewright.spec import values
 from kubewright.spec.model import Spec
 

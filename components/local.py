@@ -7,11 +7,11 @@ from ipaddress import IPv4Network
 import pulumi
 import pulumi_tls as tls
 
+from kubewright.backends.local import site
+from kubewright.base.errors import Failure
 from kubewright.components import leftovers
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import local_step
-from kubewright.errors import Failure
-from kubewright.local import site
 from kubewright.render import user_data
 from kubewright.spec.model import Node
 

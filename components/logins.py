@@ -3,12 +3,12 @@
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import rotation
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.memory import Memory
 from kubewright.remote import identity
+from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.state.memory import Memory
 
 
 def first_login_key(prefix: str, spec: Spec, memory: Memory, opts: pulumi.ResourceOptions) -> tls.PrivateKey:

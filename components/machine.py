@@ -6,8 +6,8 @@ from typing import Any
 
 import pulumi
 
-from kubewright.memory import Memory
 from kubewright.spec.model import Spec
+from kubewright.state.memory import Memory
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import time
 
 import pulumi
 
-from kubewright.memory import Memory
+from kubewright.state.memory import Memory
 
 RETRIES = 20
 

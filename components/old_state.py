@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import pulumi
 
-from kubewright.cloud.servers import bastion_name
+from kubewright.base.diagnosis import Diagnosis, all_of
 from kubewright.components.machine import Context
-from kubewright.diagnosis import Diagnosis, all_of
+from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, inventory
 

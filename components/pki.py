@@ -10,10 +10,10 @@ from ipaddress import ip_address
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import rotation
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.render import rbac
+from kubewright.spec import rotation
 from kubewright.spec.model import Node, Turnover
 
 YEAR = 8760

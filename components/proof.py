@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import pulumi
 
-from kubewright import rotation
-from kubewright.artifacts import catalog
+from kubewright.catalog import versions
 from kubewright.components.layers import Ground
 from kubewright.components.step import as_json, local_step
 from kubewright.render import dns
 from kubewright.render.payloads import groups_of
+from kubewright.spec import rotation
 
 
 class Proof(pulumi.ComponentResource):
@@ -49,7 +49,7 @@ class Proof(pulumi.ComponentResource):
                 "etcd": [ground.address(node) for node in spec.etcd_members],
                 "nodes": [node.name for node in spec.nodes if node.role != "etcd"],
                 "controllers": [node.name for node in spec.controllers],
-                "image": catalog.image_name(catalog.artifact("probe-image", spec.kubernetes.version)),
+                "image": versions.image_name(versions.artifact("probe-image", spec.kubernetes.version)),
                 "domain": spec.kubernetes.cluster_domain,
                 "policy": "probed" if own_network else "required",
                 # One of them may be what enforces policies.

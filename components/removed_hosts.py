@@ -8,9 +8,9 @@ import pulumi
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.memory import Memory
 from kubewright.remote import removed
 from kubewright.remote.ssh_config import Target
+from kubewright.state.memory import Memory
 
 
 def record(

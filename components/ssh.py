@@ -4,8 +4,8 @@ import hashlib
 
 import pulumi
 
+from kubewright.base.errors import Failure
 from kubewright.components.machine import Context, Infrastructure, Machine
-from kubewright.errors import Failure
 from kubewright.remote import known_hosts
 from kubewright.spec.model import Host
 

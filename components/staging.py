@@ -7,17 +7,17 @@ from typing import Any
 
 import pulumi
 
+from kubewright.base.errors import Failure
 from kubewright.components.gather import gather
 from kubewright.components.hosts import Host, Hosts
 from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.pki import Pki
-from kubewright.errors import Failure
-from kubewright.memory import PLANNING
 from kubewright.render import payloads
 from kubewright.render.files import Payload, digests_of
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
+from kubewright.state.memory import PLANNING
 
 
 class Staging(pulumi.ComponentResource):

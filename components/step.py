@@ -10,10 +10,10 @@ from typing import Any
 import pulumi
 from pulumi_command import local, remote
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.components.gather import gather
-from kubewright.memory import ARGUMENTS
 from kubewright.remote.shell import as_root
+from kubewright.state.memory import ARGUMENTS
 
 # The same text on every operator's machine, or previews would differ between them. The program writes the
 # first of these interpreters; `pulumi destroy` runs no program, so a fresh checkout needs the others.

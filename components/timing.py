@@ -5,7 +5,7 @@ import time
 
 import pulumi
 
-from kubewright import phases
+from kubewright.base import phases
 
 
 class Timing:

@@ -1,4 +1,4 @@
-"""Turns `kubewright.order` into `depends_on`, also for steps that are made later than those that wait for them."""
+"""Turns the order into `depends_on`, also for steps that are made later than those that wait for them."""
 
 import asyncio
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pulumi
 
-from kubewright.order import Step
+from kubewright.lifecycle.order import Step
 
 
 class Turns:

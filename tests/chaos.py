@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections import Counter
 
-from kubewright.local.site import Site, port_of
+from kubewright.backends.local.site import Site, port_of
 from tests.support import checks, host
 from tests.support.stack import Stack, eventually
 from tests.support.traffic import Traffic

@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from toolchain import CHECKOUT
 
 MODULES = {"setup": "install", "up": "stack", "down": "stack"}

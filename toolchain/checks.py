@@ -5,9 +5,10 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubewright.artifacts import catalog, conda, golang
-from kubewright.artifacts.cache import notice
-from kubewright.errors import Failure
+from kubewright.artifacts import conda, golang
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice
+from kubewright.catalog import versions
 from kubewright.scaffold import programs
 from toolchain import CHECKOUT, VENV, install, offline
 
@@ -32,7 +33,7 @@ def lint() -> None:
         "gofmt": _formatted(go),
         # With each build's own flags, or Go would compile every dependency a second time.
         "go vet (agent)": _run(
-            go, "vet", "-trimpath", "./...", cwd=catalog.AGENT_SOURCE, env=offline.go_environment() | {"GOOS": "linux"}
+            go, "vet", "-trimpath", "./...", cwd=versions.AGENT_SOURCE, env=offline.go_environment() | {"GOOS": "linux"}
         ),
         "go vet (plugins)": _run(go, "vet", "./...", cwd=offline.PLUGINS, env=offline.go_environment()),
     }
@@ -42,7 +43,7 @@ def lint() -> None:
 
 
 def test_go() -> None:
-    if not _run(golang.go(), "test", "-trimpath", "./...", cwd=catalog.AGENT_SOURCE, env=offline.go_environment()):
+    if not _run(golang.go(), "test", "-trimpath", "./...", cwd=versions.AGENT_SOURCE, env=offline.go_environment()):
         raise Failure("The agent's tests failed.")
 
 

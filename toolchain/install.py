@@ -5,8 +5,8 @@ import shlex
 import time
 from pathlib import Path
 
-from kubewright import paths
-from kubewright.artifacts.cache import file_digest, notice, replacing
+from kubewright.base import paths
+from kubewright.base.files import file_digest, notice, replacing
 from toolchain import CHECKOUT, VENV, official, offline
 from toolchain.layout import Toolchain
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.artifacts.cache import locked, replacing
-from kubewright.paths import cache_dir
+from kubewright.base.files import locked, replacing
+from kubewright.base.paths import cache_dir
 from toolchain import pins
 
 

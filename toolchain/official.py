@@ -9,8 +9,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from kubewright.artifacts.cache import file_digest, notice
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest, notice
 from toolchain import pins
 from toolchain.layout import Toolchain, keyed, once
 

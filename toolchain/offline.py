@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 from kubewright.artifacts import conda, golang
-from kubewright.artifacts.cache import file_digest, link_or_copy, notice
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest, link_or_copy, notice
 from toolchain import pins
 from toolchain.layout import Toolchain, keyed, once
 

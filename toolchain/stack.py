@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kubewright import phases
-from kubewright.artifacts.cache import replacing
-from kubewright.errors import Failure
+from kubewright.base import phases
+from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 from kubewright.live import last_backup
 from kubewright.scaffold import programs, warm
 from kubewright.spec import Spec, load

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from kubewright.artifacts.cache import notice
-from kubewright.errors import Failure
-from kubewright.paths import home_dir
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice
+from kubewright.base.paths import home_dir
 
 PROJECT = "kubewright"
 

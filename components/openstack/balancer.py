@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import pulumi
 from pulumi_openstack import loadbalancer
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
-from kubewright.memory import Memory
 from kubewright.spec.model import ANYWHERE
+from kubewright.state.memory import Memory
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
 IDLE_MILLISECONDS = 3600_000

@@ -6,13 +6,13 @@ from typing import Any
 import pulumi
 from pulumi_openstack import identity
 
-from kubewright.addons import cloud_conf
-from kubewright.cloud import credential, integration
-from kubewright.cloud.made import cluster_name
+from kubewright.backends.openstack import credential, integration
+from kubewright.backends.openstack.made import cluster_name
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.components.step import local_step
+from kubewright.render.addons import cloud_conf
 
 
 def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> pulumi.Output[dict[str, str]] | None:

@@ -2,16 +2,17 @@
 
 import pulumi
 
-from kubewright.cloud import firewall, preflight
-from kubewright.cloud.plan import Past, has_floating_ip
-from kubewright.cloud.servers import Wish, bastion_name
+from kubewright.backends.openstack import preflight
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.openstack.balancer import Balancer
 from kubewright.components.openstack.integration import cloud_files
 from kubewright.components.openstack.network import Network, address_of
 from kubewright.components.openstack.project import Project
 from kubewright.components.openstack.servers import Servers
-from kubewright.memory import Memory
+from kubewright.lifecycle.openstack.plan import Past, has_floating_ip
+from kubewright.lifecycle.openstack.servers import Wish, bastion_name
+from kubewright.render import security_groups
+from kubewright.state.memory import Memory
 
 
 class OpenStackMachines(pulumi.ComponentResource):
@@ -67,7 +68,7 @@ class OpenStackMachines(pulumi.ComponentResource):
 
     def _machine(self, wish: Wish) -> Machine:
         project, network, ctx = self._project, self._network, self._project.ctx
-        groups = firewall.groups_of(ctx.spec, wish.role, wish.pool)
+        groups = security_groups.groups_of(ctx.spec, wish.role, wish.pool)
         port = network.port(
             wish.name,
             wish.name,

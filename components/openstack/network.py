@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pulumi
 from pulumi_openstack import networking
 
-from kubewright.cloud import firewall
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
+from kubewright.render import security_groups
 
 
 class Network:
@@ -17,7 +17,7 @@ class Network:
     def __init__(self, project: Project, first: pulumi.Resource) -> None:
         self._project = project
         ctx, site = project.ctx, project.plan.site
-        rules = firewall.rules(ctx.spec, site.cidr, project.plan.access)
+        rules = security_groups.rules(ctx.spec, site.cidr, project.plan.access)
         # With the project named, Neutron refuses a provider that has logged in to another.
         self.groups = {
             group: networking.SecGroup(
@@ -87,7 +87,7 @@ class Network:
             opts=project.options(frozen.ROUTER_INTERFACE, project.sweep("attached", blocked)),
         )
 
-    def _rule(self, rule: firewall.Rule) -> pulumi.Resource:
+    def _rule(self, rule: security_groups.Rule) -> pulumi.Resource:
         first, last = rule.bounds
         return networking.SecGroupRule(
             self._project.ctx.name(rule.name),

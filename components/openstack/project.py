@@ -7,14 +7,14 @@ from typing import Any
 import pulumi
 import pulumi_openstack as openstack
 
-from kubewright.cloud import owned
-from kubewright.cloud.connection import cloud_name
-from kubewright.cloud.marks import Marks
-from kubewright.cloud.plan import Plan
+from kubewright.backends.openstack import owned
+from kubewright.backends.openstack.connection import cloud_name
+from kubewright.backends.openstack.marks import Marks
+from kubewright.base.errors import Failure
 from kubewright.components import leftovers
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.errors import Failure
+from kubewright.lifecycle.openstack.plan import Plan
 
 After = pulumi.Input[Sequence[pulumi.Resource]]
 

@@ -8,9 +8,9 @@ import pulumi
 import pulumi_tls as tls
 from pulumi_openstack import compute
 
-from kubewright.cloud.servers import CLUSTER, OWNER, Build
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
+from kubewright.lifecycle.openstack.servers import CLUSTER, OWNER, Build
 from kubewright.render import user_data
 from kubewright.spec.model import ImageFormat
 

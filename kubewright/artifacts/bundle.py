@@ -11,11 +11,11 @@ from typing import IO
 from pydantic import BaseModel, Field, ValidationError
 
 from kubewright.artifacts import entry
-from kubewright.artifacts.cache import replacing
-from kubewright.artifacts.catalog import Artifact
 from kubewright.artifacts.entry import Blob
 from kubewright.artifacts.sources import Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
+from kubewright.catalog.versions import Artifact
 
 FORMAT = 1
 INDEX = "bundle.json"

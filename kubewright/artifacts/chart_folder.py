@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.spec.limits import MAX_CHART_BYTES
 
 #: Helm's own rule, and what differs between checkouts of one commit.
@@ -27,7 +27,7 @@ def pack(folder: Path, additions: Mapping[str, bytes] | None = None) -> bytes:
             )
         files = {str(path): (folder / path).read_bytes() for path in paths} | dict(additions or {})
     except OSError as error:
-        raise Failure(f"Cannot read {error.filename}: {error.strerror}. Mend it, or list it in .helmignore.") from None
+        raise Failure(f"Cannot read {error.filename}: {error.strerror}. Fix it, or list it in .helmignore.") from None
     except UnicodeDecodeError:
         raise Failure(f"{folder}/.helmignore is not UTF-8 text. Save it as that.") from None
     with tarfile.open(fileobj=archive, mode="w", format=tarfile.PAX_FORMAT) as tar:

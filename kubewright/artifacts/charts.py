@@ -8,12 +8,13 @@ import requests
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from kubewright.artifacts import chart_folder, golang, registry, selection
-from kubewright.artifacts.catalog import ChartArchive
+from kubewright.artifacts import chart_folder, golang, registry
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
-from kubewright.artifacts.reference import Reference
 from kubewright.artifacts.sources import Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import selection
+from kubewright.catalog.reference import Reference
+from kubewright.catalog.versions import ChartArchive
 from kubewright.spec.free_form import TEXT_LOADER
 from kubewright.spec.limits import MAX_CHART_BYTES
 

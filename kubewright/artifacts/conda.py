@@ -5,9 +5,9 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from kubewright.artifacts.cache import locked, notice
-from kubewright.errors import Failure
-from kubewright.paths import cache_dir
+from kubewright.base.errors import Failure
+from kubewright.base.files import locked, notice
+from kubewright.base.paths import cache_dir
 
 
 def environment(*specs: str, platform: str | None = None, dependencies: bool = True) -> Path:

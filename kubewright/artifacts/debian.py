@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kubewright.artifacts.cache import locked, notice, replacing
-from kubewright.errors import Failure
-from kubewright.paths import cache_dir
+from kubewright.base.errors import Failure
+from kubewright.base.files import locked, notice, replacing
+from kubewright.base.paths import cache_dir
 
 SUITE = "trixie"
 #: For mmdebstrap. A caching mirror may serve an index past its date; signatures are still checked.

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
-from kubewright.artifacts.cache import file_digest, locked, replacing
-from kubewright.errors import Failure
-from kubewright.paths import cache_dir
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest, locked, replacing
+from kubewright.base.paths import cache_dir
 
 TIMEOUT = (5, 60)  # Seconds to connect, and of silence afterwards.
 _MAX_SMALL = 4 << 20

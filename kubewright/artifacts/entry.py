@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kubewright.artifacts.cache import file_digest
+from kubewright.base.files import file_digest
 
 MANIFEST = "manifest.json"
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kubewright.artifacts import conda
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 OLDEST = (1, 26, 3)  # What containerd asks for.
 PINNED = "go-nocgo==1.26.3"

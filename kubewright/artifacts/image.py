@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kubewright.artifacts import catalog
-from kubewright.artifacts.catalog import Artifact
+from kubewright.catalog import versions
+from kubewright.catalog.versions import Artifact
 
 OCI = "application/vnd.oci.image"
 USER = "65535:65535"
@@ -18,7 +18,7 @@ USER = "65535:65535"
 def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
     """Turn a static binary into `image.tar` beside it, an image that holds and runs only that."""
     settings = {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"}
-    write_image(binary.with_name("image.tar"), catalog.image_name(artifact), {binary.name: binary}, settings, arch)
+    write_image(binary.with_name("image.tar"), versions.image_name(artifact), {binary.name: binary}, settings, arch)
     binary.unlink()
 
 

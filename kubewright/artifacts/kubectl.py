@@ -4,10 +4,10 @@ import platform
 from pathlib import Path
 
 from kubewright.artifacts import conda, upstream
-from kubewright.artifacts.cache import locked, notice, replacing
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
-from kubewright.paths import cache_dir, offline
+from kubewright.base.files import locked, notice, replacing
+from kubewright.base.paths import cache_dir, offline
 
 VERSION = "1.34.3"
 

@@ -9,7 +9,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
 from kubewright.artifacts import tree
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 _TRIPLETS = {"EM_X86_64": "x86_64-linux-gnu", "EM_AARCH64": "aarch64-linux-gnu"}
 

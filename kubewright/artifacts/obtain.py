@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from kubewright.artifacts import bundle, charts, entry, offline, own, registry, upstream
-from kubewright.artifacts.cache import notice, replacing
-from kubewright.artifacts.catalog import CHART_FILE, OWN, Artifact, ChartArchive
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice, replacing
+from kubewright.catalog.versions import CHART_FILE, OWN, Artifact, ChartArchive
 
 # Each try at such a host would wait for the connect timeout again.
 _silent_hosts: set[str] = set()

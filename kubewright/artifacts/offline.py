@@ -5,9 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kubewright.artifacts import catalog, conda, debian, golang, image, nft, tree
-from kubewright.artifacts.catalog import Artifact
-from kubewright.errors import Failure
+from kubewright.artifacts import conda, debian, golang, image, nft, tree
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
+from kubewright.catalog.versions import Artifact
 
 MODULES = Path(__file__).parent / "go"
 _CONTAINERD = "github.com/containerd/containerd/v2"
@@ -18,7 +19,7 @@ _GNU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def build(artifact: Artifact, arch: str, files: Path) -> None:
-    if artifact.name in catalog.KUBERNETES:
+    if artifact.name in versions.KUBERNETES:
         shutil.copyfile(_kubernetes(artifact, arch), files / artifact.name)
     elif artifact.name == "helm":
         package = f"kubernetes-helm=={artifact.version}"

@@ -16,9 +16,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from kubewright.artifacts import image
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
-from kubewright.artifacts.reference import Reference
 from kubewright.artifacts.sources import RegistryAccess, Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog.reference import Reference
 
 _DOCKER = "application/vnd.docker.distribution.manifest"
 _INDEX, _MANIFEST = f"{image.OCI}.index.v1+json", f"{image.OCI}.manifest.v1+json"

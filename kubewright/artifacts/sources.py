@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from kubewright.artifacts import selection
-from kubewright.artifacts.catalog import Artifact, extra_image
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import selection
+from kubewright.catalog.versions import Artifact, extra_image
 
 if TYPE_CHECKING:
     from kubewright.spec.model import Spec

@@ -9,13 +9,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubewright.artifacts import catalog, entry, selection
-from kubewright.artifacts.cache import locked, notice, replacing
-from kubewright.artifacts.catalog import Artifact, ChartArchive
+from kubewright.artifacts import entry
 from kubewright.artifacts.entry import Blob
 from kubewright.artifacts.sources import Sources
-from kubewright.errors import Failure
-from kubewright.paths import cache_dir, offline
+from kubewright.base.errors import Failure
+from kubewright.base.files import locked, notice, replacing
+from kubewright.base.paths import cache_dir, offline
+from kubewright.catalog import selection, versions
+from kubewright.catalog.versions import Artifact, ChartArchive
 
 if TYPE_CHECKING:
     from kubewright.spec.model import Spec
@@ -72,7 +73,7 @@ def damaged_in_cache(artifact: Artifact, arch: str, damage: entry.Damaged) -> Fa
 def needed(spec: Spec, sources: Sources | None = None) -> list[Artifact]:
     """Every artifact that some machine of the cluster gets, with the images of `sources`."""
     own = [artifact for node in spec.nodes for artifact in selection.on_machine(spec, node).artifacts]
-    images = map(catalog.extra_image, (sources or Sources.of(spec)).images)
+    images = map(versions.extra_image, (sources or Sources.of(spec)).images)
     return list(dict.fromkeys([*own, *selection.charts(spec), *images]))
 
 
@@ -95,8 +96,8 @@ def operator_kubectl(sources: Sources | None = None) -> Path:
 
 
 def _home(artifact: Artifact, arch: str) -> Path:
-    if arch not in (*catalog.ARCHITECTURES, catalog.ANY):
-        raise Failure(f"There are no node binaries for {arch}. Use {' or '.join(catalog.ARCHITECTURES)} machines.")
+    if arch not in (*versions.ARCHITECTURES, versions.ANY):
+        raise Failure(f"There are no node binaries for {arch}. Use {' or '.join(versions.ARCHITECTURES)} machines.")
     return cache_dir() / "artifacts" / artifact.arch_on(arch) / artifact.directory
 
 
@@ -111,7 +112,7 @@ def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
         return (f"bundle-{hashlib.sha256(identity.encode()).hexdigest()[:12]}",)
     if artifact.is_extra_image:
         return ("registry",)
-    if artifact.name in catalog.OWN:
+    if artifact.name in versions.OWN:
         return ("own",)
     if isinstance(artifact, ChartArchive):
         pin = selection.pin_of(artifact)

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from kubewright.artifacts import catalog, image, nft, tree
-from kubewright.artifacts.catalog import Artifact, ChartArchive
+from kubewright.artifacts import image, nft, tree
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
 from kubewright.artifacts.registry import Repository
 from kubewright.artifacts.sources import Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
+from kubewright.catalog.versions import Artifact, ChartArchive
 
 _GITHUB = "https://github.com/{}/releases/download/v{{version}}/{}".format
 _KUBERNETES = "https://dl.k8s.io/release/v{version}/kubernetes-{kind}-{system}.tar.gz"
@@ -55,7 +56,7 @@ def unpack(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None
         _release(artifact, arch, sources, files)
     else:
         server = kubernetes_archive(artifact.version, "server", f"linux-{arch}", sources)
-        name = artifact.name if artifact.name in catalog.KUBERNETES else "kube-proxy.tar"
+        name = artifact.name if artifact.name in versions.KUBERNETES else "kube-proxy.tar"
         extract(server, {f"kubernetes/server/bin/{name}": files / name})
         if artifact.name == "nft":
             nft.assemble(_saved_image(files / name), files)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from kubewright.artifacts import bundle, catalog, entry, selection, store
-from kubewright.artifacts.cache import file_digest
-from kubewright.errors import Failure
+from kubewright.artifacts import bundle, entry, store
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest
+from kubewright.catalog import selection, versions
 from kubewright.spec import load
 
 
@@ -20,7 +21,7 @@ from kubewright.spec import load
     "--arch",
     "architectures",
     multiple=True,
-    type=click.Choice(catalog.ARCHITECTURES),
+    type=click.Choice(versions.ARCHITECTURES),
     help="The nodes' architecture; repeat it for both. Default: this machine's.",
 )
 @click.option("--list", "list_only", is_flag=True, help="List the artifacts, but write no bundle.")

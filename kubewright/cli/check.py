@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kubewright import private_keys
+from kubewright.base import private_keys
 from kubewright.spec import load
 
 

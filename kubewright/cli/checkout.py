@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.plan.formats import as_markdown
 from kubewright.plan.report import Report
 from kubewright.scaffold import checkout

@@ -4,11 +4,11 @@ import json
 
 import click
 
+from kubewright.backends.local.container import Container
+from kubewright.backends.local.site import Site
+from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.errors import Failure
 from kubewright.live.stack import LiveCluster, StoredCluster
-from kubewright.local.container import Container
-from kubewright.local.site import Site
 
 
 @click.command("local")

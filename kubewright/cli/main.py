@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 # One module each, imported on use: `check` must not wait for the OpenStack SDK.
 COMMANDS = sorted(

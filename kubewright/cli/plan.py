@@ -5,8 +5,8 @@ from functools import partial
 
 import click
 
+from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.errors import Failure
 from kubewright.plan import charts, policies, preview
 from kubewright.plan.formats import FORMATS
 from kubewright.plan.report import EXIT_CODES, Report

@@ -7,8 +7,8 @@ import sys
 
 import click
 
+from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.errors import Failure
 from kubewright.live import expiry
 from kubewright.live.stack import pulumi_command
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from kubewright import snapshot
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.errors import Failure
 from kubewright.live import backups, rebuild
 from kubewright.live.saved_state import State
 
@@ -53,5 +53,5 @@ def command(
         stack, state = rebuild.bring_back(saved.keys_of(owner), stack, state), saved.keys_of(owner)
         click.echo(f"The stack {stack} has the cluster's id, CAs and keys back, from {state_file}.", err=True)
     if status := backups.restore(stack, state.memory(owner), file, content, ask=not yes):
-        click.echo("The restore did not finish. Mend the cause above, and run the same command again.", err=True)
+        click.echo("The restore did not finish. Fix the cause above, and run the same command again.", err=True)
     sys.exit(status)

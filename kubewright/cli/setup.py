@@ -7,9 +7,10 @@ from pathlib import Path
 
 import click
 
-from kubewright.artifacts import catalog, store
-from kubewright.errors import Failure
-from kubewright.paths import cache_dir
+from kubewright.artifacts import store
+from kubewright.base.errors import Failure
+from kubewright.base.paths import cache_dir
+from kubewright.catalog import versions
 from kubewright.scaffold import warm
 from kubewright.spec import from_mapping, load
 
@@ -21,7 +22,7 @@ DEFAULT_CLUSTER = {"ssh": {}, "pools": {"all": {"role": "control-plane", "hosts"
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
 @click.option(
     "--arch",
-    type=click.Choice(catalog.ARCHITECTURES),
+    type=click.Choice(versions.ARCHITECTURES),
     help="The nodes' architecture.  [default: amd64, or this machine's for `local`]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print where the programs and the cache are, as JSON.")

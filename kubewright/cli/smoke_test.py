@@ -2,8 +2,8 @@
 
 import click
 
+from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.errors import Failure
 from kubewright.live.stack import LiveCluster
 from kubewright.steps import proof
 

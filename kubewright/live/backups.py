@@ -8,14 +8,14 @@ import subprocess
 import time
 from pathlib import Path
 
-from kubewright import snapshot
-from kubewright.artifacts.cache import file_digest
-from kubewright.errors import Failure
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest
 from kubewright.live import saved_state
 from kubewright.live.saved_state import State
 from kubewright.live.stack import LiveCluster, pulumi_command
-from kubewright.memory import Memory
 from kubewright.remote import snapshots
+from kubewright.state.memory import Memory
 
 #: More revisions than any cluster makes in a second.
 REVISIONS_A_SECOND = 10_000

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live.stack import LiveCluster
 from kubewright.render import kubeconfig
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import inventory, nodes, removed

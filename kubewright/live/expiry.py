@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live.stack import pulumi_command
-from kubewright.memory import Memory
+from kubewright.state.memory import Memory
 
 
 def stacks() -> list[str]:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live import saved_state
 from kubewright.live.stack import chosen_cluster
-from kubewright.memory import Memory
 from kubewright.remote import removed
 from kubewright.remote.removed import Host
+from kubewright.state.memory import Memory
 
 #: The keys under `rotation` that end what a controller holds. Clients believe any server under the root.
 OF_A_CONTROLLER = ["root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "service_account_key", "encryption_key"]

@@ -11,15 +11,15 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.live import saved_state
 from kubewright.live.saved_state import State
 from kubewright.live.stack import LiveCluster
-from kubewright.memory import ARGUMENTS
 from kubewright.remote import snapshots
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
+from kubewright.state.memory import ARGUMENTS
 
 #: The steps, in the order in which `up` makes them. A half-built stack has only the first ones.
 STEPS = ("last-backup/keys", "last-backup/data", "last-backup")

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.live.stack import LiveCluster
 from kubewright.remote.api import Api, path_of, until
 from kubewright.render import network_policy, rbac
@@ -33,7 +33,7 @@ def problems(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
         cause, fix = network_policy.NOT_ENFORCED, f"{network_policy.FIX}; or delete them"
     elif api.get(COMPILED) and not until(COMPILE_SECONDS, lambda: _are_compiled(api)):
         cause = "their last change has not been compiled for the nodes"
-        fix = f"mend what the journal of {network_policy.COMPILER} on a controller names"
+        fix = f"fix what the journal of {network_policy.COMPILER} on a controller names"
     else:
         return
     seen = "it has NetworkPolicies that are not enforced"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live import saved_state
 from kubewright.live.saved_state import SUFFIX, State, pulumi
 

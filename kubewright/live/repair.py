@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.live.stack import LiveCluster
 from kubewright.steps.install import install
 from kubewright.steps.join import join

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from kubewright import private_keys
-from kubewright.artifacts.cache import replacing
-from kubewright.errors import Failure
+from kubewright.base import private_keys
+from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
+from kubewright.base.paths import home_dir
 from kubewright.live.stack import pulumi_command
-from kubewright.memory import Memory
-from kubewright.paths import home_dir
+from kubewright.state.memory import Memory
 
 SUFFIX = ".state.json"
 CLUSTER, PKI = "kubewright:index:Cluster", "kubewright:index:Pki"

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kubewright.errors import Failure
-from kubewright.memory import Memory
+from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
+from kubewright.state.memory import Memory
 
 T = TypeVar("T")
 #: How Pulumi marks a secret in an exported state.

@@ -5,7 +5,7 @@ from typing import Any
 
 from cryptography import x509
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import nodes
 

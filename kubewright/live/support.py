@@ -12,14 +12,14 @@ from typing import Any
 
 import yaml
 
-from kubewright import layout, private_keys
-from kubewright.addons import masking, own
-from kubewright.artifacts.cache import replacing
-from kubewright.diagnosis import redact
-from kubewright.errors import Failure
+from kubewright.base import layout, masking, private_keys
+from kubewright.base.diagnosis import redact
+from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 from kubewright.live import doctor
 from kubewright.live.stack import LiveCluster
 from kubewright.remote.shell import Shell
+from kubewright.render.addons import own
 from kubewright.spec.free_form import TEXT_LOADER
 
 #: A shorter one, such as `true` or a port, is all over any log.

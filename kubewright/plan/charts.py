@@ -1,12 +1,12 @@
 """The objects of a chart that goes, where the state has no list of them. Only the live release knows them."""
 
-from kubewright.addons import deletions
-from kubewright.addons.helm import Helm
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live.stack import LiveCluster
 from kubewright.plan.cluster import ADDON, split
 from kubewright.plan.preview import Preview
 from kubewright.plan.report import Loss, Report
+from kubewright.remote.helm import Helm
+from kubewright.spec import deletions
 
 
 def add_to(report: Report, preview: Preview, stack: str | None) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.plan import reasons, restarts
 from kubewright.plan.cluster import ClusterChanges
 from kubewright.plan.report import Effect, Nodes

@@ -1,6 +1,6 @@
 """The NetworkPolicies that an update starts to enforce. Only the live API knows them."""
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
 from kubewright.plan.cluster import split

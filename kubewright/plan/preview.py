@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live.stack import pulumi_command
-from kubewright.memory import ARGUMENTS, HEADING, PLANNING
+from kubewright.state.memory import ARGUMENTS, HEADING, PLANNING
 
 #: What a preview has in place of a value that only `up` will know, and of a secret.
 UNKNOWN, SECRET = "04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]"

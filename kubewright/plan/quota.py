@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from kubewright.cloud.quota import of_server
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack.quota import of_server
 from kubewright.plan.cluster import ClusterChanges
 
 #: By a flavor's id: its cores, and its RAM in MiB.
@@ -60,8 +60,8 @@ def _server(state: Mapping[str, Any], flavors: Flavors) -> Counter[str]:
 def from_the_cloud(cloud: str | None, region: str | None) -> Flavors:
     """A preview has a flavor's id alone."""
     # Imported on use: the OpenStack SDK takes seconds to load.
-    from kubewright.cloud import lookups
-    from kubewright.cloud.connection import asking, connect
+    from kubewright.backends.openstack import lookups
+    from kubewright.backends.openstack.connection import asking, connect
 
     with connect(cloud, region) as connection, asking("list flavors"):
         return {each.id: (each.cores, each.ram) for each in lookups.flavors(connection)}

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubewright import private_keys
-from kubewright.cloud.servers import PREFIX
+from kubewright.base import private_keys
+from kubewright.lifecycle.openstack.servers import PREFIX
 from kubewright.plan.cluster import ClusterChanges
 from kubewright.plan.report import Effect
 from kubewright.plan.restarts import Restarts, text_of

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from kubewright import layout, rotation
+from kubewright.base import layout
 from kubewright.plan.cluster import ClusterChanges
 from kubewright.plan.preview import Change
 from kubewright.render import containerd, units
 from kubewright.render.control_plane import API_SERVER, MANAGER
 from kubewright.render.files import digests_of
 from kubewright.render.node import KUBE_PROXY, KUBELET
+from kubewright.spec import rotation
 from kubewright.spec.model import Turnover
 
 #: Each group of files, and the step that activates it.

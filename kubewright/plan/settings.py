@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from kubewright import private_keys
+from kubewright.base import private_keys
 from kubewright.spec.model import PoolFile, Spec
 
 #: Keys whose files are public on the nodes. Any other file may be secret, or each operator's own.

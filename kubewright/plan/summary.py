@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubewright.addons import deletions
 from kubewright.plan import nodes, quota
 from kubewright.plan.cluster import ADDON, ClusterChanges, split
 from kubewright.plan.preview import Change, Preview
 from kubewright.plan.report import Addon, Certificates, ClusterPlan, Loss, Nodes, Report, Resources, Result
 from kubewright.plan.settings import differences
+from kubewright.spec import deletions
 from kubewright.spec.resolve import natural
 
 DONE = {"create": "created", "update": "changed", "replace": "replaced", "delete": "removed"}

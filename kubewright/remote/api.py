@@ -8,9 +8,9 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote.shell import Conversation, Shell
 from kubewright.remote.ssh_config import Target
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.api import Api, until
 from kubewright.remote.nodes import UNINITIALIZED, node_path
 
@@ -56,7 +56,7 @@ def _await_lifted(api: Api, names: Collection[str], seconds: float) -> None:
             "cloud-controller-silent",
             f"the cloud controller has not initialised {', '.join(waiting[:10])}",
             cause="it cannot reach the cloud's API from the controllers, or its credential is refused",
-            fix="mend what its log says, then run `pulumi up` again",
+            fix="fix what its log says, then run `pulumi up` again",
             evidence=api.kubectl("logs", "--namespace=kube-system", selector, "--tail=20")[1],
         )
 

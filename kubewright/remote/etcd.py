@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
 

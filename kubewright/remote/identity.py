@@ -5,7 +5,7 @@ import pwd
 import socket
 from pathlib import Path
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 
 def file_of(cluster_id: str) -> str:

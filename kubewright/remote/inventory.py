@@ -4,9 +4,9 @@ import base64
 import hashlib
 import re
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, path_of
 from kubewright.remote.shell import Shell

@@ -5,7 +5,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.spec.model import Host, Ssh
 
 #: In order of preference. For an RSA key the `command` provider offers only SHA-1, which sshd has switched off.

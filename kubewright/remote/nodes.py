@@ -8,8 +8,8 @@ import string
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.api import Api, until
 
 MANAGED = "kubewright.io/managed"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_address
 from typing import Any, TypedDict
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 CLOCK_TOLERANCE = 30

@@ -13,12 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis
-from kubewright.memory import Memory
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.preflight import Facts
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
+from kubewright.state.memory import Memory
 
 #: The resource whose output lists the hosts that are not cleaned.
 RECORD = "removed-hosts"
@@ -112,7 +112,7 @@ def complaint(target: Target, reason: str, evidence: str = "") -> Diagnosis:
         "host-not-cleaned",
         f"the host {target['host']} may still hold the cluster's keys and data",
         cause=reason,
-        fix="start it or mend the cause, and the next `pulumi up` or `pulumi destroy` cleans it; "
+        fix="start it or fix the cause, and the next `pulumi up` or `pulumi destroy` cleans it; "
         f"if it is lost or wiped, run `kubewright give-up {name}`",
         evidence=evidence,
     )

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import Any, TypedDict
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.remote.ssh_config import Target
 
 

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis, redact
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis, redact
+from kubewright.base.errors import Failure
 from kubewright.remote import ssh_config, ssh_errors
 from kubewright.remote.ssh_config import Target
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kubewright import layout, snapshot
-from kubewright.artifacts.cache import file_digest, replacing
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base import layout, snapshot
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest, replacing
 from kubewright.remote import members as any_member
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target

@@ -1,6 +1,6 @@
 """What OpenSSH's and sudo's complaints mean."""
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.ssh_config import Target
 
 
@@ -61,6 +61,6 @@ def explain_command(target: Target, command: str, status: int, said: str) -> Dia
         target["name"],
         "step-failed",
         f"{command} ended with status {status}",
-        fix="mend what it says, then run `pulumi up` again",
+        fix="fix what it says, then run `pulumi up` again",
         evidence=said,
     )

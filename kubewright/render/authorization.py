@@ -1,7 +1,7 @@
 """The API server's authorizers. The first is the approver, which denies kubelets that the inventory does not know."""
 
-from kubewright import layout
-from kubewright.layout import KUBERNETES, PKI
+from kubewright.base import layout
+from kubewright.base.layout import KUBERNETES, PKI
 from kubewright.render import kubeconfig
 from kubewright.render.files import File, private, structured
 

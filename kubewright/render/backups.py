@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render import trust, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from kubewright import layout
-from kubewright.artifacts import catalog, selection
+from kubewright.base import layout
+from kubewright.catalog import selection, versions
 from kubewright.render import trust, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
@@ -67,7 +67,7 @@ def keys(spec: Spec, variables: Mapping[str, str]) -> list[File]:
 
 
 def _config(view: View) -> str:
-    pause = catalog.image_name(catalog.artifact("pause-image", view.spec.kubernetes.version))
+    pause = versions.image_name(versions.artifact("pause-image", view.spec.kubernetes.version))
     return f"""version = 3
 imports = ["{FOLDER}/conf.d/*.toml"]
 

@@ -5,8 +5,8 @@ import hashlib
 import zlib
 from collections.abc import Mapping, Sequence
 
-from kubewright import layout
-from kubewright.layout import KUBERNETES, PKI
+from kubewright.base import layout
+from kubewright.base.layout import KUBERNETES, PKI
 from kubewright.render import authorization, kubeconfig, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View

@@ -1,9 +1,9 @@
 """CoreDNS."""
 
-from kubewright import rotation
-from kubewright.artifacts import catalog
+from kubewright.catalog import versions
 from kubewright.render import rbac
 from kubewright.render.rbac import Manifest
+from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 
 LABELS = {"k8s-app": "kube-dns"}
@@ -115,7 +115,7 @@ def _pod(spec: Spec) -> Manifest:
         "containers": [
             {
                 "name": "coredns",
-                "image": catalog.image_name(catalog.artifact("coredns-image", spec.kubernetes.version)),
+                "image": versions.image_name(versions.artifact("coredns-image", spec.kubernetes.version)),
                 "imagePullPolicy": "Never",
                 "args": ["-conf", "/etc/coredns/Corefile"],
                 "ports": [

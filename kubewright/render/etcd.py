@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render import metrics, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubewright.memory import HEADING
+from kubewright.state.memory import HEADING
 
 
 @dataclass(frozen=True)

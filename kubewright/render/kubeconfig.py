@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render.files import structured
 
 

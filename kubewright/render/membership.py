@@ -1,6 +1,6 @@
 """What a node may do while it is in the inventory. Its certificate outlives that, and cannot be revoked."""
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render import rbac
 from kubewright.render.rbac import Manifest
 

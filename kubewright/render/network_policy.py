@@ -1,6 +1,6 @@
 """NetworkPolicy: the units that enforce it, and what refuses it where nothing does."""
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render import proof, units
 from kubewright.render.files import File
 from kubewright.render.rbac import Manifest

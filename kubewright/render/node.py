@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kubewright import layout
-from kubewright.layout import KUBELET_CERTIFICATE, KUBERNETES
+from kubewright.base import layout
+from kubewright.base.layout import KUBELET_CERTIFICATE, KUBERNETES
 from kubewright.render import containerd, dns, kubeconfig, metrics, units
 from kubewright.render.control_plane import CIPHER_SUITES
 from kubewright.render.files import File, private, structured

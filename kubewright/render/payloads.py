@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kubewright.order import kinds_of
+from kubewright.lifecycle.order import kinds_of
 from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node
 from kubewright.render.files import File, Payload, payload
 from kubewright.render.view import View

@@ -1,6 +1,6 @@
 """The pods, the Service and the NetworkPolicy that prove a cluster."""
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render.dns import LOCKED_DOWN
 from kubewright.render.rbac import Manifest
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kubewright import layout
+from kubewright.base import layout
 
 Manifest = dict[str, Any]
 GROUP = "rbac.authorization.k8s.io"

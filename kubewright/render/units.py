@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render.files import File
 
 FOLDER = "/etc/systemd/system"

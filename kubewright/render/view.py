@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubewright import layout
-from kubewright.artifacts import catalog
+from kubewright.base import layout
+from kubewright.catalog import versions
 from kubewright.render.files import File
 from kubewright.spec.model import Node, Pool, Spec
 
@@ -34,7 +34,7 @@ class View:
         return [f"{address}:{layout.API_PORT}" for address in self.controllers.values()]
 
     def folder(self, artifact: str) -> str:
-        return f"{layout.STORE}/{catalog.artifact(artifact, self.spec.kubernetes.version).directory}"
+        return f"{layout.STORE}/{versions.artifact(artifact, self.spec.kubernetes.version).directory}"
 
     def program(self, artifact: str, name: str | None = None) -> str:
         """A path with the version in it, so that a new version is a changed unit, and the old one a way back."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.scaffold import questions
 from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.model import ImageFormat, Kubernetes

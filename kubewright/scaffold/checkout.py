@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.spec import Spec, load
 from kubewright.spec.model import PoolFile
 from kubewright.spec.problems import quoted

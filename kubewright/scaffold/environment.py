@@ -7,9 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from kubewright.artifacts.cache import notice
-from kubewright.errors import Failure
-from kubewright.paths import home_dir
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice
+from kubewright.base.paths import home_dir
 
 
 def defaults() -> dict[str, str]:

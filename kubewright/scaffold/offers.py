@@ -9,12 +9,13 @@ from typing import Any
 from openstack.config.loader import OpenStackConfig
 from openstack.connection import Connection
 
-from kubewright.artifacts.cache import notice
-from kubewright.cloud import images, lookups
-from kubewright.cloud.choice import Thing, exactly_one
-from kubewright.cloud.connection import asking, cloud_name, connect
-from kubewright.cloud.images import Flavor, Image
-from kubewright.errors import Failure
+from kubewright.backends.openstack import lookups
+from kubewright.backends.openstack.connection import asking, cloud_name, connect
+from kubewright.base.choice import Thing, exactly_one
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice
+from kubewright.lifecycle.openstack import images
+from kubewright.lifecycle.openstack.images import Flavor, Image
 from kubewright.scaffold import questions
 from kubewright.scaffold.answers import Answers
 from kubewright.spec.model import Octavia

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 
 from kubewright.artifacts import debian
-from kubewright.local.process import SYSTEM_PATH
+from kubewright.backends.local.process import SYSTEM_PATH
 
 # Debian's package for each program.
 SSH = {"ssh": "openssh-client"}

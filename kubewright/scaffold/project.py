@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.scaffold import source
 from kubewright.spec import from_mapping
 from kubewright.spec.schema import json_schema

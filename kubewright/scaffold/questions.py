@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 
 def at_a_terminal() -> bool:

@@ -5,11 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from kubewright import paths
 from kubewright.artifacts import store
-from kubewright.artifacts.cache import notice, replacing
-from kubewright.errors import Failure
-from kubewright.local import image
+from kubewright.backends.local import image
+from kubewright.base import paths
+from kubewright.base.errors import Failure
+from kubewright.base.files import notice, replacing
 from kubewright.scaffold import programs
 from kubewright.spec import Spec
 

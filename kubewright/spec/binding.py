@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
-from kubewright import private_keys
+from kubewright.base import private_keys
 from kubewright.spec import free_form, scalars, values
 from kubewright.spec.hints import Hint, hint_of, keys_of
 from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey

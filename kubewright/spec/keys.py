@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from kubewright import private_keys
+from kubewright.base import private_keys
 from kubewright.spec.problems import quoted
 
 _FIX = "paste one line of a .pub file: the type, the key, and a comment if you like"

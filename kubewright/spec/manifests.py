@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from kubewright import private_keys
-from kubewright.errors import Failure
+from kubewright.base import private_keys
+from kubewright.base.errors import Failure
 from kubewright.spec import free_form
 from kubewright.spec.problems import quoted
 

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kubewright import private_keys
-from kubewright.errors import Failure
+from kubewright.base import private_keys
+from kubewright.base.errors import Failure
 from kubewright.spec.limits import MAX_PROBLEMS
 
 #: The way to a value: the keys of mappings and the positions in lists.

@@ -4,7 +4,7 @@ import re
 import zlib
 from ipaddress import IPv4Network
 
-from kubewright import private_keys
+from kubewright.base import private_keys
 from kubewright.spec.model import Node, Pool, PoolFile, Spec, Taint
 
 POOL_LABEL = "kubewright.io/pool"

@@ -5,7 +5,7 @@ import re
 from ipaddress import IPv4Address
 from urllib.parse import urlsplit
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.spec import scalars
 from kubewright.spec.problems import quoted
 

@@ -5,8 +5,8 @@ import json
 import os
 import sys
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 
 
 def main() -> int:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kubewright.cloud import blockers, owned
-from kubewright.cloud.connection import asking, connect_to_project
-from kubewright.cloud.made import Made
+from kubewright.backends.openstack import blockers, owned
+from kubewright.backends.openstack.connection import asking, connect_to_project
+from kubewright.backends.openstack.made import Made
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:

@@ -6,9 +6,11 @@ import json
 import operator
 from typing import Any
 
-from kubewright.addons import cloud, helm, parcels
-from kubewright.artifacts import catalog, store
-from kubewright.remote import nodes
+from kubewright.artifacts import store
+from kubewright.base import parcels
+from kubewright.catalog import versions
+from kubewright.remote import helm, nodes
+from kubewright.render.addons import cloud
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
@@ -30,5 +32,5 @@ def archive(arguments: dict[str, Any]) -> bytes:
     if "file" in chart:
         return parcels.read(*place, chart["file"])
     sources = store.Sources.from_json(json.loads(parcels.read(*place)))
-    published = store.plain(catalog.chart(**chart), catalog.ANY, sources, catalog.CHART_FILE).read_bytes()
+    published = store.plain(versions.chart(**chart), versions.ANY, sources, versions.CHART_FILE).read_bytes()
     return cloud.amended(arguments["release"], chart["name"], published)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubewright.addons import helm
+from kubewright.remote import helm
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:

@@ -3,11 +3,11 @@
 import base64
 from typing import Any
 
-from kubewright.addons import cloud, cloud_conf, source_ranges
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
 from kubewright.remote import roster
 from kubewright.remote.api import Api, path_of, until
+from kubewright.render.addons import cloud, cloud_conf, source_ranges
 
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": cloud_conf.SECRET, "namespace": "kube-system"}}
 PODS = "/api/v1/namespaces/kube-system/pods"

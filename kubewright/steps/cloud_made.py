@@ -3,9 +3,10 @@
 import sys
 from typing import Any
 
-from kubewright.cloud import blockers, leftovers, lookups, owned
-from kubewright.cloud.connection import asking, connect_to_project
-from kubewright.cloud.made import Made
+from kubewright.backends.openstack import blockers, lookups, owned
+from kubewright.backends.openstack.connection import asking, connect_to_project
+from kubewright.backends.openstack.made import Made
+from kubewright.lifecycle.openstack import leftovers
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:

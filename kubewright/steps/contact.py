@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis, all_of
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.errors import Failure
 from kubewright.remote import preflight, roster
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
@@ -79,7 +79,7 @@ def _console(where: dict[str, Any]) -> str:
         if "file" in where:
             text = Path(where["file"]).read_text(errors="replace")
         else:
-            from kubewright.cloud.console import console_log  # The SDK takes a second to load.
+            from kubewright.backends.openstack.console import console_log  # The SDK takes a second to load.
 
             text = console_log(where.get("cloud"), where.get("region"), where["server"])
     except (OSError, Failure) as error:

@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from kubewright.cloud import credential, lookups, owned
-from kubewright.cloud.connection import asking, connect_to_project
+from kubewright.backends.openstack import credential, lookups, owned
+from kubewright.backends.openstack.connection import asking, connect_to_project
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> list[dict[str, str]]:

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kubewright import layout
-from kubewright.artifacts import catalog, store
-from kubewright.artifacts.cache import file_digest, link_or_copy, locked, replacing
-from kubewright.artifacts.catalog import Artifact, extra_image
+from kubewright.artifacts import store
 from kubewright.artifacts.entry import Damaged
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest, link_or_copy, locked, replacing
+from kubewright.catalog import versions
+from kubewright.catalog.versions import Artifact, extra_image
 from kubewright.remote.shell import Shell
 
 #: What makes each program say its version.
@@ -71,13 +72,13 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
         raise
 
 
-def obtainable(versions: Mapping[str, str]) -> list[Artifact]:
+def obtainable(recorded: Mapping[str, str]) -> list[Artifact]:
     """`repair` may name an earlier release's own programs. Building those would put today's code under their names.
 
     The node keeps the ones that it runs, and steps use today's agent.
     """
-    today = {name: catalog.artifact(name, "").version for name in catalog.OWN}
-    wanted = {**versions, "agent": today["agent"]}
+    today = {name: versions.artifact(name, "").version for name in versions.OWN}
+    wanted = {**recorded, "agent": today["agent"]}
     return [Artifact(name, version) for name, version in wanted.items() if today.get(name, version) == version]
 
 

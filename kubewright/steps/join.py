@@ -3,11 +3,11 @@
 import contextlib
 from typing import Any
 
-from kubewright.addons.rollout import Rollout
-from kubewright.local.slots import slot_to_start
+from kubewright.backends.local.slots import slot_to_start
 from kubewright.remote import api as kubernetes
 from kubewright.remote import cloud_taint, inventory, nodes, roster
 from kubewright.remote.api import Api, until
+from kubewright.remote.rollout import Rollout
 from kubewright.remote.shell import Shell
 
 NETWORK_SECONDS = 600

@@ -8,9 +8,9 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from kubewright import layout, slots, snapshot
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base import layout, locks, snapshot
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, inventory, members, nodes, roster, snapshots
 from kubewright.remote.shell import Shell
@@ -27,7 +27,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     unlisted = roster.NodeLimits(pool="", max_unavailable=1, drain_seconds=arguments["drain_seconds"])
     own = roster.limits(owner)["nodes"].get(name, unlisted)
     pool, at_once = (f"pool-{own['pool']}", own["max_unavailable"]) if arguments["role"] == "worker" else ("control", 1)
-    with slots.one_of(at_once, LOCKS / owner / pool):
+    with locks.one_of(at_once, LOCKS / owner / pool):
         _leave({**arguments, "drain_seconds": own["drain_seconds"]}, secrets)
 
 
@@ -107,6 +107,6 @@ def _require_successors(name: str, wanted: list[str], survivors: list[Target], s
             "successor-missing",
             f"it stays in etcd while {', '.join(missing)} of the cluster file does not vote",
             cause="that member failed to join, or `--target` or `--replace` has skipped its turn",
-            fix="run a plain `pulumi up`, and mend what keeps that member from joining; if that run is to replace "
+            fix="run a plain `pulumi up`, and fix what keeps that member from joining; if that run is to replace "
             "both, give the missing one a new key in its pool, such as `nodes: [1, 3, 4]`, so that it joins first",
         )

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from kubewright.local.site import Site, refuse_contacted
+from kubewright.backends.local.site import Site, refuse_contacted
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:

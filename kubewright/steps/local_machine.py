@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from kubewright.errors import Failure
-from kubewright.local import image
-from kubewright.local.site import Site
+from kubewright.backends.local import image
+from kubewright.backends.local.site import Site
+from kubewright.base.errors import Failure
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:

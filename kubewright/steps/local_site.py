@@ -3,7 +3,7 @@
 from ipaddress import IPv4Network
 from typing import Any
 
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
 
 
 def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:

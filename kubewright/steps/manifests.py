@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
@@ -39,7 +39,7 @@ def _await_rollout(api: Api, manifest: dict[str, Any]) -> None:
             and "deletionTimestamp" not in pod["metadata"]
         ]
 
-    for name in crashing():  # Their back-off would outlast whatever the user has mended since.
+    for name in crashing():  # Their back-off would outlast whatever the user has fixed since.
         api.delete(f"{pods}/{name}")
     until(180, lambda: rolled_out() or bool(crashing()))
     if not rolled_out():
@@ -48,7 +48,7 @@ def _await_rollout(api: Api, manifest: dict[str, Any]) -> None:
             metadata["name"],
             "pod-not-running",
             f"the Deployment {metadata['namespace']}/{metadata['name']} did not become available",
-            fix="mend what its pods say, then run `pulumi up` again",
+            fix="fix what its pods say, then run `pulumi up` again",
             evidence="\n".join(pod_story(api, metadata["namespace"], pod["metadata"]["name"]) for pod in listed),
         )
 

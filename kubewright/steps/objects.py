@@ -6,16 +6,16 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from kubewright import layout
-from kubewright.addons import masking, own, parcels
-from kubewright.addons.inventory import Entry
-from kubewright.addons.ledger import Ledger
-from kubewright.addons.own import Object
-from kubewright.addons.rollout import KINDS, Rollout
-from kubewright.diagnosis import Diagnosis
+from kubewright.base import layout, masking, parcels
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, until
+from kubewright.remote.applied import Ledger
+from kubewright.remote.objects import Entry
+from kubewright.remote.rollout import KINDS, Rollout
+from kubewright.render.addons import own
+from kubewright.render.addons.own import Object
 
 NAME = "manifests"
 FIELD_MANAGER = "kubewright-manifests"
@@ -93,7 +93,7 @@ def _await_served(api: Api, name: str) -> None:
 
 
 def _refused(seen: str, said: str) -> Diagnosis:
-    return Diagnosis(NAME, "addon-refused", seen, fix="mend the manifest, then run `pulumi up` again", evidence=said)
+    return Diagnosis(NAME, "addon-refused", seen, fix="fix the manifest, then run `pulumi up` again", evidence=said)
 
 
 def _without_string_data(body: Object) -> Object:

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from kubewright.addons import parcels
-from kubewright.addons.ledger import Ledger
+from kubewright.base import parcels
 from kubewright.remote import api as kubernetes
 from kubewright.remote import roster
+from kubewright.remote.applied import Ledger
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:

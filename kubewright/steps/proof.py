@@ -6,8 +6,8 @@ import time
 import urllib.request
 from typing import Any
 
-from kubewright import layout, snapshot
-from kubewright.diagnosis import Diagnosis
+from kubewright.base import layout, snapshot
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import Api, path_of, until
@@ -103,7 +103,7 @@ def prove(api: Api, arguments: dict[str, Any]) -> bool:
                 "pod-network" if cause else "pod-not-running",
                 f"a pod here could not fetch from a Service on {server}",
                 cause=cause,
-                fix="mend that, then run `pulumi up` again",
+                fix="fix that, then run `pulumi up` again",
                 evidence=story,
             )
         if status == proof.NOT_DENIED and arguments["policy"] != "probed":
@@ -112,7 +112,7 @@ def prove(api: Api, arguments: dict[str, Any]) -> bool:
                 "policy-not-enforced",
                 "a pod here answers a client that a NetworkPolicy denies",
                 cause="the enforcer on this node is failing, or bridged packets bypass the firewall",
-                fix="mend what `kubewright doctor` or the pod network's own log names, then run `pulumi up` again",
+                fix="fix what `kubewright doctor` or the pod network's own log names, then run `pulumi up` again",
             )
         return status == 0
     finally:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubewright import snapshot
+from kubewright.base import snapshot
 from kubewright.remote import api as kubernetes
 from kubewright.remote import inventory, roster
 from kubewright.render import rbac

@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes, roster
 from kubewright.remote.api import until

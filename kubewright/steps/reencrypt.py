@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import members, roster
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.remote import removed
 from kubewright.remote.removed import Host, Removal
 from kubewright.remote.shell import Shell

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.remote import removed
 from kubewright.steps.removed_hosts import last_output, retry
 

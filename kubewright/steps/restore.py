@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from kubewright import layout, snapshot
+from kubewright.base import layout, snapshot
 from kubewright.remote import roster
 from kubewright.remote.shell import Shell
 

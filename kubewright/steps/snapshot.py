@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubewright import snapshot
+from kubewright.base import snapshot
 from kubewright.remote import members, roster
 
 

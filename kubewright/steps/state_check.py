@@ -4,9 +4,9 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from kubewright import layout
-from kubewright.diagnosis import Diagnosis, all_of
-from kubewright.errors import Failure
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.errors import Failure
 from kubewright.live.saved_state import State
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, inventory, removed

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.live.saved_state import State
 from kubewright.remote import members, roster
 

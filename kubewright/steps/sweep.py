@@ -3,8 +3,9 @@
 import sys
 from typing import Any
 
-from kubewright.cloud import leftovers, owned
-from kubewright.cloud.connection import connect_to_project
+from kubewright.backends.openstack import owned
+from kubewright.backends.openstack.connection import connect_to_project
+from kubewright.lifecycle.openstack import leftovers
 
 
 def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:

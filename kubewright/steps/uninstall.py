@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.remote import removed
 from kubewright.remote.shell import Shell
 

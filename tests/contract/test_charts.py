@@ -7,9 +7,9 @@ import re
 import pytest
 import yaml
 
-from kubewright.addons import cloud
-from kubewright.addons.builtin import CHARTS
-from kubewright.artifacts import catalog
+from kubewright.catalog import versions
+from kubewright.render.addons import cloud
+from kubewright.render.addons.builtin import CHARTS
 from tests.support import charts
 from tests.unit.addons.samples import CLUSTER_ID, DIGEST, PODS, release_of, spec_of
 
@@ -81,7 +81,7 @@ def test_the_chart_is_the_pinned_one_and_knows_our_keys(name):
 @pytest.mark.parametrize("name", CHARTS)
 def test_the_listed_images_are_those_of_the_pods(name):
     spec = spec_with(name)
-    preloaded = {catalog.image_name(catalog.artifact(image, spec.kubernetes.version)) for image in catalog.IMAGES}
+    preloaded = {versions.image_name(versions.artifact(image, spec.kubernetes.version)) for image in versions.IMAGES}
     used = {each["image"] for found in of_kind(name, *WORKLOADS) for each in containers(found["spec"]["template"])}
     if name == "calico":  # Its operator starts the others, at the chart's version.
         version = yaml.safe_load(charts.show(release_of(name, spec), "values"))["calicoctl"]["tag"]

@@ -20,8 +20,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from kubewright.base.errors import Failure
 from kubewright.cli.checkout import command as checkout_command
-from kubewright.errors import Failure
 from kubewright.scaffold import programs
 from tests.contract.project import Project
 from tests.support.stack import CHECKOUT

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from tests.contract.project import Project
 from toolchain import stack
 

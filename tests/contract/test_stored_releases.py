@@ -11,8 +11,9 @@ import zipfile
 import pytest
 import yaml
 
-from kubewright.artifacts import catalog, golang, store
+from kubewright.artifacts import golang, store
 from kubewright.artifacts.sources import Sources
+from kubewright.catalog import versions
 from kubewright.scaffold import programs
 from tests.support import host, recorded_cloud, release, takeover
 from tests.support.stack import CHECKOUT, Stack
@@ -90,10 +91,10 @@ def test_the_bundle_gives_every_file_that_it_lists(commit, tmp_path, monkeypatch
     content = release.stored("bundle.zip", commit)
     (tmp_path / "stored.bundle").write_bytes(content)
     members = json.loads(zipfile.ZipFile(io.BytesIO(content)).read("bundle.json"))["artifacts"]
-    programs_and_images = [each for each in members if each["arch"] != catalog.ANY]
+    programs_and_images = [each for each in members if each["arch"] != versions.ANY]
     assert {"agent", "etcd", "kubelet", "coredns-image"} <= {each["name"] for each in programs_and_images}
     for each in programs_and_images:
-        artifact, arch = catalog.Artifact(each["name"], each["version"]), each["arch"]
+        artifact, arch = versions.Artifact(each["name"], each["version"]), each["arch"]
         found = contents(store.fetch(artifact, arch, Sources(bundle=tmp_path / "stored.bundle")))
         assert found == {name: f"{name} of {artifact.directory} for {arch}".encode() for name in artifact.files}
 
@@ -105,7 +106,8 @@ def test_the_bundle_serves_todays_release_with_an_agent_built_beside_it(commit, 
     (tmp_path / "stored.bundle").write_bytes(content)
     sources = Sources(bundle=tmp_path / "stored.bundle")
     found = {
-        each.name: contents(store.fetch(each, "amd64", sources)) for each in catalog.for_node("1.34.3", "worker", False)
+        each.name: contents(store.fetch(each, "amd64", sources))
+        for each in versions.for_node("1.34.3", "worker", False)
     }
     assert found["agent"]["kubewright-agent"].startswith(b"\x7fELF")
     assert found["kubelet"] == {"kubelet": b"kubelet of kubelet-1.34.3 for amd64"}

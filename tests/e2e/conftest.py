@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
 from tests.lab import control, facts
 from tests.support import host
 from tests.support.stack import Stack

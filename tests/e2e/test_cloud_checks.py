@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from kubewright.cloud.servers import CLUSTER, OWNER
+from kubewright.lifecycle.openstack.servers import CLUSTER, OWNER
 from tests.lab import facts
 
 

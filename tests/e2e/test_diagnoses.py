@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from kubewright.local.site import HOST, Site
+from kubewright.backends.local.site import HOST, Site
 from tests.lab import images
 from tests.support import checks, servers
 from tests.support.stack import SECRET, eventually

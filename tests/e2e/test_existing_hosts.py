@@ -15,9 +15,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright import layout
-from kubewright.artifacts import catalog, debian, store
-from kubewright.local.site import HOST
+from kubewright.artifacts import debian, store
+from kubewright.backends.local.site import HOST
+from kubewright.base import layout
+from kubewright.catalog import versions
 from tests.support import checks, neighbour, servers
 from tests.support.kubelets import Kubelet
 from tests.support.stack import eventually
@@ -104,7 +105,7 @@ def company(yard, tmp_path_factory):
         running.callback(agent.terminate)
         eventually(socket.exists)
         subprocess.run(["ssh-add", "-q", yard.key_file], env={"SSH_AUTH_SOCK": str(socket)}, check=True)
-        probe = store.plain(catalog.artifact("probe-image", ""), store.this_arch(), store.Sources(), "image.tar")
+        probe = store.plain(versions.artifact("probe-image", ""), store.this_arch(), store.Sources(), "image.tar")
         archive = untar(probe.read_bytes())
         manifest = archive[f"blobs/sha256/{json.loads(archive['index.json'])['manifests'][0]['digest'][7:]}"]
         blobs = [content for name, content in archive.items() if name.startswith("blobs/")]
@@ -331,7 +332,7 @@ def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack
 
 @pytest.mark.soak
 def test_a_damaged_artifact_is_refused_by_name_and_what_runs_stays(stack, yard):
-    [kubelet] = store.fetch(catalog.artifact("kubelet", "1.34.3"), store.this_arch(), store.Sources())
+    [kubelet] = store.fetch(versions.artifact("kubelet", "1.34.3"), store.this_arch(), store.Sources())
     damaged = shutil.copy(stack.folder / "firm.bundle", stack.folder / "damaged.bundle")
     with zipfile.ZipFile(damaged) as bundle:
         [entry] = [each for each in bundle.infolist() if kubelet.sha256 in each.filename]

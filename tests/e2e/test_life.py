@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from kubewright.local.site import HOST, Site
+from kubewright.backends.local.site import HOST, Site
 from tests.support import aging, checks, servers
 from tests.support.plans import up_as_planned
 from tests.support.rotation import ROTATED, OldCredentials, who

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
 from tests.support import checks, host
 from tests.support.stack import Stack, changed, eventually
 

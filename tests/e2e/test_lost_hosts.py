@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kubewright import layout
+from kubewright.base import layout
 from tests.support import checks, release
 from tests.support.kubelets import Kubelet
 from tests.support.stack import eventually

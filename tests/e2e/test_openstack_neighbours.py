@@ -12,10 +12,10 @@ from keystoneauth1 import session
 from keystoneauth1.identity import v3
 from openstack.connection import Connection
 
-from kubewright.addons import cloud, source_ranges
-from kubewright.cloud.credential import CALLS, CINDER, TRIALS, services_without_rules
-from kubewright.diagnosis import Diagnosis
+from kubewright.backends.openstack.credential import CALLS, CINDER, TRIALS, services_without_rules
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import cloud_taint, nodes
+from kubewright.render.addons import cloud, source_ranges
 from kubewright.steps import cloud_config
 from tests.support import checks, project
 from tests.support.project import cluster, holdings

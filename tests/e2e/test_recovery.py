@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.local.site import HOST, Site
+from kubewright.backends.local.site import HOST, Site
 from kubewright.remote import nodes
 from tests.support import checks, leaks, release, servers
 from tests.support.stack import SECRET, Stack, changed, eventually

@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
-from kubewright.artifacts import catalog
-from kubewright.layout import PKI, STATE
+from kubewright.base.layout import PKI, STATE
+from kubewright.catalog import versions
 from kubewright.render import host
 from tests.support.stack import CHECKOUT
 
@@ -82,8 +82,8 @@ def test_a_secret_file_that_never_took_effect_does_not_stay(stack):
 
 def test_a_new_etcd_comes_after_a_snapshot_and_one_that_it_cannot_go_to_is_refused(stack, tmp_path):
     """The state is made to say that the last snapshot was for an earlier patch release, as only one is built."""
-    version, [controller] = catalog.VERSIONS["etcd"], stack.nodes("control-plane")
-    with release_with(stack, tmp_path, "kubewright/artifacts/catalog.py", f'"{version}"', '"3.5.21"'):
+    version, [controller] = versions.VERSIONS["etcd"], stack.nodes("control-plane")
+    with release_with(stack, tmp_path, "kubewright/catalog/versions.py", f'"{version}"', '"3.5.21"'):
         assert f"etcd: the cluster runs {version}, and cannot go to this kubewright's 3.5.21" in stack.refused()
     state = json.loads(stack.state())
     [step] = [each for each in state["deployment"]["resources"] if each["urn"].endswith("/upgrade-snapshot")]

@@ -5,8 +5,8 @@ import subprocess
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from kubewright.local.container import NAMESPACES, ensure_namespace, remove_namespace
-from kubewright.local.process import Process
+from kubewright.backends.local.container import NAMESPACES, ensure_namespace, remove_namespace
+from kubewright.backends.local.process import Process
 from kubewright.scaffold import programs
 from tests.support import host
 from tests.support.yard import Yard

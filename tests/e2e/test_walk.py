@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
 from tests.support import package, pages
 
 

@@ -11,7 +11,7 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.components import Cluster
-from kubewright.memory import ARGUMENTS
+from kubewright.state.memory import ARGUMENTS
 
 #: Past this, resources wait for each other.
 DEADLOCK_SECONDS = 60

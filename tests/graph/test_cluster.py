@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from pulumi.runtime.sync_await import _sync_await
 
-from kubewright import snapshot
-from kubewright.artifacts import catalog
+from kubewright.base import snapshot
+from kubewright.catalog import versions
 from kubewright.remote import identity
 from tests.graph.mocks import in_clear, up, value
 
@@ -270,12 +270,12 @@ def test_a_restore_to_an_earlier_encryption_key_keeps_the_later_one(monkeypatch)
 
 
 def test_a_new_etcd_comes_after_a_snapshot_and_an_unsupported_step_is_refused(stack, monkeypatch):
-    monkeypatch.setitem(catalog.VERSIONS, "etcd", "3.6.99")
+    monkeypatch.setitem(versions.VERSIONS, "etcd", "3.6.99")
     run = up(cluster_file(stack.back_end), after=stack.first)
     assert run["upgrade-snapshot"] != stack.first["upgrade-snapshot"]
     assert all("upgrade-snapshot" in run.before(f"{node}/etcd") for node in CONTROLLERS)
     for version in ("3.5.21", "3.8.0"):
-        monkeypatch.setitem(catalog.VERSIONS, "etcd", version)
+        monkeypatch.setitem(versions.VERSIONS, "etcd", version)
         with pytest.raises(pulumi.RunError, match=f"cannot go to this kubewright's {version}"):
             up(cluster_file(stack.back_end), after=stack.first)
 

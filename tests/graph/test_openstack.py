@@ -14,13 +14,14 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright import spec as cluster_file
-from kubewright.cloud import marks, plan, preflight
-from kubewright.cloud.images import Flavor, Image
-from kubewright.cloud.networks import Network, Site, Subnet
-from kubewright.cloud.owned import Thing
+from kubewright.backends.openstack import marks, preflight
+from kubewright.backends.openstack.owned import Thing
 from kubewright.components.machine import Context
 from kubewright.components.openstack import OpenStackMachines
-from kubewright.memory import Memory
+from kubewright.lifecycle.openstack import plan
+from kubewright.lifecycle.openstack.images import Flavor, Image
+from kubewright.lifecycle.openstack.networks import Network, Site, Subnet
+from kubewright.state.memory import Memory
 
 # The SDK warns of its deprecated resources on import.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -8,9 +8,10 @@ import pulumi
 from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
-from kubewright.cloud import marks, plan, preflight
-from kubewright.cloud.images import Flavor, Image
-from kubewright.cloud.networks import Network, Site
+from kubewright.backends.openstack import marks, preflight
+from kubewright.lifecycle.openstack import plan
+from kubewright.lifecycle.openstack.images import Flavor, Image
+from kubewright.lifecycle.openstack.networks import Network, Site
 from tests.graph.mocks import Monitor, Providers, Run, in_clear
 from tests.support.stack import CHECKOUT
 

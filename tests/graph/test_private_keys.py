@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.memory import ARGUMENTS
+from kubewright.state.memory import ARGUMENTS
 from tests.graph.mocks import in_clear, up
 from tests.support import keys
 

@@ -5,7 +5,7 @@ import json
 import pulumi
 import pytest
 
-from kubewright import snapshot
+from kubewright.base import snapshot
 from kubewright.live.last_backup import STEPS
 from tests.graph.mocks import up
 from tests.graph.test_cluster import cluster_file, operators_machine  # noqa: F401

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from tests.lab import control, facts
 
 

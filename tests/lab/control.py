@@ -10,11 +10,11 @@ from pathlib import Path
 
 import kubewright
 from kubewright.artifacts import debian
-from kubewright.artifacts.cache import locked
-from kubewright.errors import Failure
-from kubewright.local.container import remove_tree
-from kubewright.local.process import SYSTEM_PATH, run
-from kubewright.paths import cache_dir
+from kubewright.backends.local.container import remove_tree
+from kubewright.backends.local.process import SYSTEM_PATH, run
+from kubewright.base.errors import Failure
+from kubewright.base.files import locked
+from kubewright.base.paths import cache_dir
 from tests.lab import access, images
 from tests.lab.sandbox import Sandbox
 from tests.lab.waiting import failure, wait_for

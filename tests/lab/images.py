@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kubewright.local import image
+from kubewright.backends.local import image
 
 FLATCAR_FILES = Path(__file__).parent / "flatcar"
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.errors import Failure
-from kubewright.local import cgroups
-from kubewright.local.container import NAMESPACES, ensure_namespace, remove_namespace, remove_tree
-from kubewright.local.process import Process, run, spawn
+from kubewright.backends.local import cgroups
+from kubewright.backends.local.container import NAMESPACES, ensure_namespace, remove_namespace, remove_tree
+from kubewright.backends.local.process import Process, run, spawn
+from kubewright.base.errors import Failure
 from tests.lab.facts import ADDRESS
 from tests.lab.waiting import wait_for
 

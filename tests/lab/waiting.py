@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 
 
 def failure(what: str, log: Path) -> Failure:

@@ -7,9 +7,10 @@ import shlex
 import pytest
 import requests
 
-from kubewright import paths, spec
-from kubewright.cloud.connection import connect
-from kubewright.errors import Failure
+from kubewright import spec
+from kubewright.backends.openstack.connection import connect
+from kubewright.base import paths
+from kubewright.base.errors import Failure
 from kubewright.scaffold import answers, warm
 from tests.support import checks
 from tests.support.holdings import holdings

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.addons import cloud
 from kubewright.artifacts import conda, golang
+from kubewright.render.addons import cloud
 from tests.support.stack import eventually
 
 HELM = "kubernetes-helm==3.19.0"

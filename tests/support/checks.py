@@ -3,12 +3,12 @@
 import base64
 import json
 
-from kubewright.artifacts import catalog
+from kubewright.catalog import versions
 from kubewright.remote.nodes import is_ready
 from tests.support import leaks
 from tests.support.stack import SECRET, eventually
 
-PROBE = catalog.image_name(catalog.artifact("probe-image", ""))
+PROBE = versions.image_name(versions.artifact("probe-image", ""))
 
 
 def pod_spec(*arguments, node=None, image=PROBE):

@@ -1,6 +1,6 @@
 """What a project holds, by id, on any cloud: it may lack Octavia or Cinder, and need not be empty."""
 
-from kubewright.cloud import lookups
+from kubewright.backends.openstack import lookups
 
 
 def holdings(cloud):

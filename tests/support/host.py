@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubewright import spec
 from kubewright.artifacts import store
-from kubewright.local import cgroups, image
+from kubewright.backends.local import cgroups, image
 from kubewright.scaffold import programs
 
 CLONE_NEWNET = 0x40000000

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from kubewright.layout import PKI, STATE
+from kubewright.base.layout import PKI, STATE
 from kubewright.plan.report import EXIT_CODES
 from kubewright.render import control_plane, etcd
 from kubewright.render.backups import SERVICE as ONE_SHOT

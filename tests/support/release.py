@@ -7,8 +7,8 @@ import lzma
 import re
 import subprocess
 
-from kubewright.artifacts.cache import locked, replacing
-from kubewright.paths import cache_dir
+from kubewright.base.files import locked, replacing
+from kubewright.base.paths import cache_dir
 from tests.support.stack import CHECKOUT
 
 #: By commit: the SHA-256 of `git archive COMMIT kubewright components`.

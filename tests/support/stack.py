@@ -15,8 +15,8 @@ from unittest import mock
 
 import yaml
 
+from kubewright.backends.local.site import Site
 from kubewright.live.stack import LiveCluster
-from kubewright.local.site import Site
 from tests.support import leaks
 
 CHECKOUT = Path(__file__).resolve().parents[2]

@@ -3,9 +3,9 @@
 import subprocess
 from ipaddress import IPv4Network
 
-from kubewright import layout
-from kubewright.local import image
-from kubewright.local.site import FIRST_NODE, Site
+from kubewright.backends.local import image
+from kubewright.backends.local.site import FIRST_NODE, Site
+from kubewright.base import layout
 from kubewright.remote.shell import Shell
 from kubewright.render import user_data
 

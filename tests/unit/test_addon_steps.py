@@ -5,10 +5,11 @@ import json
 
 import pytest
 
-from kubewright.addons import masking, revision, rollout
-from kubewright.addons.ledger import Entry, Ledger
-from kubewright.diagnosis import Diagnosis
+from kubewright.base import masking
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.remote import revision, rollout
 from kubewright.remote.api import path_of
+from kubewright.remote.applied import Entry, Ledger
 
 
 class Api:
@@ -173,9 +174,9 @@ def test_only_lasting_trouble_of_the_current_revision_ends_the_wait(monkeypatch)
     monkeypatch.setattr(rollout, "GRACE_SECONDS", 0)
     with pytest.raises(Diagnosis, match=r"n cannot pull the image new \[addon-image\]"):
         failing.check([web])
-    mending, web = deployment_with(old="ErrImagePull", new="ContainerCreating")
+    fixing, web = deployment_with(old="ErrImagePull", new="ContainerCreating")
     with pytest.raises(Diagnosis, match=r"the Deployment a/web did not get ready in time"):
-        mending.wait(0)
+        fixing.wait(0)
     crashing, web = deployment_with(new="CrashLoopBackOff")
     with pytest.raises(Diagnosis, match=r"(?s)\[addon-crashes\].*the last line"):
         crashing.check([web])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubewright.diagnosis import Diagnosis, all_of, redact
+from kubewright.base.diagnosis import Diagnosis, all_of, redact
 
 TOKEN = "abc123.0123456789abcdef"
 SECRETS = [
@@ -17,7 +17,7 @@ SECRETS = [
 
 
 def failed(evidence, code="step-failed", seen="it broke"):
-    return Diagnosis("c-work-1", code, seen, fix="mend it", cause="a reason", evidence=evidence)
+    return Diagnosis("c-work-1", code, seen, fix="fix it", cause="a reason", evidence=evidence)
 
 
 @pytest.mark.parametrize(("text", "secret"), SECRETS)
@@ -42,7 +42,7 @@ def test_what_a_reader_needs_stays():
 @given(st.text("a \n\r\x0c\x1b[1m\x85\u2028", max_size=30), st.integers(1, 500))
 def test_any_evidence_fits_twenty_plain_lines(piece, times):
     lines = str(failed(piece * times)).splitlines()
-    assert lines[:3] == ["c-work-1: it broke [step-failed]", "  Likely cause: a reason", "  What to do: mend it"]
+    assert lines[:3] == ["c-work-1: it broke [step-failed]", "  Likely cause: a reason", "  What to do: fix it"]
     assert len(lines) <= 14  # Pulumi's frame takes the rest.
     assert all(line.startswith("  | ") and len(line) < 250 and line.isprintable() for line in lines[3:])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright import guards
+from kubewright.lifecycle import guards
 from kubewright.spec import from_mapping
 
 THREE = ["c-control-1", "c-control-2", "c-control-3"]

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from kubewright.addons import cloud_conf
 from kubewright.live import support
 from kubewright.live.stack import SECRET as MARK
 from kubewright.render import kubeconfig, payloads
+from kubewright.render.addons import cloud_conf
 from kubewright.spec.model import Octavia
 from tests.support import keys, leaks
 from tests.unit.render.samples import KEYS

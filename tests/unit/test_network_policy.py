@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live import policies as live
 from kubewright.plan import policies
 from kubewright.plan.preview import Preview

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubewright import order
+from kubewright.lifecycle import order
 from kubewright.spec import from_mapping
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=80)

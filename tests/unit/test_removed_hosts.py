@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.errors import Failure
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.live import give_up, saved_state
-from kubewright.memory import Memory
 from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
+from kubewright.state.memory import Memory
 from kubewright.steps import admit, removed_hosts, removed_hosts_delete, uninstall
 
 TARGET = {"name": "c-work-1", "host": "old", "port": 22, "user": "ops", "host_key": "key", "bastion": None}

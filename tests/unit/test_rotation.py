@@ -5,8 +5,7 @@ from itertools import pairwise, product
 import pytest
 import yaml
 
-from kubewright import rotation
-from kubewright.spec import from_mapping
+from kubewright.spec import from_mapping, rotation
 from kubewright.spec.model import Rotation
 
 PATH = [{"generation": 1, "step": "drop"}, *({"generation": n, "step": s} for n, s in product((2, 3), rotation.STEPS))]

@@ -10,9 +10,9 @@ from unittest import mock
 import pytest
 from click.testing import CliRunner
 
-from kubewright import snapshot
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
 from kubewright.cli.restore import command as restore
-from kubewright.errors import Failure
 from kubewright.live import last_backup, rebuild, saved_state
 from kubewright.live.saved_state import CLUSTER, PKI, State
 from kubewright.remote import snapshots

@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
-from kubewright import snapshot
-from kubewright.errors import Failure
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
 
 OWNER = "0123456789abcdef"
 DATA = b"\0k8s:enc:secretbox:v1:key1:\xff" + snapshot.owner_mark(OWNER).encode() + b"\0k8s:enc:secretbox:v1:key12:"

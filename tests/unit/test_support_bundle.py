@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.live import doctor, support
 from kubewright.render import payloads
 from kubewright.spec import from_mapping

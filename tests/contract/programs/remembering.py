@@ -7,7 +7,7 @@ import pulumi
 from pulumi_command import local
 
 from kubewright.components.memory import recall
-from kubewright.memory import ARGUMENTS
+from kubewright.state.memory import ARGUMENTS
 
 memory = recall("cluster/")
 pulumi.export("recalled", memory.arguments("step"))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pulumi
 
+from kubewright.base.errors import Failure
 from kubewright.components.step import local_step, write_launcher
-from kubewright.errors import Failure
 from kubewright.plan.settings import recorded
 from kubewright.spec import load, values
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
 from tests.support.stack import Stack
 
 

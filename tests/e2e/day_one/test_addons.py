@@ -7,14 +7,14 @@ import gzip
 import pytest
 import yaml
 
-from kubewright.addons import revision
-from kubewright.addons.deletions import DEFINITION
-from kubewright.addons.helm import Helm
-from kubewright.addons.inventory import Entry
-from kubewright.addons.ledger import Ledger
 from kubewright.artifacts import chart_folder
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.remote import revision
+from kubewright.remote.applied import Ledger
+from kubewright.remote.helm import Helm
 from kubewright.remote.nodes import is_ready
+from kubewright.remote.objects import Entry
+from kubewright.spec.deletions import DEFINITION
 from kubewright.steps import objects
 from tests.support import checks, keys, leaks
 from tests.support.addons import claim, planned, thing, write_chart

@@ -8,7 +8,7 @@ from tests.support.stack import SECRET
 CONTROLLER, WORKER = "day-control-1", "day-workers-1"
 
 
-def test_doctor_shows_drift_and_repair_mends_it(stack):
+def test_doctor_shows_drift_and_repair_fixes_it(stack):
     stack.ssh(WORKER, "echo '# mine' >>/var/lib/kubelet/config.yaml; systemctl stop kube-proxy")
     found = stack.kubewright("doctor", check=False)
     assert found.returncode == 1

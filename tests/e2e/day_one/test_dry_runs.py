@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.addons import builtin
+from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
 from tests.support import charts
 from tests.support.project import cluster

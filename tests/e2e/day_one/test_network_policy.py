@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.live import policies
 from kubewright.remote.api import path_of
 from kubewright.render import network_policy

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from kubewright.diagnosis import Diagnosis
-from kubewright.local.site import Site
+from kubewright.backends.local.site import Site
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes, shell
 from tests.support import checks
 

@@ -4,9 +4,9 @@ import sys
 import time
 from pathlib import Path
 
-from kubewright.errors import Failure
-from kubewright.local.container import NAMESPACES, Container
-from kubewright.local.process import run
+from kubewright.backends.local.container import NAMESPACES, Container
+from kubewright.backends.local.process import run
+from kubewright.base.errors import Failure
 from tests.lab.inside.paths import SERVERS
 from tests.lab.waiting import failure
 

@@ -6,7 +6,7 @@ import sys
 import time
 from dataclasses import replace
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from tests.lab.inside import config, migrations, services
 from tests.lab.inside.paths import HOSTNAME, LOGS, SHARED
 from tests.lab.inside.tasks import Runner

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from tests.lab.waiting import failure, wait_for
 
 

@@ -1,6 +1,6 @@
 """Specs that switch add-ons on."""
 
-from kubewright.addons import builtin
+from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
 
 CLUSTER_ID = "0a1b2c3d"

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 from hypothesis import given
 
-from kubewright.addons import cloud_conf
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.render.addons import cloud_conf
 from kubewright.spec.model import Octavia
 from tests.unit.render.samples import TEXT, seeded
 

@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from kubewright.addons import builtin, networks
+from kubewright.render.addons import builtin, networks
 from kubewright.spec import from_mapping
 from kubewright.spec.model import BuiltinChart
 from kubewright.spec.values import NEWEST_MINOR, OLDEST_MINOR

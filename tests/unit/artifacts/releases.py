@@ -8,8 +8,9 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.artifacts import catalog, entry
+from kubewright.artifacts import entry
 from kubewright.artifacts.sources import Sources
+from kubewright.catalog import versions
 
 OCI = "application/vnd.oci.image"
 
@@ -109,7 +110,7 @@ class Mirror:
         return file
 
     def kubernetes(self, version, arch, pin=True):
-        files = {name: program(name, arch) for name in catalog.KUBERNETES} | {"kube-proxy.tar": kube_proxy_image(arch)}
+        files = {name: program(name, arch) for name in versions.KUBERNETES} | {"kube-proxy.tar": kube_proxy_image(arch)}
         content = tar({f"kubernetes/server/bin/{name}": content for name, content in files.items()})
         path = f"dl.k8s.io/release/v{version}/kubernetes-server-linux-{arch}.tar.gz"
         self.put(f"{path}.sha512", hashlib.sha512(content).hexdigest().encode() + b"\n")
@@ -118,7 +119,7 @@ class Mirror:
         return self.put(path, content)
 
     def release(self, name, arch):
-        version = catalog.VERSIONS[name]
+        version = versions.VERSIONS[name]
         repository, file, folder = {
             "etcd": ("etcd-io/etcd", f"etcd-v{version}-linux-{arch}.tar.gz", f"etcd-v{version}-linux-{arch}/"),
             "containerd": ("containerd/containerd", f"containerd-static-{version}-linux-{arch}.tar.gz", "bin/"),
@@ -126,7 +127,7 @@ class Mirror:
             "runc": ("opencontainers/runc", f"runc.{arch}", None),
             "helm": (None, f"helm-v{version}-linux-{arch}.tar.gz", f"linux-{arch}/"),
         }[name]
-        names = (*catalog.Artifact(name, version).files, "README.md")
+        names = (*versions.Artifact(name, version).files, "README.md")
         content = tar({folder + each: program(each, arch) for each in names}) if folder else program(name, arch)
         self.pins[name][version][arch] = hashlib.sha256(content).hexdigest()
         place = f"github.com/{repository}/releases/download/v{version}" if repository else "get.helm.sh"
@@ -142,11 +143,11 @@ class Mirror:
         self.image("coredns")
 
     def image(self, name):
-        blobs, manifests = oci_image(name, catalog.ARCHITECTURES)
+        blobs, manifests = oci_image(name, versions.ARCHITECTURES)
         for kind, items in (("blobs", blobs), ("manifests", manifests)):
             for content in items:
                 self.put(f"registry.k8s.io/v2/{name}/{name}/{kind}/{digest(content)}", content)
-        self.pins[name][catalog.VERSIONS[f"{name}-image"]] = digest(manifests[-1])
+        self.pins[name][versions.VERSIONS[f"{name}-image"]] = digest(manifests[-1])
 
     def everything(self, version, arch):
         self.kubernetes(version, arch)

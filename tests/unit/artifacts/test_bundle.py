@@ -8,23 +8,24 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
-from kubewright.addons.pins import CHARTS
-from kubewright.artifacts import bundle, catalog, entry, golang, registry, selection, store
+from kubewright.artifacts import bundle, entry, golang, registry, store
 from kubewright.artifacts.sources import Sources
+from kubewright.base.errors import Failure
+from kubewright.catalog import selection, versions
+from kubewright.catalog.pins import CHARTS
 from kubewright.cli.bundle import command
-from kubewright.errors import Failure
 from kubewright.spec import load
 from tests.unit.artifacts.releases import contents, program
 
 VERSION = "1.34.3"
-KUBELET, RUNC = catalog.artifact("kubelet", VERSION), catalog.artifact("runc", VERSION)
+KUBELET, RUNC = versions.artifact("kubelet", VERSION), versions.artifact("runc", VERSION)
 
 
 @pytest.fixture
 def cluster(tmp_path, mirror, monkeypatch):
     """A cluster file that names the bundle which it is about to get."""
     monkeypatch.setattr(golang, "build", lambda _, package, file, arch: file.write_bytes(program(package, arch)))
-    for arch in catalog.ARCHITECTURES:
+    for arch in versions.ARCHITECTURES:
         mirror.everything(VERSION, arch)
     pin = dataclasses.replace(CHARTS["metrics-server"], sha256=None)
     monkeypatch.setitem(CHARTS, "metrics-server", pin)
@@ -57,7 +58,7 @@ def written(cluster, cache):
 def test_a_bundle_alone_gives_all_that_the_cluster_needs(cluster, mirror, cache):
     run(cluster, "--arch", "amd64", "--arch", "arm64")
     spec = load(cluster)
-    wanted = [(artifact, arch) for artifact in store.needed(spec) for arch in catalog.ARCHITECTURES]
+    wanted = [(artifact, arch) for artifact in store.needed(spec) for arch in versions.ARCHITECTURES]
     expected = [contents(store.fetch(*each, mirror.sources)) for each in wanted]
     shutil.rmtree(cache)
     mirror.asked.clear()
@@ -129,7 +130,7 @@ def test_any_damaged_byte_gives_the_right_content_or_a_refusal(mirror, tmp_path)
 @pytest.mark.parametrize(
     ("artifact", "arch", "says"),
     [
-        (catalog.artifact("kubelet", "1.35.0"), "amd64", r"which has 1\.34\.3 \(amd64\)"),
+        (versions.artifact("kubelet", "1.35.0"), "amd64", r"which has 1\.34\.3 \(amd64\)"),
         (KUBELET, "arm64", "--arch arm64"),
     ],
 )

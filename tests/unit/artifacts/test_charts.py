@@ -6,10 +6,11 @@ import os
 
 import pytest
 
-from kubewright.addons.pins import CHARTS
-from kubewright.artifacts import catalog, chart_folder, store
+from kubewright.artifacts import chart_folder, store
 from kubewright.artifacts.sources import RegistryAccess, Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
+from kubewright.catalog.pins import CHARTS
 from tests.support import servers
 from tests.unit.artifacts.releases import contents, digest, untar
 
@@ -17,7 +18,7 @@ REPOSITORY = "https://charts.example.org/stable"
 
 
 def fetch(repository, name, version, sources):
-    return contents(store.fetch(catalog.chart(repository, name, version), "amd64", sources))["chart.tgz"]
+    return contents(store.fetch(versions.chart(repository, name, version), "amd64", sources))["chart.tgz"]
 
 
 def pinned(name, sources):
@@ -27,7 +28,7 @@ def pinned(name, sources):
 def test_a_chart_is_fetched_once_for_all_architectures(mirror):
     mirror.chart(REPOSITORY, "shop", "v1.10.0", b"shop")
     assert fetch(REPOSITORY, "shop", "1.10.0", mirror.sources) == b"shop"
-    store.fetch(catalog.chart(REPOSITORY, "shop", "1.10.0"), "arm64", mirror.sources)
+    store.fetch(versions.chart(REPOSITORY, "shop", "1.10.0"), "arm64", mirror.sources)
     assert len(mirror.asked) == 2
 
 

@@ -6,14 +6,16 @@ import sys
 
 import pytest
 
-from kubewright.artifacts import catalog, offline, store
-from kubewright.paths import cache_dir
+from kubewright.artifacts import offline, store
+from kubewright.base.paths import cache_dir
+from kubewright.catalog import versions
 
 USERS_CACHE = str(cache_dir())
 FETCH = """
-from kubewright.artifacts import catalog, store
+from kubewright.artifacts import store
+from kubewright.catalog import versions
 for name in ("kube-scheduler", "kubectl"):
-    path = store.plain(catalog.artifact(name, "1.34.3"), store.this_arch(), store.Sources(), name)
+    path = store.plain(versions.artifact(name, "1.34.3"), store.this_arch(), store.Sources(), name)
 print(path)
 """
 
@@ -23,7 +25,7 @@ def test_upstream_is_tried_once_and_then_the_offline_source(cache, tmp_path, mon
     # conda-forge cannot be reached in the namespace either, so its packages come from the user's cache.
     with monkeypatch.context() as usual:
         usual.setenv("KUBEWRIGHT_CACHE", USERS_CACHE)
-        offline.build(catalog.artifact("kubectl", "1.34.3"), store.this_arch(), tmp_path)
+        offline.build(versions.artifact("kubectl", "1.34.3"), store.this_arch(), tmp_path)
     cache.mkdir()
     (cache / "conda").symlink_to(f"{USERS_CACHE}/conda")
 

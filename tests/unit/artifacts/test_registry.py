@@ -5,15 +5,16 @@ import json
 
 import pytest
 
-from kubewright.artifacts import catalog, store
-from kubewright.artifacts.reference import Reference
+from kubewright.artifacts import store
 from kubewright.artifacts.sources import RegistryAccess, Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
+from kubewright.catalog.reference import Reference
 from tests.support import servers
 from tests.support.servers import PASSWORD, USER
 from tests.unit.artifacts.releases import contents, digest, oci_image, untar
 
-BLOBS, MANIFESTS = oci_image("app", catalog.ARCHITECTURES)
+BLOBS, MANIFESTS = oci_image("app", versions.ARCHITECTURES)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def sources(registry, monkeypatch):
 
 def pull(reference, sources, arch="amd64"):
     """The name that containerd will give the image, and the digests in its archive."""
-    blobs = store.fetch(catalog.extra_image(reference), arch, dataclasses.replace(sources, images=(reference,)))
+    blobs = store.fetch(versions.extra_image(reference), arch, dataclasses.replace(sources, images=(reference,)))
     archive = untar(contents(blobs)["image.tar"])
     (top,) = json.loads(archive["index.json"])["manifests"]
     held = {digest(content) for name, content in archive.items() if name == f"blobs/sha256/{digest(content)[7:]}"}

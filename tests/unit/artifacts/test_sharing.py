@@ -2,11 +2,12 @@
 
 import pytest
 
-from kubewright.artifacts import catalog, store
-from kubewright.errors import Failure
+from kubewright.artifacts import store
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
 from kubewright.steps import install
 
-KUBELET = catalog.artifact("kubelet", "1.34.3")
+KUBELET = versions.artifact("kubelet", "1.34.3")
 
 
 def test_it_is_hashed_once_for_all_machines_and_again_after_a_write(mirror, tmp_path, monkeypatch):

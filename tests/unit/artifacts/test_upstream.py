@@ -9,18 +9,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubewright.artifacts import catalog, kubectl, store, upstream
+from kubewright.artifacts import kubectl, store, upstream
 from kubewright.artifacts.sources import RegistryAccess, Sources
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
 from kubewright.spec import values
 from tests.unit.artifacts.releases import contents, elf, program, tar, untar
 
 PINNED, NEWER = "1.34.3", "1.34.999"
-both_architectures = pytest.mark.parametrize("arch", catalog.ARCHITECTURES)
+both_architectures = pytest.mark.parametrize("arch", versions.ARCHITECTURES)
 
 
 def fetch(mirror, name, arch="amd64", version=PINNED):
-    return contents(store.fetch(catalog.artifact(name, version), arch, mirror.sources))
+    return contents(store.fetch(versions.artifact(name, version), arch, mirror.sources))
 
 
 def kept(cache):
@@ -28,10 +29,10 @@ def kept(cache):
 
 
 @both_architectures
-@pytest.mark.parametrize("name", [*catalog.KUBERNETES, "etcd", "containerd", "cni", "runc"])
+@pytest.mark.parametrize("name", [*versions.KUBERNETES, "etcd", "containerd", "cni", "runc"])
 def test_a_release_gives_its_programs_and_nothing_else(mirror, name, arch):
     mirror.everything(PINNED, arch)
-    assert fetch(mirror, name, arch) == {file: program(file, arch) for file in catalog.artifact(name, PINNED).files}
+    assert fetch(mirror, name, arch) == {file: program(file, arch) for file in versions.artifact(name, PINNED).files}
 
 
 @both_architectures
@@ -47,7 +48,7 @@ def test_coredns_is_repacked_under_the_name_that_pods_use(mirror, arch):
     mirror.coredns()
     archive = untar(fetch(mirror, "coredns-image", arch)["image.tar"])
     (top,) = json.loads(archive["index.json"])["manifests"]
-    assert top["annotations"]["io.containerd.image.name"] == catalog.image_name(catalog.artifact("coredns-image", ""))
+    assert top["annotations"]["io.containerd.image.name"] == versions.image_name(versions.artifact("coredns-image", ""))
     (layer,) = json.loads(archive[f"blobs/sha256/{top['digest'][7:]}"])["layers"]
     assert untar(archive[f"blobs/sha256/{layer['digest'][7:]}"]) == {"coredns": program("coredns", arch)}
 
@@ -64,7 +65,7 @@ def test_the_operators_kubectl_is_for_the_operators_system(mirror, monkeypatch):
 def test_many_steps_at_once_download_once(mirror):
     mirror.kubernetes(PINNED, "amd64")
     with ThreadPoolExecutor(12) as threads:
-        assert all(threads.map(lambda name: fetch(mirror, name), catalog.KUBERNETES * 2))
+        assert all(threads.map(lambda name: fetch(mirror, name), versions.KUBERNETES * 2))
     assert mirror.asked == [f"/dl.k8s.io/release/v{PINNED}/kubernetes-server-linux-amd64.tar.gz"]
 
 
@@ -117,12 +118,12 @@ def test_a_mirror_that_is_down_is_named_and_nothing_else_is_tried():
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(Failure, match=f"^runc-.*{url}/.* cannot be reached"):
-            store.fetch(catalog.artifact("runc", PINNED), "amd64", Sources(mirror=url))
+            store.fetch(versions.artifact("runc", PINNED), "amd64", Sources(mirror=url))
 
 
 def test_damage_in_the_cache_is_named_and_heals(mirror):
     mirror.release("runc", "amd64")
-    runc = catalog.artifact("runc", PINNED)
+    runc = versions.artifact("runc", PINNED)
     store.fetch(runc, "amd64", mirror.sources)[0].compressed.write_bytes(b"rot")
     with pytest.raises(Failure, match=r"^runc-.* was damaged in the cache"):
         store.plain(runc, "amd64", mirror.sources, "runc")
@@ -144,8 +145,8 @@ def test_sources_survive_the_state(tmp_path):
 def test_every_version_in_the_catalog_and_every_minor_release_has_a_pin(arch):
     pins = upstream.pins()
     for name in ("etcd", "containerd", "runc", "cni", "helm"):
-        assert re.fullmatch("[0-9a-f]{64}", pins[name][catalog.VERSIONS[name]][arch])
-    assert catalog.VERSIONS["coredns-image"] in pins["coredns"]
-    assert catalog.VERSIONS["metrics-server-image"] in pins["metrics-server"]
+        assert re.fullmatch("[0-9a-f]{64}", pins[name][versions.VERSIONS[name]][arch])
+    assert versions.VERSIONS["coredns-image"] in pins["coredns"]
+    assert versions.VERSIONS["metrics-server-image"] in pins["metrics-server"]
     for minor in range(values.OLDEST_MINOR, values.NEWEST_MINOR + 1):
         assert re.fullmatch("[0-9a-f]{128}", pins["kubernetes-server"][f"1.{minor}.0"][f"linux-{arch}"])

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.cloud import lookups
-from kubewright.cloud.connection import connect, overrides, strays
-from kubewright.errors import Failure
+from kubewright.backends.openstack import lookups
+from kubewright.backends.openstack.connection import connect, overrides, strays
+from kubewright.base.errors import Failure
 
 
 @pytest.fixture

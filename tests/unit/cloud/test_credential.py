@@ -3,9 +3,9 @@ from unittest import mock
 import pytest
 
 from kubewright import spec
-from kubewright.cloud import credential, integration, lookups
-from kubewright.cloud.credential import CINDER, CONTROLLER
-from kubewright.errors import Failure
+from kubewright.backends.openstack import credential, integration, lookups
+from kubewright.backends.openstack.credential import CINDER, CONTROLLER
+from kubewright.base.errors import Failure
 
 HELD = ["admin", "manager", "member", "reader", "load-balancer_member", "heat_stack_owner"]
 

@@ -1,8 +1,8 @@
 import pytest
 
-from kubewright.cloud.choice import LISTED, exactly_one
-from kubewright.cloud.images import Flavor, Image, first_login, misfits
-from kubewright.errors import Failure
+from kubewright.base.choice import LISTED, exactly_one
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack.images import Flavor, Image, first_login, misfits
 
 FLAVOR = Flavor("f", "small", 1, 2048, 20)
 

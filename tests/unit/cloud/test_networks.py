@@ -3,9 +3,10 @@ from ipaddress import IPv4Address, IPv4Network
 import pytest
 
 from kubewright import spec as cluster_file
-from kubewright.cloud import firewall, networks
-from kubewright.cloud.networks import Network, Router, Site, Subnet
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack import networks
+from kubewright.lifecycle.openstack.networks import Network, Router, Site, Subnet
+from kubewright.render import security_groups
 
 NETWORK, PUBLIC = Network("n", "office"), Network("x", "public")
 ONE = Subnet("s1", "one", "n", IPv4Network("10.1.0.0/24"))
@@ -64,8 +65,8 @@ def test_ranges_must_avoid_the_subnet_its_resolvers_and_the_cloud():
 
 
 def admitted(spec, role, port):
-    groups = firewall.groups_of(spec, role, None)
-    rules = [rule for rule in firewall.rules(spec, ONE.cidr) if rule.group in groups and rule.protocol == "tcp"]
+    groups = security_groups.groups_of(spec, role, None)
+    rules = [rule for rule in security_groups.rules(spec, ONE.cidr) if rule.group in groups and rule.protocol == "tcp"]
     return {str(rule.source) for rule in rules if rule.bounds[0] <= port <= rule.bounds[1]}
 
 
@@ -86,4 +87,4 @@ def test_rules_that_neutron_holds_equal_are_one():
         {"cidr": "10.0.0.0/8", **ports} for ports in ({"ports": "80"}, {"ports": "80-80"}, {"ports": "1-65535"}, {})
     ]
     spec = cluster({}, web={"role": "worker", "security_rules": extra})
-    assert [rule.ports for rule in firewall.rules(spec, ONE.cidr) if rule.group == "pool-web"] == ["80", ""]
+    assert [rule.ports for rule in security_groups.rules(spec, ONE.cidr) if rule.group == "pool-web"] == ["80", ""]

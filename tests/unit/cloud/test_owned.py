@@ -2,9 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.cloud import leftovers, lookups, owned, quota
-from kubewright.cloud.servers import CLUSTER, CONTACTED, Build, Server
-from kubewright.errors import Failure
+from kubewright.backends.openstack import lookups, owned
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack import leftovers, quota
+from kubewright.lifecycle.openstack.servers import CLUSTER, CONTACTED, Build, Server
 
 NEW = Build(marks_contact="yes").metadata()
 JOINED, RELEASED = {**NEW, CONTACTED: "yes"}, {}

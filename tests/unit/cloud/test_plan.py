@@ -4,14 +4,14 @@ from ipaddress import IPv4Network
 import pytest
 
 from kubewright import spec as cluster_file
-from kubewright.cloud import plan
-from kubewright.cloud.images import Flavor, Image
-from kubewright.cloud.networks import Network, Site
-from kubewright.cloud.owned import Thing
-from kubewright.cloud.plan import Facts, Past
-from kubewright.cloud.quota import Quota
-from kubewright.cloud.servers import CLUSTER, CONTACTED, OWNER, Server
-from kubewright.errors import Failure
+from kubewright.backends.openstack.owned import Thing
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack import plan
+from kubewright.lifecycle.openstack.images import Flavor, Image
+from kubewright.lifecycle.openstack.networks import Network, Site
+from kubewright.lifecycle.openstack.plan import Facts, Past
+from kubewright.lifecycle.openstack.quota import Quota
+from kubewright.lifecycle.openstack.servers import CLUSTER, CONTACTED, OWNER, Server
 
 FACTS = Facts(
     "project",

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubewright.local import site, slots
+from kubewright.backends.local import site, slots
 
 
 class WaitedError(Exception):

@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 
 import pytest
 
-from kubewright.local import cgroups, container, site
+from kubewright.backends.local import cgroups, container, site
 
 
 @pytest.mark.parametrize(("worker", "shares", "weight"), [(False, "1024", "100"), (True, "122", "12")])

@@ -2,12 +2,12 @@
 
 import json
 
-from kubewright.memory import ARGUMENTS
 from kubewright.plan.preview import SECRET, UNKNOWN, Preview
 from kubewright.plan.restarts import STEPS
 from kubewright.plan.settings import recorded
 from kubewright.plan.summary import summarise
 from kubewright.render import payloads
+from kubewright.state.memory import ARGUMENTS
 from tests.unit.render import samples
 
 CLUSTER = "kubewright:index:Cluster"

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.plan import preview
 from kubewright.plan.report import Addon, Effect, Loss, Resources
 from kubewright.plan.settings import Setting, recorded

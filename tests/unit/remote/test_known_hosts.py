@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.remote import known_hosts
 from kubewright.spec.model import Host, Ssh
 

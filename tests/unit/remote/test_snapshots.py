@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import snapshots
 from kubewright.remote.shell import Shell
 

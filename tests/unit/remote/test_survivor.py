@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kubewright import snapshot
-from kubewright.errors import Failure
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
 from kubewright.remote import members, snapshots
 
 OWNER = "0123456789abcdef"

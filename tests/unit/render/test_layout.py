@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from kubewright import layout
-from kubewright.artifacts.catalog import AGENT_SOURCE
+from kubewright.base import layout
+from kubewright.catalog.versions import AGENT_SOURCE
 from kubewright.render import backups, control_plane, host, node, payloads, units
 from kubewright.spec import from_mapping
 from tests.unit.render.samples import CONTROLLER, KEYS, flags_of, public, view_of

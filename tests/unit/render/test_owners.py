@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from kubewright import layout
+from kubewright.base import layout
 from kubewright.render import control_plane, etcd, host, node, payloads
 from kubewright.spec import SpecError, from_mapping
 from tests.unit.render.samples import KEYS, public, settings_of, spec_of, view_of

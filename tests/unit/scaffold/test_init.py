@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.scaffold import source
 from kubewright.spec import load
 from tests.support.stack import CHECKOUT

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.scaffold import programs
 from tests.support.stack import BIN
 

@@ -10,7 +10,7 @@ from openstack.compute.v2.flavor import Flavor
 from openstack.exceptions import ForbiddenException
 from openstack.image.v2.image import Image
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from kubewright.scaffold import offers
 from kubewright.spec import load
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubewright.addons import own
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
+from kubewright.render.addons import own
 
 BASE = "local: {}\npools: {all: {role: control-plane, count: 1}}\n"
 REMOTE = "repository: 'oci://example.org/charts', version: 1.0.0"

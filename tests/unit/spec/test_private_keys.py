@@ -9,8 +9,8 @@ import certifi
 import pytest
 import yaml
 
-from kubewright import private_keys
-from kubewright.diagnosis import redact
+from kubewright.base import private_keys
+from kubewright.base.diagnosis import redact
 from kubewright.plan.settings import recorded
 from kubewright.render import host
 from tests.support import keys

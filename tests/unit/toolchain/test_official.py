@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from toolchain import install, official, offline, pins
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kubewright import phases
+from kubewright.base import phases
 
 BEGIN, END, FAIL = "resourcePreEvent", "resOutputsEvent", "resOpFailedEvent"
 COMMAND = "command:local:Command"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.errors import Failure
+from kubewright.base.errors import Failure
 from toolchain import CHECKOUT, stack, state
 
 

@@ -250,7 +250,7 @@ func runBeforeJoin(ctx context.Context, files stage.Set) error {
 	if output, err := systemd.Run(ctx, script); err != nil {
 		seen, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), script+" : "), ":")
 		return &fault.Fault{Code: "before-join-failed", Seen: "the pool's `before_join` script failed: " + seen, Evidence: []string{output},
-			Fix: "mend the script, then run `pulumi up` again; it runs until it has succeeded once"}
+			Fix: "fix the script, then run `pulumi up` again; it runs until it has succeeded once"}
 	}
 	return disk.Write(disk.State+"/"+done, []byte("yes"), 0o600)
 }

@@ -48,7 +48,7 @@ func Inspect(ctx context.Context, _ []string) error {
 					Evidence: systemd.Journal(ctx, unit, recently)})
 			} else if err := checkOf(unit)(ctx); err != nil {
 				faults = append(faults, &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
-					Fix: "mend what the journal names", Evidence: systemd.Journal(ctx, unit, recently)})
+					Fix: "fix what the journal names", Evidence: systemd.Journal(ctx, unit, recently)})
 			}
 		}
 		if servers := strings.Fields(string(files[backendsFile].Content())); len(servers) > 0 {
@@ -60,7 +60,7 @@ func Inspect(ctx context.Context, _ []string) error {
 		}
 	}
 	if systemd.Show(ctx, backup.Unit).State == "failed" {
-		faults = append(faults, &fault.Fault{Code: "backup-failed", Seen: "the last scheduled snapshot failed", Fix: "mend what the journal names",
+		faults = append(faults, &fault.Fault{Code: "backup-failed", Seen: "the last scheduled snapshot failed", Fix: "fix what the journal names",
 			Evidence: systemd.Journal(ctx, backup.Unit, time.Now().Add(-48*time.Hour))})
 	}
 	for _, path := range []string{clientCert, servingCert} {

@@ -64,7 +64,7 @@ func Unit(ctx context.Context, unit string, since time.Time, check Check) error 
 		return err
 	}
 	return &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
-		Fix: "mend what the journal names, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
+		Fix: "fix what the journal names, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
 }
 
 // settling is how long a restarted unit must run before it counts as running.
@@ -92,7 +92,7 @@ func Watch(ctx context.Context, since time.Time, units ...string) func() error {
 
 func NotRunning(ctx context.Context, unit string, since time.Time) error {
 	return &fault.Fault{Code: "unit-not-running", Seen: unit + " is not running", Cause: "it ends at start, for the reason that its journal gives",
-		Fix: "mend that setting in the cluster file or on the host, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
+		Fix: "fix that setting in the cluster file or on the host, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
 }
 
 // Running is the check of a unit that has no other.

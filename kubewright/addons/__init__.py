@@ -1,1 +1,0 @@
-"""Add-ons as Helm releases: which there are, and their values."""

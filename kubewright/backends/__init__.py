@@ -1,0 +1,1 @@
+"""Looks at and acts on what the machines run on."""

@@ -1,0 +1,216 @@
+"""One local cluster's share of this machine: a bridge in a namespace of its own, and the containers on it."""
+
+import json
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from kubewright.backends.local.container import (
+    NAMESPACES,
+    USUAL_WEIGHT,
+    Container,
+    ensure_namespace,
+    remove_namespace,
+    remove_tree,
+)
+from kubewright.backends.local.process import SYSTEM_PATH, Process, run, spawn
+from kubewright.base.errors import Failure
+from kubewright.base.paths import offline
+
+SITES = Path("/var/lib/kubewright-local")
+# Offsets into the node range.
+GATEWAY, HOST, API, FIRST_NODE = 1, 2, 5, 10
+#: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
+WORKER_WEIGHT = 12
+UPLINK = IPv4Network("198.19.255.0/24")
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    owner: str
+    network: IPv4Network
+    internet: bool
+
+    @classmethod
+    def named(cls, name: str) -> "Site | None":
+        try:
+            kept = json.loads((SITES / name / "site.json").read_text())
+        except FileNotFoundError:
+            return None
+        return cls(name, kept["owner"], IPv4Network(kept["network"]), kept["internet"])
+
+    @classmethod
+    def owned_by(cls, owner: str) -> "Site | None":
+        """Only root can see sites, or have made one."""
+        sites = (cls.named(path.name) for path in SITES.glob("*") if os.access(path, os.R_OK))
+        return next((site for site in sites if site and site.owner == owner), None)
+
+    @property
+    def directory(self) -> Path:
+        return SITES / self.name
+
+    @property
+    def hub(self) -> str:
+        """The name of the namespace with the bridge, and of the host's link to it."""
+        return f"kw-{self.owner[:12]}"
+
+    @property
+    def _inside(self) -> tuple[str, str]:
+        return ("nsenter", f"--net={NAMESPACES / self.hub}")
+
+    def container(self, node: str) -> Container:
+        return Container(self.directory / node)
+
+    def containers(self) -> list[Container]:
+        return [Container(found.parent) for found in sorted(self.directory.glob("*/container.json"))]
+
+    def check(self) -> None:
+        """Refuses a site that would disturb this machine or another cluster."""
+        if sys.platform != "linux" or os.geteuid() != 0:
+            raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
+        if missing := [name for name in ("systemd-nspawn", "ip", "nft") if not shutil.which(name, path=SYSTEM_PATH)]:
+            raise Failure(f"this machine lacks {', '.join(missing)}; run `kubewright setup` with the cluster file")
+        if (other := Site.named(self.name)) and other.owner != self.owner:
+            raise Failure(
+                f"a local cluster named {self.name} exists already under another Pulumi state ({self.directory}); "
+                "select that state, or give this cluster another `name`"
+            )
+        for route in json.loads(run("ip", "-json", "-4", "route", "show")):
+            ours = route["dst"] == "default" or route.get("dev") == self.hub
+            if not ours and IPv4Network(route["dst"]).overlaps(self.network):
+                raise Failure(
+                    f"network.nodes {self.network} overlaps this machine's route to {route['dst']} "
+                    f"({route.get('dev')}); set `network.nodes` to a free range"
+                )
+
+    def unrecorded(self, ids: Mapping[str, str]) -> list[Container]:
+        """The machines other than those that the state has. `ids` are those, by node."""
+        return [each for each in self.containers() if ids.get(each.directory.name) != each.settings["uuid"]]
+
+    def up(self) -> None:
+        self.check()
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shared_folder(self.name).mkdir(exist_ok=True)
+        partial = self.directory / "site.part"
+        partial.write_text(json.dumps({"owner": self.owner, "network": str(self.network), "internet": self.internet}))
+        partial.replace(self.directory / "site.json")
+        ensure_namespace(self.hub)
+        links = self._links()
+        if "bridge" not in links:
+            self._ip("link add name bridge type bridge")
+        if "host" not in links:
+            run("ip", "link", "add", self.hub, "type", "veth", "peer", "name", "host", "netns", self.hub)
+        self._ip(
+            f"address replace {self._on_link(GATEWAY)} dev bridge",
+            "link set dev lo up",
+            "link set dev bridge up",
+            "link set dev host master bridge up",
+        )
+        run("ip", "-batch", "-", stdin=f"address replace {self._on_link(HOST)} dev {self.hub}\nlink set {self.hub} up")
+        # With no way out, every DNS query is refused at once. At the usual rate, `sudo` would wait for ten seconds.
+        run(*self._inside, "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
+        self._set_uplink(self.internet and not offline())
+
+    def down(self) -> None:
+        if (kept := Site.named(self.name)) is None or kept.owner != self.owner:
+            return
+        for container in self.containers():
+            container.destroy()
+        self._set_uplink(False)
+        if "host" in self._links():
+            self._ip("link delete dev host")
+        remove_namespace(self.hub)
+        remove_tree(self.directory)
+
+    def create_machine(self, node: str, image: Path, address: str, user_data: str, worker: bool = False) -> Container:
+        container = self.container(node)
+        refuse_contacted([container])
+        self.destroy_machine(node)  # A killed run may have left half of one.
+        container.create(node, image, str(uuid.uuid4()), WORKER_WEIGHT if worker else USUAL_WEIGHT)
+        drive = container.config_drive / "openstack" / "latest"
+        drive.mkdir(parents=True)
+        (drive / "meta_data.json").write_text(json.dumps({"uuid": container.settings["uuid"], "hostname": node}))
+        (drive / "user_data").write_text(user_data)
+        container.write(
+            "/etc/systemd/network/05-eth0.network",
+            f"[Match]\nName=eth0\n[Network]\nAddress={address}/{self.network.prefixlen}\n"
+            f"Gateway={self.network[GATEWAY]}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
+        )
+        container.write("/etc/resolv.conf", f"nameserver {self.network[GATEWAY]}\n")
+        (container.directory / "address").write_text(address)
+        return container
+
+    def start_machine(self, container: Container) -> None:
+        ensure_namespace(container.netns)
+        if port_of(container) not in self._links():
+            # The same MAC at the same address, so that no neighbour remembers a dead one.
+            octets = (container.directory / "address").read_text().split(".")
+            mac = "02:6b:" + ":".join(f"{int(octet):02x}" for octet in octets)
+            self._ip(f"link add {port_of(container)} type veth peer name eth0 address {mac} netns {container.netns}")
+        self._ip(f"link set dev {port_of(container)} master bridge up")
+        container.start()
+
+    def destroy_machine(self, node: str) -> None:
+        container = self.container(node)
+        if container.exists():
+            container.stop()
+            if port_of(container) in self._links():
+                self._ip(f"link delete dev {port_of(container)}")
+            container.destroy()
+
+    def _set_uplink(self, wanted: bool) -> None:
+        """A way out through a user-space network stack, which needs no rule in the host's firewall."""
+        record = self.directory / "uplink.json"
+        running = Process.recorded(record)
+        if running and not wanted:
+            running.kill()
+        if wanted and not running:
+            run(*self._inside, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+            rules = f"""flush ruleset
+                add table ip uplink
+                add chain ip uplink dns {{ type nat hook prerouting priority -100; }}
+                add chain ip uplink out {{ type nat hook postrouting priority 100; }}
+                add rule ip uplink dns ip daddr {self.network[GATEWAY]} udp dport 53 dnat to {UPLINK[3]}
+                add rule ip uplink out oifname "uplink" masquerade
+            """
+            run(*self._inside, "nft", "-f", "-", stdin=rules)
+            run("slirp4netns", "--version")
+            options = ["--configure", "--disable-host-loopback", f"--cidr={UPLINK}", "--netns-type=path"]
+            spawn(["slirp4netns", *options, NAMESPACES / self.hub, "uplink"], self.directory / "uplink.log", record)
+
+    def _on_link(self, offset: int) -> str:
+        return f"{self.network[offset]}/{self.network.prefixlen}"
+
+    def _links(self) -> set[str]:
+        if not (NAMESPACES / self.hub).exists():
+            return set()
+        return {link["ifname"] for link in json.loads(run("ip", "-netns", self.hub, "-json", "link", "show"))}
+
+    def _ip(self, *commands: str) -> None:
+        run("ip", "-netns", self.hub, "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+def refuse_contacted(unrecorded: Iterable[Container]) -> None:
+    """That the state lacks a machine is no reason to delete it."""
+    if names := [each.directory.name for each in unrecorded if each.contacted()]:
+        raise Failure(
+            f"the state is older than the cluster: it lacks the machines {', '.join(names)}, which may have joined "
+            "and hold data. Bring back the stack's newest state with `pulumi stack import`. To give them up instead, "
+            f"with their disks, run `kubewright local delete {' '.join(names)}`"
+        )
+
+
+def shared_folder(site: str) -> Path:
+    """Binaries that all of a site's machines see, read-only. No node has this name: theirs have dashes."""
+    return SITES / site / "shared"
+
+
+def port_of(container: Container) -> str:
+    """The container's link on the bridge."""
+    return container.netns[:11]

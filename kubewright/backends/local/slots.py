@@ -1,0 +1,17 @@
+"""Local machines share this machine's cores. If dozens started a kubelet at once, each would run out of time."""
+
+import contextlib
+import os
+
+from kubewright.backends.local.site import Site
+from kubewright.base import locks
+
+STARTS_PER_CORE = 4
+
+
+def slot_to_start(owner: str) -> contextlib.AbstractContextManager[None]:
+    """Waits only if the cluster is a local one."""
+    site = Site.owned_by(owner)
+    if site is None:
+        return contextlib.nullcontext()
+    return locks.one_of(STARTS_PER_CORE * len(os.sched_getaffinity(0)), site.directory / ".slot")

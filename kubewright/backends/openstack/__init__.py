@@ -1,0 +1,1 @@
+"""An OpenStack project."""

@@ -1,0 +1,213 @@
+"""Every question that the checks put to the cloud. The answers are plain values."""
+
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from itertools import islice
+from typing import Any
+from urllib.parse import urlsplit
+
+from openstack.connection import Connection
+from openstack.exceptions import ForbiddenException, NotFoundException, raise_from_response
+
+from kubewright.base.choice import exactly_one, missing
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.openstack import networks, quota
+from kubewright.lifecycle.openstack.images import Flavor, Image
+from kubewright.lifecycle.openstack.networks import Network, Router, Site, Subnet
+from kubewright.lifecycle.openstack.servers import CLUSTER, Server
+from kubewright.spec.model import Octavia, Spec
+
+ROUTER_PORTS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+VOLUME_SERVICES = {"block-storage", "volumev3", "volume", "block-store"}
+#: How many images an error chooses its suggestions from.
+IMAGES_SEARCHED = 500
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    name: str
+
+
+def servers(cloud: Connection, cluster: str) -> list[Server]:
+    """Nova cannot search by metadata, and a search by name would miss a server that was renamed."""
+    return [
+        Server(each.id, each.name, each.metadata or {}, each.status, each.flavor.vcpus or 0, each.flavor.ram or 0)
+        for each in cloud.compute.servers()
+        if each.name.startswith(f"{cluster}-") or (each.metadata or {}).get(CLUSTER) == cluster
+        if not each.status.endswith("DELETED")  # Nova lists one for a moment after the provider has seen it go.
+    ]
+
+
+def image(cloud: Connection, key: str, wanted: str) -> Image:
+    found = [each for each in cloud.image.images(name=wanted) if each.name == wanted]
+    if not found and wanted.replace("-", "").isalnum():
+        with suppress(NotFoundException):
+            found = [cloud.image.get_image(wanted)]
+    found = [each for each in found if each.status == "active"] or found
+    return exactly_one(key, "image", wanted, map(_image, found or islice(cloud.image.images(), IMAGES_SEARCHED)))
+
+
+def _image(found: Any) -> Image:
+    properties = found.properties or {}
+    unpacked = found.virtual_size or found.size or 0
+    return Image(
+        found.id,
+        found.name or "",
+        found.status,
+        found.os_distro or "",
+        found.os_admin_user or properties.get("image_original_user") or "",
+        found.architecture or properties.get("hw_architecture") or "",
+        max(found.min_disk or 0, -(-unpacked // 2**30)),
+        found.min_ram or 0,
+    )
+
+
+def flavors(cloud: Connection) -> list[Flavor]:
+    return [Flavor(each.id, each.name, each.vcpus, each.ram, each.disk) for each in cloud.compute.flavors()]
+
+
+def zones(cloud: Connection) -> list[str]:
+    return [each.name for each in cloud.compute.availability_zones() if each.state["available"]]
+
+
+def volume_types(cloud: Connection) -> list[Entry]:
+    return [Entry(each["id"], each["name"]) for each in _get(cloud.block_storage, "/types")["volume_types"]]
+
+
+def security_groups(cloud: Connection) -> list[Entry]:
+    return [Entry(each.id, each.name) for each in cloud.network.security_groups()]
+
+
+def external_network(cloud: Connection, wanted: str) -> Network:
+    found = map(_network, cloud.network.networks(is_router_external=True))
+    return exactly_one("openstack.external_network", "external network", wanted, found)
+
+
+def router(cloud: Connection, wanted: str) -> Router:
+    found = (
+        Router(each.id, each.name, (each.external_gateway_info or {}).get("network_id"))
+        for each in cloud.network.routers()
+    )
+    return exactly_one("openstack.router", "router", wanted, found)
+
+
+def subnet(cloud: Connection, spec: Spec) -> Site:
+    assert spec.openstack
+    wanted = spec.openstack.network
+    if not (wanted or spec.openstack.subnet):
+        assert spec.network.nodes
+        return Site(spec.network.nodes)
+    visible = [_network(each) for each in cloud.network.networks()]
+    network = exactly_one("openstack.network", "network", wanted, visible) if wanted else None
+    found = networks.choose_subnet(spec, network, [_subnet(each) for each in cloud.network.subnets(ip_version=4)])
+    return Site(found.cidr, None, exactly_one("openstack.subnet", "network", found.network_id, visible), found)
+
+
+def _network(found: Any) -> Network:
+    return Network(found.id, found.name, found.is_port_security_enabled)
+
+
+def _subnet(found: Any) -> Subnet:
+    resolvers = tuple(IPv4Address(address) for address in found.dns_nameservers or () if ":" not in address)
+    return Subnet(found.id, found.name, found.network_id, IPv4Network(found.cidr), resolvers, found.project_id)
+
+
+def routers_on(cloud: Connection, subnet: Subnet) -> list[str] | None:
+    if subnet.project_id != cloud.current_project_id:
+        return None
+    return [
+        port.device_id
+        for port in cloud.network.ports(network_id=subnet.network_id)
+        if port.device_owner in ROUTER_PORTS and any(each["subnet_id"] == subnet.id for each in port.fixed_ips)
+    ]
+
+
+def services(cloud: Connection) -> dict[str, str]:
+    """The URL of each service of the region, by its type."""
+    region = cloud.config.get_region_name()
+    found: dict[str, str] = {}
+    regions = set()
+    for service in cloud.service_catalog:
+        for endpoint in service["endpoints"]:
+            place = endpoint.get("region_id") or endpoint.get("region") or ""
+            regions.add(place)
+            if region in (None, "", place) and (endpoint.get("interface") == "public" or service["type"] not in found):
+                found[service["type"]] = endpoint["url"]
+    if region and not found:
+        raise missing("openstack.region", "region", region, sorted(regions))
+    return found
+
+
+def auth_url(cloud: Connection) -> str:
+    """From the catalog, which is the same for every operator."""
+    url: str = services(cloud).get("identity") or cloud.config.get_auth_args()["auth_url"]
+    return url.rstrip("/").removesuffix("/v3") + "/v3"
+
+
+def require_one_region(cloud: Connection) -> None:
+    """With none chosen, the checks and the provider would each take the first that their own catalog lists."""
+    novas = (service for service in cloud.service_catalog if service["type"] == "compute")
+    regions = {each.get("region_id") or each.get("region") or "" for nova in novas for each in nova["endpoints"]}
+    if len(regions) > 1 and not cloud.config.get_region_name():
+        raise Failure(
+            f"openstack.region: is needed, as the cloud has several; use one of: {', '.join(sorted(regions))}"
+        )
+
+
+def addresses(urls: dict[str, str]) -> dict[IPv4Address, str]:
+    found: dict[IPv4Address, str] = {}
+    for host, service in {urlsplit(url).hostname or "": service for service, url in sorted(urls.items())}.items():
+        with suppress(OSError):  # Behind a proxy, this machine may resolve no names.
+            found |= {IPv4Address(address): service for address in socket.gethostbyname_ex(host)[2]}
+    return found
+
+
+def balancers(cloud: Connection, **where: str) -> list[Any]:
+    with suppress(ForbiddenException):  # Without the role to list any, this user has made none.
+        if "load-balancer" in services(cloud):
+            return list(cloud.load_balancer.load_balancers(**where))
+    return []
+
+
+def balancer_flavor(cloud: Connection, wanted: Octavia) -> str | None:
+    """Checks the whole section, and gives the flavor's id."""
+    octavia, key = cloud.load_balancer, "openstack.octavia"
+    providers = [each.name for each in octavia.providers()]
+    if wanted.provider and wanted.provider not in providers:
+        raise missing(f"{key}.provider", "provider", wanted.provider, providers)
+    if (wanted.flavor or wanted.availability_zone) and (wanted.provider == "ovn" or providers == ["ovn"]):
+        raise Failure(f"{key}: the ovn provider has no flavors and no zones; remove `flavor` and `availability_zone`")
+    if zone := wanted.availability_zone:
+        known = [each.name for each in octavia.availability_zones()]
+        if zone not in known:
+            raise missing(f"{key}.availability_zone", "load balancer zone", zone, known)
+    if not wanted.flavor:
+        return None
+    found = (Entry(each.id, each.name) for each in octavia.flavors())
+    return exactly_one(f"{key}.flavor", "load balancer flavor", wanted.flavor, found).id
+
+
+def compute_quota(cloud: Connection) -> dict[str, quota.Quota]:
+    return quota.of_compute(_get(cloud.compute, "/limits")["limits"]["absolute"])
+
+
+def network_quota(cloud: Connection) -> dict[str, quota.Quota]:
+    return quota.of_details(_get(cloud.network, f"/quotas/{cloud.current_project_id}/details")["quota"])
+
+
+def volume_quota(cloud: Connection) -> dict[str, quota.Quota]:
+    answer = _get(cloud.block_storage, f"/os-quota-sets/{cloud.current_project_id}?usage=true")
+    return quota.of_details(answer["quota_set"])
+
+
+def _get(service: Any, path: str) -> Any:
+    response = service.get(path)
+    raise_from_response(response)
+    return response.json()

@@ -1,0 +1,1 @@
+"""Which versions, charts and ports a cluster has. It fetches nothing."""

@@ -1,1 +1,0 @@
-"""Looks at an OpenStack cloud and decides what to build there. It creates nothing."""

@@ -1,0 +1,1 @@
+"""Decides what a run does. Nothing here reads or changes anything."""

@@ -1,0 +1,1 @@
+"""What to build in an OpenStack project, given the cloud's answers."""

@@ -1,0 +1,125 @@
+"""The record, in the cluster, of the objects that users' manifests made. It is written before they are."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.remote.api import Api, path_of, until
+from kubewright.remote.objects import Entry, Inventory
+
+#: The dot keeps it apart from the nodes' entries.
+_RECORD = {
+    "apiVersion": "v1",
+    "kind": "ConfigMap",
+    "metadata": {"name": "addons.manifests", "namespace": layout.NAMESPACE},
+}
+DELETE_SECONDS = 120
+
+
+class Ledger:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._inventory = Inventory(api)
+        stored = api.get(path_of(_RECORD))
+        rows = json.loads(stored["data"]["objects"]) if stored else []
+        #: Whether each is ours to delete. One that existed before, such as kube-system, is not.
+        self._made: dict[Entry, bool] = {Entry(*row[:4]): row[4] for row in rows}
+
+    def enter(self, entries: Iterable[Entry]) -> None:
+        if new := [entry for entry in entries if entry not in self._made]:
+            earlier = {self._identity(entry): made for entry, made in self._made.items()}
+            for entry in new:
+                path = self.path(entry)
+                self._made[entry] = not path or earlier.get(self._identity(entry)) or self._api.get(path) is None
+            self._save()
+
+    def refuse_loss(self, wanted: Sequence[Entry], planned: Collection[str]) -> None:
+        """`planned` holds the labels of what `plan` counts as a loss."""
+        kept = set(map(self._identity, wanted))
+        going = [entry for entry, made in self._made.items() if made and self._identity(entry) not in kept]
+        unplanned = [entry for entry in going if not entry.is_container and entry.label not in planned]
+        if lost := self._inventory.with_data(unplanned):
+            raise Diagnosis(
+                "manifests",
+                "addon-loses-data",
+                "objects that the manifests do not have would go with their data, a loss that no plan could show",
+                fix="put them in `addons.manifests` to keep them, or delete them with kubectl; then run `pulumi up`",
+                evidence="\n".join(entry.label for entry in lost),
+            )
+
+    def prune(self, wanted: Sequence[Entry], planned: Collection[str] | None = None) -> None:
+        """Deletes what is ours and no longer wanted.
+
+        A namespace or a definition stays if anything is left in it, or if there is a plan that does not have it.
+        """
+        staying = set(wanted)
+        if not (dropped := [entry for entry in reversed(self._made) if entry not in staying]):
+            return
+        self._inventory = Inventory(self._api)  # Kinds have come since.
+        kept = set(map(self._identity, wanted))
+        doomed = [entry for entry in dropped if self._made[entry] and self._identity(entry) not in kept]
+
+        def stays(entry: Entry) -> bool:
+            return (planned is not None and entry.label not in planned) or self._inventory.is_in_use(entry)
+
+        for turn in range(3):
+            due = [entry for entry in doomed if _turn(entry) == turn and not (entry.is_container and stays(entry))]
+            self._delete([path for entry in due if (path := self.path(entry))])
+        for entry in dropped:
+            del self._made[entry]
+        self._save()
+
+    def shared_with(self, release: str, namespace: str) -> list[str]:
+        """The objects that an uninstall of that Helm release would take with it."""
+        owner = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+        paths = filter(None, map(self.path, self._made))
+        notes = {path: (self._api.get(path) or {}).get("metadata", {}).get("annotations", {}) for path in paths}
+        return [
+            path
+            for path, found in notes.items()
+            if owner.items() <= found.items() and found.get("helm.sh/resource-policy") != "keep"
+        ]
+
+    def path(self, entry: Entry) -> str | None:
+        return self._inventory.path(entry)
+
+    def _identity(self, entry: Entry) -> str | None:
+        path = self.path(entry)
+        return path and _without_version(path)
+
+    def _delete(self, paths: list[str]) -> None:
+        for path in paths:
+            self._api.delete(path, {"propagationPolicy": "Background"})
+
+        def gone() -> bool:
+            paths[:] = [path for path in paths if self._api.get(path)]
+            return not paths
+
+        if not until(DELETE_SECONDS, gone):
+            raise Diagnosis(
+                "manifests",
+                "addon-stays",
+                f"objects that left the manifests are still there after {DELETE_SECONDS} s",
+                fix="see to their finalizers, then run `pulumi up` again",
+                evidence="\n".join(paths),
+            )
+
+    def _save(self) -> None:
+        if self._made:
+            rows = [[*entry, made] for entry, made in self._made.items()]
+            self._api.apply({**_RECORD, "data": {"objects": json.dumps(rows, separators=(",", ":"))}})
+        else:
+            self._api.delete(path_of(_RECORD))
+
+
+def _turn(entry: Entry) -> int:
+    """Custom objects go first, while the controllers that finalize them still run."""
+    if entry.is_container:
+        return 2
+    return 0 if "." in entry.group and not entry.group.endswith(".k8s.io") else 1
+
+
+def _without_version(path: str) -> str:
+    return re.sub(r"^(/api|/apis/[^/]+)/[^/]+", r"\1", path)

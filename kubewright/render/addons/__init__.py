@@ -1,0 +1,1 @@
+"""The add-ons' Helm releases, and their values."""

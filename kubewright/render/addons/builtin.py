@@ -1,0 +1,42 @@
+"""The releases that a cluster file switches on."""
+
+from dataclasses import replace
+
+from kubewright.catalog import versions
+from kubewright.catalog.pins import CHARTS
+from kubewright.catalog.release import Release
+from kubewright.render.addons import cloud, networks, pods
+from kubewright.render.node import merged
+from kubewright.spec.model import Spec
+
+__all__ = ["CHARTS", "releases"]
+
+
+def releases(spec: Spec, cluster_id: str, cloud_digest: str = "") -> list[Release]:
+    """Each is named by its key in `CHARTS`. A new `cloud_digest` restarts the pods that read cloud.conf."""
+    found = [*networks.releases(spec), *cloud.releases(spec, cluster_id, cloud_digest)]
+    if spec.addons.metrics_server:
+        found.append(Release("metrics-server", "kube-system", CHARTS["metrics-server"], _metrics_server(spec)))
+    over = {str(name): values for name, values in spec.addons.values.items()}
+    return [replace(release, values=merged(release.values, over.get(release.name, {}))) for release in found]
+
+
+def _metrics_server(spec: Spec) -> pods.Values:
+    """It verifies kubelets with the CA that every pod gets. It has no disruption budget, so it holds up no drain."""
+    image = versions.image_name(versions.artifact("metrics-server-image", spec.kubernetes.version))
+    return {
+        "image": {**pods.image(image), "pullPolicy": "IfNotPresent"},
+        "defaultArgs": [
+            "--cert-dir=/tmp",
+            "--kubelet-preferred-address-types=InternalIP",
+            "--kubelet-use-node-status-port",
+            # It is ready after its second round, and allows no shorter one.
+            "--metric-resolution=10s",
+            "--kubelet-request-timeout=8s",
+        ],
+        "readinessProbe": {"initialDelaySeconds": 0, "periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 15},
+        "livenessProbe": {"timeoutSeconds": 5, "failureThreshold": 6},
+        "resources": {"requests": {"cpu": "50m", "memory": "100Mi"}},
+        "tolerations": pods.tolerations(spec),
+        "podAnnotations": pods.annotations(spec),
+    }

@@ -1,0 +1,138 @@
+"""The upstream pod networks. All use VXLAN, which passes port security, and take their MTU from the node's link."""
+
+from ipaddress import IPv4Address
+
+from kubewright.base import layout
+from kubewright.catalog.pins import CHARTS, NETWORK_POLICY_IMAGE
+from kubewright.catalog.release import Release
+from kubewright.render.addons import pods
+from kubewright.render.addons.pods import Values
+from kubewright.spec.model import Spec
+
+CILIUM_HEALTH_PORT = 4240
+CALICO_VXLAN_PORT = 4789
+CALICO_TYPHA_PORT = 5473
+
+
+def ports(spec: Spec) -> list[tuple[str, int]]:
+    """The protocols and ports that the pod network needs between nodes."""
+    vxlan = ("udp", layout.VXLAN_PORT)
+    return {
+        "builtin": [vxlan],
+        "flannel": [vxlan],
+        "cilium": [vxlan, ("tcp", CILIUM_HEALTH_PORT)],
+        "calico": [("udp", CALICO_VXLAN_PORT), ("tcp", CALICO_TYPHA_PORT)],
+        "none": [],
+    }[spec.network.plugin]
+
+
+def releases(spec: Spec) -> list[Release]:
+    plugin = spec.network.plugin
+    found = []
+    if plugin != "builtin" and plugin != "none":
+        values = {"flannel": _flannel, "cilium": _cilium, "calico": _calico}[plugin](spec)
+        namespace = "tigera-operator" if plugin == "calico" else "kube-system"
+        found.append(Release(plugin, namespace, CHARTS[plugin], values, before_nodes=True, wait_seconds=600))
+    if spec.addons.network_policy:
+        found.append(Release("network-policy", "kube-system", CHARTS["network-policy"], _network_policy(spec)))
+    return found
+
+
+def _network_policy(spec: Spec) -> Values:
+    return {
+        "image": pods.image(NETWORK_POLICY_IMAGE),
+        "adminNetworkPolicy": False,
+        "daemonset": {
+            # A node without it enforces nothing.
+            "tolerations": [{"operator": "Exists"}],
+            # The chart has no annotations for its pods.
+            "extraEnv": [{"name": "KUBEWRIGHT_STARTED_WITH", "value": pods.started_with(spec)}],
+        },
+    }
+
+
+def _flannel(spec: Spec) -> Values:
+    return {
+        "podCidr": str(spec.network.pods),
+        "flannel": {
+            "backend": "vxlan",
+            "backendPort": layout.VXLAN_PORT,
+            "enableNFTables": spec.kubernetes.proxy_mode == "nftables",
+            "args": ["--ip-masq", "--kube-subnet-mgr", *_flannel_link(spec)],
+        },
+    }
+
+
+def _flannel_link(spec: Spec) -> list[str]:
+    """flannel takes the default route's link, not the InternalIP's, unless it is told what to reach."""
+    if not spec.ssh:
+        return [f"--iface-can-reach={spec.network.nodes.network_address}"] if spec.network.nodes else []
+    hosts = [(spec.pools[node.pool].hosts or {})[node.key] for node in spec.controllers]
+    for host in hosts:
+        try:
+            address = host.internal_address or IPv4Address(host.address)
+        except ValueError:
+            continue
+        # That controller reaches itself by loopback. `--iface` is tried first, and matches there alone.
+        return [f"--iface={address}", f"--iface-can-reach={address}"]
+    return []
+
+
+def _cilium(spec: Spec) -> Values:
+    return {
+        "k8sServiceHost": "127.0.0.1",
+        "k8sServicePort": str(layout.BALANCER_PORT),
+        "kubeProxyReplacement": "false",
+        "ipam": {"mode": "kubernetes"},
+        "routingMode": "tunnel",
+        "tunnelProtocol": "vxlan",
+        "tunnelPort": layout.VXLAN_PORT,
+        # Beside kube-proxy, nothing else serves hostPort.
+        "cni": {"chainingMode": "portmap"},
+        # Preloaded images go by their tags.
+        "image": {"useDigest": False},
+        # The agent then runs Envoy itself, when a policy needs it.
+        "envoy": {"enabled": False},
+        # Its certificates would be made by the chart, and expire with nothing to renew them.
+        "hubble": {"enabled": False},
+        "rollOutCiliumPods": True,
+        "podAnnotations": pods.annotations(spec),
+        "operator": {
+            "image": {"useDigest": False},
+            # Two cannot share a node.
+            "replicas": min(2, len(spec.controllers)),
+            "updateStrategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+            "tolerations": pods.tolerations(spec, *pods.NEW_NODE_TAINTS),
+            "rollOutPods": True,
+            "podAnnotations": pods.annotations(spec),
+        },
+    }
+
+
+def _calico(spec: Spec) -> Values:
+    tolerations = pods.tolerations(spec, *pods.NEW_NODE_TAINTS)
+    annotated = {"spec": {"template": {"metadata": {"annotations": pods.annotations(spec)}}}}
+    return {
+        "installation": {
+            "cni": {"type": "Calico"},
+            "calicoNetwork": {
+                "bgp": "Disabled",
+                "ipPools": [{"cidr": str(spec.network.pods), "encapsulation": "VXLAN", "natOutgoing": "Enabled"}],
+                "nodeAddressAutodetectionV4": {"kubernetes": "NodeInternalIP"},
+                "linuxDataplane": spec.kubernetes.proxy_mode.capitalize(),
+            },
+            # The default is under /usr, which some systems keep read-only.
+            "flexVolumePath": "None",
+            # Typha gets these in place of its own, and no node is Ready without it.
+            "controlPlaneTolerations": tolerations,
+            "calicoNodeDaemonSet": annotated,
+            "typhaDeployment": annotated,
+            "calicoKubeControllersDeployment": annotated,
+        },
+        "apiServer": {"enabled": False},
+        "goldmane": {"enabled": False},
+        "whisker": {"enabled": False},
+        "tolerations": tolerations,
+        "priorityClassName": "system-cluster-critical",
+        "podAnnotations": pods.annotations(spec),
+    }

@@ -1,0 +1,36 @@
+"""What the values of several charts share."""
+
+from typing import Any
+
+from kubewright.spec import rotation
+from kubewright.spec.model import Spec
+from kubewright.spec.resolve import CONTROL_PLANE_TAINT
+
+Values = dict[str, Any]
+
+#: What a node carries until it has a pod network and the cloud controller has seen it.
+NEW_NODE_TAINTS = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+)
+
+
+def tolerations(spec: Spec, *more: str) -> list[Values]:
+    """Lets a pod run on the controllers. Never every taint: it would come back to a node that is being drained."""
+    own = [taint.key for node in spec.controllers for taint in node.taints]
+    return [{"key": key, "operator": "Exists"} for key in dict.fromkeys([CONTROL_PLANE_TAINT.key, *own, *more])]
+
+
+def started_with(spec: Spec) -> str:
+    """A pod takes its CA at start and keeps a token for an hour, so it restarts when one changes."""
+    return f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
+
+
+def annotations(spec: Spec) -> dict[str, str]:
+    return {"kubewright.io/started-with": started_with(spec)}
+
+
+def image(reference: str) -> Values:
+    repository, _, tag = reference.rpartition(":")
+    return {"repository": repository, "tag": tag}

@@ -1,0 +1,1 @@
+"""What a stack has stored, as typed records. Nothing else reads a state."""
