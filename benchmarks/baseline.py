@@ -16,7 +16,7 @@ from kubewright.catalog import versions
 from kubewright.remote.api import Api, until
 from kubewright.remote.nodes import is_ready
 from kubewright.remote.shell import Shell
-from kubewright.steps import proof
+from kubewright.steps import smoke_test
 from tests.support.stack import Stack
 
 #: Leaves containerd with its images and no container.
@@ -93,4 +93,4 @@ def prove(api: Api, stack: Stack) -> None:
         "image": versions.image_name(versions.artifact("probe-image", "")),
         "domain": "cluster.local",
     }
-    proof.prove(api, arguments)
+    smoke_test.prove(api, arguments)

@@ -1,25 +1,28 @@
 """Add-ons: Helm releases, and users' manifests."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pulumi
 
 from kubewright.artifacts import chart_folder
 from kubewright.artifacts.sources import Sources
-from kubewright.base import parcels, private_keys
+from kubewright.base import private_keys
+from kubewright.base.workspace import digest
 from kubewright.catalog import selection
-from kubewright.catalog.release import Release
 from kubewright.components.gather import gather
-from kubewright.components.layers import Ground
-from kubewright.components.step import local_step
+from kubewright.components.graph import GraphContext
+from kubewright.components.step import as_json, local_step
+from kubewright.lifecycle.addons import MANIFESTS
 from kubewright.render.addons import builtin, own
-from kubewright.spec import deletions
+from kubewright.render.addons.cloud import CONTROLLER as CLOUD_CONTROLLER
+from kubewright.render.addons.release import Release
 from kubewright.spec.model import Chart
+from kubewright.steps import chart, objects
 
-CLOUD_CONTROLLER = "cloud-controller"
-MANIFESTS = "manifests"
+#: So many of the longest labels fit a step's arguments.
+LABELS_PER_RECORD = 200
 
 Resources = Sequence[pulumi.Resource]
 Arguments = dict[str, Any]
@@ -28,18 +31,16 @@ Arguments = dict[str, Any]
 class Addons(pulumi.ComponentResource):
     """Call `before_nodes`, `cloud_controller`, `ready` and `rest`, in that order. Each returns its steps."""
 
-    def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
-        spec = ground.ctx.spec
-        self._ground = ground
-        if not pulumi.runtime.is_dry_run():
-            parcels.make_private()
+    def __init__(self, graph: GraphContext, opts: pulumi.ResourceOptions) -> None:
+        spec = graph.ctx.spec
+        self._graph = graph
         self._secret_values = own.secret_values(spec)
         self._builtin, self._own = builtin.releases(spec, ""), own.releases(spec)
         #: The releases that are not waited for until the nodes have joined.
-        self._early: list[tuple[Release, pulumi.Output[Arguments], pulumi.Resource]] = []
+        self._early: list[tuple[Release, pulumi.Output[str], pulumi.Resource]] = []
         self._has_any = bool(self._builtin or self._own or spec.addons.manifests)
         if self._has_any:
-            super().__init__("kubewright:index:Addons", ground.ctx.name("addons"), None, opts)
+            super().__init__("kubewright:index:Addons", graph.ctx.name("addons"), None, opts)
 
     def before_nodes(self, after: Resources) -> list[pulumi.Resource]:
         first = [each for each in self._builtin if each.before_nodes and each.name != CLOUD_CONTROLLER]
@@ -56,13 +57,8 @@ class Addons(pulumi.ComponentResource):
         others = [each for each in self._builtin if not each.before_nodes and each.name != CLOUD_CONTROLLER]
         made = [self._release(release, after, cloud_digest) for release in others]
         made = self._in_order([release for release in self._own if not release.before_nodes], after, made)
-        ctx = self._ground.ctx
-        if ctx.spec.addons.manifests:
+        if self._graph.ctx.spec.addons.manifests:
             made.append(self._manifests([*after, *made]))
-        elif (
-            ctx.memory.cluster_id and ctx.memory.outputs("addon/manifests/removal") and not pulumi.runtime.is_dry_run()
-        ):
-            parcels.write(ctx.memory.cluster_id, parcels.PLANNED_LOSSES, self._planned_losses([]))
         if self._has_any:
             self.register_outputs({})
         return made
@@ -75,121 +71,78 @@ class Addons(pulumi.ComponentResource):
         return made
 
     def _release(self, release: Release, after: Resources, cloud_digest: pulumi.Input[str] = "") -> pulumi.Resource:
-        spec = self._ground.ctx.spec
-        chart, parcel = self._chart(release)
+        ctx = self._graph.ctx
 
-        def values(cluster_id: str, digest: str) -> Any:
+        def values(cluster_id: str, of_cloud: str) -> Any:
             if isinstance(release.chart, Chart):
                 return release.values
-            return next(each.values for each in builtin.releases(spec, cluster_id, digest) if each.name == release.name)
+            return next(it.values for it in builtin.releases(ctx.spec, cluster_id, of_cloud) if it.name == release.name)
 
         # A digest that a preview does not know yet must not show as a change of a release that never reads it.
-        digest = cloud_digest if values("", "") != values("", "other") else ""
-        fixed = {**_place(release), "chart": chart, "before_nodes": release.before_nodes}
-        arguments = self._arguments(
-            release.name,
-            {release.name: parcel},
-            digest,
-            lambda cluster_id, known: {**fixed, "values": private_keys.without(values(cluster_id, known))},
-        )
-        step = self._step(release.name, "chart", arguments, self._secrets(release), after, _place(release))
+        used = [ctx.cluster_id, cloud_digest if values("", "") != values("", "other") else ""]
+        arguments = {"chart": self._chart(release), "before_nodes": release.before_nodes}
+        arguments["values"] = gather(used, lambda known: private_keys.without(values(*known)))
+        step, of = self._step(release.name, chart, _place(release), arguments, self._secrets(release), after)
         if release.before_nodes:
-            self._early.append((release, arguments, step))
+            self._early.append((release, of, step))
         return step
 
     def _secrets(self, release: Release) -> Arguments:
-        """`keys` are the values that the arguments lack, each with its place."""
-        keys = sorted(private_keys.within(release.values), key=str)
-        return {"content": self._secret_values.get(release.name), **({"keys": keys} if keys else {})}
+        return {"content": self._secret_values.get(release.name), "keys": sorted(private_keys.within(release.values), key=str)}
 
-    def _chart(self, release: Release) -> tuple[dict[str, str], bytes]:
-        """What names the chart among the arguments, and the parcel that the step finds it by."""
-        if archive := selection.archive_of(release):
-            sources = json.dumps(Sources.of(self._ground.ctx.spec).as_json()).encode()
-            return {"repository": archive.repository, "name": archive.chart, "version": archive.version}, sources
-        assert isinstance(release.chart, Chart) and release.chart.path
-        path = release.chart.path
+    def _chart(self, release: Release) -> Any:
+        ctx = self._graph.ctx
+        if archive := selection.archive_of(release.name, release.chart):
+            ctx.workspace.files[chart.SOURCES] = Sources.of(ctx.spec).as_json()
+            return {"repository": archive.repository, "name": archive.chart, "version": archive.version}
+        assert isinstance(release.chart, Chart) and (path := release.chart.path)
         form, content = ("folder", chart_folder.pack(path)) if path.is_dir() else ("file", path.read_bytes())
-        return {form: parcels.digest(content)}, content
+        return {form: ctx.workspace.add_payload(content)}
 
     def _ready(
-        self, release: Release, arguments: pulumi.Output[Arguments], installed: pulumi.Resource, after: Resources
+        self, release: Release, of: pulumi.Output[str], installed: pulumi.Resource, after: Resources
     ) -> pulumi.Resource:
-        ground = self._ground
         return local_step(
-            ground.ctx.name("addon", release.name, "ready"),
-            {**ground.cluster, **_place(release), "of": arguments.apply(own.digest)},
+            self._graph.ctx.name("addon", release.name, "ready"),
+            {**self._graph.cluster, **_place(release), "of": of},
             pulumi.ResourceOptions(parent=self, depends_on=[installed, *after]),
-            run="chart_ready",
-            secrets={"login": ground.logins.lasting, **self._secrets(release)},
+            run=chart.wait,
+            secrets=self._secrets(release),
         )
 
     def _manifests(self, after: Resources) -> pulumi.Resource:
-        ctx = self._ground.ctx
+        ctx = self._graph.ctx
         (shown, public, secrets), labels = own.objects(ctx.spec), own.labels(ctx.spec)
-        parcel = json.dumps(public, sort_keys=True).encode()
-        arguments = self._arguments(
-            MANIFESTS,
-            {MANIFESTS: parcel, parcels.PLANNED_LOSSES: self._planned_losses(labels)},
-            "",
-            lambda *_: {"objects": shown, "digest": parcels.digest(parcel)},
-        )
         opts = pulumi.ResourceOptions(parent=self, depends_on=after)
-        records = [local_step(ctx.name(name), each, opts) for name, each in deletions.records(labels).items()]
-        return self._step(MANIFESTS, "objects", arguments, {"content": secrets}, [*after, *records], {})
-
-    def _planned_losses(self, staying: list[str]) -> bytes:
-        memory = self._ground.ctx.memory
-        recorded = [name for name in memory.resources if deletions.records_objects(name)]
-        going = deletions.between(deletions.recorded(memory.arguments(name) or {} for name in recorded), staying)
-        return json.dumps(list(filter(deletions.holds_data, going))).encode()
-
-    def _arguments(
-        self, name: str, files: dict[str, bytes], cloud_digest: pulumi.Input[str], make: Callable[[str, str], Arguments]
-    ) -> pulumi.Output[Arguments]:
-        attempt = self._attempt(name)
-
-        def resolved(known: list[Any]) -> Arguments:
-            cluster, digest = known
-            if not pulumi.runtime.is_dry_run():
-                for file, content in files.items():
-                    parcels.write(cluster["owner"], file, content)
-            return {**cluster, **make(cluster["owner"], digest), "attempt": attempt}
-
-        return gather([{**self._ground.cluster, **self._ground.network}, cloud_digest], resolved)
+        # They come first, so that the state has what a failed run applied.
+        records = [
+            local_step(ctx.name("addon", MANIFESTS, f"objects-{n}"), {"objects": labels[at:][:LABELS_PER_RECORD]}, opts)
+            for n, at in enumerate(range(0, len(labels), LABELS_PER_RECORD), 1)
+        ]
+        arguments = {"objects": shown, "digest": ctx.workspace.add_payload(json.dumps(public, sort_keys=True).encode())}
+        return self._step(MANIFESTS, objects, {}, arguments, {"content": secrets}, [*after, *records])[0]
 
     def _step(
-        self, name: str, kind: str, arguments: pulumi.Output[Arguments], secret: Any, after: Resources, place: Arguments
-    ) -> pulumi.Resource:
-        """The removal is a resource of its own, made first, so that it also takes away what a failed run left."""
-        ground, ctx = self._ground, self._ground.ctx
-        secrets = {"login": ground.logins.lasting, **secret}
+        self, name: str, steps: Any, place: Arguments, more: Arguments, secrets: Arguments, after: Resources
+    ) -> tuple[pulumi.Resource, pulumi.Output[str]]:
+        """Returns the step of that module, and the digest of its arguments.
+
+        The removal is a resource of its own, made first, so that it also takes away what a failed run left.
+        """
+        graph, ctx = self._graph, self._graph.ctx
+        attempt = ctx.decision.attempts.get(name, 1)
+        arguments = {**graph.cluster, "network": graph.network, **place, **more, "attempt": attempt}
+        of = as_json(arguments, steps.Args).apply(lambda text: digest(text.encode()))
         removal = local_step(
             ctx.name("addon", name, "removal"),
-            {
-                "owner": ctx.cluster_id,
-                **place,
-                "attempt": self._attempt(name),
-                "of": arguments.apply(own.digest),
-            },
-            pulumi.ResourceOptions(
-                parent=self, depends_on=after, delete_before_replace=True, deleted_with=ground.anchor
-            ),
-            on_delete=f"{kind}_delete",
+            {"cluster_id": ctx.cluster_id, **place, "attempt": attempt, "of": of},
+            pulumi.ResourceOptions(parent=self, depends_on=after, delete_before_replace=True, deleted_with=graph.anchor),
+            on_delete=steps.delete,
             secrets=secrets,
             triggers=[place.get("namespace", "")],
         )
         opts = pulumi.ResourceOptions(parent=self, depends_on=[removal])
-        return local_step(ctx.name("addon", name), arguments, opts, run=kind, secrets=secrets)
-
-    def _attempt(self, name: str) -> int:
-        """Rises after a change that began and did not end, or going back to the file before it would change nothing."""
-        memory, names = self._ground.ctx.memory, (f"addon/{name}/removal", f"addon/{name}")
-        begun, ended = map(memory.arguments, names)
-        if begun is None or ended is None:
-            return int(ended["attempt"]) + 1 if ended else 1
-        secrets = [json.loads((memory.outputs(each) or {})["stdin"]) | {"login": None} for each in names]
-        return int(begun["attempt"]) + int(begun["of"] != own.digest(ended) or secrets[0] != secrets[1])
+        return local_step(ctx.name("addon", name), arguments, opts, run=steps.run, secrets=secrets), of
 
 
 def _place(release: Release) -> Arguments:

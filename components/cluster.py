@@ -1,6 +1,8 @@
 """One cluster, as one graph."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,41 +10,45 @@ import pulumi
 import pulumi_tls as tls
 
 from kubewright import spec as cluster_file
-from kubewright.base import layout, snapshot
+from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.catalog import versions
-from kubewright.components import backups, exposed, lifetime, old_state, overhead, removals, settings
+from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
-from kubewright.components.gather import gather
+from kubewright.components.gather import UNKNOWN, detached, gather
+from kubewright.components.graph import GraphContext
 from kubewright.components.hosts import Hosts
 from kubewright.components.keys import Keys
-from kubewright.components.layers import Ground
-from kubewright.components.logins import Logins, first_login_key
-from kubewright.components.machine import Context, Infrastructure
-from kubewright.components.memory import recall
+from kubewright.components.local import LocalMachines
+from kubewright.components.logins import Logins
+from kubewright.components.machine import Context, Infrastructure, stack_name
 from kubewright.components.nodes import Nodes
 from kubewright.components.pki import Pki
-from kubewright.components.proof import Proof
 from kubewright.components.reboots import reboots
-from kubewright.components.staging import Staging, secret_variables
-from kubewright.components.step import write_launcher
+from kubewright.components.rollout import RolloutDependencies
+from kubewright.components.ssh import ExistingHosts
+from kubewright.components.staging import Payloads, Staging
+from kubewright.components.step import local_step
 from kubewright.components.timing import Timing
-from kubewright.components.turns import Turns
-from kubewright.lifecycle import guards, order, restore_guards
+from kubewright.components.workspace import WorkspaceFiles
+from kubewright.lifecycle import message
+from kubewright.lifecycle.decide import decide
+from kubewright.lifecycle.decision import Decision, Observed, Refusal
 from kubewright.remote import ssh_config
 from kubewright.render import kubeconfig
 from kubewright.render.addons import own
-from kubewright.spec import rotation
 from kubewright.spec.model import Spec
-from kubewright.state.memory import Memory, cluster_id_of
+from kubewright.state import engine
+from kubewright.state.prior import PriorState, cluster_id_of
+from kubewright.state.records import FORMAT, Lifecycle
+from kubewright.steps import login, observe
 
 
 class Cluster(pulumi.ComponentResource):
-    """`spec` is a cluster file's path, its content as a mapping, or a loaded `Spec`."""
+    """`spec` is a cluster file's path, or its content as a mapping."""
 
     kubeconfig: pulumi.Output[str]
     api_endpoint: pulumi.Output[str]
@@ -50,115 +56,125 @@ class Cluster(pulumi.ComponentResource):
     ssh_config: pulumi.Output[str]
 
     def __init__(
-        self, name: str, spec: Spec | Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
+        self, name: str, spec: Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         overhead.trim()
-        turns, timing, protection = Turns(), Timing(), lifetime.Protection()
-        self._keys = Keys(f"{name}/")
         try:
-            if isinstance(spec, Mapping):
-                spec = cluster_file.from_mapping(spec, pulumi.get_stack())
-            elif not isinstance(spec, Spec):
-                spec = cluster_file.load(Path(spec), pulumi.get_stack())
-            memory = recall(f"{name}/")
-            _refuse(*_unsafe_changes(spec, memory))
-            secret_variables(spec)  # A missing one is refused before anything is made.
-            own.secret_values(spec)
-            hiding = exposed.hide_old_keys(memory, f"{name}/")
-            watched = pulumi.ResourceOptions(transformations=[timing.watch, protection.watch, self._keys.watch, hiding])
-            super().__init__("kubewright:index:Cluster", name, None, pulumi.ResourceOptions.merge(opts, watched))
-            self._build(f"{name}/", spec, memory, turns, protection)
-            timing.report(self)
+            stack = pulumi.get_stack()
+            loaded = cluster_file.from_mapping(spec, stack) if isinstance(spec, Mapping) else cluster_file.load(Path(spec), stack)
+            self._variables = observe.secret_variables(loaded)
+            own.secret_values(loaded)  # A missing one is refused before anything is declared.
+            prior = engine.read(name)
+            observed = observe.observe(loaded, prior, stack_name())
+            decision = _decided(loaded, prior, observed)
+            if decision.unrecorded and not pulumi.runtime.is_dry_run():
+                observed = replace(observed, joined=observe.joined(prior, loaded.name))
+                decision = _decided(loaded, prior, observed)
+            with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():
+                self._declare(name, loaded, prior, observed, decision, rollout, opts)
         except Failure as failure:
-            error = pulumi.RunError(str(failure))
-            turns.abandon(error)
-            raise error from None
-        except Exception as error:
-            turns.abandon(error)
-            raise
+            raise pulumi.RunError(str(failure)) from None
 
-    def _build(self, prefix: str, spec: Spec, memory: Memory, turns: Turns, protection: lifetime.Protection) -> None:
-        write_launcher()
+    def _declare(
+        self,
+        name: str,
+        spec: Spec,
+        prior: PriorState,
+        observed: Observed,
+        decision: Decision,
+        rollout: RolloutDependencies,
+        opts: pulumi.ResourceOptions | None,
+    ) -> None:
+        prefix, workspace = f"{name}/", WorkspaceFiles(prior, decision)
+        timing, protection, keys = Timing(), lifetime.Protection(), Keys(prefix)
+        watchers = [timing.watch, protection.watch, keys.watch, migration.transformation(prior, prefix)]
+        opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=watchers))
+        super().__init__("kubewright:index:Cluster", name, None, opts)
         child = pulumi.ResourceOptions(parent=self)
-        # After the expiry, which thus outlasts a destroy that fails halfway.
-        first = pulumi.ResourceOptions(
-            depends_on=[lifetime.expiry(f"{prefix}lifetime", spec, child)], protect=spec.protect or None
-        )
-        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=child.merge(first))
-        first_key = first_login_key(prefix, spec, memory, child)
-        cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
-        ctx = Context(
-            spec,
-            memory,
-            cluster_id,
-            first_key.public_key_openssh,
-            prefix,
-            lambda node: turns.before((node, "machine")),
-            self._keys.made,
-        )
-        logins = Logins(ctx, first_key, child)
-        infrastructure = _machines(ctx, child)
-        done = {(node, kind) for kind in ("etcd", "control-plane", "join") for node in memory.steps(kind)}
-        replaced = {node for node, _ in done if node in infrastructure.replaced}
-        if snapshot.ordered_for(memory.cluster_id):  # The control plane is built anew, all at once.
-            workers = {node.name for node in spec.nodes if node.role == "worker"}
-            done, replaced = {step for step in done if step[0] in workers}, replaced & workers
-        else:
-            _refuse(guards.quorum_loss(spec, memory.steps("etcd"), replaced, _running(memory)))
-            _refuse(guards.cloud_switch(spec, memory.steps("join"), replaced))
-            lifetime.refuse_forced_loss(ctx, infrastructure, memory.steps("etcd"))
-            old_state.refuse_unrecorded_members(ctx, infrastructure.replaced)
 
+        def after(resources: Any, **more: Any) -> pulumi.ResourceOptions:
+            return pulumi.ResourceOptions(parent=self, depends_on=resources, **more)
+
+        # All else comes after the expiry, which thus outlasts a destroy that fails halfway.
+        expiry = lifetime.expiry(f"{prefix}lifetime", spec, after(rollout.once_declared(workspace.write_launcher)))
+        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=after([expiry], protect=spec.protect or None))
+        cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
+        logins = Logins(spec, prefix, decision.first_login_key, cluster_id, child)
+        ready = after(workspace.written(cluster_id, logins))
+        first = local_step(f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored)
+        secret = identity.private_key_pem
+        ctx = Context(spec, prior, decision, prefix, cluster_id, secret, logins, workspace, rollout, first, keys.declared)
+
+        infrastructure = _machines(ctx, child)
         pki = Pki(ctx, infrastructure, child)
-        hosts = Hosts(ctx, infrastructure, logins, pki, child)
-        staging = Staging(ctx, infrastructure, hosts, pki, logins, identity.private_key_pem, child)
-        ground = Ground(ctx, infrastructure, hosts, staging, logins, turns, anchor=identity)
-        etcd = Etcd(ground, replaced, child)
-        control_plane = ControlPlane(ground, child)
-        approval = CsrApproval(ground, child).step
-        removals.record_limits(ctx, approval)
-        cloud, addons = CloudIntegration(ground, identity.private_key_pem, approval, child), Addons(ground, child)
+        hosts = Hosts(ctx, infrastructure, pki, child)
+        staging = Staging(ctx, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=False), child)
+        graph = GraphContext(ctx, infrastructure, hosts, staging, anchor=identity)
+        Etcd(graph, observed.restore, child)
+        control_plane = ControlPlane(graph, child)
+        approval = CsrApproval(graph, child).step
+        cloud, addons = CloudIntegration(graph, approval, child), Addons(graph, child)
         network = addons.before_nodes([approval])
         addons.cloud_controller([approval, *cloud.ready], cloud.digest)
-        nodes = Nodes(ground, approval, network, pki.issue, child)
-        joined = list(nodes.joins.values())
+        joined = Nodes(graph, approval, network, pki.issue, child).joins
         schedulable = cloud.initialised([*joined, *addons.ready(joined)])
-        self.api_endpoint = pulumi.Output.concat(
-            "https://", spec.api.dns_name or infrastructure.api_address, f":{layout.API_PORT}"
-        )
-        bastion = staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
-        last = [*bastion, *control_plane.reencrypt(approval), *control_plane.metrics(approval), *reboots(ground, child)]
-        proof = Proof(ground, schedulable, child)
-        # Beside DNS, and before the proof only if that is to find policies enforced.
+        self._outputs(ctx, infrastructure, pki, hosts)
+        last = [smoke_test.cluster_dns(graph, schedulable, self), *reboots(graph, child)]
+        last += [*control_plane.reencrypt(approval), *control_plane.metrics(approval)]
+        last += staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
+        # Beside DNS, and before the smoke test only if that is to find policies enforced.
         installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
         last += installed if spec.addons.network_policy or spec.network.plugin == "none" else []
-        recorded = settings.record(ctx, child, [proof.prove(self.api_endpoint, pki.server_trust, last), *installed])
-        saved = backups.off_cluster(ground, pki, approval, recorded, child)
-        protection.make(ctx, hosts.before_destroy(infrastructure.before_destroy([saved])), child)
-        removals.only_after(ctx, protection.made)
-        turns.settle(order.waits(spec, done, etcd.founders, replaced, guards.upgrading(spec, _running(memory))))
+        tested = smoke_test.last_step(graph, self.api_endpoint, pki.server_trust, last, self)
+        # After all else, so that a failed `up` keeps the old record of the cluster file.
+        recorded = local_step(ctx.name("settings"), observed.settings, after([tested, *installed]))
+        saved = backups.off_cluster(graph, pki, approval, recorded, child)
 
-        self.kubeconfig = pulumi.Output.all(
-            self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key
-        ).apply(lambda parts: kubeconfig.inline(spec.name, "admin", *parts))
-        self.nodes = gather(
-            [
-                {
-                    "name": node.name,
-                    "pool": node.pool,
-                    "role": node.role,
-                    "address": infrastructure.machines[node.name].address,
-                    "public_address": infrastructure.machines[node.name].public_address,
-                }
-                for node in spec.nodes
-            ],
-            list,
-        )
-        self.ssh_config = gather(
-            [[host.target for host in hosts.nodes.values()], logins.identity_file],
-            lambda parts: ssh_config.render(*parts),
-        )
+        final = self._look_again(ctx, observed, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=True))
+        local_step(ctx.name("lifecycle"), gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False)), after([first]))
+        protection.make(ctx, hosts.before_destroy(infrastructure.before_destroy([saved])), child)
+        removals.only_after(ctx, protection.declared)
+        timing.report(self)
+        rollout.start(gather(final, lambda it: it.order))
         self.register_outputs({})
+
+    def _look_again(self, ctx: Context, observed: Observed, hosts: Hosts, foreseen: Payloads) -> pulumi.Input[Decision]:
+        """Decides again with what only the engine knows: what will be staged, and which machines it replaces."""
+        preview = pulumi.runtime.is_dry_run()
+        planning = preview and bool(os.environ.get(message.PLANNING))
+        staged = foreseen.of_staying(hosts) if planning or ctx.decision.chained is None else None
+        if not preview and staged is None:  # Without a preview, `leave` refuses what `--replace` would lose.
+            return ctx.decision
+        machines = (host.machine for host in hosts.all if preview and ctx.staying(host.machine.name))
+        ids = {machine.name: machine.resource.id for machine in machines if machine.resource}
+
+        def again(known: list[Any]) -> Decision:
+            forced = [name for name, found in known[1].items() if found == UNKNOWN]
+            decision = decide(ctx.spec, ctx.prior, replace(observed, staged=known[0], forced=forced))
+            if isinstance(decision, Refusal):
+                raise pulumi.RunError(str(decision))  # A logged error would leave the exit status 0.
+            if planning:
+                pulumi.log.info(message.encode(ctx.prefix.removesuffix("/"), decision.effects))
+            return decision
+
+        final = detached(pulumi.Output.unsecret(gather([staged, ids], again, foreseen=True)))
+        # A machine may wait for other nodes' steps, so their order cannot wait for its id.
+        return final if ctx.decision.chained is None else ctx.decision
+
+    def _outputs(self, ctx: Context, infrastructure: Infrastructure, pki: Pki, hosts: Hosts) -> None:
+        spec, machines = ctx.spec, infrastructure.machines
+        api = spec.api.dns_name or infrastructure.api_address
+        self.api_endpoint = pulumi.Output.concat("https://", api, f":{layout.API_PORT}")
+        parts = [self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key]
+        self.kubeconfig = gather(parts, lambda known: kubeconfig.inline(spec.name, "admin", *known))
+        listed = [
+            {"name": node.name, "pool": node.pool, "role": node.role}
+            | {"address": machines[node.name].address, "public_address": machines[node.name].public_address}
+            for node in spec.nodes
+        ]
+        self.nodes = gather(listed, list)
+        targets = [host.target for host in hosts.nodes.values()]
+        self.ssh_config = gather([targets, ctx.logins.identity_file], lambda both: ssh_config.render(*both))
 
     def export(self) -> None:
         """Makes the cluster's outputs the stack's."""
@@ -166,49 +182,15 @@ class Cluster(pulumi.ComponentResource):
             pulumi.export(name, getattr(self, name))
 
 
+def _decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
+    if isinstance(decision := decide(spec, prior, observed), Refusal):
+        raise Failure(str(decision))
+    return decision
+
+
 def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:
-    # Imported on use: the OpenStack SDKs take seconds to load.
     if ctx.spec.openstack:
-        from kubewright.components.openstack import OpenStackMachines
+        from kubewright.components.openstack import OpenStackMachines  # Its SDK takes seconds to load.
 
         return OpenStackMachines(ctx, opts).infrastructure
-    if ctx.spec.ssh:
-        from kubewright.components.ssh import ExistingHosts
-
-        return ExistingHosts(ctx, opts).infrastructure
-    from kubewright.components.local import LocalMachines
-
-    return LocalMachines(ctx, opts).infrastructure
-
-
-def _unsafe_changes(spec: Spec, memory: Memory) -> Iterator[Iterable[str]]:
-    yield guards.setting_changes(spec, (memory.arguments("founding") or {}).get("settings", {}))
-    yield guards.role_changes(spec, memory.steps("leave"))
-    yield restore_guards.refusals(spec, memory)
-    yield guards.etcd_skew(versions.VERSIONS["etcd"], _etcd_versions(memory))
-    if snapshot.ordered_for(memory.cluster_id):  # A snapshot may need an earlier version or encryption key.
-        if memory.steps("etcd"):  # A cluster that is built again has no data to discard.
-            yield guards.protected_restore(spec)
-        return
-    yield guards.version_skew(spec, _running(memory))
-    if proof := memory.arguments("proof"):
-        yield rotation.skipped_steps(spec, proof["rotation"])
-        yield rotation.early_root_drop(spec, proof["rotation"])
-
-
-def _running(memory: Memory) -> dict[str, dict[str, Any]]:
-    return {
-        f"{node}/{kind}": record for kind in ("control-plane", "join") for node, record in memory.steps(kind).items()
-    }
-
-
-def _etcd_versions(memory: Memory) -> set[str]:
-    """What a member was last started with or, where that is not recorded, last sent."""
-    members, installs = memory.steps("etcd"), memory.steps("install")
-    sent = {node: installs[node]["artifacts"]["etcd"] for node in members if node in installs}
-    return set((sent | {node: each["version"] for node, each in members.items() if "version" in each}).values())
-
-
-def _refuse(*found: Iterable[str]) -> None:
-    if reasons := [reason for each in found for reason in each]:
-        raise Failure("\n".join(reasons))
+    return (ExistingHosts if ctx.spec.ssh else LocalMachines)(ctx, opts).infrastructure

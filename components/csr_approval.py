@@ -2,8 +2,8 @@
 
 import pulumi
 
-from kubewright.base.snapshot import owner_mark
-from kubewright.components.layers import Ground
+from kubewright.steps import rbac as step
+from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
 from kubewright.lifecycle.order import APPROVAL
 from kubewright.render import membership, rbac
@@ -12,16 +12,15 @@ from kubewright.render import membership, rbac
 class CsrApproval(pulumi.ComponentResource):
     """Each join enters its own node in the inventory, so that a new node changes nothing here."""
 
-    def __init__(self, ground: Ground, opts: pulumi.ResourceOptions) -> None:
-        ctx = ground.ctx
+    def __init__(self, graph: GraphContext, opts: pulumi.ResourceOptions) -> None:
+        ctx = graph.ctx
         super().__init__("kubewright:index:CsrApproval", ctx.name("csr-approval"), None, opts)
-        objects = ctx.cluster_id.apply(lambda owner: [*rbac.objects(owner_mark(owner)), *membership.roles()])
+        objects = ctx.cluster_id.apply(lambda cluster_id: [*rbac.objects(cluster_id), *membership.roles()])
         self.step = local_step(
             ctx.name("rbac"),
-            {**ground.cluster, "objects": objects, "policy": membership.policy()},
-            pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before(APPROVAL)),
-            run="rbac",
-            secrets=ground.logins.lasting,
+            {**graph.cluster, "objects": objects, "policy": membership.policy()},
+            pulumi.ResourceOptions(parent=self, depends_on=ctx.rollout.before(APPROVAL)),
+            run=step.run,
         )
-        ground.turns.made(APPROVAL, self.step)
+        ctx.rollout.register(APPROVAL, self.step)
         self.register_outputs({})

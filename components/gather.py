@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import pulumi
+from pulumi.output import Unknown
 
 T = TypeVar("T")
+#: In what is `foreseen`, it stands for a text that only `up` will know.
+UNKNOWN = "(known-after-up)"
 
 
-def gather(value: Any, then: Callable[[Any], T]) -> pulumi.Output[T]:
+def gather(value: Any, then: Callable[[Any], T], foreseen: bool = False) -> pulumi.Output[T]:
     """As `Output.from_input(value).apply(then)`, which makes several asyncio tasks for every plain leaf."""
-    outputs = {id(output): output for output in _outputs(value)}
+    outputs = {id(output): _foreseen(output) if foreseen else output for output in _outputs(value)}
     if len(outputs) == 1:
         [(key, output)] = outputs.items()
         return output.apply(lambda known: then(_filled(value, {key: known})))
@@ -20,6 +23,16 @@ def gather(value: Any, then: Callable[[Any], T]) -> pulumi.Output[T]:
     return waited.apply(
         lambda known: then(_filled(value, {key: each.value for key, each in zip(outputs, known, strict=True)}))
     )
+
+
+def detached(output: pulumi.Output[T]) -> pulumi.Output[T]:
+    """The same value at the same time, without the resources that it comes from. The state lists each one twice."""
+    value: Any = output.future(with_unknowns=True)
+    return pulumi.Output(set(), value, output.is_known(), output.is_secret())
+
+
+def _foreseen(output: pulumi.Output[Any]) -> pulumi.Output[Any]:
+    return output.apply(lambda value: UNKNOWN if isinstance(value, Unknown) else value, run_with_unknowns=True)
 
 
 @dataclass(frozen=True)

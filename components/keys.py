@@ -8,11 +8,11 @@ class Keys:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         #: None of them depends on a machine.
-        self.made: list[pulumi.Resource] = []
+        self.declared: list[pulumi.Resource] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
         if "/" in made.name.removeprefix(self._prefix):  # A node's own, which can be made again.
             return
         properties = made.props if isinstance(made.props, dict) else vars(made.props)
         if isinstance(made.resource, tls.PrivateKey) or properties.get("is_ca_certificate"):
-            self.made.append(made.resource)
+            self.declared.append(made.resource)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import pulumi
 
+from kubewright.steps import lifetime
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.step import local_step
 from kubewright.lifecycle import guards
@@ -14,35 +15,21 @@ from kubewright.spec.model import Spec
 def expiry(name: str, spec: Spec, opts: pulumi.ResourceOptions) -> pulumi.Resource:
     """Also without a `ttl`: a record that is merely dropped would outlive a failed `up`, and `reap` would act on it."""
     seconds = values.seconds(spec.ttl) if spec.ttl else None
-    return local_step(name, {"ttl_seconds": seconds}, opts, run="lifetime" if seconds else None)
+    return local_step(name, {"ttl_seconds": seconds}, opts, run=lifetime.run if seconds else None)
 
 
 class Protection:
     """A destroy that skips its preview deletes at once all that nothing depends on. So this depends on everything."""
 
     def __init__(self) -> None:
-        self.made: list[pulumi.Resource] = []
+        self.declared: list[pulumi.Resource] = []
 
     def watch(self, made: pulumi.ResourceTransformationArgs) -> None:
         if isinstance(made.resource, pulumi.CustomResource):
-            self.made.append(made.resource)
+            self.declared.append(made.resource)
 
     def make(self, ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
         """Call it last. The resource is always there, to be unprotected."""
         protect = ctx.spec.protect
-        guarded = pulumi.ResourceOptions(depends_on=list(self.made if protect else after), protect=protect or None)
+        guarded = pulumi.ResourceOptions(depends_on=list(self.declared if protect else after), protect=protect or None)
         local_step(ctx.name("protection"), {"protect": protect}, opts.merge(guarded))
-
-
-def refuse_forced_loss(ctx: Context, infrastructure: Infrastructure, members: Collection[str]) -> None:
-    """Pulumi's `--replace` bypasses the roll. It shows in a preview as a machine whose id is not known."""
-    staying = [name for name in members if name in infrastructure.machines and name not in infrastructure.replaced]
-
-    async def check() -> list[str]:
-        forced = [name for name in staying if not await infrastructure.machines[name].id.is_known()]
-        if reasons := list(guards.forced_loss(members, forced)):
-            raise pulumi.RunError("\n".join(reasons))  # A logged error would leave the exit status 0.
-        return forced
-
-    if pulumi.runtime.is_dry_run():  # Without a preview, `leave` refuses.
-        _: pulumi.Output[list[str]] = pulumi.Output.from_input(check())  # The SDK waits for every output.

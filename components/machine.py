@@ -1,13 +1,20 @@
 """What a back end hands to the rest of the graph. Nothing above this line knows which back end it has."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pulumi
 
+from kubewright.components.logins import Logins
+from kubewright.components.rollout import RolloutDependencies
+from kubewright.components.step import local_step
+from kubewright.components.workspace import WorkspaceFiles
+from kubewright.lifecycle.decision import Decision
 from kubewright.spec.model import Spec
-from kubewright.state.memory import Memory
+from kubewright.state.prior import NodeState, PriorState
+from kubewright.steps import leftovers
 
 
 @dataclass(frozen=True)
@@ -15,46 +22,59 @@ class Context:
     """What every part of one cluster's graph starts from."""
 
     spec: Spec
-    memory: Memory
-    #: Random, made once, and on everything that belongs to this stack.
-    cluster_id: pulumi.Output[str]
-    #: The public login key that goes into user data. It is good for first contact only.
-    first_login_key: pulumi.Output[str]
+    prior: PriorState
+    decision: Decision
     #: The start of every resource name, so that one program can hold several clusters.
     prefix: str
-    #: What a node's machine depends on, so that replacements take turns. Empty unless it is being replaced.
-    turn: Callable[[str], pulumi.Input[Sequence[pulumi.Resource]]]
-    #: The keys and CAs, which must outlast the machines. It is complete once a `turn` is known.
-    keys: Sequence[pulumi.Resource] = ()
+    #: Random, made once, and on everything that belongs to this stack.
+    cluster_id: pulumi.Output[str]
+    #: A private key that lives as long as the cluster, is never replaced, and never leaves the state.
+    secret: pulumi.Output[str]
+    logins: Logins
+    workspace: WorkspaceFiles
+    rollout: RolloutDependencies
+    #: Whatever changes the world depends on it.
+    first: pulumi.Resource
+    #: The keys and CAs, which must outlast the machines. It is complete once the graph is declared.
+    keys: Sequence[pulumi.Resource]
 
     def name(self, *parts: str) -> str:
-        """A resource's name. `Memory` knows it by the parts alone, joined with slashes."""
         return self.prefix + "/".join(parts)
+
+    def staying(self, machine: str) -> NodeState | None:
+        """What the state has of a machine that this run keeps."""
+        return None if machine in self.decision.machines.fresh else self.prior.nodes.get(machine)
+
+    def host_key_seed(self, machine: str) -> pulumi.Output[str]:
+        """Of the host key that goes into its user data. The secret comes last, as nodes know the hash of it alone."""
+        return self.secret.apply(lambda secret: hashlib.sha256(f"host key of {machine}\n{secret}".encode()).hexdigest())
+
+    def delete_leftovers(self, parent: pulumi.Resource) -> pulumi.Resource:
+        """Returns what a back end's resources wait for."""
+        if self.decision.leftovers is None:
+            return self.first
+        opts = pulumi.ResourceOptions(parent=parent, depends_on=[self.first])
+        return local_step(self.name("leftovers"), self.decision.leftovers, opts, run=leftovers.run, warns=True)
 
 
 @dataclass(frozen=True)
 class Machine:
     name: str
+    #: None for an existing host, until it is handed over.
+    resource: pulumi.CustomResource | None
     #: Changes when, and only when, the disk is a new one.
-    id: pulumi.Output[str]
+    id: pulumi.Input[str]
     #: What the other nodes reach it by. It comes from a port or a recorded allocation, never from the instance.
-    address: pulumi.Output[str]
-    #: What SSH dials: from the bastion if there is one, else from the operator's machine.
-    ssh_host: pulumi.Output[str]
-    ssh_user: str
-    #: The pinned public host key for the first connection.
-    host_key: pulumi.Output[str]
-    #: What must exist before the machine can be reached.
+    address: pulumi.Input[str]
+    #: A `Target` for the first connection.
+    target: Mapping[str, Any]
+    #: What else must exist before the machine can be reached.
     ready: Sequence[pulumi.Resource] = ()
-    ssh_port: int = 22
     #: A floating IP.
     public_address: pulumi.Output[str] | None = None
-    #: What the cloud controller knows it by, if there is one.
-    provider_id: pulumi.Output[str] | None = None
-    #: Where its console log is: `{"file": path}` or `{"cloud": ..., "region": ..., "server": id}`.
-    console: Mapping[str, pulumi.Input[Any]] = field(default_factory=dict)
-    #: A folder on the operator's machine that it can read binaries from.
-    shared_folder: str | None = None
+    server_id: pulumi.Output[str] | None = None
+    #: The ids of what first contact tags as used.
+    tag: Sequence[pulumi.Output[str]] = ()
 
 
 @dataclass(frozen=True)
@@ -62,19 +82,20 @@ class Infrastructure:
     #: By node name.
     machines: Mapping[str, Machine]
     #: The address that users reach the API by, on port 6443.
-    api_address: pulumi.Output[str]
+    api_address: pulumi.Input[str]
     #: Every address, besides the controllers' own, that the API's certificates must name.
-    api_addresses: Sequence[pulumi.Output[str]] = ()
+    api_addresses: Sequence[pulumi.Input[str]] = ()
     #: An address that the controllers pass among themselves by VRRP.
-    vip: pulumi.Output[str] | None = None
+    vip: pulumi.Input[str] | None = None
+    #: One that kubewright makes.
     bastion: Machine | None = None
     #: What must exist before `api_address` answers.
     api_ready: Sequence[pulumi.Resource] = ()
-    #: The nodes whose existing machine this run replaces.
-    replaced: frozenset[str] = frozenset()
     #: The cloud controller's and the volume driver's settings and login, by file name.
     cloud_files: pulumi.Output[dict[str, str]] | None = None
-    #: Whether Services get load balancers that admit everyone, whatever their source ranges say.
-    ignores_source_ranges: bool = False
     #: Given the graph's last resources, it adds the checks that a destroy begins with, and returns the new last.
     before_destroy: Callable[[list[pulumi.Resource]], list[pulumi.Resource]] = list
+
+
+def stack_name() -> str:
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"

@@ -2,56 +2,55 @@
 
 import pulumi
 
-from kubewright.components.layers import Ground
+from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
+from kubewright.lifecycle.effects import taints_of
 from kubewright.spec.model import Node
+from kubewright.steps import join
 
 
 class Nodes(pulumi.ComponentResource):
     def __init__(
         self,
-        ground: Ground,
+        graph: GraphContext,
         approval: pulumi.Resource,
         network: list[pulumi.Resource],
         issue: pulumi.Output[str],
         opts: pulumi.ResourceOptions,
     ) -> None:
-        super().__init__("kubewright:index:Nodes", ground.ctx.name("nodes"), None, opts)
-        self._ground, self._approval, self._issue = ground, approval, issue
-        self._network = network
-        self.joins = {node.name: self._join(node) for node in ground.ctx.spec.nodes if node.role != "etcd"}
+        super().__init__("kubewright:index:Nodes", graph.ctx.name("nodes"), None, opts)
+        self._graph, self._approval, self._network, self._issue = graph, approval, network, issue
+        self.joins = [self._join(node) for node in graph.ctx.spec.nodes if node.role != "etcd"]
         self.register_outputs({})
 
     def _join(self, node: Node) -> pulumi.Resource:
-        ground, ctx = self._ground, self._ground.ctx
-        host = ground.hosts.nodes[node.name]
-        after = [*ground.staging.steps[node.name], *self._network]
+        graph, ctx = self._graph, self._graph.ctx
+        host = graph.hosts.nodes[node.name]
+        machine, after = host.machine, [*graph.staging.steps[node.name], *self._network]
         if not node.runs_etcd:
-            after.append(ground.leave(node, self, [self._approval]))
-        join = local_step(
+            after.append(graph.leave(node, self, self._approval))
+        server_id = machine.server_id if ctx.spec.addons.cloud_controller else None
+        step = local_step(
             ctx.name(node.name, "join"),
             {
-                "owner": ctx.cluster_id,
-                "founding": ground.founding,
-                # A kubelet could not renew its own certificates while the API's were expired, so it is looked at too.
+                "cluster_id": ctx.cluster_id,
+                "cluster_token": graph.cluster_token,
                 "certificates": self._issue,
                 "target": host.target,
                 "version": ctx.spec.kubernetes.version,
-                "digests": ground.staging.digests(node, "node"),
-                "mark": ground.mark(node),
-                "addresses": [
-                    address for address in (host.machine.address, host.machine.public_address) if address is not None
-                ],
-                **({} if host.machine.provider_id is None else {"provider_id": host.machine.provider_id}),
-                **ground.network,
+                "digests": graph.staging.digests(node, "node"),
+                "pool_files": graph.staging.pool_digests.get(node.pool),
+                "disk_id": host.disk_id,
+                "addresses": [address for address in (machine.address, machine.public_address) if address is not None],
+                "provider_id": None if server_id is None else pulumi.Output.concat("openstack:///", server_id),
+                "network": graph.network,
                 "labels": node.labels,
-                "taints": [taint.model_dump() for taint in node.taints],
-                "drain_seconds": ctx.spec.pools[node.pool].drain_seconds,
+                "taints": taints_of(node),
             },
-            pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before((node.name, "join"), *after)),
-            run="join",
-            secrets=ground.logins.lasting,
-            triggers=[host.machine.id],
+            pulumi.ResourceOptions(parent=self, depends_on=ctx.rollout.before((node.name, "join"), *after)),
+            run=join.run,
+            lean=True,
+            triggers=[machine.id],
         )
-        ground.turns.made((node.name, "join"), join)
-        return join
+        ctx.rollout.register((node.name, "join"), step)
+        return step

@@ -119,9 +119,7 @@ class Pki(pulumi.ComponentResource):
 
     def _encryption_keys(self, turnover: Turnover) -> list[list[pulumi.Input[str]]]:
         """The one that encrypts comes first. Dropped ones stay in the state, for the snapshots that need them."""
-        stored = (re.fullmatch(r"encryption-(\d+)", name) for name in self._ctx.memory.resources)
-        newest = max([turnover.generation, *(int(found[1]) for found in stored if found)])  # A restore may go back.
-        keys = {number: self._key(f"encryption-{number}") for number in range(1, newest + 1)}
+        keys = {number: self._key(f"encryption-{number}") for number in range(1, self._ctx.decision.encryption_generation + 1)}
         in_use = dict.fromkeys([rotation.signer(turnover), *rotation.trusted(turnover)])
         return [[f"key{number}", keys[number].private_key_pem] for number in in_use]
 

@@ -1,135 +1,139 @@
 """Stages every node's files, all at once. Nothing that runs is touched until a node's turn comes."""
 
 import hashlib
-import os
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
+import msgspec
 import pulumi
 
-from kubewright.base.errors import Failure
-from kubewright.components.gather import gather
+from kubewright.components.gather import detached, gather
 from kubewright.components.hosts import Host, Hosts
-from kubewright.components.logins import Logins
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.pki import Pki
+from kubewright.components.step import local_step
+from kubewright.lifecycle.decision import Staged
 from kubewright.render import payloads
-from kubewright.render.files import Payload, digests_of
+from kubewright.render.files import Payload
 from kubewright.render.view import View
-from kubewright.spec.model import Node, Spec
-from kubewright.state.memory import PLANNING
+from kubewright.spec.model import Node
+from kubewright.state.records import HostFacts
+from kubewright.steps import pool_files
+
+
+class Payloads:
+    """Renders them from the graph's outputs. With `foreseen`, a text stands in for what only `up` will know."""
+
+    def __init__(
+        self, ctx: Context, infrastructure: Infrastructure, pki: Pki, variables: Mapping[str, str], foreseen: bool
+    ) -> None:
+        self._ctx, self._pki, self._machines = ctx, pki, infrastructure.machines
+        self._gather = partial(gather, foreseen=foreseen)
+        self._salt = ctx.secret.apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
+        self._variables = pulumi.Output.secret(dict(variables))
+        addresses = {name: machine.address for name, machine in self._machines.items()}
+        self._members = {node.name: addresses[node.name] for node in ctx.spec.etcd_members}
+        controllers = {node.name: addresses[node.name] for node in ctx.spec.controllers}
+        self._cluster = {"controllers": controllers, "api_address": infrastructure.api_address, "vip": infrastructure.vip}
+        self._of_workers: pulumi.Output[dict[str, Any]] | None = None
+        self._access = cache(self._make_access)
+
+    def _make_access(self, user: str) -> pulumi.Output[dict[str, object]]:
+        logins = self._ctx.logins
+        first = logins.first_public_key.apply(str.strip) if logins.authorized else None
+        keys = [*logins.authorized, *self._ctx.spec.authorized_keys], first
+        return self._gather(keys, lambda known: payloads.access(user, *known))
+
+    def _view(self, node: Node) -> pulumi.Output[dict[str, Any]]:
+        """All of a `View` that is not of the machine. Workers have the same."""
+        parts = {**self._cluster, "certificates": self._pki.certificates(node)}
+        if node.role != "worker":
+            return self._gather({**parts, "etcd_members": self._members}, dict)
+        if self._of_workers is None:
+            self._of_workers = self._gather({**parts, "etcd_members": {}}, dict)
+        return self._of_workers
+
+    def of_pool(self, node: Node) -> pulumi.Output[Payload]:
+        return self._view(node).apply(lambda view: payloads.of_pool(self._ctx.spec, node, **view))
+
+    def of_host(self, host: Host, node: Node | None, facts: pulumi.Input[HostFacts]) -> dict[str, pulumi.Output[Payload]]:
+        """By `files` and `keys`."""
+        spec, access = self._ctx.spec, self._access(host.machine.target["user"])
+        if node is None:
+            return {"files": access.apply(payloads.for_bastion)}
+
+        def public(parts: list[Any]) -> Payload:
+            address, seen, view, logins = parts
+            return payloads.public(View(spec, node, address, msgspec.structs.asdict(seen), **view), logins)
+
+        found = {"files": self._gather([host.machine.address, facts, self._view(node), access], public)}
+        if payloads.has_keys(spec, node):
+            encryption = self._pki.encryption_keys if node.role == "control-plane" else []
+            secrets = [{**self._pki.keys(node), "salt": self._salt}, encryption, self._variables]
+            found["keys"] = self._gather(secrets, lambda parts: payloads.keys(spec, node, *parts))
+        return found
+
+    def of_staying(self, hosts: Hosts) -> dict[str, dict[str, pulumi.Output[Payload]]]:
+        """Of the hosts that stay, by their recorded facts."""
+        nodes = {node.name: node for node in self._ctx.spec.nodes}
+        return {
+            name: self.of_host(host, nodes.get(name), state.facts)
+            for host in hosts.all
+            if (state := self._ctx.staying(name := host.machine.name)) and state.facts
+        }
 
 
 class Staging(pulumi.ComponentResource):
-    def __init__(
-        self,
-        ctx: Context,
-        infrastructure: Infrastructure,
-        hosts: Hosts,
-        pki: Pki,
-        logins: Logins,
-        salt: pulumi.Output[str],
-        opts: pulumi.ResourceOptions,
-    ) -> None:
+    def __init__(self, ctx: Context, hosts: Hosts, rendered: Payloads, opts: pulumi.ResourceOptions) -> None:
         super().__init__("kubewright:index:Staging", ctx.name("staging"), None, opts)
-        self._ctx, self._pki, self._logins = ctx, pki, logins
-        self._salt = salt.apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
-        self._variables = pulumi.Output.secret(secret_variables(ctx.spec))
-        machines = infrastructure.machines
-        self._shared = gather(
-            {
-                "controllers": {node.name: _foreseen(machines[node.name].address) for node in ctx.spec.controllers},
-                "api_address": infrastructure.api_address,
-                "vip": infrastructure.vip,
-            },
-            dict,
-        )
-        self._etcd_members = {node.name: _foreseen(machines[node.name].address) for node in ctx.spec.etcd_members}
+        self._ctx, self._rendered = ctx, rendered
         #: By node: the steps that stage its files.
         self.steps: dict[str, list[pulumi.Resource]] = {}
+        #: By pool of workers: the digest of the files that they share.
+        self.pool_digests: dict[str, pulumi.Output[str]] = {}
+        self._pools: dict[str, tuple[pulumi.Output[Payload], pulumi.Resource]] = {}
         self._digests: dict[str, dict[str, pulumi.Output[dict[str, str]]]] = {}
-        self._accesses: dict[str, pulumi.Output[dict[str, object]]] = {}
         for node in ctx.spec.nodes:
-            host = hosts.nodes[node.name]
-            self._stage(host, "files", self._public(node, host))
-            if payloads.has_keys(ctx.spec, node):
-                self._stage(host, "keys", self._keys(node))
+            self._stage(hosts.nodes[node.name], node)
         if hosts.bastion:
-            self._stage(hosts.bastion, "files", self._access(hosts.bastion).apply(payloads.for_bastion))
+            self._stage(hosts.bastion, None)
         self.register_outputs({})
 
     def digests(self, node: Node, group: str) -> dict[str, pulumi.Input[str]]:
         kinds = self._digests[node.name].items()
         digests = {kind: each.apply(lambda by_group: by_group.get(group, "")) for kind, each in kinds}
-        return {**digests, "round": self._round(node, group)}
+        return {**digests, "round": str(self._ctx.decision.rounds.get(node.name, {}).get(group, 0))}
 
-    def _round(self, node: Node, group: str) -> str:
-        """Counts the runs that staged files and did not record their activation.
-
-        The node may run them all the same. When the edit is undone, this is all that makes the step run again.
-        """
-        memory = self._ctx.memory
-        recorded = (memory.arguments(f"{node.name}/{'join' if group == 'node' else group}") or {}).get("digests")
-        if recorded is None:
-            return "0"
-        staged = {kind: memory.arguments(f"{node.name}/{kind}") for kind in ("files", "keys")}
-        ahead = any(
-            each and digests_of(each["groups"]).get(group, "") != recorded.get(kind, "")
-            for kind, each in staged.items()
-        )
-        return str(int(recorded["round"]) + ahead)
-
-    def _stage(self, host: Host, kind: str, payload: pulumi.Output[Payload]) -> None:
+    def _stage(self, host: Host, node: Node | None) -> None:
         name = host.machine.name
-        opts = pulumi.ResourceOptions(parent=self, depends_on=[host.installed])
-        text = payload.apply(lambda each: each.by_line() if kind == "files" else each.text)
-        step = host.step(self._ctx.name(name, kind), ["stage", kind], text, opts)
-        self.steps.setdefault(name, []).append(step)
-        self._digests.setdefault(name, {})[kind] = pulumi.Output.unsecret(payload.apply(lambda each: each.digests))
+        for kind, payload in self._rendered.of_host(host, node, host.facts).items():
+            after = [host.contact]
+            if node and node.role == "worker" and kind == "files":
+                shared, record = self._pool(node)
+                payload = detached(gather([payload, shared], lambda both: Payload.without(*both)))
+                after.append(record)
+            text = payload.apply(_by_line if kind == "files" else lambda each: each.text)
+            opts = pulumi.ResourceOptions(parent=self, depends_on=after)
+            self.steps.setdefault(name, []).append(host.step(self._ctx.name(name, kind), ["stage", kind], text, opts))
+            self._digests.setdefault(name, {})[kind] = pulumi.Output.unsecret(payload.apply(lambda each: each.digests))
 
-    def _access(self, host: Host) -> pulumi.Output[dict[str, object]]:
-        user, own = host.machine.ssh_user, self._logins.authorized
-        if user not in self._accesses:
-            own = [_foreseen(key) for key in own]
-            keys = [*own, *self._ctx.spec.authorized_keys], self._ctx.first_login_key.apply(str.strip) if own else None
-            self._accesses[user] = gather(keys, lambda known: payloads.access(user, *known))
-        return self._accesses[user]
-
-    def _public(self, node: Node, host: Host) -> pulumi.Output[Payload]:
-        own: Mapping[str, Any] = {
-            "address": host.machine.address,
-            "facts": host.facts,
-            "certificates": {name: _foreseen(each) for name, each in self._pki.certificates(node).items()},
-            "etcd_members": self._etcd_members if node.role != "worker" else {},
-        }
-        return gather(
-            [own, self._shared, self._access(host)],
-            lambda parts: payloads.public(View(self._ctx.spec, node, **parts[0], **parts[1]), parts[2]),
-        )
-
-    def _keys(self, node: Node) -> pulumi.Output[Payload]:
-        encryption = self._pki.encryption_keys if node.role == "control-plane" else []
-        return gather(
-            [{**self._pki.keys(node), "salt": self._salt}, encryption, self._variables],
-            lambda parts: payloads.keys(self._ctx.spec, node, *parts),
-        )
+    def _pool(self, node: Node) -> tuple[pulumi.Output[Payload], pulumi.Resource]:
+        """The state has them once, a preview shows them once, and each worker's join delivers them."""
+        if node.pool not in self._pools:
+            ctx, shared = self._ctx, self._rendered.of_pool(node)
+            self.pool_digests[node.pool] = shared.apply(lambda each: each.digest)
+            record = local_step(
+                ctx.name("pool", node.pool, "files"),
+                {"cluster_id": ctx.cluster_id, "digest": self.pool_digests[node.pool]},
+                pulumi.ResourceOptions(parent=self, depends_on=[ctx.first]),
+                run=pool_files.run,
+                stdin=shared.apply(Payload.by_line),
+            )
+            self._pools[node.pool] = shared, record
+        return self._pools[node.pool]
 
 
-def _foreseen(value: pulumi.Output[str]) -> pulumi.Output[str]:
-    """In a preview, one value that only `up` will know hides all of a node's files. For `plan`, this stands in for it.
-
-    Not in other previews: Pulumi can hold an update to what its preview showed.
-    """
-    if not (pulumi.runtime.is_dry_run() and os.environ.get(PLANNING)):
-        return value
-    return value.apply(lambda text: text if isinstance(text, str) else "(known-after-up)", run_with_unknowns=True)
-
-
-def secret_variables(spec: Spec) -> dict[str, str]:
-    """The values of the environment variables that the cluster file names."""
-    named = {f"registries.{host}.password_env": each.password_env for host, each in spec.registries.items()}
-    if s3 := spec.backups.s3:
-        named |= {"backups.s3.access_key_env": s3.access_key_env, "backups.s3.secret_key_env": s3.secret_key_env}
-    if unset := [f"{key}: {name} is not set; export it" for key, name in named.items() if name and not os.getenv(name)]:
-        raise Failure("\n".join(unset))
-    return {name: os.environ[name] for name in named.values() if name}
+def _by_line(payload: Payload) -> str:
+    """For a short diff. What is a worker's own is short already."""
+    return payload.text if payload.pool else payload.by_line()

@@ -1,74 +1,71 @@
 """Resources that run a step: on the operator's machine (`kubewright.steps`), or on a node (the agent)."""
 
 import json
-import shlex
-import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+import msgspec
 import pulumi
 from pulumi_command import local, remote
 
 from kubewright.base import layout
-from kubewright.components.gather import gather
+from kubewright.base.endpoints import Target
+from kubewright.components.gather import detached, gather
+from kubewright.remote import login
 from kubewright.remote.shell import as_root
-from kubewright.state.memory import ARGUMENTS
+from kubewright.state.records import ARGUMENTS, Record, Secrets
+from kubewright.steps import registry
+from kubewright.steps.registry import Step
 
-# The same text on every operator's machine, or previews would differ between them. The program writes the
-# first of these interpreters; `pulumi destroy` runs no program, so a fresh checkout needs the others.
-LAUNCH = "PATH=.kubewright/bin:.venv/bin:venv/bin:$PATH exec python3 -P -m kubewright.steps "
-
-
-def write_launcher() -> None:
-    launcher = Path(".kubewright/bin/python3")
-    own = shlex.quote(sys.executable)
-    # After the project has moved, a destroy finds this file as it was.
-    text = (
-        "#!/bin/sh\n"
-        f"for python in {own} .venv/bin/python3 venv/bin/python3; do\n"
-        '    if [ -x "$python" ]; then exec "$python" "$@"; fi\n'
-        "done\n"
-        'exec "$(PATH=${PATH##*.kubewright/bin:} command -v python3)" "$@"\n'
-    )
-    if not launcher.exists() or launcher.read_text() != text:
-        launcher.parent.mkdir(parents=True, exist_ok=True)
-        launcher.write_text(text)
-        launcher.chmod(0o755)
+After = pulumi.Input[Sequence[pulumi.Resource]]
 
 
 def local_step(
     name: str,
-    arguments: pulumi.Input[Mapping[str, Any]],
+    arguments: pulumi.Input[Mapping[str, Any] | Record],
     opts: pulumi.ResourceOptions,
     *,
-    run: str | None = None,
+    run: Step | None = None,
+    on_update: Step | None = None,
+    on_delete: Step | None = None,
     once: bool = False,
-    on_update: str | None = None,
-    on_delete: str | None = None,
     warns: bool = False,
     remembers: bool = False,
-    secrets: pulumi.Input[Mapping[str, Any]] | None = None,
+    lean: bool = False,
+    secrets: Mapping[str, Any] | None = None,
+    stdin: pulumi.Input[str] | None = None,
     triggers: Sequence[pulumi.Input[str]] | None = None,
 ) -> local.Command:
-    """`run`, `on_update` and `on_delete` name a module of `kubewright.steps`; its `run(arguments, secrets)` is called.
+    """With no step, it is only a record in the state.
 
-    The arguments are plain, so that a preview shows them; secrets travel on stdin. What `run` returns becomes
-    `stdout`, as JSON. A step that runs `once` keeps that answer until a trigger replaces it. One that `remembers`
-    finds its last answer in PULUMI_COMMAND_STDOUT.
+    The arguments are plain, so that a preview shows them; secrets travel on stdin. A step that runs `once` keeps its
+    result until a trigger replaces it. One that `remembers` is given its last result. A `lean` one records no
+    dependency for its inputs, so its `depends_on` must lead to all that they come from.
     """
+    step = run or on_update or on_delete
+    text = as_json(arguments, registry.arguments_of(step) if step else None)
+    if secrets is not None:
+        stdin = pulumi.Output.secret(as_json(secrets, Secrets))
     return local.Command(
         name,
-        create=run and LAUNCH + run,
-        update='printf %s "$PULUMI_COMMAND_STDOUT"' if once else on_update and LAUNCH + on_update,
-        delete=on_delete and LAUNCH + on_delete,
-        environment={ARGUMENTS: as_json(arguments)},
-        stdin=None if secrets is None else _secret(as_json(secrets)),
+        create=run and registry.command(run),
+        update='printf %s "$PULUMI_COMMAND_STDOUT"' if once else on_update and registry.command(on_update),
+        delete=on_delete and registry.command(on_delete),
+        environment={ARGUMENTS: detached(text) if lean else text},
+        stdin=detached(stdin) if lean and isinstance(stdin, pulumi.Output) else stdin,
         triggers=triggers,
         add_previous_output_in_env=once or remembers,
         logging=local.Logging.STDERR if warns else local.Logging.NONE,
         opts=opts,
     )
+
+
+def connection_to(target: pulumi.Output[Target], key: pulumi.Output[str] | None) -> pulumi.Output[remote.ConnectionArgs]:
+    def arguments(both: list[Any]) -> remote.ConnectionArgs:
+        hop = login.connection(*both)
+        return remote.ConnectionArgs(**hop | {"proxy": remote.ProxyConnectionArgs(**hop["proxy"]) if "proxy" in hop else None})
+
+    return detached(gather([target, key], arguments))
 
 
 def agent_step(
@@ -93,9 +90,13 @@ def agent_step(
     )
 
 
-def as_json(value: pulumi.Input[Any]) -> pulumi.Output[str]:
-    return gather(value, lambda plain: json.dumps(plain, sort_keys=True))
+def as_json(value: Any, kind: type[Record] | None = None) -> pulumi.Output[str]:
+    """Checked against `kind`, and without its defaults."""
 
+    def text(plain: Any) -> str:
+        if kind and isinstance(plain, dict):
+            assert plain.keys() <= set(kind.__struct_fields__), (kind, plain.keys())
+            plain = msgspec.convert(plain, kind)
+        return json.dumps(msgspec.to_builtins(plain), sort_keys=True)
 
-def _secret(text: pulumi.Output[str]) -> pulumi.Output[str]:
-    return pulumi.Output.secret(text)
+    return gather(value, text)

@@ -16,7 +16,7 @@ from pathlib import Path
 from kubewright.base import phases
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
-from kubewright.live import last_backup
+from kubewright.live import last_backup_old
 from kubewright.scaffold import programs, warm
 from kubewright.spec import Spec, load
 from toolchain import VENV, install, state
@@ -72,7 +72,7 @@ def down(stack: str = "local") -> None:
     state.release_dead_locks(backend, stack)
     through = _way_to(spec) if spec else []
     os.environ["PATH"] = f"{VENV / 'bin'}{os.pathsep}{os.environ['PATH']}"  # Its `pulumi` knows the back end.
-    last_backup.save_where_no_step_does(stack, through)
+    last_backup_old.save_where_no_step_does(stack, through)
     if not _show(through, "destroy", "--stack", stack, "--suppress-outputs"):
         raise Failure(f"`pulumi destroy` did not finish. Fix the cause above, and run `{_make('down', stack)}` again.")
     _kubeconfig(stack).unlink(missing_ok=True)

@@ -10,26 +10,25 @@ from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.spec.model import ANYWHERE
-from kubewright.state.memory import Memory
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
 IDLE_MILLISECONDS = 3600_000
 
 
 class Balancer:
-    def __init__(self, project: Project, network: Network, controllers: Mapping[str, pulumi.Output[str]]) -> None:
+    def __init__(self, project: Project, network: Network, controllers: Mapping[str, pulumi.Input[str]]) -> None:
         ctx, settings, name = project.ctx, project.settings, project.named("api")
         wanted = {key: getattr(settings.octavia, key) for key in frozen.BALANCER_SETTINGS}
         # The port is Octavia's own: the ovn provider recognises it by its name.
         balancer = loadbalancer.LoadBalancer(
             ctx.name("api", "load-balancer"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             vip_subnet_id=network.subnet_id,
             loadbalancer_provider=settings.octavia.provider,
             flavor_id=project.plan.balancer_flavor,
             availability_zone=settings.octavia.availability_zone,
-            opts=project.options([*frozen.BALANCER, *_unchanged(ctx.memory, wanted)], network.ready),
+            opts=project.options([*frozen.BALANCER, *_unchanged(ctx.prior.octavia or wanted, wanted)], network.ready),
         )
         self.address, self.port_id = balancer.vip_address, balancer.vip_port_id
         # Which provider is a cloud's default shows only on a load balancer.
@@ -42,7 +41,7 @@ class Balancer:
         listener = loadbalancer.Listener(
             ctx.name("api", "listener"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             loadbalancer_id=balancer.id,
             protocol="TCP",
             protocol_port=layout.API_PORT,
@@ -56,7 +55,7 @@ class Balancer:
         pool = loadbalancer.Pool(
             ctx.name("api", "pool"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             listener_id=listener.id,
             protocol="TCP",
             lb_method=ovn.apply(lambda is_ovn: "SOURCE_IP_PORT" if is_ovn else "LEAST_CONNECTIONS"),
@@ -65,7 +64,7 @@ class Balancer:
         members = [
             loadbalancer.Member(
                 ctx.name(node, "member"),
-                name=project.marked(node),
+                name=project.tagged(node),
                 pool_id=pool.id,
                 address=address,
                 protocol_port=layout.API_PORT,
@@ -77,7 +76,7 @@ class Balancer:
         # Deleted before the members: ovn finds the port of its health checks through their subnet.
         monitor = loadbalancer.Monitor(
             ctx.name("api", "monitor"),
-            name=project.marked(name),
+            name=project.tagged(name),
             pool_id=pool.id,
             type="TCP",
             delay=1,
@@ -89,9 +88,6 @@ class Balancer:
         self.ready: pulumi.Resource = monitor
 
 
-def _unchanged(memory: Memory, wanted: Mapping[str, str | None]) -> list[str]:
+def _unchanged(before: Mapping[str, str | None], wanted: Mapping[str, str | None]) -> list[str]:
     """The properties for which the cluster file says what it said when the load balancer was made."""
-    sweep, settings = memory.arguments("sweep/balancer") or {}, memory.arguments("settings") or {}
-    # Earlier releases recorded them only among all the settings. Without either record, nothing is taken for changed.
-    before = sweep.get("octavia") or (settings.get("openstack") or {}).get("octavia") or wanted
     return [name for key, name in frozen.BALANCER_SETTINGS.items() if before.get(key) == wanted[key]]

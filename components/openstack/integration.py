@@ -1,13 +1,16 @@
 """The login and settings that the cloud controller and Cinder's driver run with."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import pulumi
 from pulumi_openstack import identity
 
+from kubewright.base.tags import cloud_cluster_name
+from kubewright.state.cloud import Access
+from kubewright.steps import cloud
 from kubewright.backends.openstack import credential, integration
-from kubewright.backends.openstack.made import cluster_name
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
@@ -27,12 +30,10 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
         login = made.id, made.secret
 
     # A colleague may trust the cloud's CA through the system, where it cannot be picked out.
-    recorded = ctx.memory.outputs("cloud-config")
-    ca = access.ca or (json.loads(recorded["stdin"])["files"]["ca.crt"] if recorded else "")
+    ca = access.ca or ctx.prior.cloud_ca
 
     def files(known: list[Any]) -> dict[str, str]:
         credential_id, secret, subnet_id = known
-        octavia = {"provider": access.octavia_provider, "flavor": project.plan.balancer_flavor}
         text = cloud_conf.render(
             auth_url=access.auth_url,
             region=access.region,
@@ -42,7 +43,7 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
             has_ca=bool(ca),
             subnet_id=subnet_id,
             floating_network_id=external.id if external else None,
-            octavia=project.settings.octavia.model_copy(update=octavia),
+            octavia=replace(project.settings.octavia, provider=access.octavia_provider, flavor=project.plan.balancer_flavor),
             has_octavia=access.has_octavia,
         )
         return {"cloud.conf": text, "ca.crt": ca}
@@ -50,21 +51,21 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
     return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id).apply(files))
 
 
-def _credential(project: Project, access: integration.Access, first: pulumi.Resource) -> identity.ApplicationCredential:
+def _credential(project: Project, access: Access, first: pulumi.Resource) -> identity.ApplicationCredential:
     ctx, name, addons = project.ctx, credential.resource_name(project.ctx.spec), credential.addons(project.ctx.spec)
     assert name
     rules = local_step(
         ctx.name(name, "rules"),
         {**project.arguments, "addons": addons},
         pulumi.ResourceOptions(parent=project.parent, depends_on=[first]),
-        run="credential_rules",
+        run=cloud.access_rules,
         once=True,
         warns=True,
     )
     return identity.ApplicationCredential(
         ctx.name(name),
-        name=ctx.cluster_id.apply(lambda owner: f"{cluster_name(ctx.spec.name, owner)} {' '.join(addons)}"),
-        description=project.mark,
+        name=ctx.cluster_id.apply(lambda it: f"{cloud_cluster_name(ctx.spec.name, it)} {' '.join(addons)}"),
+        description=project.tag,
         roles=access.roles or None,
         access_rules=rules.stdout.apply(json.loads),
         opts=project.options(frozen.CREDENTIAL, first),

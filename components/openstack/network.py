@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pulumi
 from pulumi_openstack import networking
 
+from kubewright.steps import cloud
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import security_groups
@@ -17,19 +18,19 @@ class Network:
     def __init__(self, project: Project, first: pulumi.Resource) -> None:
         self._project = project
         ctx, site = project.ctx, project.plan.site
-        rules = security_groups.rules(ctx.spec, site.cidr, project.plan.access)
+        rules = project.plan.rules
         # With the project named, Neutron refuses a provider that has logged in to another.
         self.groups = {
             group: networking.SecGroup(
                 ctx.name(group, "security-group"),
                 name=project.named(group),
-                description=project.mark,
-                tenant_id=project.plan.project,
+                description=project.tag,
+                tenant_id=project.id,
                 opts=project.options(frozen.SECURITY_GROUP, first),
             )
             for group in dict.fromkeys(rule.group for rule in rules)
         }
-        self.rules = {rule: self._rule(rule) for rule in rules}
+        opened = [self._rule(rule) for rule in rules]
         if site.subnet:
             self.network_id, self.subnet_id = site.subnet.network_id, site.subnet.id
             attached = project.sweep("attached", [first, *self.groups.values()])
@@ -37,9 +38,9 @@ class Network:
             attached = self._own_network(first)
         policy = {"delete_volumes": bool(ctx.spec.ttl), "has_controller": ctx.spec.addons.cloud_controller}
         # The step fails while a node exists, and the keys and CAs can go only after it.
-        after = project.guarded.apply(lambda _: [attached, *ctx.keys])
+        after = ctx.rollout.once_declared(lambda: [attached, *opened, *ctx.keys])
         #: What anything with an address depends on.
-        self.ready = project.on_destroy("cloud-made", "cloud_made", after, policy)
+        self.ready = project.on_destroy("cluster-resources", cloud.delete_cluster_resources, after, policy)
 
     def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
         project = self._project
@@ -47,15 +48,15 @@ class Network:
         network = networking.Network(
             ctx.name("network"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             admin_state_up=True,
-            tenant_id=project.plan.project,
+            tenant_id=project.id,
             opts=project.options(frozen.NETWORK, first),
         )
         subnet = networking.Subnet(
             ctx.name("subnet"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             network_id=network.id,
             cidr=str(site.cidr),
             ip_version=4,
@@ -72,10 +73,10 @@ class Network:
             router = networking.Router(
                 ctx.name("router"),
                 name=name,
-                description=project.mark,
+                description=project.tag,
                 admin_state_up=True,
                 external_network_id=site.external.id,
-                tenant_id=project.plan.project,
+                tenant_id=project.id,
                 opts=project.options(frozen.ROUTER, first),
             )
             router_id = router.id
@@ -91,7 +92,7 @@ class Network:
         first, last = rule.bounds
         return networking.SecGroupRule(
             self._project.ctx.name(rule.name),
-            description=self._project.mark,
+            description=self._project.tag,
             security_group_id=self.groups[rule.group].id,
             direction="ingress",
             ethertype="IPv4",
@@ -104,14 +105,14 @@ class Network:
         )
 
     def port(
-        self, owner: str, name: str, groups: Sequence[pulumi.Input[str]], shared: pulumi.Output[str] | None = None
+        self, of: str, name: str, groups: Sequence[pulumi.Input[str]], shared: pulumi.Output[str] | None = None
     ) -> networking.Port:
         """`shared` is one more address that the port may use."""
         project, existing = self._project, self._project.plan.site.network
         return networking.Port(
-            project.ctx.name(owner, "port"),
+            project.ctx.name(of, "port"),
             name=name,
-            description=project.mark,
+            description=project.tag,
             network_id=self.network_id,
             fixed_ips=[networking.PortFixedIpArgs(subnet_id=self.subnet_id)],
             admin_state_up=True,
@@ -122,20 +123,16 @@ class Network:
             opts=project.options(frozen.PORT, self.ready),
         )
 
-    def floating_ip(self, owner: str, port_id: pulumi.Input[str]) -> tuple[pulumi.Resource, pulumi.Output[str]]:
-        """The floating IP, and its address."""
+    def floating_ip(self, name: str, port_id: pulumi.Input[str]) -> networking.FloatingIp:
         project = self._project
         assert project.plan.site.external
-        made = networking.FloatingIp(
-            project.ctx.name(owner, "floating-ip"),
-            description=project.mark,
+        return networking.FloatingIp(
+            project.ctx.name(name, "floating-ip"),
+            description=project.tag,
             pool=project.plan.site.external.name,
             port_id=port_id,
             opts=project.options(frozen.FLOATING_IP, self.ready),
         )
-        if not any(build.marks_contact for build in project.plan.builds.values()):
-            return made, made.address  # It counts as used without a tag, as the servers do.
-        return made, project.once_marked(project.marks.floating_ip, made, made.address)
 
 
 def address_of(port: networking.Port) -> pulumi.Output[str]:

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from kubewright.base import private_keys
 from kubewright.base.errors import Failure
 
 EVIDENCE_LINES = 8
 LINE_LIMIT = 240
-LOGS = Path(".kubewright/logs")
 
 SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?!]*[A-Za-z]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-\x08\x0b-\x1f]")
@@ -25,14 +23,8 @@ class Diagnosis(Failure):
         super().__init__(seen)
         self.node, self.code, self.seen, self.cause, self.fix = node, code, redact(seen), redact(cause), fix
         self.evidence = redact(TERMINAL_CODES.sub("", evidence))
-        self.log: Path | None = None
-
-    def keep_log(self) -> None:
-        """Writes the whole of the evidence, of which the message shows the end."""
-        LOGS.mkdir(mode=0o700, parents=True, exist_ok=True)
-        log = LOGS / f"{self.node}.log"
-        log.write_text(f"{self}\n\n{self.evidence}\n")
-        self.log = log.resolve()
+        #: Where all of the evidence is, of which the message shows the end.
+        self.log = ""
 
     def __str__(self) -> str:
         lines = [f"{self.node}: {self.seen} [{self.code}]"]

@@ -3,3 +3,7 @@
 
 class Failure(Exception):
     """Something that the user can fix. The message says what was seen and what to do."""
+
+    @property
+    def summary(self) -> str:
+        return str(self).partition("\n")[0]

@@ -4,6 +4,9 @@ STORE = "/opt/kubewright/store"
 BIN = "/opt/kubewright/bin"
 AGENT = f"{BIN}/kubewright-agent"
 STATE = "/var/lib/kubewright"
+#: Random, and written at first contact: it tells this disk from any other that has had the node's name.
+DISK_ID = f"{STATE}/mark"
+CLUSTER_ID = f"{STATE}/owner"
 #: Read-only, and only on local machines: the binaries that they all use.
 SHARED = "/run/kubewright-shared"
 KUBERNETES = "/etc/kubernetes"
@@ -26,4 +29,12 @@ ETCD_PEER_PORT = 2380
 KUBELET_PORT = 10250
 VXLAN_PORT = 8472
 
+#: Offsets into a local cluster's node range.
+LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10
+
 NAMESPACE = "kubewright-system"
+
+#: Starts a node's files. Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.
+FILES_HEADING = "@files\n"
+#: The version of what the steps and the agent say to each other.
+PROTOCOL = 2

@@ -1,13 +1,9 @@
 """Recognises a private key in a user's text or file."""
 
 import base64
-import functools
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
-
-from kubewright.state.memory import ARGUMENTS, HEADING
 
 #: What stands in a secret's place, as in Pulumi's output.
 HIDDEN = "[secret]"
@@ -56,10 +52,6 @@ def line_of(content: str | bytes) -> int | None:
     return None if start is None else text.count("\n", 0, start) + 1
 
 
-#: Nodes have most files in common.
-_line_of = functools.cache(line_of)
-
-
 def within(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
     """Each text below `value` that holds a key."""
     if isinstance(value, Mapping):
@@ -70,16 +62,6 @@ def within(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
             yield from within(item, (*place, index))
     elif isinstance(value, str) and line_of(value):
         yield place, value
-
-
-def in_step(outputs: Mapping[str, Any]) -> bool:
-    """Whether a step's record has a key in its public files or its arguments."""
-    if (files := str(outputs.get("stdin"))).startswith(HEADING):
-        groups = json.loads(files.removeprefix(HEADING))["groups"].values()
-        texts = (file.get("data") or "\n".join(file.get("lines", ())) for g in groups for file in g["files"].values())
-        return any(map(_line_of, texts))
-    arguments = (outputs.get("environment") or {}).get(ARGUMENTS, "{}")
-    return any(within(json.loads(arguments)))
 
 
 def without(value: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from kubewright.base.errors import Failure
+from kubewright.base.tags import cluster_annotation
 
 #: Set by `kubewright restore` for the one `pulumi up` that it runs.
 ORDER = "KUBEWRIGHT_RESTORE"
@@ -21,35 +22,24 @@ PAGE_BYTES = 512
 class Order(TypedDict):
     file: str
     sha256: str
-    #: The id of the cluster that it is for.
-    owner: str
+    cluster_id: str
     #: The generation of the encryption key that its Secrets need, if it has any.
     key: int | None
     #: The new etcd cluster's.
-    token: str
+    cluster_token: str
     revision_bump: str
-
-
-def ordered() -> Order | None:
-    order: Order | None = json.loads(os.environ.get(ORDER, "null"))
-    return order
 
 
 def ordered_for(cluster_id: str | None) -> Order | None:
     """A program may have other clusters, which the restore must leave alone."""
-    order = ordered()
-    return order if order and order["owner"] == cluster_id else None
-
-
-def owner_mark(cluster_id: str) -> str:
-    """In an annotation of every cluster, and so in its snapshots."""
-    return f"kubewright-cluster-{cluster_id}"
+    order: Order | None = json.loads(os.environ.get(ORDER, "null"))
+    return order if order and order["cluster_id"] == cluster_id else None
 
 
 @dataclass(frozen=True)
 class Content:
     #: The ids of the clusters that it names: its own, and rarely one that a user has written down in it.
-    owners: set[str]
+    cluster_ids: set[str]
     #: The generations of the encryption keys in it. Pages that etcd has freed may still show earlier ones.
     keys: set[int]
 
@@ -64,17 +54,9 @@ def read(file: Path) -> Content:
         if not whole:
             raise Failure(f"{file} is damaged, or is not an etcd snapshot: it does not match its own hash; use another")
         return Content(
-            {found.decode() for found in re.findall(owner_mark("([0-9a-f]{16})").encode(), content)},
+            {found.decode() for found in re.findall(cluster_annotation("([0-9a-f]{16})").encode(), content)},
             {int(found) for found in re.findall(rb"k8s:enc:secretbox:v1:key(\d+):", content)},
         )
-
-
-def check(file: Path, cluster_id: str) -> set[int]:
-    """Refuses a snapshot that is damaged or another cluster's. Returns the encryption keys' generations in it."""
-    content = read(file)
-    if cluster_id not in content.owners:
-        raise Failure(f"{file} is another cluster's, whose keys this stack lacks; select that cluster's stack")
-    return content.keys
 
 
 def add_hash(file: Path) -> None:

@@ -1,4 +1,4 @@
-"""Which artifacts a cluster file calls for. Add-ons are imported on use, so that a step starts quickly."""
+"""Which artifacts a cluster file calls for."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kubewright.catalog import versions
+from kubewright.catalog.charts import CHARTS, UpstreamChart, switched_on
 from kubewright.catalog.reference import Reference
 from kubewright.catalog.versions import Artifact, ChartArchive
 
-if TYPE_CHECKING:
-    from kubewright.catalog.release import Release, UpstreamChart
-    from kubewright.spec.model import Node, Spec
+if TYPE_CHECKING:  # Steps import this, and need no cluster file.
+    from kubewright.spec.model import Chart, Node, Spec
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Delivery:
     artifacts: tuple[Artifact, ...]
     #: References, each of which is a `versions.extra_image`.
     images: tuple[str, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {artifact.name: artifact.version for artifact in self.artifacts}
 
 
 def on_machine(spec: Spec, node: Node | None) -> Delivery:
@@ -43,37 +47,26 @@ def images(spec: Spec, bundled: bool = False) -> tuple[str, ...]:
     """`artifacts.images`, and those of the pinned charts where nodes cannot be expected to pull them."""
     if not (bundled or spec.artifacts.bundle):
         return spec.artifacts.images
-    from kubewright.catalog.release import UpstreamChart
-    from kubewright.render.addons import builtin
-
-    pinned = [release.chart for release in builtin.releases(spec, "") if isinstance(release.chart, UpstreamChart)]
-    return tuple(dict.fromkeys([*spec.artifacts.images, *(image for chart in pinned for image in chart.images)]))
+    from kubewright.render.addons.release import UpstreamChart
+    pinned = (image for chart in switched_on(spec).values() for image in chart.images)
+    return tuple(dict.fromkeys([*spec.artifacts.images, *pinned]))
 
 
 def charts(spec: Spec) -> list[ChartArchive]:
-    from kubewright.render.addons import builtin, own
-
-    return list(filter(None, map(archive_of, [*builtin.releases(spec, ""), *own.releases(spec)])))
+    return [found for each in (*switched_on(spec).items(), *spec.addons.charts.items()) if (found := archive_of(*each))]
 
 
-def archive_of(release: Release) -> ChartArchive | None:
+def archive_of(release: str, chart: UpstreamChart | Chart) -> ChartArchive | None:
     """None for a chart on the operator's disk."""
-    from kubewright.catalog.release import UpstreamChart
-
-    chart = release.chart
     if isinstance(chart, UpstreamChart):
         return versions.chart(chart.repository, chart.name, chart.version)
     if chart.repository and chart.version:
-        return versions.chart(chart.repository, chart.chart or release.name, chart.version)
+        return versions.chart(chart.repository, chart.chart or release, chart.version)
     return None
 
 
 def pin_of(archive: ChartArchive) -> UpstreamChart | None:
-    from kubewright.catalog.pins import CHARTS
-
-    return next(
-        (pin for pin in CHARTS.values() if versions.chart(pin.repository, pin.name, pin.version) == archive), None
-    )
+    return next((pin for name, pin in CHARTS.items() if archive_of(name, pin) == archive), None)
 
 
 def _addon_images(spec: Spec) -> list[str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from kubewright.cli import options
-from kubewright.live import backups, saved_state
+from kubewright.live import backups
+from kubewright.state import export
 from kubewright.live.stack import LiveCluster
 
 
@@ -20,7 +21,7 @@ def command(cluster: LiveCluster, file: Path | None, as_json: bool) -> None:
     By default FILE is NAME-TIME.db, after the cluster. Without quorum, one member that answers is enough.
     """
     file = file or Path(f"{cluster.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db")
-    state = saved_state.beside(file)
+    state = export.beside(file)
     for each in (file, state):
         if each.exists():
             raise click.UsageError(f"{each} exists; a backup never replaces another, so choose a new name")

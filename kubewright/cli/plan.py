@@ -7,7 +7,7 @@ import click
 
 from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.plan import charts, policies, preview
+from kubewright.plan import live, preview
 from kubewright.plan.formats import FORMATS
 from kubewright.plan.report import EXIT_CODES, Report
 from kubewright.plan.summary import summarise
@@ -30,8 +30,7 @@ def command(stack: str | None, form: str | None, as_json: bool, refresh: bool, d
     try:
         previewed = preview.run(stack, refresh=refresh, destroy=destroy, progress=partial(click.echo, err=True))
         report = summarise(previewed)
-        policies.add_to(report, previewed, stack)
-        charts.add_to(report, previewed, stack)
+        live.add_to(report, previewed, stack)
     except Failure as failure:
         if form == "text":
             raise

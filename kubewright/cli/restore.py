@@ -9,7 +9,7 @@ from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.cli import options
 from kubewright.live import backups, rebuild
-from kubewright.live.saved_state import State
+from kubewright.state.export import State
 
 A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

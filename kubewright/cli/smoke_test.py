@@ -5,7 +5,7 @@ import click
 from kubewright.base.errors import Failure
 from kubewright.cli import options
 from kubewright.live.stack import LiveCluster
-from kubewright.steps import proof
+from kubewright.steps import smoke_test
 
 
 @click.command("smoke-test")
@@ -22,5 +22,5 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
             "an earlier release built this cluster, and its nodes lack the test's image; run `pulumi up` first"
         )
     with cluster.api() as api:
-        warnings = proof.smoke_test(api, arguments)
+        warnings = smoke_test.smoke_test(api, arguments)
     options.show(as_json, {"warnings": warnings}, "\n".join(warnings) or "The cluster works, and enforces policies.")

@@ -1,15 +1,62 @@
 """Changes that a running cluster cannot take, refused in the preview."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator
 
+from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.snapshot import Order
+from kubewright.catalog.versions import VERSIONS
+from kubewright.lifecycle.decision import Observed
+from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.state.prior import GENERATIONS, PriorState
 
-Records = Mapping[str, Mapping[str, Any]]
+
+def of_the_file(spec: Spec, prior: PriorState, restore: Order | None) -> Iterator[str]:
+    """What is refused whatever the machines are."""
+    yield from _setting_changes(spec, prior)
+    yield from _role_changes(spec, prior)
+    yield from _etcd_skew(prior)
+    if restore:  # A snapshot may need an earlier version or encryption key.
+        yield from _unsafe_restore(spec, prior, restore)
+        return
+    if prior.bootstrap and not any(node.contact for node in prior.nodes.values()):
+        yield (
+            f"the stack holds {spec.name}'s keys from a backup, and no data yet; "
+            "run `kubewright restore` again, or `pulumi destroy` to start anew"
+        )
+    yield from _version_skew(spec, prior)
+    if prior.smoke_test:
+        yield from rotation.skipped_steps(spec, prior.smoke_test.rotation)
+        yield from rotation.early_root_drop(spec, prior.smoke_test.rotation)
 
 
-def lasting_settings(spec: Spec) -> dict[str, str]:
-    """What is set once, when the cluster is founded."""
+def of_the_machines(
+    spec: Spec, prior: PriorState, observed: Observed, replaced: Collection[str], unrecorded: Collection[str]
+) -> Iterator[str]:
+    """`replaced` are running nodes that get new machines. `unrecorded` ones go, and have no `leave`."""
+    yield from _quorum_loss(spec, prior, replaced)
+    joins = [node.join for node in prior.nodes.values() if node.join]
+    # A new machine takes no pod until the controller works, which is not seen before every node has joined.
+    if spec.addons.cloud_controller and joins and replaced and not any(join.provider_id for join in joins):
+        yield "addons.cloud_controller: cannot be switched on while machines are replaced; do that in two runs"
+    members = prior.etcd_members
+    forced = sorted(set(members) & set(observed.forced))  # Pulumi replaces these at once.
+    if forced and len(members) - len(forced) <= len(members) // 2:
+        yield (
+            f"--replace: replacing {', '.join(forced)} at once would lose etcd's data;"
+            " use the pool's `replace`, which takes one member at a time"
+        )
+    seen = "it joined the cluster after this state was written, so nothing was changed"
+    fix = (
+        "bring back the stack's newest state with `pulumi stack import`; if that is lost, "
+        "run `pulumi up` with the node in the cluster file as it was, and remove or replace it afterwards"
+    )
+    if joined := [name for name in unrecorded if name in (observed.joined or ())]:
+        yield str(all_of([Diagnosis(name, "state-outdated", seen, fix=fix) for name in joined]))
+
+
+def immutable_settings(spec: Spec) -> dict[str, str]:
+    """What is set once, when etcd is bootstrapped."""
     return {
         "name": spec.name,
         "the back end": spec.back_end,
@@ -21,35 +68,40 @@ def lasting_settings(spec: Spec) -> dict[str, str]:
     }
 
 
-def setting_changes(spec: Spec, founded: Mapping[str, str]) -> Iterator[str]:
-    founded = {"network.plugin": "builtin", **founded} if founded else {}  # Not every stack has recorded it.
-    for key, value in lasting_settings(spec).items():
-        if founded.get(key, value) != value:
+def _setting_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
+    before = prior.bootstrap.settings if prior.bootstrap else {}
+    for key, value in immutable_settings(spec).items():
+        if before.get(key, value) != value:
             yield (
-                f"{key}: cannot change from {founded[key]} to {value} in a running cluster; "
+                f"{key}: cannot change from {before[key]} to {value} in a running cluster; "
                 "set it back, or build a new stack"
             )
 
 
-def role_changes(spec: Spec, leaves: Records) -> Iterator[str]:
+def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
+    leaves = prior.leaves
     for node in spec.nodes:
         before = leaves.get(node.name)
-        if before and before["role"] != node.role:
+        if before and before.role != node.role:
             yield (
-                f"pools.{node.pool}.role: {node.name} is a {before['role']} node; "
+                f"pools.{node.pool}.role: {node.name} is a {before.role} node; "
                 "add a new pool, and then remove this one"
             )
-        elif before and before["runs_etcd"] != node.runs_etcd:
+        elif before and before.runs_etcd != node.runs_etcd:
             yield (
                 f"pools: {node.name} would {'start' if node.runs_etcd else 'stop'} running etcd; "
                 "etcd cannot move between the control plane and a pool of its own"
             )
 
 
-def version_skew(spec: Spec, running: Records) -> Iterator[str]:
-    """`running` is every node's last good step, so a half-done upgrade must be finished before the next."""
-    wanted = _minor(spec.kubernetes.version)
-    versions = sorted({record["version"] for record in running.values()}, key=_minor)
+def _running(prior: PriorState) -> set[str]:
+    """The versions of every node's last good step, so a half-done upgrade must be finished before the next."""
+    steps = (step for node in prior.nodes.values() for step in (node.join, node.activations.get("control-plane")))
+    return {step.version for step in steps if step}
+
+
+def _version_skew(spec: Spec, prior: PriorState) -> Iterator[str]:
+    wanted, versions = _minor(spec.kubernetes.version), sorted(_running(prior), key=_minor)
     if versions and wanted < _minor(versions[-1]):
         yield (
             f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; "
@@ -62,9 +114,8 @@ def version_skew(spec: Spec, running: Records) -> Iterator[str]:
         )
 
 
-def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str], running: Records) -> Iterator[str]:
-    """`members` are the nodes that have run etcd."""
-    wanted = {node.name for node in spec.etcd_members}
+def _quorum_loss(spec: Spec, prior: PriorState, replaced: Collection[str]) -> Iterator[str]:
+    wanted, members = {node.name for node in spec.etcd_members}, prior.etcd_members
     if members and not wanted & set(members):
         yield (
             "pools: every etcd member would go at once; "
@@ -76,21 +127,22 @@ def quorum_loss(spec: Spec, members: Collection[str], replaced: Collection[str],
             "grow etcd to 3 members, then replace it, then shrink again"
         )
     # One can be replaced before any kubelet is upgraded. With more, a new kubelet would meet an old API server.
-    if upgrading(spec, running) and sum(node.name in replaced for node in spec.controllers) > 1:
+    if upgrading(spec, prior) and sum(node.name in replaced for node in spec.controllers) > 1:
         yield (
             "kubernetes.version: an upgrade can replace one controller, and no more; make the two changes in two runs, "
             "and take other controllers that are dead out of the cluster file"
         )
 
 
-def upgrading(spec: Spec, running: Records) -> bool:
-    return any(record["version"] != spec.kubernetes.version for record in running.values())
+def upgrading(spec: Spec, prior: PriorState) -> bool:
+    return bool(_running(prior) - {spec.kubernetes.version})
 
 
-def etcd_skew(wanted: str, running: Collection[str]) -> Iterator[str]:
+def _etcd_skew(prior: PriorState) -> Iterator[str]:
     """etcd's version comes with kubewright's. etcd itself goes forward only, one minor release at a time."""
+    wanted = VERSIONS["etcd"]
     major, minor = wanted.split(".")[0], _minor(wanted)
-    for version in sorted(running):
+    for version in sorted({prior.nodes[name].activations["etcd"].version for name in prior.etcd_members} - {""}):
         if version.split(".")[0] != major or minor - _minor(version) not in (0, 1):
             yield (
                 f"etcd: the cluster runs {version}, and cannot go to this kubewright's {wanted}; use a release of "
@@ -98,25 +150,20 @@ def etcd_skew(wanted: str, running: Collection[str]) -> Iterator[str]:
             )
 
 
-def cloud_switch(spec: Spec, joins: Records, replaced: Collection[str]) -> Iterator[str]:
-    """A new machine takes no pod until the controller works, which is not proved before every node has joined."""
-    was_off = bool(joins) and not any("provider_id" in join for join in joins.values())
-    if spec.addons.cloud_controller and was_off and replaced:
-        yield "addons.cloud_controller: cannot be switched on while machines are replaced; do that in two runs"
-
-
-def forced_loss(members: Collection[str], forced: Collection[str]) -> Iterator[str]:
-    """`forced` are members whose machines Pulumi itself was told to replace, which it does at once."""
-    if forced and len(members) - len(forced) <= len(members) // 2:
-        yield (
-            f"--replace: replacing {', '.join(sorted(forced))} at once would lose etcd's data;"
-            " use the pool's `replace`, which takes one member at a time"
-        )
-
-
-def protected_restore(spec: Spec) -> Iterator[str]:
-    if spec.protect:
+def _unsafe_restore(spec: Spec, prior: PriorState, restore: Order) -> Iterator[str]:
+    if spec.protect and prior.etcd_members:  # A cluster that is built again has no data to discard.
         yield "protect: a restore discards etcd's present data; set `protect: false` for it, and back afterwards"
+    if (needed := restore["key"]) and needed not in rotation.trusted(spec.rotation.encryption_key):
+        yield (
+            f"rotation.encryption_key: the snapshot's Secrets need generation {needed}; "
+            f"set it to {{generation: {needed}}}, and restore again"
+        )
+    for key in sorted(GENERATIONS.keys() - {"encryption_key"}):
+        if (held := prior.generations(key)) and min(rotation.trusted(getattr(spec.rotation, key))) < min(held):
+                yield (
+                    f"rotation.{key}: the cluster is at generation {max(held)}, and an earlier one would be made anew; "
+                    f"set it to {{generation: {max(held)}}}, and restore again"
+                )
 
 
 def _minor(version: str) -> int:

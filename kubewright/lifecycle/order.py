@@ -3,22 +3,24 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
+from kubewright.render.payloads import groups_of
 from kubewright.spec.model import Node, Spec
 
 #: A node's name and `machine`, `etcd`, `control-plane`, `join` or `reboot`; or no name and `approval`.
 Step = tuple[str, str]
 APPROVAL: Step = ("", "approval")
+#: By group of files, the step that activates it.
+STEPS = {"etcd": "etcd", "control-plane": "control-plane", "node": "join"}
 
 
 def kinds_of(node: Node) -> list[str]:
-    held = {"etcd": node.runs_etcd, "control-plane": node.role == "control-plane", "join": node.role != "etcd"}
-    return [kind for kind, has in held.items() if has]
+    return [STEPS[group] for group in groups_of(node)]
 
 
 def waits(
-    spec: Spec, done: Collection[Step], founders: Collection[str], replaced: Collection[str], upgrading: bool = False
+    spec: Spec, done: Collection[Step], initial: Collection[str], replaced: Collection[str], upgrading: bool = False
 ) -> dict[Step, list[Step]]:
-    """`done` are the steps that have succeeded before, `replaced` the running nodes whose machines go."""
+    """`done` steps have succeeded before, `initial` members may bootstrap etcd, and `replaced` nodes run today."""
     graph: dict[Step, list[Step]] = {
         (node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))
     }
@@ -26,7 +28,7 @@ def waits(
     staying = [node for node in spec.nodes if node.name not in replaced]
     going = [node for node in spec.nodes if node.name in replaced]
     replacements = _node_by_node(spec, staying, going, upgrading)
-    for step, earlier in (*_layer_by_layer(spec, staying, done, founders), *replacements):
+    for step, earlier in (*_layer_by_layer(spec, staying, done, initial), *replacements):
         graph[step] += earlier
     return graph | _reboots(spec)
 
@@ -54,17 +56,17 @@ def _in_turn(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Step]]]:
 
 
 def _layer_by_layer(
-    spec: Spec, nodes: Sequence[Node], done: Collection[Step], founders: Collection[str]
+    spec: Spec, nodes: Sequence[Node], done: Collection[Step], initial: Collection[str]
 ) -> Iterator[tuple[Step, list[Step]]]:
     """All of etcd, then every API server, then the kubelets, which must never be newer than an API server."""
     etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
-    founding = [step for step in etcd if step[0] in founders and step not in done]
+    together = [step for step in etcd if step[0] in initial and step not in done]
     # etcd takes one learner at a time, so its newcomers take turns too.
     turns = [step for step in etcd if step in done] + [
-        step for step in etcd if step not in done and step not in founding
+        step for step in etcd if step not in done and step not in together
     ]
     yield from _in_turn(turns)
-    yield from ((step, founding) for step in turns[:1])
+    yield from ((step, together) for step in turns[:1])
     # New API servers come first, so that the others have somewhere to send their clients.
     new, old = [step for step in control_plane if step not in done], [step for step in control_plane if step in done]
     yield from ((step, etcd) for step in control_plane)

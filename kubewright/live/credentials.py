@@ -9,23 +9,22 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import LiveCluster
+from kubewright.live.stack import LiveCluster, built
 from kubewright.render import kubeconfig
 
 CLOCK_SLACK = datetime.timedelta(minutes=5)
 
 
 def administrator(cluster: LiveCluster) -> str:
-    return _kubeconfig(
-        cluster, "admin", cluster.outputs("admin")["certPem"], cluster.outputs("admin-request")["privateKeyPem"]
-    )
+    certificate, request = (built(cluster.prior.tls.get(name)) for name in ("admin", "admin-request"))
+    return _kubeconfig(cluster, "admin", certificate["certPem"], request["privateKeyPem"])
 
 
 def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) -> str:
     for name in (user, *groups):
         if name.startswith("system:") or not 0 < len(name.encode()) <= 64:
             raise Failure(f"{name!r} cannot be issued; use 1 to 64 bytes, and no name that starts with `system:`")
-    signer = cluster.outputs("admin")
+    signer = built(cluster.prior.tls.get("admin"))
     issuer = x509.load_pem_x509_certificate(signer["caCertPem"].encode())
     issuer_key = serialization.load_pem_private_key(signer["caPrivateKeyPem"].encode(), None)
     assert isinstance(issuer_key, ec.EllipticCurvePrivateKey)
@@ -49,5 +48,5 @@ def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) 
 
 
 def _kubeconfig(cluster: LiveCluster, user: str, certificate: str, key: str) -> str:
-    proof = cluster.arguments("proof")
-    return kubeconfig.inline(cluster.name, user, proof["endpoint"], proof["ca"], certificate, key)
+    tested = built(cluster.prior.smoke_test)
+    return kubeconfig.inline(cluster.name, user, tested.endpoint, tested.ca, certificate, key)

@@ -9,50 +9,54 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
-from kubewright.remote import inventory, nodes, removed
+from kubewright.steps import inventory
+from kubewright.remote import nodes
+from kubewright.remote import removed
 from kubewright.remote.api import Api
 from kubewright.remote.shell import Shell
 from kubewright.steps import contact
 
 #: The share of a certificate's life below which its renewal is overdue. Kubelets renew by the last tenth.
 OVERDUE = 0.08
+Finding = dict[str, str]
 
 
-def findings(cluster: LiveCluster) -> list[dict[str, str]]:
-    def examine(shell: Shell) -> tuple[list[str], dict[str, Any]]:
-        reports = [str(found) for found in contact.examine(shell, cluster.arguments(f"{shell.name}/contact"))[1]]
-        if cluster.memory.outputs(f"{shell.name}/install") is None:
-            return reports, {}
+def findings(cluster: LiveCluster) -> list[Finding]:
+    def examine(shell: Shell) -> tuple[list[Finding], dict[str, Any]]:
+        node = cluster.prior.nodes[shell.name]
+        assert node.contact and node.setup
+        found = list(map(_finding, contact.examine(shell, node.contact, node.setup)[1]))
+        if node.setup.binaries is None:
+            return found, {}
         seen = shell.agent("inspect")
-        return [*reports, *(fault["report"] for fault in seen["faults"]), *map(str, _expiring(shell.name, seen))], seen
+        found += ({"node": shell.name, "code": fault["code"], "report": fault["report"]} for fault in seen["faults"])
+        return [*found, *map(_finding, _expiring(shell.name, seen))], seen
 
-    reports = [str(removed.complaint(host["target"], host["reason"])) for host in removed.not_cleaned(cluster.memory)]
+    found = [_finding(existing_host.not_cleaned(host)) for host in cluster.prior.hosts_not_cleaned]
     etcd_ids = {}
-    for node, result in cluster.on_every_machine(examine).items():
+    for name, result in cluster.on_every_machine(examine).items():
         if isinstance(result, Failure):
-            reports.append(str(result))
+            found.append(_finding(result, name))
             continue
-        reports += result[0]
+        found += result[0]
         if "etcd" in result[1]:
-            etcd_ids[node] = result[1]["etcd"]["cluster_id"]
+            etcd_ids[name] = result[1]["etcd"]["cluster_id"]
     if len(set(etcd_ids.values())) > 1:
-        evidence = "\n".join(f"{node}: {cluster_id}" for node, cluster_id in etcd_ids.items())
-        fix = "keep the members with the right data, and replace the others"
-        reports.append(
-            str(Diagnosis("etcd", "etcd-split", "its members are in different clusters", fix=fix, evidence=evidence))
-        )
+        evidence = "\n".join(f"{name}: {cluster_id}" for name, cluster_id in etcd_ids.items())
+        seen, fix = "its members are in different clusters", "keep the members with the right data, and replace the others"
+        found.append(_finding(Diagnosis("etcd", "etcd-split", seen, fix=fix, evidence=evidence)))
     try:
         with cluster.api() as api:
-            reports += map(str, _in_the_api(cluster, api))
-            reports += map(str, policies.problems(cluster, api))
+            found += map(_finding, _in_the_api(cluster, api))
+            found += map(_finding, policies.problems(cluster, api))
     except Failure as failure:
-        reports.append(str(failure))
-    return [_finding(report) for report in reports]
+        found.append(_finding(failure, cluster.name))
+    return found
 
 
-def _finding(report: str) -> dict[str, str]:
-    code = re.search(r"\[([a-z-]+)\]$", report.partition("\n")[0])
-    return {"node": report.partition(":")[0], "code": code[1] if code else "step-failed", "report": report}
+def _finding(failure: Failure, node: str = "") -> Finding:
+    node, code = (failure.node, failure.code) if isinstance(failure, Diagnosis) else (node, "step-failed")
+    return {"node": node, "code": code, "report": str(failure)}
 
 
 def _expiring(node: str, seen: dict[str, Any]) -> Iterator[Diagnosis]:
@@ -72,7 +76,7 @@ def _in_the_api(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
         if cluster.role(name) in ("control-plane", "worker") and not nodes.is_ready(listed.get(name)):
             seen = "it is not Ready" if name in listed else "it has no Node"
             yield Diagnosis(name, "node-not-ready", seen, fix=f"start it, or run `kubewright repair {name}`")
-    for name in sorted(inventory.marks(api).keys() - cluster.targets.keys()):
+    for name in sorted(inventory.disk_ids(api).keys() - cluster.targets.keys()):
         yield inventory.not_in_the_state(name)
     for request in api.get("/apis/certificates.k8s.io/v1/certificatesigningrequests")["items"]:
         metadata = request["metadata"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubewright.base.errors import Failure
-from kubewright.live import saved_state
+from kubewright.state import export
 from kubewright.live.stack import chosen_cluster
 from kubewright.remote import removed
 from kubewright.remote.removed import Host
@@ -17,7 +17,7 @@ OF_A_CONTROLLER = ["root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "ser
 
 def give_up(stack: str | None, component: str | None, names: Sequence[str]) -> list[Host]:
     """It reads the state as it is stored, since a destroy that failed has left too little for a `LiveCluster`."""
-    state = saved_state.State.of_stack(stack)
+    state = export.State.of_stack(stack)
     memory = Memory.of(state.resources, f"{chosen_cluster(state.resources, component)}/")
     waiting = removed.not_cleaned(memory)
     known = sorted({host["target"]["name"] for host in waiting})
@@ -35,11 +35,11 @@ def give_up(stack: str | None, component: str | None, names: Sequence[str]) -> l
     for name, host in removed.admitted(memory).items():
         if name in names and host["mark"] is None:
             _delete(state, memory.resources[f"{name}/machine"]["urn"])
-    saved_state.pulumi(stack, "stack", "import", stdin=json.dumps(state.exported))
+    export.pulumi(stack, "stack", "import", stdin=json.dumps(state.exported))
     return chosen
 
 
-def _delete(state: saved_state.State, urn: str) -> None:
+def _delete(state: export.State, urn: str) -> None:
     """As `pulumi state delete`, but what depends on the resource stays."""
     deployment = state.exported["deployment"]
     deployment["resources"] = [each for each in deployment["resources"] if each["urn"] != urn]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kubewright.steps.stored_cluster import network_policies
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.live.stack import LiveCluster
@@ -15,19 +16,10 @@ COMPILED = f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{rbac.COMPILED_POL
 COMPILE_SECONDS = 5
 
 
-def names(api: Api) -> list[str]:
-    return sorted(f"{each['namespace']}/{each['name']}" for each in _listed(api))
-
-
-def ignores_policies(smoke_test: Mapping[str, Any]) -> bool:
-    """Of the smoke test's recorded arguments. Only releases that enforced nothing by default left this out."""
-    return smoke_test.get("policy") is False
-
-
 def problems(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
-    if not (held := names(api)):
+    if not (held := network_policies(api)):
         return
-    if ignores_policies(cluster.memory.arguments("proof") or {}):
+    if cluster.prior.smoke_test and cluster.prior.smoke_test.policy == "ignored":
         cause, fix = "the release that built this cluster did not enforce them", "run `kubewright plan` and `pulumi up`"
     elif api.get(path_of(network_policy.refusal()[-1])):
         cause, fix = network_policy.NOT_ENFORCED, f"{network_policy.FIX}; or delete them"
@@ -40,12 +32,9 @@ def problems(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
     yield Diagnosis(cluster.name, "policy-not-enforced", seen, cause=cause, fix=fix, evidence="\n".join(held))
 
 
-def _listed(api: Api) -> list[dict[str, Any]]:
-    return [each["metadata"] for each in api.get(network_policy.POLICIES)["items"]]
-
-
 def _are_compiled(api: Api) -> bool:
     """This follows `content` in the agent's netpol package."""
-    versions = " ".join(sorted(f"{each['uid']}/{each['generation']}" for each in _listed(api)))
+    listed = (each["metadata"] for each in api.get(network_policy.POLICIES)["items"])
+    versions = " ".join(sorted(f"{each['uid']}/{each['generation']}" for each in listed))
     compiled: str | None = (api.get(COMPILED) or {}).get("data", {}).get("policies")
     return compiled == hashlib.sha256(versions.encode()).hexdigest()

@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 from kubewright.base.errors import Failure
-from kubewright.live import saved_state
-from kubewright.live.saved_state import SUFFIX, State, pulumi
+from kubewright.state import export
+from kubewright.state.export import SUFFIX, State, pulumi
 
 
 def present_state(stack: str | None) -> State | None:
@@ -19,7 +19,7 @@ def present_state(stack: str | None) -> State | None:
         return State.of_stack(stack)
     except Failure:
         wanted = stack or os.environ.get("PULUMI_STACK")
-        if any(_short(each["name"]) == _short(wanted) if wanted else each["current"] for each in saved_state.stacks()):
+        if any(_short(each["name"]) == _short(wanted) if wanted else each["current"] for each in export.stacks()):
             raise
         return None
 
@@ -31,19 +31,19 @@ def is_whole(state: State, owner: str) -> bool:
 
 def find_state(snapshot: Path, owners: Collection[str], chosen: Path | None) -> tuple[Path, State]:
     """The one that was chosen or saved with the snapshot, or else the newest that a destroy of its cluster saved."""
-    if chosen or saved_state.beside(snapshot).exists():
-        file = chosen or saved_state.beside(snapshot)
+    if chosen or export.beside(snapshot).exists():
+        file = chosen or export.beside(snapshot)
         if not set((state := State.read(file)).clusters) & set(owners):
             raise Failure(f"{file} is the state of another cluster than {snapshot}'s; name the right one with --state")
         return file, state
-    saved = [file for owner in owners for file in saved_state.last_backups().glob(f"*-{owner}/*/*{SUFFIX}")]
+    saved = [file for owner in owners for file in export.last_backups().glob(f"*-{owner}/*/*{SUFFIX}")]
     for file in sorted(saved, key=lambda file: file.parent.name, reverse=True):
         state = State.read(file)
         # A destroy that was taken up again later has saved what was left by then.
         if any(is_whole(state, owner) for owner in state.clusters if owner in owners):
             return file, state
     raise Failure(
-        f"the stack has no cluster, and {saved_state.beside(snapshot)} is missing; select the cluster's stack, or name "
+        f"the stack has no cluster, and {export.beside(snapshot)} is missing; select the cluster's stack, or name "
         f"with --state a *{SUFFIX} file from the bucket or from any `kubewright backup` of that cluster"
     )
 
@@ -53,7 +53,7 @@ def bring_back(keys: State, stack: str | None, present: State | None) -> str | N
     name, project = keys.stack_and_project
     if (own := _project()) != project:
         raise Failure(f"the backup is of the Pulumi project {project}, and this is {own}; run this in that project")
-    listed = saved_state.stacks()
+    listed = export.stacks()
     stack = stack or os.environ.get("PULUMI_STACK") or next((each["name"] for each in listed if each["current"]), name)
     if _short(stack) != name:
         # Two stacks with one cluster id would each take the other's machines for their own.

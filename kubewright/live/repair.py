@@ -2,28 +2,31 @@
 
 from collections.abc import Callable
 
-from kubewright.base import layout
+import msgspec
+
+from kubewright.base.errors import Failure
 from kubewright.live.stack import LiveCluster
 from kubewright.steps.install import install
 from kubewright.steps.join import join
 
-AGENT_STEPS = {
-    "files": ("stage", "files"),
-    "keys": ("stage", "keys"),
-    "etcd": ("activate",),
-    "control-plane": ("activate",),
-}
 
-
-def repair(cluster: LiveCluster, node: str, say: Callable[[str], None]) -> None:
-    with cluster.shell(node) as shell:
-        install(shell, cluster.arguments(f"{node}/install"))
-        say(f"{node}: binaries are whole")
-        for step, command in AGENT_STEPS.items():
-            if recorded := cluster.memory.outputs(f"{node}/{step}"):
-                shell.run(layout.AGENT, *command, stdin=recorded["stdin"].encode())
-                say(f"{node}: {step} {'staged' if command[0] == 'stage' else 'is healthy'}")
-        if arguments := cluster.memory.arguments(f"{node}/join"):
-            with cluster.api(node) as api:
-                join(shell, api, arguments)
-            say(f"{node}: Ready")
+def repair(cluster: LiveCluster, name: str, say: Callable[[str], None]) -> None:
+    node = cluster.prior.nodes[name]
+    digest = node.join.pool_files if node.join else None
+    shared = cluster.prior.pool_files.get(digest or "", "").encode()
+    if not (node.facts and node.setup and node.setup.binaries) or (digest and not shared):
+        raise Failure(f"{name}: the last run did not finish its change; run `pulumi up`")
+    with cluster.connected(name) as shell:
+        install(shell, node.facts.arch, node.setup)
+        say(f"{name}: binaries are whole")
+        for kind, text in sorted(node.staged.items()):
+            shell.agent("stage", kind, arguments=text.encode())
+            say(f"{name}: {kind} staged")
+        for group in ("etcd", "control-plane"):
+            if group in node.activations:
+                shell.agent("activate", arguments=msgspec.json.encode(node.activations[group]))
+                say(f"{name}: {group} is healthy")
+        if node.join:
+            with cluster.api(name) as api:
+                join(shell, api, node.join, shared)
+            say(f"{name}: Ready")

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from kubewright.base.pulumi_cli import pulumi_command
+from kubewright.lifecycle import message
+from kubewright.lifecycle.decision import Effects
+from kubewright.state import migrations
+from kubewright.state.stored import Stored
 from kubewright.base.errors import Failure
-from kubewright.live.stack import pulumi_command
-from kubewright.state.memory import ARGUMENTS, HEADING, PLANNING
 
-#: What a preview has in place of a value that only `up` will know, and of a secret.
-UNKNOWN, SECRET = "04da6b54-80e4-46f7-96ec-b56ff0331ba9", "[secret]"
 PROGRESS_SECONDS = 10
 
 Action = Literal["same", "create", "update", "replace", "delete"]
@@ -28,8 +29,6 @@ class Change:
     #: The resource's states, empty where there is none.
     before: Mapping[str, Any]
     after: Mapping[str, Any]
-    #: The inputs that differ.
-    properties: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -49,29 +48,30 @@ class Change:
         """False for a component and a provider, which stand for nothing real."""
         return bool((self.after or self.before).get("custom")) and not self.type.startswith("pulumi:providers:")
 
-    @cached_property
+    @property
     def old(self) -> dict[str, Any]:
         """A step's arguments. Empty if there are none, or if they are secret."""
-        return _arguments(self.before)
+        return migrations.record(Stored(self.urn, self.type, self.before.get("inputs") or {}).arguments)
 
-    @cached_property
+    @property
     def new(self) -> dict[str, Any]:
         """Also empty if they are not known yet."""
-        return _arguments(self.after)
+        return Stored(self.urn, self.type, self.after.get("inputs") or {}).arguments
 
-
-def _arguments(state: Mapping[str, Any]) -> dict[str, Any]:
-    inputs = state.get("inputs") or {}
-    environment = inputs.get("environment")
-    text = environment.get(ARGUMENTS) if isinstance(environment, Mapping) else environment or inputs.get("stdin")
-    arguments: dict[str, Any] = {} if text in (None, UNKNOWN, SECRET) else json.loads(str(text).removeprefix(HEADING))
-    return arguments
+    @property
+    def command(self) -> str | None:
+        """What a Command runs for this change, unless that is a deletion."""
+        inputs = self.after.get("inputs") or {} if self.type.startswith("command:") else {}
+        command: str | None = (self.action == "update" and inputs.get("update")) or inputs.get("create")
+        return command
 
 
 @dataclass(frozen=True)
 class Preview:
     changes: Sequence[Change]
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str]
+    #: By `Cluster` resource.
+    effects: Mapping[str, Effects]
 
     @classmethod
     def of(cls, printed: Mapping[str, Any]) -> "Preview":
@@ -80,7 +80,8 @@ class Preview:
         for step in printed.get("steps") or ():
             if not step["op"].startswith(("read", "refresh", "discard", "remove-pending")):
                 steps[step["urn"]].append(step)
-        return cls([_change(urn, each) for urn, each in steps.items()], _messages(printed, "warning"))
+        effects = dict(message.decode(line) for line in _messages(printed, "info") if line.startswith(message.PREFIX))
+        return cls([_change(urn, each) for urn, each in steps.items()], _messages(printed, "warning"), effects)
 
 
 def _change(urn: str, steps: Sequence[Mapping[str, Any]]) -> Change:
@@ -97,13 +98,12 @@ def _change(urn: str, steps: Sequence[Mapping[str, Any]]) -> Change:
         action = "same" if operations == {"same"} else "update"
     before: Mapping[str, Any] = next((step["oldState"] for step in (*staying, *steps) if step.get("oldState")), {})
     after: Mapping[str, Any] = next((step["newState"] for step in staying if step.get("newState")), {})
-    properties = {name for step in steps for key in ("diffReasons", "replaceReasons") for name in step.get(key) or ()}
-    return Change(urn, action, before, after, tuple(sorted(properties)))
+    return Change(urn, action, before, after)
 
 
 def _messages(printed: Mapping[str, Any], severity: str) -> list[str]:
     found = (each["message"] for each in printed.get("diagnostics") or () if each.get("severity") == severity)
-    return list(dict.fromkeys(message.strip().removeprefix(f"{severity}: ") for message in found))
+    return list(dict.fromkeys(each.strip().removeprefix(f"{severity}: ") for each in found))
 
 
 def run(stack: str | None, *, refresh: bool, destroy: bool, progress: Callable[[str], None]) -> Preview:
@@ -112,7 +112,7 @@ def run(stack: str | None, *, refresh: bool, destroy: bool, progress: Callable[[
     command = pulumi_command(stack, "--non-interactive", *verb, *flags)
     environment = {name: value for name, value in os.environ.items() if name != "PULUMI_ENABLE_STREAMING_JSON_PREVIEW"}
     # A preview writes no checkpoint, yet the engine would build one twice for each step and throw it away.
-    environment |= {PLANNING: "1", "PULUMI_SKIP_CHECKPOINTS": "true"}
+    environment |= {message.PLANNING: "1", "PULUMI_SKIP_CHECKPOINTS": "true"}
     progress(f"Running `pulumi {' '.join(verb)}`")
     began, pipe = time.monotonic(), subprocess.PIPE
     with subprocess.Popen(

@@ -3,48 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kubewright.plan.settings import Setting
+from kubewright.lifecycle.decision import Effect, Loss
+from kubewright.lifecycle.settings import Setting
 
 Result = Literal["no-change", "change", "destructive", "error"]
 EXIT_CODES: dict[Result, int] = {"no-change": 0, "error": 2, "change": 3, "destructive": 4}
-
-
-@dataclass(frozen=True)
-class Loss:
-    kind: Literal[
-        "cluster",
-        "volumes",
-        "etcd",
-        "etcd-member",
-        "disk",
-        "boot-volume",
-        "host",
-        "address",
-        "addon",
-        "object",
-        "leftover",
-        "resource",
-    ]
-    names: list[str]
-
-
-@dataclass(frozen=True)
-class Effect:
-    """What happens to a node. Nodes with the same are reported together."""
-
-    role: str
-    action: Literal["created", "replaced", "removed", "changed"]
-    drained: bool = False
-    rebooted: bool = False
-    #: systemd units.
-    restarts: tuple[str, ...] = ()
-    #: Those of which the preview cannot tell.
-    may_restart: tuple[str, ...] = ()
-    starts: tuple[str, ...] = ()
-    stops: tuple[str, ...] = ()
-    #: Changed files that restart nothing.
-    files: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,126 +1,105 @@
-"""From a preview to a report."""
+"""From a preview to a report. What happens to nodes and data is the decision's; the rest is the engine's."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
-from kubewright.plan import nodes, quota
-from kubewright.plan.cluster import ADDON, ClusterChanges, split
+from kubewright.lifecycle import decide
+from kubewright.lifecycle.decision import Action, Effect, Effects, Loss
+from kubewright.lifecycle.settings import differences
 from kubewright.plan.preview import Change, Preview
-from kubewright.plan.report import Addon, Certificates, ClusterPlan, Loss, Nodes, Report, Resources, Result
-from kubewright.plan.settings import differences
-from kubewright.spec import deletions
+from kubewright.plan.report import Addon, Certificates, ClusterPlan, Nodes, Report, Resources, Result
 from kubewright.spec.resolve import natural
+from kubewright.state import prior
+from kubewright.state.export import CLUSTER
+from kubewright.steps import registry
 
-DONE = {"create": "created", "update": "changed", "replace": "replaced", "delete": "removed"}
+DONE = {"delete": "removed", "replace": "replaced", "create": "created", "update": "changed"}
+ORDER = list(DONE.values())
 GOING = ("replace", "delete")
-#: Steps of the whole cluster that a reviewer needs to know of, and the actions on which they run.
-STEPS = {
-    "upgrade-snapshot": ("etcd is saved to a snapshot first", ("update",)),
-    "removed-hosts": ("hosts that were removed are cleaned if they answer", ("update",)),
-    "rbac": ("kubewright's own roles are applied", ("update",)),
-    "dns": ("cluster DNS is applied", ("update",)),
-    "cloud-config": ("the cloud's settings and credential are stored in the cluster", ("create", "update")),
-    "reencrypt": ("every Secret is encrypted anew", ("create", "update")),
-    "proof": ("the cluster is tested at the end", ("create", "update")),
-}
+API_ADDRESS = ("api/floating-ip", "api/load-balancer", "api/port")
+#: By name without the cluster's prefix.
+Changes = Mapping[str, Change]
 
 
-def summarise(preview: Preview, flavors: quota.FlavorSource = quota.from_the_cloud) -> Report:
-    clusters, rest = split(preview.changes)
-    warnings = list(preview.warnings)
-    plans, losses = [], list[Loss]()
+def summarise(preview: Preview) -> Report:
+    clusters = sorted((each for each in preview.changes if each.type == CLUSTER), key=lambda each: each.name)
+    owned: dict[str, dict[str, Change]] = {each.name: {} for each in clusters}
+    rest = []
+    for change in (each for each in preview.changes if each.custom):
+        names = [name for name in owned if change.name.startswith(f"{name}/") and CLUSTER in change.lineage]
+        if names:
+            owned[names[-1]][change.name.removeprefix(f"{names[-1]}/")] = change
+        else:
+            rest.append(change)
+    plans, losses = [], []
     for cluster in clusters:
-        if all(each.action == "same" for each in cluster.changes.values()):
+        changes = {name: each for name, each in owned[cluster.name].items() if each.action != "same"}
+        if cluster.action == "delete":
+            stored = {each.urn: each.before for each in changes.values()}
+            effects = decide.destroy(cluster.name, prior.read(stored, cluster.name))
+        elif changes:
+            effects = preview.effects[cluster.name]
+            lost = any(changes[name].action in GOING for name in API_ADDRESS if name in changes)
+            losses += [Loss("address", [effects.name])] if lost else []
+        else:
             continue
-        plan = ClusterPlan(
-            cluster.component.name,
-            cluster.name,
-            "destroyed" if cluster.destroyed else "created" if cluster.created else "changed",
-            cluster.settings,
-            nodes.grouped(cluster),
-            _certificates(cluster),
-            list(_addons(cluster)),
-            _by_kind(
-                {name: each for name, each in cluster.changes.items() if each.type.startswith("openstack:")}.items()
-            ),
-            quota.needed(cluster, flavors, warnings.append),
-            [said for name, (said, actions) in STEPS.items() if cluster[name].action in actions],
-        )
-        plans.append(plan)
-        losses += _losses(cluster, plan.nodes)
+        plans.append(_cluster(cluster, changes, effects))
+        losses += effects.losses
     # Nothing tells whether a resource of the user's own holds data.
-    losses.append(Loss("resource", sorted(each.name for each in rest if each.action in GOING)))
-    losses = [loss for loss in losses if loss.names]
+    if going := sorted(each.name for each in rest if each.action in GOING):
+        losses.append(Loss("resource", going))
     changed = any(each.action != "same" for each in preview.changes)
     result: Result = "destructive" if losses else "change" if changed else "no-change"
-    return Report(result, [], losses, warnings, plans, _by_kind((each.name, each) for each in rest))
+    return Report(result, [], losses, list(preview.warnings), plans, _by_kind((each.name, each) for each in rest))
 
 
-def _losses(cluster: ClusterChanges, groups: Sequence[Nodes]) -> Iterator[Loss]:
-    gone = [each for each in groups if each.effect.action in ("removed", "replaced") and each.effect.role != "bastion"]
-    going = [name for each in gone for name in each.names]
-    members = {node for node in cluster.machines if cluster[f"{node}/etcd"].before}
-    if cluster.destroyed:
-        yield Loss("cluster", [cluster.name])
-        if cluster["settings"].old.get("ttl") and cluster["settings"].old.get("openstack"):
-            yield Loss("volumes", [cluster.name])
-    elif members and members <= set(going):
-        yield Loss("etcd", [cluster.name])
-    else:
-        yield Loss("etcd-member", [node for node in going if node in members])
-    # Only a host that exists already is handed over with a target.
-    hosts = {node for node in going if "target" in cluster[f"{node}/machine"].old}
-    yield Loss("disk", [node for node in going if node not in hosts])
-    servers = {node: cluster[f"{node}/server"].before.get("inputs", {}) for node in going}
-    yield Loss("boot-volume", [node for node, inputs in servers.items() if inputs.get("blockDevices")])
-    record = cluster["removed-hosts"]
-    retried = [each["target"]["name"] for each in record.new.get("retried", ())] if record.action == "update" else []
-    yield Loss("host", list(dict.fromkeys([*(node for node in going if node in hosts), *retried])))
-    if cluster["leftovers"].action in ("create", "update"):
-        yield Loss("leftover", [each["what"] for each in cluster["leftovers"].new["delete"]])
-    if not cluster.destroyed:
-        if any(cluster[f"api/{part}"].action in GOING for part in ("floating-ip", "load-balancer", "port")):
-            yield Loss("address", [cluster.name])
-        addons = list(_addons(cluster))
-        yield Loss("addon", [addon.name for addon in addons if addon.action in ("removed", "replaced")])
-        yield Loss("object", [label for addon in addons for label in addon.deletes if deletions.holds_data(label)])
 
 
-def _certificates(cluster: ClusterChanges) -> Certificates:
-    def having(action: str) -> list[str]:
-        return sorted((name for name, each in cluster.certificates.items() if each.action == action), key=natural)
+def _cluster(cluster: Change, changes: Changes, effects: Effects) -> ClusterPlan:
+    def certificates(action: str) -> list[str]:
+        signed = (name for name, each in changes.items() if each.type.endswith("SignedCert") and each.action == action)
+        return sorted(signed, key=natural)
 
-    return Certificates(having("create"), having("replace"), having("delete"))
+    steps = (registry.effect(each.command) for each in changes.values() if each.command)
+    return ClusterPlan(
+        cluster.name,
+        effects.name,
+        "destroyed" if cluster.action == "delete" else "created" if cluster.action == "create" else "changed",
+        effects.settings,
+        _grouped(effects.actions),
+        Certificates(certificates("create"), certificates("replace"), certificates("delete")),
+        list(_addons(changes, effects)),
+        _by_kind((name, each) for name, each in changes.items() if each.type.startswith("openstack:")),
+        effects.quota,
+        list(dict.fromkeys(filter(None, steps))),
+    )
 
 
-def _addons(cluster: ClusterChanges) -> Iterator[Addon]:
-    for name in sorted({name.split("/")[1] for name in cluster.changes if name.startswith(ADDON)}):
-        step, removal = cluster[f"{ADDON}{name}"], cluster[f"{ADDON}{name}/removal"]
+def _grouped(actions: Sequence[Action]) -> list[Nodes]:
+    alike: dict[Effect, list[Action]] = defaultdict(list)
+    for action in sorted(actions, key=lambda each: natural(each.node)):
+        alike[action.effect].append(action)
+    return [
+        Nodes([it.node for it in same], effect, [*{repr(why): why for it in same for why in it.why}.values()])
+        for effect, same in sorted(alike.items(), key=lambda item: (ORDER.index(item[0].action), item[0].role))
+    ]
+
+
+def _addons(changes: Changes, effects: Effects) -> Iterator[Addon]:
+    for name in sorted({name.split("/")[1] for name in changes if name.startswith("addon/")}):
+        step, removal = changes.get(f"addon/{name}"), changes.get(f"addon/{name}/removal")
         # Its removal is a step of its own, which uninstalls it when it goes, as on a move to another namespace.
-        action = removal.action if removal.action in GOING else step.action
-        if action != "same":
-            found = differences(step.old, step.new) if step.old and step.new else ()
-            why = [each for each in found if each.key not in ("attempt", "founding")]
-            yield Addon(name, "installed" if action == "create" else DONE[action], why, _deleted(cluster, name, action))
-
-
-def _deleted(cluster: ClusterChanges, addon: str, action: str) -> list[str]:
-    if cluster.destroyed:
-        return []
-    if deletions.records_objects(f"{ADDON}{addon}"):
-        steps = [each for name, each in cluster.changes.items() if deletions.records_objects(name)]
-        old, new = deletions.recorded(each.old for each in steps), deletions.recorded(each.new for each in steps)
-        return deletions.between(old, new)
-    said = cluster[f"{ADDON}{addon}"].before.get("outputs", {}).get("stdout")
-    # An earlier release's step gave no list, so `charts` asks the cluster.
-    return list(json.loads(said)["objects"]) if action in GOING and said else []
+        if shown := removal if removal and removal.action in GOING else step:
+            found = differences(step.old, step.new) if step and step.old and step.new else ()
+            why = [each for each in found if each.key not in ("attempt", "cluster_token")]
+            action = "installed" if shown.action == "create" else DONE[shown.action]
+            yield Addon(name, action, why, effects.deleted_objects.get(name) or [])
 
 
 def _by_kind(changes: Iterable[tuple[str, Change]]) -> list[Resources]:
-    names = defaultdict(list)
-    for name, each in changes:
-        if each.action != "same":
-            names[DONE[each.action], each.type].append(name)
-    kinds = sorted(names, key=lambda kind: (nodes.ORDER.index(kind[0]), kind[1]))
-    return [Resources(kind, action, sorted(names[action, kind], key=natural)) for action, kind in kinds]
+    rows = sorted((ORDER.index(DONE[it.action]), it.type, natural(name)) for name, it in changes if it.action != "same")
+    return [
+        Resources(kind, ORDER[action], [name for _, _, (_, name) in same])
+        for (action, kind), same in groupby(rows, lambda row: row[:2])
+    ]

@@ -12,9 +12,10 @@ from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Conversation, Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Login, Target
 
 T = TypeVar("T")
+FIELD_MANAGER = "kubewright"
 RETRIED = {0, 429, 500, 502, 503, 504}
 
 
@@ -57,14 +58,14 @@ class Api:
         return self.call("PATCH", path, changes, "application/merge-patch+json", tolerate)
 
     def apply(self, manifest: Mapping[str, Any]) -> Any:
-        query = "?fieldManager=kubewright&force=true"
+        query = f"?fieldManager={FIELD_MANAGER}&force=true"
         return self.call("PATCH", path_of(manifest) + query, manifest, "application/apply-patch+yaml")
 
-    def kubectl(self, *arguments: str, waits: float = 0) -> tuple[int, str]:
-        kubeconfig = f"--kubeconfig={layout.KUBERNETES}/operator.conf"
-        cache = f"--cache-dir={layout.STATE}/kubectl"
-        done = self.shell.run(f"{layout.BIN}/kubectl", kubeconfig, cache, *arguments, check=False, waits=waits)
-        return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
+    def kubectl(self, *arguments: str, stdin: bytes = b"", waits: float = 0) -> tuple[int, str]:
+        """With input, only what it complains of is returned."""
+        options = (f"--kubeconfig={layout.KUBERNETES}/operator.conf", f"--cache-dir={layout.STATE}/kubectl")
+        done = self.shell.run(f"{layout.BIN}/kubectl", *options, *arguments, stdin=stdin, check=False, waits=waits)
+        return done.returncode, ((b"" if stdin else done.stdout) + done.stderr).decode(errors="replace")
 
 
 def path_of(manifest: Mapping[str, Any]) -> str:
@@ -86,7 +87,7 @@ def until(seconds: float, look: Callable[[], T | None]) -> T | None:
 
 
 @contextlib.contextmanager
-def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str, patience: float = 15) -> Iterator[Api]:
+def connect(controllers: Sequence[Target], login: Login, about: str, patience: float = 15) -> Iterator[Api]:
     """`about` is the node that the step concerns. It is asked last, and spreads the steps over the controllers."""
     start = zlib.crc32(about.encode()) % max(len(controllers), 1)
     in_turn = sorted([*controllers[start:], *controllers[:start]], key=lambda target: target["name"] == about)
@@ -104,7 +105,7 @@ def connect(controllers: Sequence[Target], login: Mapping[str, Any], about: str,
                             raise Failure(f"{target['name']}: {' '.join(failing_checks(text))}")
                         stack.enter_context(attempt.pop_all())
                 except Failure as failure:
-                    seen[target["name"]] = str(failure).splitlines()[0]
+                    seen[target["name"]] = failure.summary
                     continue
                 yield api
                 return

@@ -1,4 +1,4 @@
-"""The record, in the cluster, of the objects that users' manifests made. It is written before they are."""
+"""The inventory, in the cluster, of the objects that users' manifests made. It is written before they are."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.api import Api, path_of, until
-from kubewright.remote.objects import Entry, Inventory
+from kubewright.remote.objects import Entry, ClusterObjects
 
 #: The dot keeps it apart from the nodes' entries.
 _RECORD = {
@@ -18,29 +18,29 @@ _RECORD = {
 DELETE_SECONDS = 120
 
 
-class Ledger:
+class AppliedObjects:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._inventory = Inventory(api)
+        self._cluster = ClusterObjects(api)
         stored = api.get(path_of(_RECORD))
         rows = json.loads(stored["data"]["objects"]) if stored else []
         #: Whether each is ours to delete. One that existed before, such as kube-system, is not.
-        self._made: dict[Entry, bool] = {Entry(*row[:4]): row[4] for row in rows}
+        self._ours: dict[Entry, bool] = {Entry(*row[:4]): row[4] for row in rows}
 
     def enter(self, entries: Iterable[Entry]) -> None:
-        if new := [entry for entry in entries if entry not in self._made]:
-            earlier = {self._identity(entry): made for entry, made in self._made.items()}
+        if new := [entry for entry in entries if entry not in self._ours]:
+            earlier = {self._identity(entry): made for entry, made in self._ours.items()}
             for entry in new:
                 path = self.path(entry)
-                self._made[entry] = not path or earlier.get(self._identity(entry)) or self._api.get(path) is None
+                self._ours[entry] = not path or earlier.get(self._identity(entry)) or self._api.get(path) is None
             self._save()
 
     def refuse_loss(self, wanted: Sequence[Entry], planned: Collection[str]) -> None:
         """`planned` holds the labels of what `plan` counts as a loss."""
         kept = set(map(self._identity, wanted))
-        going = [entry for entry, made in self._made.items() if made and self._identity(entry) not in kept]
+        going = [entry for entry, made in self._ours.items() if made and self._identity(entry) not in kept]
         unplanned = [entry for entry in going if not entry.is_container and entry.label not in planned]
-        if lost := self._inventory.with_data(unplanned):
+        if lost := self._cluster.with_data(unplanned):
             raise Diagnosis(
                 "manifests",
                 "addon-loses-data",
@@ -55,26 +55,26 @@ class Ledger:
         A namespace or a definition stays if anything is left in it, or if there is a plan that does not have it.
         """
         staying = set(wanted)
-        if not (dropped := [entry for entry in reversed(self._made) if entry not in staying]):
+        if not (dropped := [entry for entry in reversed(self._ours) if entry not in staying]):
             return
-        self._inventory = Inventory(self._api)  # Kinds have come since.
+        self._cluster = ClusterObjects(self._api)  # Kinds have come since.
         kept = set(map(self._identity, wanted))
-        doomed = [entry for entry in dropped if self._made[entry] and self._identity(entry) not in kept]
+        doomed = [entry for entry in dropped if self._ours[entry] and self._identity(entry) not in kept]
 
         def stays(entry: Entry) -> bool:
-            return (planned is not None and entry.label not in planned) or self._inventory.is_in_use(entry)
+            return (planned is not None and entry.label not in planned) or self._cluster.is_in_use(entry)
 
         for turn in range(3):
             due = [entry for entry in doomed if _turn(entry) == turn and not (entry.is_container and stays(entry))]
             self._delete([path for entry in due if (path := self.path(entry))])
         for entry in dropped:
-            del self._made[entry]
+            del self._ours[entry]
         self._save()
 
     def shared_with(self, release: str, namespace: str) -> list[str]:
         """The objects that an uninstall of that Helm release would take with it."""
         owner = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
-        paths = filter(None, map(self.path, self._made))
+        paths = filter(None, map(self.path, self._ours))
         notes = {path: (self._api.get(path) or {}).get("metadata", {}).get("annotations", {}) for path in paths}
         return [
             path
@@ -83,7 +83,7 @@ class Ledger:
         ]
 
     def path(self, entry: Entry) -> str | None:
-        return self._inventory.path(entry)
+        return self._cluster.path(entry)
 
     def _identity(self, entry: Entry) -> str | None:
         path = self.path(entry)
@@ -107,8 +107,8 @@ class Ledger:
             )
 
     def _save(self) -> None:
-        if self._made:
-            rows = [[*entry, made] for entry, made in self._made.items()]
+        if self._ours:
+            rows = [[*entry, made] for entry, made in self._ours.items()]
             self._api.apply({**_RECORD, "data": {"objects": json.dumps(rows, separators=(",", ":"))}})
         else:
             self._api.delete(path_of(_RECORD))

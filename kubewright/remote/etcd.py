@@ -8,13 +8,13 @@ from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Login, Target
 
 PKI = f"{layout.PKI}/etcd"
 ETCDCTL = (f"{layout.BIN}/etcdctl", f"--cacert={PKI}/ca.crt", f"--cert={PKI}/server.crt", f"--key={PKI}/server.key")
 
 
-def voters(members: Sequence[Target], login: Mapping[str, Any]) -> set[str]:
+def voters(members: Sequence[Target], login: Login) -> set[str]:
     """Their names, from the first of `members` that has quorum."""
     seen = []
     for member in members:
@@ -22,7 +22,7 @@ def voters(members: Sequence[Target], login: Mapping[str, Any]) -> set[str]:
             with Shell(member, login) as shell:
                 said = shell.connect(patience=0).run(*ETCDCTL, "member", "list", "--write-out=json").stdout
         except Failure as failure:
-            seen.append(str(failure).splitlines()[0])
+            seen.append(failure.summary)
             continue
         listed = json.loads(said[said.index(b'{"header"') :])["members"]  # Past whatever a login script printed.
         return {each.get("name", "") for each in listed if not each.get("isLearner")}

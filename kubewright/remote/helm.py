@@ -15,10 +15,10 @@ from kubewright.base import layout, masking
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.catalog import versions
 from kubewright.remote import api as kubernetes
-from kubewright.remote import revision, roster
+from kubewright.remote import revision
 from kubewright.remote.api import Api
-from kubewright.remote.applied import Ledger
-from kubewright.remote.objects import Entry, Inventory
+from kubewright.remote.applied import AppliedObjects
+from kubewright.remote.objects import Entry, ClusterObjects
 from kubewright.remote.rollout import KINDS, Object, Rollout, is_rolled_out
 from kubewright.spec.free_form import TEXT_LOADER
 
@@ -28,17 +28,6 @@ HISTORY = 5
 OURS = "kubewright.io/managed"
 #: On a namespace or a definition that outlived its release, with that release's name.
 LEFT_BY = "kubewright.io/left-by"
-
-
-@contextlib.contextmanager
-def connect(arguments: Mapping[str, Any], secrets: Mapping[str, Any]) -> Iterator["Helm"]:
-    controllers, hidden = roster.controllers(arguments["owner"]), yaml.load(secrets["content"] or "", TEXT_LOADER)
-    # By the release's name, so that a run after a killed one meets the same controller, and ends the Helm left there.
-    with (
-        masking.hiding([hidden, [text for _, text in secrets.get("keys", ())]]),
-        kubernetes.connect(controllers, secrets["login"], arguments["release"]) as api,
-    ):
-        yield Helm(api, arguments["release"], arguments["namespace"], arguments["wait_seconds"])
 
 
 class Helm:
@@ -62,7 +51,7 @@ class Helm:
         if [status for _, status in self._history()][-1:] == ["uninstalling"]:
             self.uninstall()
         self._script("put", stdin=one_line(values) + b"\n" + chart)
-        self._fix()
+        self._drop_stuck_revisions()
         options = ["--install", "--create-namespace", "--reset-values", f"--history-max={HISTORY}"]
         options += [
             f"--labels={OURS}=true",
@@ -82,8 +71,8 @@ class Helm:
         """Of the objects that an uninstall would delete."""
         if not (history := self._history()):
             return []
-        inventory, bodies = Inventory(self.api), revision.objects(self._release(history[-1][0]))
-        placed = (_placed(inventory, entry) for entry, body in bodies.items() if not revision.is_kept(body))
+        cluster, bodies = ClusterObjects(self.api), revision.objects(self._release(history[-1][0]))
+        placed = (_placed(cluster, entry) for entry, body in bodies.items() if not revision.is_kept(body))
         return sorted(entry.label for entry in placed)
 
     def wait(self) -> None:
@@ -93,7 +82,7 @@ class Helm:
         if self._is_foreign():
             return
         if self._history():
-            if shared := Ledger(self.api).shared_with(self._name, self._namespace):
+            if shared := AppliedObjects(self.api).shared_with(self._name, self._namespace):
                 raise Diagnosis(
                     self._name,
                     "addon-refused",
@@ -111,10 +100,10 @@ class Helm:
         if not (history := self._history()):
             return
         deployed = [each for each in history if each[1] == "deployed"]
-        inventory = Inventory(self.api)
-        at_stake = inventory.with_data(list(revision.objects(self._release((deployed or history)[-1][0]))))
+        cluster = ClusterObjects(self.api)
+        at_stake = cluster.with_data(list(revision.objects(self._release((deployed or history)[-1][0]))))
         # In an upgrade, Helm goes by the live object's annotation.
-        at_stake = [entry for entry in at_stake if (live := inventory.get(entry)) and not revision.is_kept(live)]
+        at_stake = [entry for entry in at_stake if (live := cluster.get(entry)) and not revision.is_kept(live)]
         if not at_stake:
             return
         trial = self._command("upgrade", "./chart.tgz", *options, "--dry-run=server", "--output=json")
@@ -122,8 +111,8 @@ class Helm:
         if answer["status"] != "0":
             raise self._failed("upgrade", answer)
         wanted = revision.objects(json.loads(base64.b64decode(answer["output"])))
-        staying = {_placed(inventory, entry).label for entry in wanted}
-        if lost := sorted({_placed(inventory, entry).label for entry in at_stake} - staying):
+        staying = {_placed(cluster, entry).label for entry in wanted}
+        if lost := sorted({_placed(cluster, entry).label for entry in at_stake} - staying):
             self._script("clear")
             raise Diagnosis(
                 self._name,
@@ -136,17 +125,17 @@ class Helm:
 
     def _leave_what_is_in_use(self) -> None:
         """In an uninstall Helm goes by its record alone, so a namespace or definition that stays leaves that."""
-        secret, inventory = self._history()[-1][0], Inventory(self.api)
+        secret, cluster = self._history()[-1][0], ClusterObjects(self.api)
         release = self._release(secret)
         bodies = {entry: body for entry, body in revision.objects(release).items() if not revision.is_kept(body)}
-        going = {found["metadata"]["uid"] for entry in bodies if (found := inventory.get(entry))}
+        going = {found["metadata"]["uid"] for entry in bodies if (found := cluster.get(entry))}
         going |= {record["uid"] for record in self._records()}
 
         def goes(body: Object) -> bool:
             return body["metadata"]["uid"] in going
 
-        if staying := [entry for entry in bodies if entry.is_container and inventory.is_in_use(entry, goes)]:
-            for path in filter(None, map(inventory.path, staying)):
+        if staying := [entry for entry in bodies if entry.is_container and cluster.is_in_use(entry, goes)]:
+            for path in filter(None, map(cluster.path, staying)):
                 self.api.patch(path, {"metadata": {"labels": {LEFT_BY: self._name}}})
             self.api.patch(f"{self._secrets}/{secret}", {"data": revision.encode(revision.without(release, staying))})
 
@@ -171,7 +160,7 @@ class Helm:
         listed = self.api.get(f"{self._secrets}?labelSelector=owner%3Dhelm,name%3D{self._name}")["items"]
         return sorted((each["metadata"] for each in listed), key=lambda record: int(record["labels"]["version"]))
 
-    def _fix(self) -> None:
+    def _drop_stuck_revisions(self) -> None:
         """Helm refuses to follow a pending revision, and would skip the install hooks after a failed first one.
 
         Only its records go. It takes over what those revisions made.
@@ -221,7 +210,7 @@ class Helm:
         ]
 
     def _hooks(self) -> list[Object]:
-        """Those that have not succeeded. Helm does not mark whose they are."""
+        """Those that have not succeeded. Helm does not say whose they are."""
         found = [
             {**each, "kind": kind}
             for kind, api in (("Job", "apis/batch/v1"), ("Pod", "api/v1"))
@@ -249,9 +238,9 @@ def one_line(values: Mapping[str, Any]) -> bytes:
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", text).encode()
 
 
-def _placed(inventory: Inventory, entry: Entry) -> Entry:
+def _placed(cluster: ClusterObjects, entry: Entry) -> Entry:
     """Without a namespace, if its kind has none."""
-    path = inventory.path(entry)
+    path = cluster.path(entry)
     return entry._replace(namespace="") if path and path.split("/")[-4] != "namespaces" else entry
 
 

@@ -7,18 +7,18 @@ from typing import Any
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Login, Target
 
 
 def in_short(failure: Failure) -> list[str]:
     """What was seen, and the last line of the evidence."""
-    lines = str(failure).splitlines()
-    return lines[:1] + [line for line in lines if "  | " in line][-1:]
+    evidence = failure.evidence.strip().splitlines() if isinstance(failure, Diagnosis) else []
+    return [failure.summary, *evidence[-1:]]
 
 
 @contextlib.contextmanager
 def answering(
-    members: Sequence[Target], login: Mapping[str, Any], *command: str, arguments: Any = None
+    members: Sequence[Target], login: Login, *command: str, arguments: Any = None
 ) -> Iterator[tuple[Shell, Any]]:
     """The first member on which the agent's command succeeds, and its answer."""
     seen: list[str] = []

@@ -5,7 +5,7 @@ import datetime
 import json
 import secrets
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kubewright.base import layout
@@ -19,6 +19,8 @@ CORDONED = "kubewright.io/cordoned"
 UNINITIALIZED = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
 #: What a new machine's entry lists as its certificates, since an entry without a list admits any.
 NO_CREDENTIAL = "none"
+#: The key of an entry's disk id.
+DISK_ID = "mark"
 TOKEN_LIFETIME = datetime.timedelta(minutes=15)
 
 
@@ -42,15 +44,15 @@ def lacks_network(node: Mapping[str, Any] | None) -> bool:
     return any(each["type"] == "Ready" and "NetworkPluginNotReady" in each.get("message", "") for each in conditions)
 
 
-def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> None:
+def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) -> None:
     """Also takes away what an earlier machine of this name, or a killed join, left behind."""
     earlier = (api.get(inventory_path(name)) or {}).get("data", {})
-    if earlier.get("mark", mark) != mark:
+    if earlier.get(DISK_ID, disk_id) != disk_id:
         api.delete(node_path(name))
     if "tokenID" in earlier:
         _revoke(api, name, earlier["tokenID"])
-    data = {"addresses": ",".join(addresses), "dnsNames": name, "mark": mark}
-    if earlier.get("mark") != mark or earlier.get("credentials") == NO_CREDENTIAL:
+    data = {"addresses": ",".join(addresses), "dnsNames": name, DISK_ID: disk_id}
+    if earlier.get(DISK_ID) != disk_id or earlier.get("credentials") == NO_CREDENTIAL:
         data["credentials"] = NO_CREDENTIAL
     api.apply(
         {
@@ -63,7 +65,7 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], mark: str) -> 
 
 
 def describe(
-    api: Api, name: str, labels: Mapping[str, str], taints: list[dict[str, str]], provider_id: str | None
+    api: Api, name: str, labels: Mapping[str, str], taints: Sequence[Mapping[str, str]], provider_id: str | None
 ) -> None:
     """Makes the Node before its kubelet does, so that it never lacks its taints. Others' labels and taints stay."""
     cloud = {"providerID": provider_id} if provider_id else {}
@@ -84,7 +86,7 @@ def describe(
             "labels": {**dict.fromkeys(before["labels"]), **labels},
         }
         patched = api.patch(
-            node_path(name), {"metadata": metadata, "spec": {"taints": others + taints, **cloud}}, [409]
+            node_path(name), {"metadata": metadata, "spec": {"taints": [*others, *taints], **cloud}}, [409]
         )
 
 
@@ -121,11 +123,6 @@ def token_for(api: Api, name: str) -> Iterator[str]:
 def _revoke(api: Api, name: str, token_id: str) -> None:
     api.delete(f"/api/v1/namespaces/kube-system/secrets/bootstrap-token-{token_id}")
     api.patch(inventory_path(name), {"data": {"tokenID": None}})
-
-
-def has_company(api: Api) -> bool:
-    """A cluster's only node has nowhere to drain to."""
-    return len(api.get("/api/v1/nodes?limit=2")["items"]) > 1
 
 
 def drain(api: Api, name: str, seconds: int) -> None:
@@ -184,9 +181,9 @@ def uncordon(api: Api, name: str) -> None:
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}})
 
 
-def awaits_network(api: Api, arguments: Mapping[str, Any]) -> bool:
+def awaits_network(api: Api, network: str | None) -> bool:
     """Whether the user is to bring the pod network, and has not yet."""
-    return arguments.get("network") == "optional" and not any(map(is_ready, api.get("/api/v1/nodes")["items"]))
+    return network == "optional" and not any(map(is_ready, api.get("/api/v1/nodes")["items"]))
 
 
 def await_ready(api: Api, name: str, version: str, network_optional: bool = False) -> None:

@@ -44,7 +44,7 @@ class Entry(NamedTuple):
         return self.type in (deletions.NAMESPACE, deletions.DEFINITION)
 
 
-class Inventory:
+class ClusterObjects:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._resources: dict[str, list[Object]] = {}
@@ -70,8 +70,8 @@ class Inventory:
         live = {entry: found["metadata"]["uid"] for entry in entries if (found := self.get(entry))}
         claims = self._listed("v1", "PersistentVolumeClaim", "/api/v1/persistentvolumeclaims") if live else ()
         # A pod's own claim is scratch space.
-        lasting = (claim for claim in claims if all(owner["kind"] != "Pod" for owner in _owners(claim)))
-        owners = {owner["metadata"]["uid"] for claim in lasting for owner in self._lineage(claim) if owner}
+        kept = (claim for claim in claims if all(owner["kind"] != "Pod" for owner in _owners(claim)))
+        owners = {owner["metadata"]["uid"] for claim in kept for owner in self._lineage(claim) if owner}
         return [entry for entry, uid in live.items() if deletions.holds_data(entry.label) or uid in owners]
 
     def is_in_use(self, container: Entry, goes: Callable[[Object], bool] = lambda _: False) -> bool:

@@ -15,14 +15,16 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from kubewright.base import layout
-from kubewright.base.diagnosis import Diagnosis, redact
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote import ssh_config, ssh_errors
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Login, Target
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 #: Starts each line that is meant for us. Login scripts and banners print too.
-MARK = "kubewright: "
+LINE_PREFIX = "kubewright: "
+#: With that variable, it answers with its faults as data.
+AGENT = ("env", f"KUBEWRIGHT_PROTOCOL={layout.PROTOCOL}", layout.AGENT)
 SSH_FAILED = 255
 DEADLINE = 1900
 
@@ -42,10 +44,15 @@ def as_root(user: str, *command: str) -> str:
     return shlex.join(command if user == "root" else ("sudo", "-n", *command))
 
 
-class Shell:
-    """`login` has private keys' texts: `key`, and `bastion_key` if that differs. With none, the SSH agent is asked."""
+class Refused(Diagnosis):
+    """A script or the agent has ended with a status, and perhaps with more of a fault than a diagnosis holds."""
 
-    def __init__(self, target: Target, login: Mapping[str, Any]) -> None:
+    status: int = 1
+    artifact: str | None = None
+
+
+class Shell:
+    def __init__(self, target: Target, login: Login) -> None:
         self.target, self.name = target, target["name"]
         # Not TMPDIR: a socket's path must be short, and macOS's is not.
         self._folder = tempfile.TemporaryDirectory(prefix="kubewright-", dir="/tmp")
@@ -53,7 +60,7 @@ class Shell:
         files = {name: str(folder / name) for name, key in login.items() if key}
         for name, file in files.items():
             Path(file).touch(mode=0o600)
-            Path(file).write_text(login[name])
+            Path(file).write_text(login[name] or "")
         (folder / "config").write_text(
             ssh_config.render([target], files.get("key"), files.get("bastion_key")) + OPTIONS
         )
@@ -100,7 +107,7 @@ class Shell:
             seen = f"{command[0]} ran for over {expired.timeout:.0f} s"
             raise Diagnosis(self.name, "step-failed", seen, fix="run `pulumi up` again") from None
         if check and done.returncode:
-            raise self._failure(command, done.returncode, done.stderr.decode(errors="replace"))
+            raise self._failure(command, done.returncode, done.stderr.decode(errors="replace"), done.stdout)
         return done
 
     def script(self, name: str, *arguments: str, stdin: bytes = b"") -> list[tuple[str, str]]:
@@ -108,7 +115,7 @@ class Shell:
         # One plain word passes any login shell, and leaves stdin free.
         packed = base64.b64encode((SCRIPTS / name).read_bytes()).decode()
         done = self.run("sh", "-c", f'eval "$(echo {packed} | base64 -d)"', name, *arguments, stdin=stdin)
-        return [(key, value.strip()) for key, _, value in (line.partition("=") for line in _marked(done.stdout))]
+        return [(key, value.strip()) for key, _, value in (line.partition("=") for line in _answers(done.stdout))]
 
     def upload(self, file: Path, path: str, sha256: str) -> None:
         """To a file that only root can read, which appears whole or not at all."""
@@ -119,7 +126,7 @@ class Shell:
             self._stream(("sh", "-c", script, "upload", path, sha256), source, subprocess.DEVNULL)
 
     def download(self, path: str, file: Path) -> None:
-        size = int(_marked(self.run("stat", f"--format={MARK}%s", path).stdout)[0])
+        size = int(_answers(self.run("stat", f"--format={LINE_PREFIX}%s", path).stdout)[0])
         with tempfile.TemporaryFile(dir=file.parent) as received, file.open("wb") as target:
             self._stream(("cat", path), subprocess.DEVNULL, received)
             received.seek(-size, os.SEEK_END)  # Past whatever a login script printed.
@@ -135,44 +142,52 @@ class Shell:
         return subprocess.call([*self._ssh, self.name, *command])
 
     def agent(self, *command: str, arguments: Any = None) -> Any:
-        """Runs a step of the agent, and returns its answer if it gives one."""
-        answers = _marked(self.run(layout.AGENT, *command, stdin=json.dumps(arguments).encode()).stdout)
+        """Runs a step of the agent, and returns its answer if it gives one. Bytes are passed as they are."""
+        stdin = arguments if isinstance(arguments, bytes) else json.dumps(arguments).encode()
+        answers = _answers(self.run(*AGENT, *command, stdin=stdin).stdout)
         return json.loads(answers[-1]) if answers else None
 
     @contextlib.contextmanager
     def conversation(self, *command: str, may_idle: bool = False) -> Iterator["Conversation"]:
         """With `may_idle`, each answer has the deadline, and the conversation as a whole has none."""
-        command = (layout.AGENT, *command)
+        command = (*AGENT, *command)
         with tempfile.TemporaryFile() as said:
             process = subprocess.Popen(self._argv(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
             assert process.stdin and process.stdout
             deadline = threading.Timer(DEADLINE, process.kill)
             if not may_idle:
                 deadline.start()
+            conversation, broken = Conversation(process.stdin, process.stdout, process.kill), False
             try:
-                yield Conversation(process.stdin, process.stdout, process.kill)
+                yield conversation
             except (BrokenPipeError, EOFError):
-                raise self._failure(command, process.wait() or 1, _text(said)) from None
+                broken = True
             finally:
                 with contextlib.suppress(BrokenPipeError):
                     process.stdin.close()
+                rest = conversation.last_line + process.stdout.read()
                 process.wait()
                 process.stdout.close()
                 deadline.cancel()
-            if process.returncode:
-                raise self._failure(command, process.returncode, _text(said))
+            if process.returncode or broken:
+                raise self._failure(command, process.returncode or 1, _text(said), rest)
 
     def _argv(self, command: tuple[str, ...]) -> list[str]:
         return [*self._ssh, "-T", self.name, as_root(self.target["user"], *command)]
 
-    def _failure(self, command: tuple[str, ...], status: int, said: str) -> Failure:
+    def _failure(self, command: tuple[str, ...], status: int, said: str, stdout: bytes = b"") -> Diagnosis:
         if status == SSH_FAILED:
             return ssh_errors.explain(self.target, said)
-        if command[0] == layout.AGENT and f"{self.name}: " in said and "What to do:" in said:
-            return Failure(redact(said[said.index(f"{self.name}: ") :].strip()))
-        return ssh_errors.explain_command(
-            self.target, command[3] if command[:2] == ("sh", "-c") else command[0], status, said
-        )
+        is_agent = command[: len(AGENT)] == AGENT
+        if fault := next(filter(None, map(_fault, _answers(stdout) if is_agent else ())), None):
+            code, seen, cause, fix, evidence = (fault[key] for key in ("code", "seen", "cause", "fix", "evidence"))
+        else:
+            name = layout.AGENT if is_agent else command[3] if command[:2] == ("sh", "-c") else command[0]
+            code, seen, fix = ssh_errors.explain_command(self.target["user"], name, status, said)
+            fault, cause, evidence = {}, "", said
+        found = Refused(self.name, code, seen, cause=cause, fix=fix, evidence=evidence)
+        found.status, found.artifact, found.log = status, fault.get("artifact"), fault.get("log", "")
+        return found
 
 
 class Conversation:
@@ -180,6 +195,7 @@ class Conversation:
 
     def __init__(self, to: IO[bytes], back: IO[bytes], end: Callable[[], None]) -> None:
         self.to, self._back, self._end = to, back, end
+        self.last_line = b""
 
     def ask(self, question: Any) -> Any:
         deadline = threading.Timer(DEADLINE, self._end)
@@ -188,15 +204,22 @@ class Conversation:
             self.to.write(json.dumps(question).encode() + b"\n")
             self.to.flush()
             for line in self._back:
-                if answers := _marked(line):
-                    return json.loads(answers[0])
+                if answers := _answers(line):
+                    if not _fault(answers[0]):
+                        return json.loads(answers[0])
+                    self.last_line = line
         finally:
             deadline.cancel()
         raise EOFError
 
 
-def _marked(output: bytes) -> list[str]:
-    return [line.partition(MARK)[2] for line in output.decode(errors="replace").split("\n") if MARK in line]
+def _fault(answer: str) -> dict[str, str] | None:
+    fault: dict[str, str] | None = json.loads(answer)["fault"] if answer.startswith('{"fault":') else None
+    return fault
+
+
+def _answers(output: bytes) -> list[str]:
+    return [line.partition(LINE_PREFIX)[2] for line in output.decode(errors="replace").split("\n") if LINE_PREFIX in line]
 
 
 def _text(file: IO[bytes]) -> str:

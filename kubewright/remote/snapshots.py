@@ -16,7 +16,7 @@ from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, replacing
 from kubewright.remote import members as any_member
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Login, Target
 
 FOLDER = f"{layout.STATE}/backups"
 #: Left free on a survivor, whose etcd may write to the same disk.
@@ -45,7 +45,7 @@ class Taken:
 
 
 def take(
-    members: Sequence[Target], login: Mapping[str, Any], file: Path, owner: str, occasion: str = "manual"
+    members: Sequence[Target], login: Login, file: Path, cluster_id: str, occasion: str = "manual"
 ) -> Taken:
     """Takes a snapshot and fetches it. One member whose disk can be read is enough."""
     if not members:
@@ -61,12 +61,12 @@ def take(
         except Diagnosis as found:
             why = found.evidence
         taken = taken or _from_survivor(members, login, draft, why)
-        if owner not in snapshot.read(draft).owners:
+        if cluster_id not in snapshot.read(draft).cluster_ids:
             raise NotStarted(f"etcd on {taken.node} does not hold the cluster yet; finish the stack with `pulumi up`")
     return taken
 
 
-def _from_survivor(members: Sequence[Target], login: Mapping[str, Any], file: Path, why: str) -> Taken:
+def _from_survivor(members: Sequence[Target], login: Login, file: Path, why: str) -> Taken:
     # By this ending the agent knows what a killed run has left.
     path = f"{FOLDER}/survivor-{secrets.token_hex(4)}.unverified"
     copies: dict[Shell, dict[str, str]] = {}
@@ -130,7 +130,7 @@ def download(shell: Shell, path: str, file: Path) -> bool:
     return True
 
 
-def hand_over(leaving: Target, survivors: Sequence[Target], login: Mapping[str, Any]) -> None:
+def hand_over(leaving: Target, survivors: Sequence[Target], login: Login) -> None:
     """Copies a leaving member's snapshots to every survivor that takes them. One is enough."""
     if not survivors:
         return
@@ -150,7 +150,7 @@ def hand_over(leaving: Target, survivors: Sequence[Target], login: Mapping[str, 
             ) from None
 
 
-def _answers(target: Target, login: Mapping[str, Any]) -> bool:
+def _answers(target: Target, login: Login) -> bool:
     """A connection that broke once does not make a machine dead."""
     with contextlib.suppress(Failure), Shell(target, login) as shell:
         shell.connect(patience=0)
@@ -158,7 +158,7 @@ def _answers(target: Target, login: Mapping[str, Any]) -> bool:
     return False
 
 
-def _hand_over(source: Shell, survivors: Sequence[Target], login: Mapping[str, Any]) -> None:
+def _hand_over(source: Shell, survivors: Sequence[Target], login: Login) -> None:
     sizes = stored(source).sizes
     # The agent prunes each member's series apart. What this one was handed itself keeps its folder.
     places = {path: path if "/" in path else f"from-{source.name}/{path}" for path in sizes}
@@ -180,7 +180,7 @@ def _hand_over(source: Shell, survivors: Sequence[Target], login: Mapping[str, A
                     )
                 takers[shell] = lacking
             except Failure as failure:
-                refusals.append(str(failure).splitlines()[0])
+                refusals.append(failure.summary)
         for path, place in places.items():
             waiting = [shell for shell, lacking in takers.items() if path in lacking]
             for shell in waiting if waiting and download(source, path, file) else ():

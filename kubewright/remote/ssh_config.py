@@ -1,16 +1,8 @@
-"""How to reach a machine, and the same as OpenSSH configuration."""
+"""How to reach a machine, as OpenSSH configuration."""
 
 from collections.abc import Iterable
-from typing import TypedDict
 
-
-class Target(TypedDict):
-    name: str
-    host: str
-    port: int
-    user: str
-    host_key: str
-    bastion: "Target | None"
+from kubewright.base.endpoints import Target
 
 
 def quoted(value: str) -> str:

@@ -1,7 +1,7 @@
 """What OpenSSH's and sudo's complaints mean."""
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Target
 
 
 def explain(target: Target, said: str) -> Diagnosis:
@@ -45,22 +45,11 @@ def explain(target: Target, said: str) -> Diagnosis:
     )
 
 
-def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
-    user = target["user"]
+def explain_command(user: str, command: str, status: int, said: str) -> tuple[str, str, str]:
+    """The code, what was seen, and the fix."""
     if any(
         sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
     ):
-        return Diagnosis(
-            target["name"],
-            "no-sudo",
-            f"the user {user} cannot use sudo without a password or a terminal",
-            fix=f"add `{user} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{user} !requiretty` to sudoers",
-            evidence=said,
-        )
-    return Diagnosis(
-        target["name"],
-        "step-failed",
-        f"{command} ended with status {status}",
-        fix="fix what it says, then run `pulumi up` again",
-        evidence=said,
-    )
+        fix = f"add `{user} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{user} !requiretty` to sudoers"
+        return "no-sudo", f"the user {user} cannot use sudo without a password or a terminal", fix
+    return "step-failed", f"{command} ended with status {status}", "fix what it says, then run `pulumi up` again"

@@ -34,7 +34,7 @@ def files(view: View) -> list[File]:
         "tls-min-version": "TLS1.2",
         "watch-progress-notify-interval": "5s",
     }
-    # The agent writes that file, once it knows whether this member founds or joins.
+    # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15"]
     return [
         units.service(UNIT, [view.program("etcd")], flags, extra=extra, mode=units.ROOT_ONLY),

@@ -1,13 +1,14 @@
 """A node's files, and the payload that carries them to the agent."""
 
 import base64
+import difflib
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubewright.state.memory import HEADING
+from kubewright.base.layout import FILES_HEADING
 
 
 @dataclass(frozen=True)
@@ -44,26 +45,81 @@ def structured(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Payload:
-    text: str
-    #: By group: the hash of that group's very bytes in `text`.
-    digests: dict[str, str]
+    """What one `stage` of the agent is sent: by group, each file as JSON. A worker's names its pool's by hash."""
+
+    content: dict[str, Any]
+
+    @classmethod
+    def of(cls, groups: Mapping[str, Iterable[File]], salt: str = "", **rest: Any) -> "Payload":
+        """A secret `salt` keeps the digest of a weak password from being a way to guess it."""
+        files = {name: {file.path: file.as_json() for file in group} for name, group in groups.items()}
+        return cls({"groups": {name: {"files": held, "salt": salt} for name, held in files.items() if held}, **rest})
+
+    @classmethod
+    def parse(cls, text: str) -> "Payload":
+        return cls(json.loads(text.removeprefix(FILES_HEADING)))
+
+    @property
+    def text(self) -> str:
+        return _compact(self.content)
 
     def by_line(self) -> str:
         """For a short diff. The agent makes `text` of it again."""
-        return HEADING + json.dumps(json.loads(self.text), indent=0)
+        return FILES_HEADING + json.dumps(self.content, sort_keys=True, indent=0)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """By group: the hash of that group's very bytes in `text`."""
+        return {name: Payload(part).digest for name, part in self.content["groups"].items()}
+
+    def files(self, group: str) -> dict[str, Any]:
+        return dict(self.content["groups"].get(group, {}).get("files", {}))
+
+    @property
+    def pool(self) -> str | None:
+        """The digest of the payload that has the rest of the node's files."""
+        digest: str | None = self.content["groups"].get("node", {}).get("pool")
+        return digest
+
+    def without(self, pool: "Payload") -> "Payload":
+        """Only the files and the lines in which this worker differs from its pool."""
+        shared, own = pool.files("node"), self.files("node")
+        assert shared.keys() <= own.keys()
+        files = {
+            path: {"edits": _edits(shared[path]["lines"], file["lines"])} if path in shared else file
+            for path, file in own.items()
+            if file != shared.get(path)
+        }
+        return self._with_node({"files": files, "pool": pool.digest})
+
+    def including(self, pool: "Payload") -> "Payload":
+        """Undoes `without`, as the agent does."""
+        files = pool.files("node")
+        for path, file in self.files("node").items():
+            if edits := file.get("edits"):
+                lines = (edits.get(str(at), [line]) for at, line in enumerate(files[path]["lines"]))
+                file = {**files[path], "lines": [line for some in lines for line in some]}
+            files[path] = file
+        return self._with_node({"files": files, "salt": ""})
+
+    def _with_node(self, part: dict[str, Any]) -> "Payload":
+        return Payload({**self.content, "groups": {**self.content["groups"], "node": part}})
 
 
-def payload(groups: Mapping[str, Iterable[File]], salt: str = "", **rest: Any) -> Payload:
-    """A secret `salt` keeps the digest of a weak password from being a way to guess it."""
-    parts = {
-        name: {"files": {file.path: file.as_json() for file in files}, "salt": salt} for name, files in groups.items()
-    }
-    parts = {name: part for name, part in parts.items() if part["files"]}
-    return Payload(_compact({"groups": parts, **rest}), digests_of(parts))
-
-
-def digests_of(groups: Mapping[str, Any]) -> dict[str, str]:
-    return {name: hashlib.sha256(_compact(part).encode()).hexdigest() for name, part in groups.items()}
+def _edits(old: list[str], new: list[str]) -> dict[str, list[str]]:
+    """By a line's number, what stands in its place."""
+    becomes: list[list[str]] = [[] for _ in old]
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
+        if kind == "equal" or end - start == new_end - new_start:
+            for at, line in enumerate(new[new_start:new_end], start):
+                becomes[at].append(line)
+        else:
+            becomes[min(start, len(old) - 1)] += new[new_start:new_end]
+    return {str(at): lines for at, lines in enumerate(becomes) if lines != [old[at]]}
 
 
 def _compact(value: Any) -> str:

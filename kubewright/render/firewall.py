@@ -2,7 +2,7 @@
 
 from kubewright.base import layout
 from kubewright.render import metrics, units
-from kubewright.render.addons import networks
+from kubewright.catalog.ports import pod_network_ports
 from kubewright.render.files import File
 from kubewright.render.network_policy import AS_KUBELET, loaded_before
 from kubewright.render.view import View
@@ -28,7 +28,7 @@ def files(view: View) -> list[File]:
         return []
     ports = [("tcp", port) for port in metrics.ports(spec, node)]
     if node.role != "etcd":
-        ports += [("tcp", layout.KUBELET_PORT), ("tcp", PROXY_HEALTH_PORT), *networks.ports(spec)]
+        ports += [("tcp", layout.KUBELET_PORT), ("tcp", PROXY_HEALTH_PORT), *pod_network_ports(spec)]
     flags: dict[str, object] = {
         "servers-file": SERVERS,
         "trusted": ",".join(map(str, spec.ssh.trusted_cidrs)),

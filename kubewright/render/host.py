@@ -2,7 +2,7 @@
 
 from kubewright.base import layout
 from kubewright.render import metrics
-from kubewright.render.addons import networks
+from kubewright.catalog.ports import pod_network_ports
 from kubewright.render.files import File, structured
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Pool, Spec
@@ -57,7 +57,7 @@ def listening(spec: Spec, node: Node) -> dict[str, list[int]]:
     if node.role == "etcd":
         return {"tcp": tcp, "udp": []}
     ports = {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": []}
-    for protocol, port in networks.ports(spec):
+    for protocol, port in pod_network_ports(spec):
         ports[protocol].append(port)
     return ports
 
@@ -67,7 +67,7 @@ def firewall_ports(spec: Spec, node: Node, vrrp: bool) -> list[str]:
     if node.role == "control-plane":
         ports += [f"{layout.API_PORT}/tcp", *(["112"] if vrrp else [])]
     if node.role != "etcd":
-        ports += [f"{layout.KUBELET_PORT}/tcp", *(f"{port}/{protocol}" for protocol, port in networks.ports(spec))]
+        ports += [f"{layout.KUBELET_PORT}/tcp", *(f"{port}/{protocol}" for protocol, port in pod_network_ports(spec))]
         ports += [f"{NODE_PORTS}/tcp", f"{NODE_PORTS}/udp"]
     return ports + [f"{port}/tcp" for port in metrics.ports(spec, node)]
 

@@ -1,7 +1,8 @@
 """NetworkPolicy: the units that enforce it, and what refuses it where nothing does."""
 
 from kubewright.base import layout
-from kubewright.render import proof, units
+from kubewright.render import smoke_test
+from kubewright.render import units
 from kubewright.render.files import File
 from kubewright.render.rbac import Manifest
 from kubewright.render.view import View
@@ -59,11 +60,11 @@ def refusal() -> list[Manifest]:
         "operations": ["CREATE", "UPDATE"],
         "resources": ["networkpolicies"],
     }
-    smoke_test = (
-        f"request.namespace == '{layout.NAMESPACE}' && '{proof.LABEL}' in object.metadata.?labels.orValue({{}})"
+    own = (
+        f"request.namespace == '{layout.NAMESPACE}' && '{smoke_test.LABEL}' in object.metadata.?labels.orValue({{}})"
     )
     validation = {
-        "expression": f"(oldObject != null && object.spec == oldObject.spec) || ({smoke_test})",
+        "expression": f"(oldObject != null && object.spec == oldObject.spec) || ({own})",
         "message": f"{NOT_ENFORCED}, so this policy would protect nothing; {FIX}",
         "reason": "Forbidden",
     }

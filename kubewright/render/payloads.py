@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from kubewright.lifecycle.order import kinds_of
 from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node
-from kubewright.render.files import File, Payload, payload
+from kubewright.render.files import File, Payload
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
 
 
 def groups_of(member: Node) -> list[str]:
     """In the order in which they start."""
-    return ["node" if kind == "join" else kind for kind in kinds_of(member)]
+    held = {"etcd": member.runs_etcd, "control-plane": member.role == "control-plane", "node": member.role != "etcd"}
+    return [group for group, has in held.items() if has]
 
 
 def access(user: str, keys: Sequence[str], first_key: str | None) -> dict[str, object]:
@@ -36,7 +37,14 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
     ]
     at_once = control_plane.vrrp_peers(view) + firewall.servers(view)
     keyless = not has_keys(view.spec, view.node)
-    return payload({"host": at_once, **_with_owners(groups)}, host={"access": logins, "keyless": keyless})
+    return Payload.of({"host": at_once, **_with_owners(groups)}, host={"access": logins, "keyless": keyless})
+
+
+def of_pool(spec: Spec, member: Node, **cluster: Any) -> Payload:
+    """What the workers of that one's pool share: the files of a usual machine, with no name and no address."""
+    facts = {"cgroup": 2, "container": spec.local is not None, "resolv_conf": "/etc/resolv.conf"}
+    whole = public(View(spec, replace(member, name="NAME"), "ADDRESS", facts, **cluster), {})
+    return Payload({"groups": {"node": whole.content["groups"]["node"]}})
 
 
 def _with_owners(groups: Mapping[str, Sequence[File]]) -> dict[str, list[File]]:
@@ -52,7 +60,7 @@ def _with_owners(groups: Mapping[str, Sequence[File]]) -> dict[str, list[File]]:
 
 
 def for_bastion(logins: Mapping[str, object]) -> Payload:
-    return payload({}, host={"access": logins})
+    return Payload.of({}, host={"access": logins})
 
 
 def has_keys(spec: Spec, member: Node) -> bool:
@@ -75,4 +83,4 @@ def keys(
     if "node" in groups:
         groups["node"] += containerd.keys(spec, variables)
     groups[groups_of(member)[0]] += host.pool_files(spec.pools[member.pool], secret=True)
-    return payload(groups, salt=secrets["salt"])
+    return Payload.of(groups, salt=secrets["salt"])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubewright.base import layout
+from kubewright.base.tags import cluster_annotation
 
 Manifest = dict[str, Any]
 GROUP = "rbac.authorization.k8s.io"
@@ -40,7 +41,7 @@ def _subject(kind: str, name: str) -> Manifest:
     return {"apiGroup": GROUP, "kind": kind, "name": name}
 
 
-def objects(owner_mark: str) -> list[Manifest]:
+def objects(cluster_id: str) -> list[Manifest]:
     """Neither `nodeclient` nor `selfnodeclient` is bound: only the inventory decides."""
     certificates, approver = "certificates.k8s.io", _subject("User", APPROVER)
     signers = ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
@@ -48,7 +49,7 @@ def objects(owner_mark: str) -> list[Manifest]:
         {
             "apiVersion": "v1",
             "kind": "Namespace",
-            "metadata": {"name": layout.NAMESPACE, "annotations": {"kubewright.io/cluster": owner_mark}},
+            "metadata": {"name": layout.NAMESPACE, "annotations": {"kubewright.io/cluster": cluster_annotation(cluster_id)}},
         },
         role(
             APPROVER,

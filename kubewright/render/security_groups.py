@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from kubewright.backends.openstack.integration import Access
 from kubewright.base import layout
 from kubewright.render import metrics
-from kubewright.render.addons import networks
+from kubewright.catalog.ports import pod_network_ports
 from kubewright.render.host import NODE_PORTS
 from kubewright.spec.model import Spec
 
@@ -42,11 +41,12 @@ def groups_of(spec: Spec, role: str, pool: str | None) -> list[str]:
     return [*groups, f"pool-{pool}"] if pool and spec.pools[pool].security_rules else groups
 
 
-def rules(spec: Spec, subnet: IPv4Network, access: Access | None = None) -> list[Rule]:
-    return list(dict.fromkeys(_rules(spec, subnet, access)))
+def rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None = None) -> list[Rule]:
+    """`octavia_provider` is that of Services' load balancers, or None if they get none."""
+    return list(dict.fromkeys(_rules(spec, subnet, octavia_provider)))
 
 
-def _rules(spec: Spec, subnet: IPv4Network, access: Access | None) -> Iterator[Rule]:
+def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Iterator[Rule]:
     cloud = spec.openstack
     assert cloud
     own_etcd = any(node.role == "etcd" for node in spec.nodes)
@@ -59,11 +59,11 @@ def _rules(spec: Spec, subnet: IPv4Network, access: Access | None) -> Iterator[R
 
     if spec.network.plugin == "none":  # Whatever the user brings.
         yield from (Rule(NODES, protocol, "", NODES) for protocol in ("tcp", "udp", IP_IN_IP))
-    yield from (Rule(NODES, protocol, str(port), NODES) for protocol, port in networks.ports(spec))
+    yield from (Rule(NODES, protocol, str(port), NODES) for protocol, port in pod_network_ports(spec))
     yield Rule(NODES, "tcp", str(layout.KUBELET_PORT), NODES)
     callers: list[IPv4Network | str] = [NODES]
-    if spec.addons.cloud_controller and access and access.has_octavia:
-        callers += [subnet, *(cloud.service_cidrs if access.keeps_clients else ())]
+    if octavia_provider is not None:  # With ovn, a node sees each client's own address.
+        callers += [subnet, *(cloud.service_cidrs if octavia_provider == "ovn" else ())]
     yield from (Rule(NODES, protocol, NODE_PORTS, source) for source in callers for protocol in ("tcp", "udp"))
     for node in {node.role: node for node in spec.nodes}.values():
         group = NODES if node.role == "worker" else node.role

@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 import yaml
-
-from kubewright.spec.model import ImageFormat
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 HOST_KEY = "/etc/ssh/ssh_host_ecdsa_key"
 SUDO_RULE = "ALL=(ALL) NOPASSWD:ALL"
@@ -14,21 +14,22 @@ SUDO_RULE = "ALL=(ALL) NOPASSWD:ALL"
 IGNITION_SPEC = "3.0.0"
 
 
-def render(
-    image_format: ImageFormat,
-    *,
-    hostname: str,
-    login_user: str,
-    login_key: str,
-    host_private_key: str,
-    host_public_key: str,
-) -> str:
-    """The keys are in OpenSSH's formats, and the host key is ECDSA."""
+def render(image_format: str, *, hostname: str, login_user: str, login_key: str, host_key_seed: str) -> str:
     document = _ignition if image_format == "ignition" else _cloud_config
-    # OpenSSH refuses a private key that does not end in a newline.
-    return document(
-        hostname, login_user, login_key.strip(), host_private_key.strip() + "\n", host_public_key.strip() + "\n"
-    )
+    # OpenSSH's own format has random bytes in it, which would differ between a preview and its update.
+    formats = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    private_key = _host_key(host_key_seed).private_bytes(*formats).decode()
+    return document(hostname, login_user, login_key.strip(), private_key, public_host_key(host_key_seed) + "\n")
+
+
+def public_host_key(seed: str) -> str:
+    formats = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+    return _host_key(seed).public_key().public_bytes(*formats).decode()
+
+
+def _host_key(seed: str) -> ec.EllipticCurvePrivateKey:
+    """`seed` is a secret SHA-256 in hexadecimal. Without its first digit, it is below the curve's order."""
+    return ec.derive_private_key(int(seed[1:], 16) + 1, ec.SECP256R1())
 
 
 def _cloud_config(hostname: str, user: str, login_key: str, host_private_key: str, host_public_key: str) -> str:

@@ -15,7 +15,7 @@ from kubewright.base.choice import Thing, exactly_one
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
 from kubewright.lifecycle.openstack import images
-from kubewright.lifecycle.openstack.images import Flavor, Image
+from kubewright.state.cloud import Entry, Flavor, Image
 from kubewright.scaffold import questions
 from kubewright.scaffold.answers import Answers
 from kubewright.spec.model import Octavia
@@ -31,7 +31,7 @@ def settings(given: Answers) -> tuple[dict[str, Any], dict[str, Any]]:
     with connect(name, given.region) as cloud, asking("list what the project offers"):
         image_name, image = _image(cloud, given)
         machine = _machine(cloud, given, image)
-        networks = [lookups.Entry(each.id, each.name) for each in cloud.network.networks(is_router_external=True)]
+        networks = [Entry(each.id, each.name) for each in cloud.network.networks(is_router_external=True)]
         section = {
             "cloud": name,
             "region": given.region,

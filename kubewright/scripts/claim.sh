@@ -1,10 +1,10 @@
 #!/bin/sh
-# Makes a host this cluster's. Given a login key, also installs the lasting keys in place of the user data's.
-# Usage: claim.sh OWNER NAME [USER LOGIN_KEY]
+# Makes a host this cluster's. Given a login key, also installs the permanent keys in place of the user data's.
+# Usage: claim.sh CLUSTER_ID NAME [USER LOGIN_KEY]
 set -eu
 export LC_ALL=C PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
-owner=$1 name=$2 user=${3:-} login_key=${4:-}
+cluster_id=$1 name=$2 user=${3:-} login_key=${4:-}
 state=/var/lib/kubewright
 
 say() { printf 'kubewright: %s=%s\n' "$1" "$2"; }
@@ -39,8 +39,8 @@ chmod 700 $state
 [ -e $state/found ] || survey | put $state/found
 [ -e $state/mark ] || put $state/mark </proc/sys/kernel/random/uuid
 echo "$name" | put $state/name
-echo "$owner" | put $state/owner
-say mark "$(cat $state/mark)"
+echo "$cluster_id" | put $state/owner
+say disk_id "$(cat $state/mark)"
 [ -n "$login_key" ] || exit 0
 
 folder=$(getent passwd "$user" | cut -d : -f 6)/.ssh

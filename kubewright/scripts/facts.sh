@@ -16,9 +16,9 @@ resolvers() { sed -n 's/^[[:space:]]*nameserver[[:space:]]*\([^[:space:]]*\).*/\
 say time "$(date +%s)"
 say arch "$(uname -m)"
 say kernel "$(uname -r)"
-say owner "$(cat $state/owner 2>/dev/null)"
+say cluster_id "$(cat $state/owner 2>/dev/null)"
 say name "$(cat $state/name 2>/dev/null)"
-say mark "$(cat $state/mark 2>/dev/null)"
+say disk_id "$(cat $state/mark 2>/dev/null)"
 [ -d /run/systemd/system ] && say systemd yes
 systemd-detect-virt --container --quiet 2>/dev/null && say container yes
 

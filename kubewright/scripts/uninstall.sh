@@ -1,14 +1,14 @@
 #!/bin/sh
-# Removes kubewright from a host, if the host is this node of this cluster and, given a mark, has not been installed since.
-# Usage: uninstall.sh OWNER NAME [MARK]
+# Removes kubewright from a host, if the host is this node of this cluster and, given a disk id, has not been installed since.
+# Usage: uninstall.sh CLUSTER_ID NAME [DISK_ID]
 set -eu
 state=/var/lib/kubewright
 agent=/opt/kubewright/bin/kubewright-agent
-mark=${3:-}
+disk_id=${3:-}
 
 [ "$(cat $state/owner $state/name 2>/dev/null)" = "$(printf '%s\n%s' "$1" "$2")" ] || exit 0
-if [ -n "$mark" ] && [ -e $state/mark ] && [ "$(cat $state/mark)" != "$mark" ]; then
-    echo 'kubewright: kept=mark'
+if [ -n "$disk_id" ] && [ -e $state/mark ] && [ "$(cat $state/mark)" != "$disk_id" ]; then
+    echo 'kubewright: kept=yes'
     exit 0
 fi
 if [ -x $agent ]; then

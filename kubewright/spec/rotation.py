@@ -29,21 +29,21 @@ def positions(spec: Spec) -> dict[str, int]:
     return {name: steps for name, steps in taken.items() if steps}
 
 
-def skipped_steps(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
-    """`proved` are the positions that every node had reached when an `up` last finished."""
+def skipped_steps(spec: Spec, reached: Mapping[str, int]) -> Iterator[str]:
+    """`reached` are the positions that every node had reached when an `up` last finished."""
     wanted = positions(spec)
     for name in Rotation.model_fields:
-        reached = proved.get(name, 0)
-        if wanted.get(name, 0) - reached not in (0, 1):
+        at = reached.get(name, 0)
+        if wanted.get(name, 0) - at not in (0, 1):
             yield (
-                f"rotation.{name}: the nodes are at {_as_written(reached)}, and take one step for each `pulumi up` "
-                f"that finishes; keep that, or go on to {_as_written(reached + 1)}"
+                f"rotation.{name}: the nodes are at {_as_written(at)}, and take one step for each `pulumi up` "
+                f"that finishes; keep that, or go on to {_as_written(at + 1)}"
             )
 
 
-def early_root_drop(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
+def early_root_drop(spec: Spec, reached: Mapping[str, int]) -> Iterator[str]:
     """The old root signs the CAs that are being retired. Under the new one, their keys could pose as servers."""
-    if spec.rotation.root_ca.step == "drop" and positions(spec).get("root_ca") != proved.get("root_ca"):
+    if spec.rotation.root_ca.step == "drop" and positions(spec).get("root_ca") != reached.get("root_ca"):
         for name in ("kubernetes_ca", "etcd_ca", "front_proxy_ca"):
             if getattr(spec.rotation, name).step != "drop":
                 yield (

@@ -1,27 +1,33 @@
 """Runs one step for a `command:local:Command`: `python -m kubewright.steps NAME`."""
 
-import importlib
 import json
 import os
 import sys
 
+import msgspec
+
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
+from kubewright.base.workspace import Workspace
+from kubewright.state import migrations
+from kubewright.state.records import ARGUMENTS
+from kubewright.steps import registry
+from kubewright.steps.context import Context
 
 
 def main() -> int:
-    step = importlib.import_module(f"kubewright.steps.{sys.argv[1]}")
-    arguments = json.loads(os.environ.pop("KUBEWRIGHT_STEP"))
-    secrets = json.loads(sys.stdin.read() or "{}")
+    step = registry.find(migrations.STEPS.get(sys.argv[1], sys.argv[1]))
+    arguments = migrations.record(json.loads(os.environ.pop(ARGUMENTS)))
+    context = Context(arguments.get("cluster_id", ""), sys.stdin.read(), os.environ.get("PULUMI_COMMAND_STDOUT", ""))
     try:
-        result = step.run(arguments, secrets)
+        result = step(msgspec.convert(arguments, registry.arguments_of(step)), context)
     except Failure as failure:
-        if isinstance(failure, Diagnosis):
-            failure.keep_log()
+        if isinstance(failure, Diagnosis) and not failure.log:
+            failure.log = str(Workspace.write_log(failure.node, f"{failure}\n\n{failure.evidence}\n"))
         print(failure, file=sys.stderr)
         return 1
     if result is not None:
-        print(json.dumps(result, sort_keys=True))
+        print(json.dumps(msgspec.to_builtins(result), sort_keys=True))
     return 0
 
 

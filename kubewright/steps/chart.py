@@ -1,36 +1,84 @@
-"""Installs or upgrades a Helm release, and waits for its workloads."""
+"""A Helm release."""
 
+import contextlib
 import functools
 import gzip
 import json
 import operator
+from collections.abc import Iterator
 from typing import Any
 
+import yaml
+
 from kubewright.artifacts import store
-from kubewright.base import parcels
+from kubewright.base import masking
 from kubewright.catalog import versions
-from kubewright.remote import helm, nodes
+from kubewright.remote import nodes
+from kubewright.remote.helm import Helm
 from kubewright.render.addons import cloud
+from kubewright.spec.free_form import TEXT_LOADER
+from kubewright.state.records import AddonRemoval, InCluster, Network
+from kubewright.steps.context import Context
+
+#: In the workspace, since its paths differ between checkouts.
+SOURCES = "sources"
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, list[str]]:
-    """Returns its objects, for the plan that removes it."""
-    chart, values = archive(arguments), arguments["values"]
-    for (*way, last), text in secrets.get("keys", ()):
-        functools.reduce(operator.getitem, way, values)[last] = text
-    with helm.connect(arguments, secrets) as release:
-        release.install(chart, values, secrets["content"])
-        if not (arguments["before_nodes"] or nodes.awaits_network(release.api, arguments)):
+class Ready(InCluster):
+    release: str
+    namespace: str
+    wait_seconds: int
+    of: str
+
+
+class Args(InCluster):
+    release: str
+    namespace: str
+    wait_seconds: int
+    attempt: int
+    #: Its repository, name and version, or the digest of its `folder` or `file`.
+    chart: dict[str, str]
+    values: dict[str, Any]
+    before_nodes: bool
+    network: Network = None
+
+
+def run(args: Args, context: Context) -> dict[str, list[str]]:
+    """Installs or upgrades it, and waits for its workloads. Returns its objects, for the plan that removes it."""
+    chart = archive(args, context)
+    for (*way, last), text in context.secrets.keys:
+        functools.reduce(operator.getitem, way, args.values)[last] = text
+    with _connect(args, context) as release:
+        release.install(chart, args.values, context.secrets.content)
+        if not (args.before_nodes or nodes.awaits_network(release.api, args.network)):
             release.wait()
         return {"objects": release.labels()}
 
 
-def archive(arguments: dict[str, Any]) -> bytes:
-    chart, place = arguments["chart"], (arguments["owner"], arguments["release"])
-    if "folder" in chart:
-        return gzip.compress(parcels.read(*place, chart["folder"]), compresslevel=1)
-    if "file" in chart:
-        return parcels.read(*place, chart["file"])
-    sources = store.Sources.from_json(json.loads(parcels.read(*place)))
-    published = store.plain(versions.chart(**chart), versions.ANY, sources, versions.CHART_FILE).read_bytes()
-    return cloud.amended(arguments["release"], chart["name"], published)
+def wait(args: Ready, context: Context) -> None:
+    """For one that was installed before the nodes that run it."""
+    with _connect(args, context) as release:
+        release.wait()
+
+
+def delete(args: AddonRemoval, context: Context) -> None:
+    with _connect(args, context) as release:
+        release.uninstall()
+
+
+def archive(args: Args, context: Context) -> bytes:
+    if "folder" in args.chart:
+        return gzip.compress(context.payload(args.chart["folder"]), compresslevel=1)
+    if "file" in args.chart:
+        return context.payload(args.chart["file"])
+    sources = store.Sources.from_json(json.loads(context.workspace.read_bytes(SOURCES)))
+    published = store.plain(versions.chart(**args.chart), versions.ANY, sources, versions.CHART_FILE).read_bytes()
+    return cloud.amended(args.release, args.chart["name"], published)
+
+
+@contextlib.contextmanager
+def _connect(args: Args | Ready | AddonRemoval, context: Context) -> Iterator[Helm]:
+    hidden = [yaml.load(context.secrets.content or "", TEXT_LOADER), [text for _, text in context.secrets.keys]]
+    # By the release's name, so that a run after a killed one meets the same controller, and ends the Helm left there.
+    with masking.hiding(hidden), context.api(args.release) as api:
+        yield Helm(api, args.release, args.namespace, args.wait_seconds)

@@ -3,27 +3,40 @@
 import base64
 from typing import Any
 
+from kubewright.steps.context import Context
+from kubewright.state.records import InCluster
 from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import roster
 from kubewright.remote.api import Api, path_of, until
 from kubewright.render.addons import cloud, cloud_conf, source_ranges
 
+EFFECT = "the cloud's settings and credential are stored in the cluster"
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": cloud_conf.SECRET, "namespace": "kube-system"}}
 PODS = "/api/v1/namespaces/kube-system/pods"
 #: How long a pod that mounts the Secret gets to end.
 GRACE_SECONDS = 45
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    data = {name: base64.b64encode(text.encode()).decode() for name, text in secrets["files"].items()}
-    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets["login"], arguments["name"]) as api:
-        if arguments.get("refuse_source_ranges"):
+class Args(InCluster):
+    digest: str
+    refuse_source_ranges: bool = False
+
+
+def run(args: Args, context: Context) -> None:
+    data = {name: base64.b64encode(text.encode()).decode() for name, text in context.secrets.files.items()}
+    with context.api(args.name) as api:
+        if args.refuse_source_ranges:
             _refuse_source_ranges(api)
         else:
             allow_source_ranges(api)
         take_from_workers(api)
         api.apply({**SECRET, "data": data})
+
+
+def delete(args: Args, context: Context) -> None:
+    with context.api(args.name) as api:
+        allow_source_ranges(api)
+        api.delete(path_of(SECRET))
 
 
 def _refuse_source_ranges(api: Api) -> None:

@@ -1,11 +1,15 @@
-"""Proves that the cloud controller has initialised every node."""
+"""Sees that the cloud controller has initialised every node."""
 
-from typing import Any
+from kubewright.remote import cloud_taint
+from kubewright.state.records import InCluster
+from kubewright.steps.context import Context
 
-from kubewright.remote import api as kubernetes
-from kubewright.remote import cloud_taint, roster
+
+class Args(InCluster):
+    #: Disk ids, by node.
+    nodes: dict[str, str]
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
-        cloud_taint.initialise(api, arguments["nodes"], cloud_taint.SECONDS + len(arguments["nodes"]))
+def run(args: Args, context: Context) -> None:
+    with context.api(args.name) as api:
+        cloud_taint.initialise(api, args.nodes, cloud_taint.SECONDS + len(args.nodes))

@@ -1,61 +1,91 @@
-"""First contact: waits for SSH, checks the host, claims it, and installs the lasting keys."""
+"""Makes a machine a host of the cluster: checked, claimed, with its permanent keys, and with its binaries."""
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
+from msgspec.structs import replace
+
+from kubewright.backends.local.site import SITES
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.endpoints import Endpoint, Target
 from kubewright.base.errors import Failure
-from kubewright.remote import preflight, roster
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.state.records import Contact, HostFacts, HostSetup
+from kubewright.steps import host_checks
+from kubewright.steps.context import API_SERVED, Context, endpoint_file
+from kubewright.steps.install import install
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
-    target: Target = arguments["target"]
-    lasting_key = arguments["login_key"]
-    with Shell(target, secrets["first"]) as shell:
+def run(args: Contact, context: Context) -> HostFacts:
+    """First contact."""
+    setup, public_key = context.workspace.read(args.setup, HostSetup), context.login_files.public_key
+    _tag(args, setup, ())
+    with Shell(args.target, context.login_files.first_login()) as shell:
         try:
-            shell.connect(arguments["boot_seconds"], booting=lasting_key is not None)
+            shell.connect(setup.boot_seconds, booting=public_key is not None)
         except Diagnosis as found:
-            found.evidence += _console(arguments["console"])
+            found.evidence += _console(args, setup)
             raise
-        facts, problems = examine(shell, arguments)
-        if problems := [*problems, *_blocked_ways(shell, arguments)]:
+        seen, problems = examine(shell, args, setup)
+        if problems := [*problems, *_blocked_ways(shell, setup, context)]:
             raise all_of(problems)
-        keys = (target["user"], lasting_key) if lasting_key else ()
-        claimed = dict(shell.script("claim.sh", arguments["owner"], target["name"], *keys))
-    if lasting_key:
-        # sshd is reloading, and for a moment may still be without its new key.
-        with Shell({**target, "host_key": claimed["host_key"]}, secrets["lasting"]) as shell:
-            shell.connect(30, booting=True)
-    return facts.for_graph(arguments["needs"]) | claimed | {"reboot": arguments["reboot"]}
+        keys = (args.target["user"], public_key) if public_key else ()
+        claimed = dict(shell.script("claim.sh", args.cluster_id, shell.name, *keys))
+        facts = seen.for_graph(setup, claimed["disk_id"], claimed.get("host_key"), args.tag)
+        if public_key:  # sshd is reloading, and for a moment may still be without its new key.
+            with context.shell(_permanent(args, facts)) as again:
+                again.connect(30, booting=True)
+        _set_up(shell, args, setup, facts, context)
+    return facts
 
 
-def examine(shell: Shell, arguments: dict[str, Any]) -> tuple[preflight.Facts, list[Diagnosis]]:
+def update(args: Contact, context: Context) -> HostFacts:
+    """Sends new binaries, and notes what has changed about the host for the next run to plan."""
+    setup, facts = context.workspace.read(args.setup, HostSetup), context.last_result(HostFacts)
+    assert facts
+    _tag(args, setup, facts.tagged)
+    with context.shell(_permanent(args, facts)) as shell:
+        seen = host_checks.Facts(shell.connect().script("facts.sh"))
+        _set_up(shell, args, setup, facts, context)
+    return replace(facts, cgroup=int(seen["cgroup"]), resolv_conf=seen.resolv_conf, tagged=args.tag)
+
+
+def _permanent(args: Contact, facts: HostFacts) -> Target:
+    return {**args.target, "host_key": facts.host_key or args.target["host_key"]}
+
+
+def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
+    install(shell, facts.arch, setup)
+    if (controller := layout.API_PORT in setup.tcp_ports) or setup.etcd:
+        endpoint = Endpoint(target=_permanent(args, facts), address=args.address, controller=controller, etcd=setup.etcd)
+        context.workspace.write(endpoint_file(shell.name), endpoint)
+
+
+def _tag(args: Contact, setup: HostSetup, tagged: tuple[str, ...]) -> None:
+    if (wanted := [each for each in args.tag if each not in tagged]) and setup.project:
+        from kubewright.backends.openstack import connection, owned  # The SDK takes a second to load.
+
+        with connection.connect_to_project(setup.project) as cloud:
+            for thing in wanted:
+                owned.tag_as_used(cloud, thing, is_server=thing == args.server_id)
+
+
+def examine(shell: Shell, args: Contact, setup: HostSetup) -> tuple[host_checks.Facts, list[Diagnosis]]:
     asked = time.time()
-    facts = preflight.Facts(shell.script("facts.sh", "etcd" if arguments["needs"]["etcd"] else ""))
-    skew = preflight.clock_skew(facts, asked, time.time())
-    return facts, list(preflight.problems(shell.name, arguments["owner"], facts, arguments["needs"], skew))
+    facts = host_checks.Facts(shell.script("facts.sh", "etcd" if setup.etcd else ""))
+    skew = host_checks.clock_skew(facts, asked, time.time())
+    return facts, list(host_checks.problems(shell.name, args.cluster_id, args.address, facts, setup, skew))
 
 
-def _blocked_ways(shell: Shell, arguments: dict[str, Any]) -> Iterator[Diagnosis]:
+def _blocked_ways(shell: Shell, setup: HostSetup, context: Context) -> Iterator[Diagnosis]:
     """Only in a cluster that serves already, and unless the pool's own script may be what opens the way."""
-    needs = arguments["needs"]
-    if needs["own_script"] or not roster.serving(arguments["owner"]):
+    if setup.own_script or not context.workspace.has(API_SERVED):
         return
-    others = [entry for entry in roster.entries(arguments["owner"]) if entry["target"]["name"] != shell.name]
+    others = context.others(shell.target)
     ways = {
-        "api-unreachable": [
-            f"{each['address']}:{layout.API_PORT}"
-            for each in others
-            if each["role"] == "control-plane" and needs["kubelet"]
-        ],
-        "etcd-unreachable": [
-            f"{each['address']}:{layout.ETCD_PEER_PORT}" for each in others if each["runs_etcd"] and needs["etcd"]
-        ],
+        "api-unreachable": [f"{it['address']}:{layout.API_PORT}" for it in others if it["controller"] and setup.kubelet],
+        "etcd-unreachable": [f"{it['address']}:{layout.ETCD_PEER_PORT}" for it in others if it["etcd"] and setup.etcd],
     }
     for code, servers in ways.items():
         closed = [why for key, why in shell.script("reach.sh", *servers) if key == "closed"] if servers else []
@@ -72,16 +102,17 @@ def _blocked_ways(shell: Shell, arguments: dict[str, Any]) -> Iterator[Diagnosis
             )
 
 
-def _console(where: dict[str, Any]) -> str:
-    if not where:
-        return ""
+def _console(args: Contact, setup: HostSetup) -> str:
     try:
-        if "file" in where:
-            text = Path(where["file"]).read_text(errors="replace")
-        else:
-            from kubewright.backends.openstack.console import console_log  # The SDK takes a second to load.
+        if setup.site:
+            text = (SITES / setup.site / args.target["name"] / "console.log").read_text(errors="replace")
+        elif setup.project and args.server_id:
+            from kubewright.backends.openstack import connection, lookups
 
-            text = console_log(where.get("cloud"), where.get("region"), where["server"])
+            with connection.connect_to_project(setup.project) as cloud, connection.asking("read the console"):
+                text = lookups.console_log(cloud, args.server_id)
+        else:
+            return ""
     except (OSError, Failure) as error:
         return f"\nIts console log cannot be read: {error}"
     return "".join(f"\nconsole: {line}" for line in text.splitlines() if line.strip()) or "\nIts console log is empty."

@@ -12,7 +12,9 @@ from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, link_or_copy, locked, replacing
 from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact, extra_image
-from kubewright.remote.shell import Shell
+from kubewright.remote.shell import Refused, Shell
+from kubewright.state.records import HostSetup
+from kubewright.backends.local.site import shared_folder
 
 #: What makes each program say its version.
 VERSION_ARGUMENTS = {
@@ -28,17 +30,14 @@ VERSION_ARGUMENTS = {
     "runc": ["--version"],
 }
 WORTH_SHARING = 4 << 20
+#: The status of install-agent.sh for that.
+ARRIVED_DAMAGED = 65
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    with Shell(arguments["target"], secrets) as shell:
-        install(shell.connect(), arguments)
-
-
-def install(shell: Shell, arguments: dict[str, Any]) -> None:
-    arch, sources = arguments["arch"], store.Sources.from_json(arguments["sources"])
-    artifacts = obtainable(arguments["artifacts"])
-    artifacts += map(extra_image, arguments["images"])
+def install(shell: Shell, arch: str, setup: HostSetup) -> None:
+    assert setup.binaries
+    sources, shared = store.Sources.from_json(setup.binaries.sources), shared_folder(setup.site) if setup.site else None
+    artifacts = [*obtainable(setup.binaries.artifacts), *map(extra_image, setup.binaries.images)]
     blobs = [(artifact, blob) for artifact in artifacts for blob in store.fetch(artifact, arch, sources)]
     agent, binary = next((artifact, blob) for artifact, blob in blobs if artifact.name == "agent")
     wanted = [
@@ -48,7 +47,7 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
             "mode": blob.mode,
             "sha256": blob.sha256,
             "sent": blob.compressed.stat().st_size,
-            "shared": _share(artifact, blob, arch, sources, arguments["shared_folder"]),
+            "shared": _share(artifact, blob, arch, sources, shared),
             "version": artifact.version,
             "version_args": VERSION_ARGUMENTS.get(blob.path),
         }
@@ -56,7 +55,7 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
     ]
     try:
         path = f"{layout.STORE}/{agent.directory}/{binary.path}"
-        if _share(agent, binary, arch, sources, arguments["shared_folder"]):
+        if _share(agent, binary, arch, sources, shared):
             shell.script("install-agent.sh", path, binary.sha256, f"{layout.SHARED}/{binary.sha256}/{binary.path}")
         else:
             program = store.plain(agent, arch, sources, binary.path).read_bytes()
@@ -65,9 +64,9 @@ def install(shell: Shell, arguments: dict[str, Any]) -> None:
             for index in node.ask(wanted):
                 with blobs[index][1].compressed.open("rb") as compressed:
                     shutil.copyfileobj(compressed, node.to, 1 << 20)
-    except Failure as failure:
+    except Refused as fault:
         for artifact in artifacts:
-            if "arrived damaged" in str(failure) and f"{artifact.directory}/" in str(failure):
+            if artifact.directory == fault.artifact or (artifact, fault.status) == (agent, ARRIVED_DAMAGED):
                 store.discard(artifact, arch)
         raise
 
@@ -82,7 +81,7 @@ def obtainable(recorded: Mapping[str, str]) -> list[Artifact]:
     return [Artifact(name, version) for name, version in wanted.items() if today.get(name, version) == version]
 
 
-def _share(artifact: Artifact, blob: store.Blob, arch: str, sources: store.Sources, folder: str | None) -> bool:
+def _share(artifact: Artifact, blob: store.Blob, arch: str, sources: store.Sources, folder: Path | None) -> bool:
     """All local machines read this one file, so it is hashed here for all, and again whenever it has been written."""
     if not folder or blob.size <= WORTH_SHARING:
         return False

@@ -3,9 +3,13 @@
 import contextlib
 from typing import Any
 
+from kubewright.steps.context import Context
+from kubewright.state.records import Join
 from kubewright.backends.local.slots import slot_to_start
 from kubewright.remote import api as kubernetes
-from kubewright.remote import cloud_taint, inventory, nodes, roster
+from kubewright.remote import cloud_taint
+from kubewright.steps import inventory
+from kubewright.remote import nodes
 from kubewright.remote.api import Api, until
 from kubewright.remote.rollout import Rollout
 from kubewright.remote.shell import Shell
@@ -13,37 +17,37 @@ from kubewright.remote.shell import Shell
 NETWORK_SECONDS = 600
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    target = arguments["target"]
-    controllers = roster.controllers(arguments["owner"])
-    with Shell(target, secrets) as shell, kubernetes.connect(controllers, secrets, target["name"]) as api:
-        join(shell.connect(), api, arguments)
+def run(args: Join, context: Context) -> None:
+    name, shared = args.target["name"], context.payload(args.pool_files) if args.pool_files else None
+    with context.shell(args.target) as shell, context.api(name) as api:
+        join(shell.connect(), api, args, shared, context.instructions.upgrades.get(name))
 
 
-def join(shell: Shell, api: Api, arguments: dict[str, Any]) -> None:
-    name = shell.name
-    request = {"group": "node", "digests": arguments["digests"]}
+def join(shell: Shell, api: Api, args: Join, pool_files: bytes | None, drain_seconds: int | None = None) -> None:
+    name, request = shell.name, {"group": "node", "digests": args.digests}
+    if pool_files:
+        shell.agent("stage", "pool", arguments=pool_files)
     plan = shell.agent("plan", arguments=request)
-    nodes.enter_in_inventory(api, name, arguments["addresses"], arguments["mark"])
+    nodes.enter_in_inventory(api, name, args.addresses, args.disk_id)
     inventory.grant(api, name)
     if not plan["needs_token"]:
         inventory.record_credential(api, shell)
-    nodes.describe(api, name, arguments["labels"], arguments["taints"], arguments.get("provider_id"))
-    if not plan["first"] and _needs_drain(api, name, arguments["version"]):
-        nodes.drain(api, name, arguments["drain_seconds"])
+    nodes.describe(api, name, args.labels, args.taints, args.provider_id)
+    if drain_seconds is not None and nodes.is_ready(api.get(nodes.node_path(name))):
+        nodes.drain(api, name, drain_seconds)
     try:
         with (
-            slot_to_start(arguments["owner"]),
+            slot_to_start(args.cluster_id),
             nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,
         ):
             shell.agent("activate", arguments={**request, "token": token})
         if plan["needs_token"]:
             inventory.record_credential(api, shell)
-        unconnected = nodes.awaits_network(api, arguments)
-        if "network" in arguments and not unconnected:
+        unconnected = nodes.awaits_network(api, args.network)
+        if args.network and not unconnected:
             _await_network(api, name)
-        nodes.await_ready(api, name, arguments["version"], unconnected)
-        if "provider_id" in arguments:
+        nodes.await_ready(api, name, args.version, unconnected)
+        if args.provider_id:
             cloud_taint.await_newcomer(api, name)
     finally:
         nodes.uncordon(api, name)
@@ -63,10 +67,3 @@ def _await_network(api: Api, name: str) -> None:
         return False
 
     until(NETWORK_SECONDS, connected)
-
-
-def _needs_drain(api: Api, name: str, version: str) -> bool:
-    """A kubelet may be restarted under its pods, but not into another minor version."""
-    node = api.get(nodes.node_path(name))
-    running = node["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v")
-    return nodes.is_ready(node) and running.split(".")[:2] != version.split(".")[:2] and nodes.has_company(api)

@@ -8,46 +8,49 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
+from kubewright.steps.context import API_SERVED, INSTRUCTIONS, Context
+from kubewright.state.records import Leave
+from kubewright.base.endpoints import Login
+from kubewright.lifecycle.instructions import Removal
 from kubewright.base import layout, locks, snapshot
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, inventory, members, nodes, roster, snapshots
+from kubewright.remote import etcd
+from kubewright.steps import inventory
+from kubewright.remote import members
+from kubewright.remote import nodes
+from kubewright.remote import snapshots
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
-
-LOCKS = Path(".kubewright/locks")
+from kubewright.base.endpoints import Target
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
+def run(args: Leave, context: Context) -> None:
     # The control plane is built anew, and the snapshot decides which Nodes there are.
-    if snapshot.ordered_for(arguments["owner"]):
+    if snapshot.ordered_for(args.cluster_id):
         return
-    owner, name = arguments["owner"], arguments["target"]["name"]
-    unlisted = roster.NodeLimits(pool="", max_unavailable=1, drain_seconds=arguments["drain_seconds"])
-    own = roster.limits(owner)["nodes"].get(name, unlisted)
-    pool, at_once = (f"pool-{own['pool']}", own["max_unavailable"]) if arguments["role"] == "worker" else ("control", 1)
-    with locks.one_of(at_once, LOCKS / owner / pool):
-        _leave({**arguments, "drain_seconds": own["drain_seconds"]}, secrets)
+    limits = context.instructions.removals.get(args.target["name"], Removal("new", 1, args.drain_seconds))
+    with locks.one_of(limits.at_once, context.lock(limits.group)):
+        _leave(args, context, limits.drain_seconds)
 
 
-def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    owner, name = arguments["owner"], arguments["target"]["name"]
-    serving = roster.serving(owner)
-    others = [entry for entry in roster.entries(owner) if entry["target"]["name"] != name]
-    wanted = roster.limits(owner)["etcd_members"]  # Read last: it fails if the folder went in between.
-    controllers = [entry["target"] for entry in others if entry["role"] == "control-plane"]
-    survivors = [entry["target"] for entry in others if entry["runs_etcd"] and arguments["runs_etcd"]]
-    answers = _answers(arguments, secrets)
+def _leave(args: Leave, context: Context, drain_seconds: int) -> None:
+    name, login = args.target["name"], context.login
+    serving, others = context.workspace.has(API_SERVED), context.others(args.target)
+    if not context.workspace.has(INSTRUCTIONS):  # Asked last, for a folder that went in between.
+        raise context.workspace.incomplete()
+    controllers = [each["target"] for each in others if each["controller"]]
+    survivors = [each["target"] for each in others if each["etcd"] and args.runs_etcd]
+    answers = _answers(args, login)
 
     def retire(*groups: str) -> None:
         if answers:  # A dead machine leaves all the same.
-            with contextlib.suppress(Failure), Shell(arguments["target"], secrets) as shell:
+            with contextlib.suppress(Failure), Shell(args.target, login) as shell:
                 shell.connect(patience=0).agent("retire", *groups)
 
     def leave_etcd(only_check: bool = False) -> None:
-        member = {"name": name, "address": arguments["address"], "only_check": only_check}
-        with members.answering(survivors, secrets, "etcd-leave", arguments=member):
+        member = {"name": name, "address": args.address, "only_check": only_check}
+        with members.answering(survivors, login, "etcd-leave", arguments=member):
             if not only_check:
                 retire("etcd")
 
@@ -56,17 +59,17 @@ def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
             with contextlib.suppress(Failure):
                 leave_etcd()
         return
-    if arguments["runs_etcd"]:  # While a refusal still costs nothing.
-        _require_successors(name, wanted, survivors, secrets)
+    if args.runs_etcd:  # While a refusal still costs nothing.
+        _require_successors(name, context.instructions.etcd_members, survivors, login)
         leave_etcd(only_check=True)
         if answers:
-            snapshots.hand_over(arguments["target"], survivors, secrets)
-    if arguments["role"] != "etcd" and controllers:
-        with kubernetes.connect(controllers, secrets, name) as api:
+            snapshots.hand_over(args.target, survivors, login)
+    if args.role != "etcd" and controllers:
+        with kubernetes.connect(controllers, login, name) as api:
             entry = api.get(nodes.inventory_path(name))
-            ours = entry is not None and entry["data"]["mark"] == arguments["mark"]  # Else another has the name.
+            ours = entry is not None and entry["data"][nodes.DISK_ID] == args.disk_id  # Else another has the name.
             if ours:
-                nodes.drain(api, name, arguments["drain_seconds"])
+                nodes.drain(api, name, drain_seconds)
             retire("control-plane", "node")  # Before the Node goes, or its kubelet would make it again.
             if ours:
                 inventory.remove(api, name)
@@ -74,25 +77,25 @@ def _leave(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
         leave_etcd()
 
 
-def _answers(arguments: dict[str, Any], secrets: dict[str, Any]) -> bool:
+def _answers(args: Leave, login: Login) -> bool:
     """Whether the machine that the state records is there. One that has since replaced it is not ours to remove."""
     try:
-        with Shell(arguments["target"], secrets) as shell:
-            files = (f"{layout.STATE}/{fact}" for fact in ("owner", "mark"))
+        with Shell(args.target, login) as shell:
+            files = layout.CLUSTER_ID, layout.DISK_ID
             said = shell.connect(patience=0).run("cat", *files, check=False).stdout.decode(errors="replace")
     except Diagnosis as found:
         return found.code not in snapshots.GONE  # One that refuses the login still has its snapshots.
-    if arguments["owner"] in said and arguments["mark"] not in said:
+    if args.cluster_id in said and args.disk_id not in said:
         raise Diagnosis(
             shell.name,
             "state-outdated",
             "the machine was installed anew after this state was written, so it was left alone",
             fix="bring back the stack's newest state with `pulumi stack import`, then run `pulumi up` again",
         )
-    return bool(arguments["mark"] in said)
+    return args.disk_id in said
 
 
-def _require_successors(name: str, wanted: list[str], survivors: list[Target], secrets: dict[str, Any]) -> None:
+def _require_successors(name: str, wanted: list[str], survivors: list[Target], login: Login) -> None:
     if not survivors:
         raise Diagnosis(
             name,
@@ -100,7 +103,7 @@ def _require_successors(name: str, wanted: list[str], survivors: list[Target], s
             "it has the only copy of etcd that this run knows of, so it was left alone",
             fix="let a plain `pulumi up` add other members first; `pulumi destroy` with no target ends the cluster",
         )
-    voters = etcd.voters(survivors, secrets)
+    voters = etcd.voters(survivors, login)
     if name in voters and (missing := sorted(set(wanted) - voters)):
         raise Diagnosis(
             name,

@@ -1,18 +1,26 @@
-"""During an `up`, deletes the leftovers that its preview showed, if the cloud still says that they are unused."""
+"""During an `up`, deletes the leftovers that its preview showed, if they are still unused."""
 
-import sys
-from typing import Any
-
-from kubewright.backends.openstack import owned
-from kubewright.backends.openstack.connection import connect_to_project
+from kubewright.backends.local.site import Site
+from kubewright.base.files import notice
+from kubewright.lifecycle.local import refuse_contacted
 from kubewright.lifecycle.openstack import leftovers
+from kubewright.state.records import Leftovers
+from kubewright.steps.context import Context
 
 
-def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:
-    shown = {each["id"] for each in arguments["delete"]}
-    with connect_to_project(arguments) as cloud:
-        things = owned.find(cloud, arguments["name"], arguments["owner"])
-        going = leftovers.of(things, {thing.id for thing in things} - shown)
-        owned.remove(cloud, going)
-    for thing in going:
-        print(f"deleted the {thing}, left by an interrupted run", file=sys.stderr)
+def run(args: Leftovers, _: Context) -> None:
+    shown = {each.id for each in args.delete}
+    if args.project:
+        from kubewright.backends.openstack import connection, owned  # The SDK takes a second to load.
+
+        with connection.connect_to_project(args.project) as cloud:
+            things = owned.find(cloud, args.project.name, args.cluster_id)
+            owned.remove(cloud, going := leftovers.of(things, {thing.id for thing in things} - shown))
+        for thing in going:
+            notice(f"deleted the {thing}, left by an interrupted run")
+    elif site := Site.owned_by(args.cluster_id):
+        machines = {each.directory.name: each for each in site.containers() if each.settings["uuid"] in shown}
+        refuse_contacted([name for name, each in machines.items() if each.contacted()])
+        for name in machines:
+            site.destroy_machine(name)
+            notice(f"deleted the machine {name}, left by an interrupted run")

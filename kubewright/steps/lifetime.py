@@ -1,9 +1,10 @@
 """Records when a throwaway cluster expires."""
 
 import datetime
-from typing import Any
+
+from kubewright.state.records import Lifetime
 
 
-def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> dict[str, str]:
-    end = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=arguments["ttl_seconds"])
+def run(args: Lifetime, _: object) -> dict[str, str]:
+    end = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=args.ttl_seconds or 0)
     return {"expires": end.isoformat(timespec="seconds")}

@@ -1,20 +1,36 @@
-"""Boots a local machine."""
+"""A local machine."""
 
 from pathlib import Path
-from typing import Any
 
 from kubewright.backends.local import image
 from kubewright.backends.local.site import Site
 from kubewright.base.errors import Failure
+from kubewright.lifecycle.local import refuse_contacted
+from kubewright.render import user_data
+from kubewright.state.records import LocalMachine
+from kubewright.steps.context import Context
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:
-    site = Site.named(arguments["site"])
-    if site is None or site.owner != arguments["owner"]:
-        raise Failure(f"the local cluster {arguments['site']} is not on this machine; destroy the stack and start anew")
-    root = Path(arguments["image"]) if arguments["image"].startswith("/") else image.ensure(arguments["image"])
-    container = site.create_machine(
-        arguments["node"], root, arguments["address"], secrets["user_data"], secrets.get("worker", False)
+def run(args: LocalMachine, context: Context) -> dict[str, str]:
+    if (site := Site.owned_by(args.cluster_id)) is None:
+        raise Failure(f"the local cluster {args.site} is not on this machine; destroy the stack and start anew")
+    root = Path(args.image) if args.image.startswith("/") else image.ensure(args.image)
+    refuse_contacted([args.node] if site.container(args.node).contacted() else [])
+    text = user_data.render(
+        args.image_format,
+        hostname=args.node,
+        login_user=args.user,
+        login_key=context.login_files.first_public_key or "",
+        host_key_seed=context.secrets.first_host_key,
     )
+    container = site.create_machine(args.node, root, args.address, text, args.worker)
     site.start_machine(container)
     return {"id": container.settings["uuid"]}
+
+
+def delete(args: LocalMachine, context: Context) -> None:
+    if site := Site.owned_by(args.cluster_id):
+        container, made = site.container(args.node), context.last_result(dict[str, str]) or {}
+        is_another = container.contacted() and container.settings["uuid"] != made["id"]
+        refuse_contacted([args.node] if is_another else [])
+        site.destroy_machine(args.node)

@@ -1,10 +1,25 @@
-"""Makes a local cluster's network."""
+"""A local cluster's network."""
 
 from ipaddress import IPv4Network
-from typing import Any
 
 from kubewright.backends.local.site import Site
+from kubewright.lifecycle.local import refuse_contacted
+from kubewright.state.records import OfCluster
+from kubewright.steps.context import Context
 
 
-def run(arguments: dict[str, Any], _secrets: dict[str, Any]) -> None:
-    Site(arguments["name"], arguments["owner"], IPv4Network(arguments["network"]), arguments["internet"]).up()
+class Args(OfCluster):
+    name: str
+    network: str
+    internet: bool
+
+
+def run(args: Args, _: Context) -> None:
+    Site(args.name, args.cluster_id, IPv4Network(args.network), args.internet).up()
+
+
+def delete(args: Args, _: Context) -> None:
+    """With the machines that a killed run made and never contacted. Those that the state had are gone by now."""
+    if site := Site.owned_by(args.cluster_id):
+        refuse_contacted([each.directory.name for each in site.containers() if each.contacted()])
+        site.down()

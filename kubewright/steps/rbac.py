@@ -3,24 +3,30 @@
 from typing import Any
 
 from kubewright.base import snapshot
-from kubewright.remote import api as kubernetes
-from kubewright.remote import inventory, roster
-from kubewright.render import rbac
+from kubewright.remote import manifests
+from kubewright.state import migrations
+from kubewright.state.records import InCluster
+from kubewright.steps import inventory
+from kubewright.steps.context import API_SERVED, Context
 
-#: In earlier clusters and their snapshots, this gave every kubelet's certificate the rights of kube-proxy.
-GROUP_BINDING = f"/apis/{rbac.GROUP}/v1/clusterrolebindings/kubewright:node-proxier"
+EFFECT = "kubewright's own roles are applied"
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
-        for manifest in arguments["objects"]:
-            api.apply(manifest)
-        if snapshot.ordered_for(arguments["owner"]):  # It brings back the nodes that were removed after it was taken.
-            limits = roster.limits(arguments["owner"])
-            for name in inventory.marks(api).keys() - {*limits["listed"], *limits["nodes"]}:
+class Args(InCluster):
+    objects: list[dict[str, Any]]
+    policy: list[dict[str, Any]]
+
+
+def run(args: Args, context: Context) -> None:
+    with context.api(args.name) as api:
+        manifests.apply(api, args.name, args.objects)
+        if snapshot.ordered_for(args.cluster_id):  # It brings back the nodes that were removed after it was taken.
+            known = {*context.instructions.nodes, *context.instructions.removals}
+            for name in inventory.disk_ids(api).keys() - known:
                 inventory.remove(api, name)
-        for name in inventory.marks(api):  # First, so that no running node is ever without its rights.
+        for name in inventory.disk_ids(api):  # First, so that no running node is ever without its rights.
             inventory.grant(api, name)
-        api.delete(GROUP_BINDING)
-        for manifest in arguments["policy"]:
+        api.delete(migrations.GROUP_BINDING)
+        for manifest in args.policy:
             api.apply(manifest)
+    context.workspace.write(API_SERVED, b"")

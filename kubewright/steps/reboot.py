@@ -3,24 +3,26 @@
 import contextlib
 from typing import Any
 
+from kubewright.steps.context import Context
+from kubewright.state.records import Reboot
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
-from kubewright.remote import nodes, roster
+from kubewright.remote import nodes
 from kubewright.remote.api import until
 from kubewright.remote.shell import Shell
 
 BOOT_SECONDS, START_SECONDS = 900, 180
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    if arguments["order"] == arguments["at_first_contact"]:
+def run(args: Reboot, context: Context) -> None:
+    target, version, name = args.target, args.version, args.target["name"]
+    if name not in context.instructions.reboots:
         return
-    target, version = arguments["target"], arguments["version"]
-    name, request = target["name"], {"order": str(arguments["order"]), "api_servers": arguments["api_servers"]}
+    request = {"order": str(args.order), "api_servers": args.api_servers}
 
     def ask(command: str) -> Any:
-        with Shell(target, secrets) as shell:
+        with context.shell(target) as shell:
             return shell.connect(patience=0).agent(command, arguments=request)
 
     def is_back() -> bool:
@@ -28,13 +30,10 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
             return bool(ask("rebooted"))
         return False
 
-    def cluster() -> contextlib.AbstractContextManager[kubernetes.Api]:
-        return kubernetes.connect(roster.controllers(arguments["owner"]), secrets, name)
-
     if not ask("rebooted"):
-        with cluster() as api:
-            if nodes.has_company(api):
-                nodes.drain(api, name, arguments["drain_seconds"])
+        with context.api(name) as api:
+            if (seconds := context.instructions.reboots[name]) is not None:
+                nodes.drain(api, name, seconds)
             try:
                 ask("reboot")
             except Failure:
@@ -46,6 +45,6 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
     if not until(START_SECONDS, lambda: not ask("inspect")["faults"]) and (faults := ask("inspect")["faults"]):
         raise Failure(faults[0]["report"])
     if version:
-        with cluster() as api:
+        with context.api(name) as api:
             nodes.await_ready(api, name, version)
             nodes.uncordon(api, name)

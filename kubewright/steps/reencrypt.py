@@ -3,13 +3,22 @@
 from typing import Any
 from urllib.parse import quote
 
+from kubewright.steps.context import Context
+from kubewright.state.records import InCluster
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
-from kubewright.remote import members, roster
+from kubewright.remote import members
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    with kubernetes.connect(roster.controllers(arguments["owner"]), secrets, arguments["name"]) as api:
+EFFECT = "every Secret is encrypted anew"
+
+
+class Args(InCluster):
+    key: str
+
+
+def run(args: Args, context: Context) -> None:
+    with context.api(args.name) as api:
         more: str | None = ""
         while more is not None:
             page = api.get(f"/api/v1/secrets?limit=100&continue={quote(more)}")
@@ -17,7 +26,7 @@ def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
                 path = kubernetes.path_of({**secret, "apiVersion": "v1", "kind": "Secret"})
                 api.patch(path, {}, tolerate=[404])  # The API server stores it anew if its key is an old one.
             more = page["metadata"].get("continue") or None
-    with members.answering(roster.etcd_members(arguments["owner"]), secrets, "secret-keys") as (shell, counts):
-        if stale := sum(count for key, count in counts.items() if key != arguments["key"]):
-            seen = f"{stale} Secrets in etcd are not encrypted with {arguments['key']}"
+    with members.answering(context.etcd_members, context.login, "secret-keys") as (shell, counts):
+        if stale := sum(count for key, count in counts.items() if key != args.key):
+            seen = f"{stale} Secrets in etcd are not encrypted with {args.key}"
             raise Diagnosis(shell.name, "secrets-not-rewritten", seen, fix="run `pulumi up` again")

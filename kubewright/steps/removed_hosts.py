@@ -1,64 +1,61 @@
 """Asks the hosts that this run removes, cleans those that earlier runs could not, and lists the rest."""
 
-import json
-import os
-import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
+from msgspec.structs import replace
+
+from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
-from kubewright.remote import removed
-from kubewright.remote.removed import Host, Removal
-from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.files import notice
+from kubewright.state.records import NotCleaned, RemovedHost, RemovedHosts
+from kubewright.steps.context import Context
+from kubewright.steps.existing_host import Announcement, announce, clean, disk_id_on, not_cleaned, outdated, reason_of
 
+EFFECT = "hosts that were removed are cleaned if they answer"
 AT_ONCE = 8
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any]:
-    if (before := last_output()).get("attempt") == arguments["attempt"]:  # Only the login key has changed.
+def run(args: RemovedHosts, context: Context) -> NotCleaned:
+    if (before := context.last_result(NotCleaned)) and before.attempt == args.attempt:  # Only the login has changed.
         return before
-    owner, leaving, arriving = arguments["owner"], arguments["leaving"], arguments["arriving"]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        found = list(pool.map(lambda host: _find(host, arriving, owner, secrets), leaving))
-    answering = [(host, *seen) for host, seen in zip(leaving, found, strict=True) if not isinstance(seen, Failure)]
-    removals = {at["name"]: Removal(target=at, mark=host["mark"], recorded=False) for host, at, _ in answering}
-    removed.announce(owner, removals)
-    for host, at, mark in answering:
-        if mark and host["mark"] not in (None, mark):
-            raise removed.outdated(at["name"])
-    silent = _failed(leaving, found)
-    succeeded = {target["name"] for target in arriving}
-    unsure: list[Host] = [
-        host | {"reason": "its replacement was broken off"}
-        for host, at, mark in answering
-        if mark in arguments["replaced"] and at["name"] not in succeeded
+        found = list(pool.map(lambda host: _find(host, args, context), args.leaving))
+    answering = [(host, *seen) for host, seen in zip(args.leaving, found, strict=True) if not isinstance(seen, Failure)]
+    announced = {at["name"]: Announcement(at, host.disk_id) for host, at, _ in answering}
+    announce(context, announced)
+    for host, at, disk_id in answering:
+        if disk_id and host.disk_id not in (None, disk_id):
+            raise outdated(at["name"])
+    silent, succeeded = _failed(args.leaving, found), {target["name"] for target in args.arriving}
+    unsure = [
+        replace(host, reason="its replacement was broken off")
+        for host, at, disk_id in answering
+        if disk_id in args.replaced and at["name"] not in succeeded
     ]
-    left = retry(arguments["retried"], arriving, owner, secrets) + silent + unsure
-    for host in silent:
-        removals[host["target"]["name"]] = Removal(target=host["target"], mark=host["mark"], recorded=True)
-    removed.announce(owner, removals)
+    left = _retry(args.retried, args, context) + silent + unsure
+    announce(context, announced | {it.target["name"]: Announcement(it.target, it.disk_id, True) for it in silent})
     for host in left:
-        print(removed.complaint(host["target"], host["reason"]), file=sys.stderr)
-    return {"attempt": arguments["attempt"], "not_cleaned": left}
+        notice(str(not_cleaned(host)))
+    return NotCleaned(args.attempt, left)
 
 
-def last_output() -> dict[str, Any]:
-    output: dict[str, Any] = json.loads(os.environ.get("PULUMI_COMMAND_STDOUT") or "{}")
-    return output
+def delete(args: RemovedHosts, context: Context) -> None:
+    """Keeps a destroy from the CAs while a host that was removed earlier is not cleaned."""
+    before = context.last_result(NotCleaned)
+    if left := _retry(before.not_cleaned if before else (), RemovedHosts(args.cluster_id), context):
+        raise Failure("\n".join(str(not_cleaned(host)) for host in left))
 
 
-def retry(hosts: Sequence[Host], arriving: Sequence[Target], owner: str, login: dict[str, Any]) -> list[Host]:
+def _retry(hosts: Sequence[RemovedHost], args: RemovedHosts, context: Context) -> list[RemovedHost]:
     """Returns those that are still not cleaned. One that has been installed again was cleaned before that."""
 
-    def attempt(host: Host) -> Failure | None:
-        seen = _find(host, arriving, owner, login)
-        if isinstance(seen, Failure):
+    def attempt(host: RemovedHost) -> Failure | None:
+        if isinstance(seen := _find(host, args, context), Failure):
             return seen
         try:
-            with Shell(seen[0], login) as shell:
-                removed.clean(shell.connect(), owner, host["mark"])
+            with context.shell(seen[0]) as shell:
+                clean(shell.connect(), args.cluster_id, host.disk_id)
         except Failure as failure:
             return failure
         return None
@@ -67,26 +64,26 @@ def retry(hosts: Sequence[Host], arriving: Sequence[Target], owner: str, login: 
         return _failed(hosts, pool.map(attempt, hosts))
 
 
-def _failed(hosts: Sequence[Host], results: Iterable[object]) -> list[Host]:
+def _failed(hosts: Sequence[RemovedHost], results: Iterable[object]) -> list[RemovedHost]:
     pairs = zip(hosts, results, strict=True)
-    return [{**host, "reason": removed.reason_of(result)} for host, result in pairs if isinstance(result, Failure)]
+    return [replace(host, reason=reason_of(result)) for host, result in pairs if isinstance(result, Failure)]
 
 
-def _find(host: Host, arriving: Sequence[Target], owner: str, login: dict[str, Any]) -> tuple[Target, str] | Failure:
-    """Where the host answers, and its mark. The cluster file may list it again, at another address."""
+def _find(host: RemovedHost, args: RemovedHosts, context: Context) -> tuple[Target, str] | Failure:
+    """Where the host answers, and its disk id. The cluster file may list it again, at another address."""
 
     def look(target: Target) -> tuple[Target, str] | Failure:
         try:
-            with Shell(target, login) as shell:
-                return target, removed.mark_on(shell.connect(patience=0), owner)
+            with context.shell(target) as shell:
+                return target, disk_id_on(shell.connect(patience=0), args.cluster_id)
         except Failure as failure:
             return failure
 
-    old = host["target"]
-    if isinstance(first := look(old), Failure) and host["mark"]:
-        for new in arriving:
+    old = host.target
+    if isinstance(first := look(old), Failure) and host.disk_id:
+        for new in args.arriving:
             moved: Target = {**new, "name": old["name"]}
-            # Copies of one image can share a key, so only the mark proves that this is the same disk.
-            if moved != old and new["host_key"] == old["host_key"] and look(moved) == (moved, host["mark"]):
-                return moved, host["mark"]
+            # Copies of one image can share a key, so only the disk id shows that this is the same host.
+            if moved != old and new["host_key"] == old["host_key"] and look(moved) == (moved, host.disk_id):
+                return moved, host.disk_id
     return first

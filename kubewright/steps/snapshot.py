@@ -1,13 +1,20 @@
 """Takes a snapshot before an upgrade changes anything."""
 
-from typing import Any
-
 from kubewright.base import snapshot
-from kubewright.remote import members, roster
+from kubewright.remote import members
+from kubewright.state.records import OfCluster
+from kubewright.steps.context import Context
+
+EFFECT = "etcd is saved to a snapshot first"
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, Any] | None:
-    if snapshot.ordered_for(arguments["owner"]):
+class Args(OfCluster):
+    version: str
+    etcd: str
+
+
+def run(args: Args, context: Context) -> dict[str, str] | None:
+    if snapshot.ordered_for(args.cluster_id):
         return None
-    with members.answering(roster.etcd_members(arguments["owner"]), secrets, "backup", "upgrade") as (shell, file):
+    with members.answering(context.etcd_members, context.login, "backup", "upgrade") as (shell, file):
         return {"node": shell.name, "file": file}

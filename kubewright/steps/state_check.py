@@ -4,52 +4,63 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from kubewright.steps.context import Context
+from kubewright.state.records import OfCluster
+from kubewright.steps import existing_host
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
 from kubewright.base.errors import Failure
-from kubewright.live.saved_state import State
+from kubewright.state.export import Export
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, inventory, removed
+from kubewright.remote import etcd
+from kubewright.steps import inventory
 from kubewright.remote.shell import Shell
-from kubewright.remote.ssh_config import Target
+from kubewright.base.endpoints import Target
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    removed.announce(arguments["owner"], {})
-    seen = _seen(arguments, secrets)
-    unknown = _unknown(seen, arguments["marks"])
+class Args(OfCluster):
+    stack: str
+    disk_ids: dict[str, str]
+    controllers: list[Target]
+    etcd_hosts: list[Target]
+
+
+def run(args: Args, context: Context) -> None:
+    existing_host.announce(context, {})
+    seen = _seen(args, context)
+    unknown = _unknown(seen, args.disk_ids)
     if unknown:  # The arguments are those of the last `up` that finished. One that failed may have added hosts.
         with contextlib.suppress(Failure):
-            memory = State.holding(arguments["owner"], arguments["stack"]).memory(arguments["owner"])
-            unknown = _unknown(seen, removed.marks(memory))
+            nodes = Export.holding(args.cluster_id, args.stack).of_cluster(args.cluster_id).nodes
+            unknown = _unknown(seen, {name: node.facts.disk_id for name, node in nodes.items() if node.facts})
     if unknown:
         raise all_of([_refusal(name) for name in unknown])
 
 
-def _seen(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str | None]:
-    """The marks of the cluster's hosts by node, as far as they can be asked. Of some, etcd knows only the name."""
+def _seen(args: Args, context: Context) -> dict[str, str | None]:
+    """The disk ids of the cluster's hosts by node, as far as they can be asked. Of some, etcd knows only the name."""
 
-    def mark(target: Target) -> str:
-        with contextlib.suppress(Failure), Shell(target, secrets) as shell:
-            return removed.mark_on(shell.connect(patience=0), arguments["owner"])
+    def disk_id(target: Target) -> str:
+        with contextlib.suppress(Failure), context.shell(target) as shell:
+            return existing_host.disk_id_on(shell.connect(patience=0), args.cluster_id)
         return ""
 
-    controllers, members = arguments["controllers"], arguments["etcd_hosts"]
+    controllers, members = args.controllers, args.etcd_hosts
     asked = [*controllers, *members]
     with ThreadPoolExecutor() as pool:
-        marks = {target["name"]: found for target, found in zip(asked, pool.map(mark, asked), strict=True) if found}
+        disk_ids = {target["name"]: found for target, found in zip(asked, pool.map(disk_id, asked), strict=True) if found}
     seen: dict[str, str | None] = {}
-    if alive := [each for each in members if each["name"] in marks]:
+    if alive := [each for each in members if each["name"] in disk_ids]:
         with contextlib.suppress(Failure):
-            seen |= dict.fromkeys(etcd.voters(alive, secrets))
-    if alive := [each for each in controllers if each["name"] in marks]:
-        with contextlib.suppress(Failure), kubernetes.connect(alive, secrets, "", patience=0) as api:
-            seen |= inventory.marks(api)
-    return seen | marks
+            seen |= dict.fromkeys(etcd.voters(alive, context.login))
+    if alive := [each for each in controllers if each["name"] in disk_ids]:
+        with contextlib.suppress(Failure), kubernetes.connect(alive, context.login, "", patience=0) as api:
+            seen |= inventory.disk_ids(api)
+    return seen | disk_ids
 
 
 def _unknown(seen: dict[str, str | None], known: dict[str, str]) -> list[str]:
-    return sorted(name for name, mark in seen.items() if name not in known or mark not in (None, known[name]))
+    return sorted(name for name, disk_id in seen.items() if name not in known or disk_id not in (None, known[name]))
 
 
 def _refusal(name: str) -> Diagnosis:

@@ -5,27 +5,32 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from kubewright.steps.context import Context
+from kubewright.state.records import StoredState
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.live.saved_state import State
-from kubewright.remote import members, roster
+from kubewright.state.export import Export
+from kubewright.remote import members
 
 
-def run(arguments: dict[str, Any], secrets: dict[str, Any]) -> dict[str, str]:
-    state = State.holding(arguments["owner"], arguments["stack"])
-    _store(state.keys_of(arguments["owner"]).exported, arguments, secrets)
+EFFECT = "the encrypted CAs and keys are put in the bucket"
+
+
+def run(args: StoredState, context: Context) -> dict[str, str]:
+    state = Export.holding(args.cluster_id, args.stack)
+    _store(state.keys_of(args.cluster_id), args, context)
     return {"secrets_provider": state.secrets_provider}
 
 
-def _store(keys: dict[str, Any], arguments: dict[str, Any], secrets: dict[str, Any]) -> None:
-    if keys["deployment"]["secrets_providers"]["type"] == "passphrase" and _passphrase_is_empty():
+def _store(keys: Export, args: StoredState, context: Context) -> None:
+    if keys.has_passphrase and _passphrase_is_empty():
         print("The stack's passphrase is empty, so its CAs and keys are not put in the bucket.", file=sys.stderr)
         return
     try:
-        with members.answering(roster.etcd_members(arguments["owner"]), secrets, "backup-state", arguments=keys):
+        with members.answering(context.etcd_members, context.login, "backup-state", arguments=keys.exported):
             return
     except Diagnosis as found:
         raise Diagnosis(
-            arguments["name"],
+            args.name,
             "backup-not-stored",
             "no etcd member could put the encrypted state in the bucket",
             fix="check `backups.s3` and its keys, and `trusted_cas` if the server's CA is private",

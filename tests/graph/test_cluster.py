@@ -12,7 +12,7 @@ from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.base import snapshot
 from kubewright.catalog import versions
-from kubewright.remote import identity
+from kubewright.remote import login
 from tests.graph.mocks import in_clear, up, value
 
 # The SDK warns of its deprecated resources on import.
@@ -66,7 +66,7 @@ def operators_machine(tmp_path_factory):
         patch.chdir(folder)
         patch.delenv("SSH_AUTH_SOCK", raising=False)
         patch.setenv("REGISTRY_PASSWORD", "hunter2")
-        patch.setattr(identity, "keep", lambda *_: None)
+        patch.setattr(login, "keep", lambda *_: None)
         yield
 
 

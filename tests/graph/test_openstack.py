@@ -14,7 +14,8 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright import spec as cluster_file
-from kubewright.backends.openstack import marks, preflight
+from kubewright.backends.openstack import marks
+from kubewright.backends.openstack import survey
 from kubewright.backends.openstack.owned import Thing
 from kubewright.components.machine import Context
 from kubewright.components.openstack import OpenStackMachines
@@ -100,7 +101,7 @@ def build(monkeypatch):
             },
             "c",
         )
-        monkeypatch.setattr(preflight, "prepare", lambda spec, past: plan.decide(spec, past, facts))
+        monkeypatch.setattr(survey, "prepare", lambda spec, past: plan.decide(spec, past, facts))
         marked = []
         for kind in ("server", "floating_ip"):
             monkeypatch.setattr(marks.Marks, kind, lambda _, thing: marked.append(thing))

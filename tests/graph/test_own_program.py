@@ -8,7 +8,8 @@ import pulumi
 from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
-from kubewright.backends.openstack import marks, preflight
+from kubewright.backends.openstack import marks
+from kubewright.backends.openstack import survey
 from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.images import Flavor, Image
 from kubewright.lifecycle.openstack.networks import Network, Site
@@ -34,7 +35,7 @@ class Cloud(Providers):
 def test_the_programs_own_step_waits_for_the_cluster_and_keeps_its_kubeconfig_secret(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KUBEWRIGHT_HOME", str(tmp_path))
-    monkeypatch.setattr(preflight, "prepare", lambda spec, past, **_: plan.decide(spec, past, FACTS))
+    monkeypatch.setattr(survey, "prepare", lambda spec, past, **_: plan.decide(spec, past, FACTS))
     monkeypatch.setattr(marks.Marks, "_cloud", mock.MagicMock())
     providers = Cloud({})
     monitor = Monitor(providers)

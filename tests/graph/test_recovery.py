@@ -6,7 +6,7 @@ import pulumi
 import pytest
 
 from kubewright.base import snapshot
-from kubewright.live.last_backup import STEPS
+from kubewright.live.last_backup_old import STEPS
 from tests.graph.mocks import up
 from tests.graph.test_cluster import cluster_file, operators_machine  # noqa: F401
 

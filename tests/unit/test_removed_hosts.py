@@ -8,7 +8,8 @@ import pytest
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
-from kubewright.live import give_up, saved_state
+from kubewright.live import give_up
+from kubewright.state import export
 from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
 from kubewright.state.memory import Memory
@@ -168,8 +169,8 @@ def stored(monkeypatch):
         kept["text"] = stdin if verb == "import" else kept["text"]
         return kept["text"]
 
-    monkeypatch.setattr(saved_state, "pulumi", pulumi)
-    return lambda: Memory.of(saved_state.State.of_stack(None).resources, "cluster/")
+    monkeypatch.setattr(export, "pulumi", pulumi)
+    return lambda: Memory.of(export.State.of_stack(None).resources, "cluster/")
 
 
 def test_only_the_named_hosts_are_given_up_and_each_is_told_its_keys(stored):

@@ -13,8 +13,10 @@ from click.testing import CliRunner
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.cli.restore import command as restore
-from kubewright.live import last_backup, rebuild, saved_state
-from kubewright.live.saved_state import CLUSTER, PKI, State
+from kubewright.live import last_backup_old
+from kubewright.live import rebuild
+from kubewright.state import export
+from kubewright.state.export import CLUSTER, PKI, State
 from kubewright.remote import snapshots
 from toolchain import stack as make
 
@@ -47,7 +49,7 @@ def state_of(owner, stack="prod", project="kubewright", without=()):
     add("cluster/a/first-host-key", key, "cluster/machines")
     add("cluster/founding", step, "cluster", stdin="the login", environment={"KUBEWRIGHT_STEP": "{}"})
     add("users-own", key, "root")
-    for name in last_backup.STEPS:
+    for name in last_backup_old.STEPS:
         add(f"cluster/{name}", step, "cluster")
     resources = [each for name, each in listed.items() if name not in without]
     return {"version": 3, "deployment": {"resources": resources, "pending_operations": [{}]}}
@@ -93,7 +95,7 @@ def run(*arguments):
 
 
 def save(step, stack="prod"):
-    return list(last_backup.save(step, OWNER, "prod", stack, {}))
+    return list(last_backup_old.save(step, OWNER, "prod", stack, {}))
 
 
 def test_only_the_keys_and_what_they_need_come_back(stacks):
@@ -145,13 +147,13 @@ def test_a_snapshot_from_the_bucket_finds_the_state_that_the_destroy_saved(stack
     with pytest.raises(Failure, match="--state"):
         run("scheduled.db")
     stacks["prod"] = state_of(OWNER)
-    save(last_backup.STEPS[-1])
+    save(last_backup_old.STEPS[-1])
     stacks.clear()
     assert run("scheduled.db").exit_code == 0 and OWNER in State(stacks["prod"]).clusters
 
 
 def test_a_half_built_stack_is_saved_once(stacks):
-    keys, data, last = last_backup.STEPS
+    keys, data, last = last_backup_old.STEPS
     stacks["prod"] = state_of(OWNER, without=[f"cluster/{last}"])
     saved, no_snapshot = save(data)
     assert State.read(Path(saved.split()[-1])).exported == stacks["prod"] and "has not started" in no_snapshot
@@ -162,22 +164,22 @@ def test_a_key_that_an_earlier_release_recorded_in_clear_is_not_saved(stacks):
     key = "-----BEGIN PRIVATE KEY-----\n" + "aB3" * 30
     stacks["prod"] = state_of(OWNER)
     stacks["prod"]["deployment"]["resources"][-1]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": json.dumps([key])}}
-    file = Path(save(last_backup.STEPS[-1])[0].split()[-1])
+    file = Path(save(last_backup_old.STEPS[-1])[0].split()[-1])
     assert "PRIVATE KEY" not in file.read_text() and rebuild.is_whole(State.read(file), OWNER)
 
 
 def test_a_renamed_stack_is_found_by_its_cluster(stacks):
     stacks |= {"prod": state_of(OTHER), "new": state_of(OWNER, "new")}
-    assert State.read(Path(save(last_backup.STEPS[-1])[0].split()[-1])).exported == stacks["new"]
+    assert State.read(Path(save(last_backup_old.STEPS[-1])[0].split()[-1])).exported == stacks["new"]
 
 
 def test_a_destroy_that_cannot_save_the_state_stops_and_says_how_to_go_on(stacks, monkeypatch):
     stacks["prod"] = state_of(OWNER)
     Path("home").touch()
-    with pytest.raises(Failure, match=last_backup.SKIP):
-        save(last_backup.STEPS[-1])
-    monkeypatch.setenv(last_backup.SKIP, "1")
-    assert save(last_backup.STEPS[-1]) == []
+    with pytest.raises(Failure, match=last_backup_old.SKIP):
+        save(last_backup_old.STEPS[-1])
+    monkeypatch.setenv(last_backup_old.SKIP, "1")
+    assert save(last_backup_old.STEPS[-1]) == []
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), Failure("the connection broke")])
@@ -185,8 +187,8 @@ def test_a_destroy_that_cannot_fetch_a_snapshot_stops_each_time(stacks, monkeypa
     stacks["prod"] = state_of(OWNER)
     monkeypatch.setattr(snapshots, "take", mock.Mock(side_effect=failure))
     for _ in range(2):
-        with pytest.raises(Failure, match=last_backup.SKIP):
-            save(last_backup.STEPS[1])
+        with pytest.raises(Failure, match=last_backup_old.SKIP):
+            save(last_backup_old.STEPS[1])
 
 
 def test_a_snapshot_is_refused_where_its_key_has_been_made_anew(stacks):
@@ -198,7 +200,7 @@ def test_a_snapshot_is_refused_where_its_key_has_been_made_anew(stacks):
 
 @pytest.mark.parametrize("has_steps", [False, True])
 def test_make_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
-    held = state_of(OWNER, without=[] if has_steps else [f"cluster/{step}" for step in last_backup.STEPS])
+    held = state_of(OWNER, without=[] if has_steps else [f"cluster/{step}" for step in last_backup_old.STEPS])
     held["deployment"]["resources"][3]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": '{"ttl_seconds": null}'}}
     stacks["prod"], ran = held, []
     monkeypatch.setenv("PATH", "")

@@ -9,7 +9,7 @@ from openstack.exceptions import ForbiddenException, NotFoundException
 
 from kubewright.backends.openstack import lookups
 from kubewright.backends.openstack.connection import asking
-from kubewright.backends.openstack.owned import Thing
+from kubewright.state.cloud import Thing
 from kubewright.base.errors import Failure
 
 #: Neutron deletes these with their network.
@@ -19,7 +19,7 @@ OCTAVIAS_OWN = ("octavia-lb-", "ovn-lb-")
 
 
 def refuse(cloud: Connection, ours: Sequence[Thing], services: Collection[str]) -> None:
-    """`services` are the ids of the load balancers that the cluster made."""
+    """`services` are the ids of the load balancers that the cluster created."""
     with asking("look for what blocks this destroy"):
         found = list(dict.fromkeys(_blockers(cloud, ours, {*(thing.id for thing in ours), *services})))
     if found:

@@ -11,6 +11,7 @@ from openstack.connection import Connection
 from openstack.exceptions import SDKException
 
 from kubewright.base.errors import Failure
+from kubewright.state.records import InProject
 
 REQUEST_SECONDS = 30
 
@@ -61,13 +62,13 @@ def connect(cloud: str | None, region: str | None) -> Connection:
     return connection
 
 
-def connect_to_project(recorded: Mapping[str, Any]) -> Connection:
+def connect_to_project(recorded: InProject) -> Connection:
     """For a destroy. In another project it would find nothing, and call that done."""
-    cloud = connect(recorded["cloud"], recorded["region"])
-    if cloud.current_project_id != recorded["project"]:
+    cloud = connect(recorded.cloud, recorded.region)
+    if cloud.current_project_id != recorded.project:
         raise Failure(
             f"these credentials are for the project {cloud.current_project_id}, and the cluster is in"
-            f" {recorded['project']}; use that project's"
+            f" {recorded.project}; use that project's"
         )
     return cloud
 

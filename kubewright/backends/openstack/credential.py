@@ -93,14 +93,14 @@ def _types(service: str, catalog: Collection[str]) -> list[str]:
     return sorted({service, *known.intersection(catalog)}) if known.intersection(catalog) else []
 
 
-def services_without_rules(cloud: Connection, users: Sequence[str], mark: str) -> Iterator[str]:
+def services_without_rules(cloud: Connection, users: Sequence[str], tag: str) -> Iterator[str]:
     """A service with no `service_type` in its settings refuses every credential that has rules. Only a try tells."""
     keystone: Any = cloud.identity
     catalog = lookups.services(cloud)
     trial = keystone.create_application_credential(
         cloud.current_user_id,
         name=f"kubewright-trial-{uuid.uuid4().hex}",
-        description=mark,
+        description=tag,
         roles=[{"name": role} for role in roles(held_roles(cloud), users)],
         access_rules=rules(users, catalog),
         expires_at=(datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%S"),

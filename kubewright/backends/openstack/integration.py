@@ -13,25 +13,7 @@ from kubewright.backends.openstack import credential, lookups
 from kubewright.backends.openstack.credential import KEY
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ApplicationCredential, Spec
-
-
-@dataclass(frozen=True)
-class Access:
-    #: From the catalog, which is the same for every operator.
-    auth_url: str
-    region: str
-    #: A private CA as PEM, or empty.
-    ca: str
-    has_octavia: bool
-    #: For Services: the one that the file names, or else amphora if the cloud has it, as upstream's default is.
-    octavia_provider: str | None
-    #: For a credential that this run makes.
-    roles: Sequence[str] = ()
-
-    @property
-    def keeps_clients(self) -> bool:
-        """Whether a node sees each client's own address, and not the load balancer's."""
-        return self.octavia_provider == "ovn"
+from kubewright.state.cloud import Access
 
 
 def wanted(spec: Spec) -> bool:
@@ -39,7 +21,7 @@ def wanted(spec: Spec) -> bool:
 
 
 def supplied(names: ApplicationCredential) -> tuple[str, str]:
-    for key, name in names:
+    for key, name in (("id_env", names.id_env), ("secret_env", names.secret_env)):
         if not os.environ.get(name):
             raise Failure(f"{KEY}.{key}: {name} is not set; export it")
     return os.environ[names.id_env], os.environ[names.secret_env]
@@ -71,17 +53,17 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
     return Access(auth_url, cloud.config.get_region_name() or "", ca, has_octavia, provider, roles)
 
 
-def check_retirement(cloud: Connection, going: Sequence[Mapping[str, Any]]) -> None:
-    """Keystone hides another user's credential, and the provider would take that for having deleted it."""
-    for each in going:
+def check_retirement(cloud: Connection, going: Mapping[str, str]) -> None:
+    """`going` are secrets by id. Keystone hides another user's credential, which the provider takes for deleted."""
+    for credential_id, secret in going.items():
         try:
-            user = credential.login(cloud, lookups.auth_url(cloud), each["id"], each["secret"]).get_user_id()
+            user = credential.login(cloud, lookups.auth_url(cloud), credential_id, secret).get_user_id()
         except (keystone.Unauthorized, keystone.NotFound):
             continue
         if user != cloud.current_user_id:
             raise Failure(
                 f"{KEY}: this run retires the cluster's credential, which only the user {user} can delete; have that"
-                f" user run it, or run `openstack application credential delete {each['id']}` just before you do"
+                f" user run it, or run `openstack application credential delete {credential_id}` just before you do"
             )
 
 

@@ -1,6 +1,7 @@
 """Every question that the checks put to the cloud. The answers are plain values."""
 
 import socket
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
@@ -13,11 +14,9 @@ from openstack.exceptions import ForbiddenException, NotFoundException, raise_fr
 
 from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.openstack import networks, quota
-from kubewright.lifecycle.openstack.images import Flavor, Image
-from kubewright.lifecycle.openstack.networks import Network, Router, Site, Subnet
-from kubewright.lifecycle.openstack.servers import CLUSTER, Server
 from kubewright.spec.model import Octavia, Spec
+from kubewright.state.cloud import Entry, Flavor, Image, Network, Quota, Router, Site, Subnet
+from kubewright.state.servers import CLUSTER, Server
 
 ROUTER_PORTS = (
     "network:router_interface",
@@ -25,14 +24,16 @@ ROUTER_PORTS = (
     "network:ha_router_replicated_interface",
 )
 VOLUME_SERVICES = {"block-storage", "volumev3", "volume", "block-store"}
+#: By a quota's name in `openstack quota show`: the keys of its limit and its use in Nova's /limits.
+COMPUTE = {
+    "instances": ("maxTotalInstances", "totalInstancesUsed"),
+    "cores": ("maxTotalCores", "totalCoresUsed"),
+    "ram": ("maxTotalRAMSize", "totalRAMUsed"),
+    "server_groups": ("maxServerGroups", "totalServerGroupsUsed"),
+    "server_group_members": ("maxServerGroupMembers", ""),
+}
 #: How many images an error chooses its suggestions from.
 IMAGES_SEARCHED = 500
-
-
-@dataclass(frozen=True)
-class Entry:
-    id: str
-    name: str
 
 
 def servers(cloud: Connection, cluster: str) -> list[Server]:
@@ -73,6 +74,10 @@ def flavors(cloud: Connection) -> list[Flavor]:
     return [Flavor(each.id, each.name, each.vcpus, each.ram, each.disk) for each in cloud.compute.flavors()]
 
 
+def console_log(cloud: Connection, server: str) -> str:
+    return str(cloud.compute.get_server_console_output(server, length=200).get("output") or "")
+
+
 def zones(cloud: Connection) -> list[str]:
     return [each.name for each in cloud.compute.availability_zones() if each.state["available"]]
 
@@ -106,7 +111,7 @@ def subnet(cloud: Connection, spec: Spec) -> Site:
         return Site(spec.network.nodes)
     visible = [_network(each) for each in cloud.network.networks()]
     network = exactly_one("openstack.network", "network", wanted, visible) if wanted else None
-    found = networks.choose_subnet(spec, network, [_subnet(each) for each in cloud.network.subnets(ip_version=4)])
+    found = choose_subnet(spec, network, [_subnet(each) for each in cloud.network.subnets(ip_version=4)])
     return Site(found.cidr, None, exactly_one("openstack.subnet", "network", found.network_id, visible), found)
 
 
@@ -194,20 +199,46 @@ def balancer_flavor(cloud: Connection, wanted: Octavia) -> str | None:
     return exactly_one(f"{key}.flavor", "load balancer flavor", wanted.flavor, found).id
 
 
-def compute_quota(cloud: Connection) -> dict[str, quota.Quota]:
-    return quota.of_compute(_get(cloud.compute, "/limits")["limits"]["absolute"])
+def compute_quota(cloud: Connection) -> dict[str, Quota]:
+    limits = _get(cloud.compute, "/limits")["limits"]["absolute"]
+    return {name: Quota(limits[most], limits.get(used, 0)) for name, (most, used) in COMPUTE.items() if most in limits}
 
 
-def network_quota(cloud: Connection) -> dict[str, quota.Quota]:
-    return quota.of_details(_get(cloud.network, f"/quotas/{cloud.current_project_id}/details")["quota"])
+def network_quota(cloud: Connection) -> dict[str, Quota]:
+    return quotas_of(_get(cloud.network, f"/quotas/{cloud.current_project_id}/details")["quota"])
 
 
-def volume_quota(cloud: Connection) -> dict[str, quota.Quota]:
-    answer = _get(cloud.block_storage, f"/os-quota-sets/{cloud.current_project_id}?usage=true")
-    return quota.of_details(answer["quota_set"])
+def volume_quota(cloud: Connection) -> dict[str, Quota]:
+    return quotas_of(_get(cloud.block_storage, f"/os-quota-sets/{cloud.current_project_id}?usage=true")["quota_set"])
+
+
+def quotas_of(details: Mapping[str, Any]) -> dict[str, Quota]:
+    """Neutron's or Cinder's."""
+    return {
+        name: Quota(int(each["limit"]), each.get("used", each.get("in_use", 0)) + each.get("reserved", 0))
+        for name, each in details.items()
+        if isinstance(each, Mapping)
+    }
 
 
 def _get(service: Any, path: str) -> Any:
     response = service.get(path)
     raise_from_response(response)
     return response.json()
+
+
+def choose_subnet(spec: Spec, network: Network | None, subnets: Sequence[Subnet]) -> Subnet:
+    assert spec.openstack
+    subnets = [subnet for subnet in subnets if not network or subnet.network_id == network.id]
+    if spec.openstack.subnet:
+        found = [exactly_one("openstack.subnet", "IPv4 subnet", spec.openstack.subnet, subnets)]
+    else:
+        found = [subnet for subnet in subnets if subnet.cidr == spec.network.nodes] or subnets
+    if not found:
+        raise Failure(f"openstack.network: {spec.openstack.network!r} has no IPv4 subnet; add one, or remove this key")
+    if len(found) > 1:
+        listed = ", ".join(f"{subnet.name or subnet.id} ({subnet.cidr})" for subnet in found)
+        raise Failure(f"openstack.subnet: is needed, as the network has several; use one of: {listed}")
+    if spec.network.nodes not in (None, found[0].cidr):
+        raise Failure(f"network.nodes: is {spec.network.nodes}, and the existing subnet is {found[0].cidr}; remove it")
+    return found[0]

@@ -14,60 +14,17 @@ from openstack.exceptions import ForbiddenException, NotFoundException
 from kubewright.backends.openstack import lookups
 from kubewright.backends.openstack.connection import asking
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.openstack.servers import CONTACTED, OWNER, Server
+from kubewright.base.tags import owner_tag
+from kubewright.state.cloud import BALANCER, KINDS, Thing
+from kubewright.state.servers import CLUSTER_ID, CONTACTED, Server
 
-#: In the order of deletion, under the names of their quotas where they have one.
-BALANCER = ("monitor", "member", "pool", "listener", "load_balancer")
-ATTACHED = ("floatingip", "instances", *BALANCER, "port", "interface")
-KINDS = (
-    *ATTACHED,
-    "security_group_rule",
-    "security_group",
-    "server_groups",
-    "router",
-    "subnet",
-    "network",
-    "credential",
-)
-#: As messages call them, where that is not the kind with spaces in it.
-WORDS = {
-    "floatingip": "floating IP",
-    "instances": "server",
-    "interface": "router interface",
-    "server_groups": "server group",
-}
 #: A floating IP's tag. It is set once the state has the floating IP, and before anything learns its address.
 USED = "kubewright:used"
 DEADLINE_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Thing:
-    kind: str
-    id: str
-    name: str = ""
-    #: The device of a port or an interface, or the load balancer of a part of one.
-    holder: str = ""
-    #: A member's pool.
-    pool: str = ""
-    #: False where the cloud shows that it never served a node, as nothing is built on what the state never had.
-    #: Also for a rule, a member, a monitor and a credential, which hold neither data nor an address.
-    in_use: bool = False
-    #: Whether it has `CONTACTED` or `USED`.
-    marked: bool = False
-
-    def __str__(self) -> str:
-        kind = WORDS.get(self.kind, self.kind.replace("_", " "))
-        return f"{kind} {self.name} ({self.id})" if self.name else f"{kind} {self.id}"
-
-
-def mark(owner: str) -> str:
-    """A thing's description, or the last word of its name if it has none. Unlike a tag, it is there from the start."""
-    return f"kubewright:{owner}"
-
-
-def find(cloud: Connection, cluster: str, owner: str) -> list[Thing]:
-    label, neutron = mark(owner), cloud.network
+def find(cloud: Connection, cluster: str, cluster_id: str) -> list[Thing]:
+    label, neutron = owner_tag(cluster_id), cloud.network
 
     def described(listing: Callable[..., Iterable[Any]]) -> list[Any]:
         return [each for each in listing(description=label) if each.description == label]
@@ -87,7 +44,7 @@ def find(cloud: Connection, cluster: str, owner: str) -> list[Thing]:
         )
         live = threads.submit(lookups.servers, cloud, cluster)
         jobs = [threads.submit(list, parts(cloud, label)) for parts in (_subnets, _balancers, _credentials)]
-        servers = [each for each in live.result() if each.metadata.get(OWNER) == owner]
+        servers = [each for each in live.result() if each.metadata.get(CLUSTER_ID) == cluster_id]
         found = judged(servers, {kind: job.result() for kind, job in asked.items()})
         return [*found, *(thing for job in jobs for thing in job.result())]
 
@@ -98,7 +55,7 @@ def judged(servers: Sequence[Server], listed: Mapping[str, Sequence[Any]]) -> It
     untouched = {each.id for each in servers} - joined
     for server in servers:
         yield Thing(
-            "instances", server.id, server.name, in_use=server.id in joined, marked=CONTACTED in server.metadata
+            "instances", server.id, server.name, in_use=server.id in joined, tagged=CONTACTED in server.metadata
         )
     for group in listed["server_groups"]:
         yield Thing("server_groups", group.id, group.name, in_use=not joined.isdisjoint(group.member_ids or ()))
@@ -121,14 +78,14 @@ def judged(servers: Sequence[Server], listed: Mapping[str, Sequence[Any]]) -> It
     yield from (Thing("security_group_rule", each.id) for each in listed["security_group_rule"])
     yield from (Thing(kind, each.id, each.name, in_use=True) for kind in ("router", "network") for each in listed[kind])
 
-    # The releases that marked no server tagged no floating IP. Theirs lead to such a server, or to the API.
-    earlier = {each.id for each in servers if not each.marks_contact}
+    # The releases that tagged no server tagged no floating IP either. Theirs lead to such a server, or to the API.
+    earlier = {each.id for each in servers if not each.tags_contact}
     for ip in listed["floatingip"]:
         port, tagged = ports.get(ip.port_id), USED in (ip.tags or ())
         device = port.device_id if port else ""
         to_api = not device and (port is None or port.id in busy)
         old = device in earlier or (to_api and bool(earlier))
-        yield Thing("floatingip", ip.id, ip.floating_ip_address, in_use=tagged or old, marked=tagged)
+        yield Thing("floatingip", ip.id, ip.floating_ip_address, in_use=tagged or old, tagged=tagged)
 
 
 def _subnets(cloud: Connection, label: str) -> Iterator[Thing]:
@@ -155,8 +112,8 @@ def _balancers(cloud: Connection, label: str) -> Iterator[Thing]:
             yield Thing("pool", pool.id, pool.name, balancer.id, in_use=bool(pool.members))
             monitors = [octavia.get_health_monitor(pool.health_monitor_id)] if pool.health_monitor_id else []
             for kind, parts in (("monitor", monitors), ("member", list(octavia.members(pool.id)))):
-                marked = (part for part in parts if (part.name or "").endswith(f" {label}"))
-                yield from (Thing(kind, part.id, part.name, balancer.id, pool.id) for part in marked)
+                ours = (part for part in parts if (part.name or "").endswith(f" {label}"))
+                yield from (Thing(kind, part.id, part.name, balancer.id, pool.id) for part in ours)
 
 
 def _credentials(cloud: Connection, label: str) -> Iterator[Thing]:
@@ -165,6 +122,15 @@ def _credentials(cloud: Connection, label: str) -> Iterator[Thing]:
     with suppress(ForbiddenException, NotFoundException, ClientException):
         found = keystone.application_credentials(cloud.current_user_id)
         yield from (Thing("credential", each.id, each.name) for each in found if each.description == label)
+
+
+def tag_as_used(cloud: Connection, thing_id: str, is_server: bool) -> None:
+    """For a server or a floating IP that is about to be used. A state that lacks it could not tell."""
+    with asking(f"tag the {'server' if is_server else 'floating IP'} {thing_id} as used"):
+        if is_server:
+            cloud.compute.set_server_metadata(thing_id, **{CONTACTED: "yes"})
+        else:
+            cloud.network.get_ip(thing_id).add_tag(cloud.network, USED)
 
 
 def remove(cloud: Connection, things: Sequence[Thing]) -> None:

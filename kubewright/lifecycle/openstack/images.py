@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ImageFormat
+from kubewright.state.cloud import Flavor, Image
 
 #: The words that name a system, with its format and user. Fedora CoreOS is also called Fedora, so it comes first.
 SYSTEMS: tuple[tuple[str, ImageFormat, str], ...] = (
@@ -19,31 +20,6 @@ SYSTEMS: tuple[tuple[str, ImageFormat, str], ...] = (
     ("fedora", "cloud-init", "fedora"),
 )
 ARCHITECTURES = ("x86_64", "amd64", "x64", "aarch64", "arm64")
-
-
-@dataclass(frozen=True)
-class Image:
-    id: str
-    name: str
-    status: str = "active"
-    distro: str = ""
-    admin_user: str = ""
-    architecture: str = ""
-    #: In GiB.
-    min_disk: int = 0
-    #: In MiB.
-    min_ram: int = 0
-
-
-@dataclass(frozen=True)
-class Flavor:
-    id: str
-    name: str
-    cores: int
-    #: In MiB.
-    ram: int
-    #: In GiB.
-    disk: int
 
 
 def first_login(key: str, image: Image, image_format: ImageFormat | None, user: str | None) -> tuple[ImageFormat, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from kubewright.backends.openstack.owned import KINDS, Thing
+from kubewright.state.cloud import KINDS, Thing
 from kubewright.base.errors import Failure
 
 

@@ -1,4 +1,4 @@
-"""The networks that a cluster stands on: which existing ones the file means, and whether they will do."""
+"""The networks that a cluster stands on: whether they will do."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,71 +7,7 @@ from ipaddress import IPv4Address, IPv4Network
 from kubewright.base.choice import exactly_one
 from kubewright.base.errors import Failure
 from kubewright.spec.model import Spec
-
-
-@dataclass(frozen=True)
-class Network:
-    id: str
-    name: str
-    port_security: bool = True
-
-
-@dataclass(frozen=True)
-class Subnet:
-    id: str
-    name: str
-    network_id: str
-    cidr: IPv4Network
-    resolvers: tuple[IPv4Address, ...] = ()
-    project_id: str = ""
-
-
-@dataclass(frozen=True)
-class Router:
-    id: str
-    name: str
-    #: The id of the external network that it leads to.
-    gateway: str | None = None
-
-
-@dataclass(frozen=True)
-class Site:
-    """What is None, other than `external`, the stack makes."""
-
-    cidr: IPv4Network
-    external: Network | None = None
-    network: Network | None = None
-    subnet: Subnet | None = None
-    router: Router | None = None
-
-    def lasting(self) -> dict[str, str]:
-        """Changing one of these would take every server's port or address at once."""
-        settings = {
-            "openstack.subnet": self.subnet.id if self.subnet else "its own",
-            "network.nodes": str(self.cidr),
-        }
-        if not self.subnet:
-            settings["openstack.router"] = self.router.id if self.router else "its own"
-        if self.external:
-            settings["openstack.external_network"] = self.external.id
-        return settings
-
-
-def choose_subnet(spec: Spec, network: Network | None, subnets: Sequence[Subnet]) -> Subnet:
-    assert spec.openstack
-    subnets = [subnet for subnet in subnets if not network or subnet.network_id == network.id]
-    if spec.openstack.subnet:
-        found = [exactly_one("openstack.subnet", "IPv4 subnet", spec.openstack.subnet, subnets)]
-    else:
-        found = [subnet for subnet in subnets if subnet.cidr == spec.network.nodes] or subnets
-    if not found:
-        raise Failure(f"openstack.network: {spec.openstack.network!r} has no IPv4 subnet; add one, or remove this key")
-    if len(found) > 1:
-        listed = ", ".join(f"{subnet.name or subnet.id} ({subnet.cidr})" for subnet in found)
-        raise Failure(f"openstack.subnet: is needed, as the network has several; use one of: {listed}")
-    if spec.network.nodes not in (None, found[0].cidr):
-        raise Failure(f"network.nodes: is {spec.network.nodes}, and the existing subnet is {found[0].cidr}; remove it")
-    return found[0]
+from kubewright.state.cloud import Site
 
 
 def unreachable(spec: Spec, site: Site, attached: Sequence[str] | None) -> Iterator[str]:

@@ -1,105 +1,54 @@
 """From the cluster file, the state and the cloud's answers to what will be built. It asks the cloud nothing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from kubewright.backends.openstack import owned
-from kubewright.backends.openstack.integration import Access
-from kubewright.base.choice import Named, Thing, exactly_one, missing
+from kubewright.base import choice
+from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.openstack import images, networks, quota, servers
-from kubewright.lifecycle.openstack.images import Flavor, Image
-from kubewright.lifecycle.openstack.networks import Site
-from kubewright.lifecycle.openstack.servers import Build, Record, Server, Wish
+from kubewright.lifecycle.openstack import images, leftovers, networks, quota, servers
 from kubewright.render import security_groups
 from kubewright.spec.model import Spec
+from kubewright.state.cloud import Access, CloudFacts, Image, Quota, Site, Thing
+from kubewright.state.prior import PriorState
+from kubewright.state.servers import CLUSTER_ID, DesiredServer, ResolvedServer, Server, ServerRecord
 
 #: Neutron gives each new security group one for IPv4 and one for IPv6.
 EGRESS_RULES = 2
-#: The keys of `Plan.lasting` that say where the cluster is.
+#: The keys of `Plan.immutable` that say where the cluster is.
 PLACE = ("the project", "openstack.region")
 
 
 @dataclass(frozen=True)
-class Past:
-    """What the state holds."""
-
-    owner: str | None = None
-    #: The outputs of each cloud resource, by the resource's name.
-    resources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    #: The machines that were reached once.
-    contacted: Collection[str] = ()
-    #: `Plan.lasting` of the last run.
-    lasting: Mapping[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def records(self) -> dict[str, Record]:
-        held = self.resources.items()
-        return {name.removesuffix("/server"): Record.of(outputs) for name, outputs in held if name.endswith("/server")}
-
-    @cached_property
-    def ids(self) -> set[str]:
-        return {held["id"] for held in self.resources.values()}
-
-    @property
-    def has_ports(self) -> bool:
-        return any(name.endswith("/port") for name in self.resources)
-
-
-@dataclass(frozen=True)
-class Facts:
-    """The cloud's answers. What is None or absent was not needed, or its look-up failed and is among `problems`."""
-
-    project: str
-    region: str = ""
-    site: Site | None = None
-    live: Sequence[Server] = ()
-    #: By the name or id that the file gives.
-    images: Mapping[str, Image] = field(default_factory=dict)
-    flavors: Sequence[Flavor] | None = None
-    zones: Sequence[str] | None = None
-    volume_types: Sequence[Named] | None = None
-    security_groups: Sequence[Named] | None = None
-    balancer_flavor: str | None = None
-    quotas: Mapping[str, quota.Quota] = field(default_factory=dict)
-    #: What an interrupted run left. It goes before anything is made.
-    leftovers: Sequence[owned.Thing] = ()
-    problems: Sequence[str] = ()
-    access: Access | None = None
-    #: All that carries the cluster's id.
-    things: Sequence[owned.Thing] | None = None
-
-
-@dataclass(frozen=True)
 class Plan:
-    project: str
+    #: The entry of clouds.yaml, the region and the project.
+    place: tuple[str | None, str | None, str]
     site: Site
-    wishes: Sequence[Wish]
-    builds: Mapping[str, Build]
-    #: The machines that had a disk, and get a new one.
-    replaced: frozenset[str]
+    desired_servers: Sequence[DesiredServer]
+    resolved_servers: Mapping[str, ResolvedServer]
+    #: The servers that this run makes.
+    fresh: frozenset[str]
+    rules: Sequence[security_groups.Rule]
     #: The ids of existing security groups, by pool.
-    security_groups: Mapping[str, Sequence[str]]
+    existing_groups: Mapping[str, Sequence[str]]
     balancer_flavor: str | None
-    lasting: Mapping[str, str]
+    immutable: Mapping[str, str]
     warnings: Sequence[str]
     #: None unless the cloud controller or Cinder's driver is on.
     access: Access | None
-    leftovers: Sequence[owned.Thing] = ()
-    #: The ids of the servers and floating IPs that are marked as used already, or are gone.
-    marked: frozenset[str] = frozenset()
+    leftovers: Sequence[Thing]
+    #: What it takes of the project's quotas.
+    quota: Counter[str]
 
 
-def unsettled(spec: Spec, past: Past, live: Sequence[Server]) -> list[Wish]:
+def unsettled(spec: Spec, prior: PriorState, live: Sequence[Server]) -> list[DesiredServer]:
     """The servers that may have to be built. Only their images and flavors are looked up."""
-    records, failed = past.records, _failed(past, live)
+    records, failed = prior.servers, _failed(prior, live)
     return [
-        wish
-        for wish in servers.wishes(spec, records)
-        if wish.name not in records or wish.name in failed or not servers.fits(wish, records[wish.name])
+        desired
+        for desired in servers.desired_servers(spec, records)
+        if desired.name not in records or desired.name in failed or not servers.fits(desired, records[desired.name])
     ]
 
 
@@ -110,20 +59,21 @@ def has_floating_ip(spec: Spec, role: str) -> bool:
     return cloud.access == "floating-ips" or (cloud.access == "bastion" and (role == "bastion" or serves_api))
 
 
-def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
+def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
     """Raises one `Failure` with everything that stands in the way."""
-    problems = list(facts.problems)
-    records, wishes = past.records, servers.wishes(spec, past.records)
-    builds, fresh, added = _builds(spec, past, facts, problems)
-    replaced = frozenset(name for name in fresh if name in records or name in past.contacted)
-    problems += servers.conflicts(spec.name, past.owner, fresh, records, facts.live)
+    left = leftovers.of(facts.things or (), set(prior.cloud_ids.values()))
+    problems, rules = list(facts.problems), []
+    records, desired_servers = prior.servers, servers.desired_servers(spec, prior.servers)
+    resolved_servers, fresh, added = _resolve(spec, prior, facts, problems)
+    replaced = {name for name in fresh if name in prior.nodes}
+    problems += servers.conflicts(spec.name, prior.cluster_id, fresh, records, facts.live)
     bastion = servers.bastion_name(spec)
-    if bastion in records and bastion in replaced and (replaced - {bastion} or set(records) - set(builds)):
+    if bastion in records and bastion in replaced and (replaced - {bastion} or set(records) - set(resolved_servers)):
         problems.append(
             "openstack.bastion: nodes leave through the bastion, so it cannot be replaced in the same run;"
             " make one change first, then the other"
         )
-    security_groups = {
+    existing_groups = {
         name: [
             found.id
             for wanted in pool.security_groups
@@ -135,50 +85,62 @@ def decide(spec: Spec, past: Past, facts: Facts) -> Plan:
         ]
         for name, pool in spec.pools.items()
     }
-    lasting = {"the project": facts.project} | ({"openstack.region": facts.region} if facts.region else {})
+    immutable = {"the project": facts.project} | ({"openstack.region": facts.region} if facts.region else {})
     if facts.site:
-        lasting |= facts.site.lasting()
-        added += Counter(
-            kind for name, kind in _parts(spec, facts.site, facts.access, wishes, builds) if name not in past.resources
-        )
-    problems += _misplaced(past, facts, lasting)
+        immutable |= facts.site.immutable()
+        if not prior.has_ports:  # Later the ranges cannot change, so a refusal would help nobody.
+            problems += networks.overlaps(spec, facts.site, facts.endpoints)
+        problems += networks.unreachable(spec, facts.site, facts.routers)
+        rules = security_groups.rules(spec, facts.site.cidr, service_provider(spec, facts.access))
+        parts = _parts(spec, facts.site, rules, desired_servers, resolved_servers)
+        added += Counter(kind for name, kind in parts if name not in prior.cloud_ids)
+    problems += _misplaced(prior, facts, immutable)
     problems += (
-        _without_port(wish) for wish in wishes if wish.name not in fresh and f"{wish.name}/port" not in past.resources
+        _without_port(desired) for desired in desired_servers if desired.name not in fresh and f"{desired.name}/port" not in prior.cloud_ids
     )
-    problems += quota.shortfalls(added - _freed(past, facts), facts.quotas)
+    problems += quota.shortfalls(added - _freed(prior, facts, left), facts.quotas)
     if problems:
         raise Failure("\n".join(dict.fromkeys(problems)))
     assert facts.site
     alive = {server.id for server in facts.live}
     warnings = [
-        f"{wish.name}: its server is gone; `pulumi refresh` and `pulumi up` make a new one"
-        for wish in wishes
-        if wish.name not in fresh and records[wish.name].id not in alive
+        f"{desired.name}: its server is gone; `pulumi refresh` and `pulumi up` make a new one"
+        for desired in desired_servers
+        if desired.name not in fresh and records[desired.name].id not in alive
     ]
-    things = facts.things or ()
-    gone = past.ids - {thing.id for thing in things}
     return Plan(
-        facts.project,
+        (facts.cloud, facts.region or None, facts.project),
         facts.site,
-        wishes,
-        builds,
-        replaced,
-        security_groups,
+        desired_servers,
+        resolved_servers,
+        frozenset(fresh),
+        rules,
+        existing_groups,
         facts.balancer_flavor,
-        lasting,
-        warnings,
+        immutable,
+        [*warnings, *facts.warnings],
         facts.access,
-        facts.leftovers,
-        frozenset(gone | {thing.id for thing in things if thing.marked}),
+        left,
+        added,
     )
 
 
-def _misplaced(past: Past, facts: Facts, lasting: Mapping[str, str]) -> Iterator[str]:
+def service_provider(spec: Spec, access: Access | None) -> str | None:
+    """The Octavia provider of Services' load balancers, or None if they get none."""
+    return access.octavia_provider or "" if spec.addons.cloud_controller and access and access.has_octavia else None
+
+
+def _contacted(prior: PriorState) -> set[str]:
+    """By any step that a machine has had: a killed replacement deletes only some of them."""
+    return {name for name, node in prior.nodes.items() if node.contact or node.active}
+
+
+def _misplaced(prior: PriorState, facts: CloudFacts, immutable: Mapping[str, str]) -> Iterator[str]:
     """The project and region are right if the stack's things are there. An earlier release may have recorded others."""
-    recorded = {held["id"] for name, held in past.resources.items() if not name.startswith("credential")}
+    recorded = {found for name, found in prior.cloud_ids.items() if name not in prior.credentials}
     here = any(thing.id in recorded for thing in facts.things or ())
-    before = {key: value for key, value in past.lasting.items() if not (here and key in PLACE)}
-    moved = list(networks.moves(before, lasting)) if past.has_ports or past.contacted else []
+    before = {key: value for key, value in prior.cloud_settings.items() if not (here and key in PLACE)}
+    moved = list(networks.moves(before, immutable)) if prior.has_ports or _contacted(prior) else []
     yield from moved
     if recorded and facts.things is not None and not (here or moved):
         region = f" and the region {facts.region}" if facts.region else ""
@@ -189,87 +151,87 @@ def _misplaced(past: Past, facts: Facts, lasting: Mapping[str, str]) -> Iterator
         )
 
 
-def _without_port(wish: Wish) -> str:
+def _without_port(desired: DesiredServer) -> str:
     """A new port would not be the server's, and the disk may hold the only copy of something."""
-    fix = f"raise its number under `{wish.key}.replace`" if wish.pool else "delete it, and run `pulumi refresh`"
-    return f"{wish.name}: its port was deleted, and the server cannot take another; to replace the server, {fix}"
+    fix = f"raise its number under `{desired.key}.replace`" if desired.pool else "delete it, and run `pulumi refresh`"
+    return f"{desired.name}: its port was deleted, and the server cannot take another; to replace the server, {fix}"
 
 
-def _failed(past: Past, live: Sequence[Server]) -> set[str]:
+def _failed(prior: PriorState, live: Sequence[Server]) -> set[str]:
     """Servers that never came up. They hold nothing, and the provider would keep them as they are."""
     broken = {server.id for server in live if server.status == "ERROR" and not server.may_have_joined}
-    return {name for name, record in past.records.items() if record.id in broken and name not in past.contacted}
+    return {name for name, record in prior.servers.items() if record.id in broken} - _contacted(prior)
 
 
-def _builds(
-    spec: Spec, past: Past, facts: Facts, problems: list[str]
-) -> tuple[dict[str, Build], list[str], Counter[str]]:
-    """Every server's build, the names of those to be made, and the quota that they add."""
+def _resolve(
+    spec: Spec, prior: PriorState, facts: CloudFacts, problems: list[str]
+) -> tuple[dict[str, ResolvedServer], list[str], Counter[str]]:
+    """Every server, the names of those to be made, and the quota that they add."""
     assert spec.openstack
-    records, wishes, failed = past.records, servers.wishes(spec, past.records), _failed(past, facts.live)
-    zones, live = servers.spread(wishes, records), {server.id: server for server in facts.live}
-    builds = {wish.name: records[wish.name].build for wish in wishes if wish.name in records}
-    fresh: list[Wish] = []
+    records, desired_servers, failed = prior.servers, servers.desired_servers(spec, prior.servers), _failed(prior, facts.live)
+    zones, live = servers.spread(desired_servers, records), {server.id: server for server in facts.live}
+    resolved_servers = {desired.name: records[desired.name].resolved for desired in desired_servers if desired.name in records}
+    fresh: list[DesiredServer] = []
     added: Counter[str] = Counter()
-    for wish in unsettled(spec, past, facts.live):
-        record, image = records.get(wish.name), facts.images.get(wish.image)
-        flavor = _pick(f"{wish.key}.flavor", "flavor", wish.flavor, facts.flavors, problems)
+    for desired in unsettled(spec, prior, facts.live):
+        record, image = records.get(desired.name), facts.images.get(desired.image)
+        flavor = _pick(f"{desired.key}.flavor", "flavor", desired.flavor, facts.flavors, problems)
         ids = image.id if image else None, flavor.id if flavor else None
-        if record and wish.name not in failed and servers.fits(wish, record, *ids):
+        if record and desired.name not in failed and servers.fits(desired, record, *ids):
             # The same things under other names.
-            builds[wish.name] = replace(record.build, image=wish.image, flavor=wish.flavor)
+            resolved_servers[desired.name] = replace(record.resolved, image=desired.image, flavor=desired.flavor)
             continue
-        fresh.append(wish)
+        fresh.append(desired)
         if facts.zones is not None:
-            unknown = (zone for zone in wish.zones if zone not in facts.zones)
-            problems += (str(missing(f"{wish.key}.zones", "zone", zone, facts.zones)) for zone in unknown)
-        if wish.volume_type:
-            _pick(f"{wish.key}.boot_volume.type", "volume type", wish.volume_type, facts.volume_types, problems)
+            unknown = (zone for zone in desired.zones if zone not in facts.zones)
+            problems += (str(missing(f"{desired.key}.zones", "zone", zone, facts.zones)) for zone in unknown)
+        if desired.volume_type:
+            _pick(f"{desired.key}.boot_volume.type", "volume type", desired.volume_type, facts.volume_types, problems)
         needs = quota.of_server(
-            flavor.cores if flavor else 0, flavor.ram if flavor else 0, wish.volume_size, wish.volume_type
+            flavor.cores if flavor else 0, flavor.ram if flavor else 0, desired.volume_size, desired.volume_type
         )
         # The old server goes first. One that shrinks is not counted on: its turn may come last.
         added += needs - _held(live[record.id]) if record and record.id in live else needs
         if image and flavor:
-            problems += images.misfits(wish.key, image, flavor, wish.volume_size)
-        image_format, user = _login(spec, wish, record, image, problems)
-        builds[wish.name] = Build(
-            wish.image,
+            problems += images.misfits(desired.key, image, flavor, desired.volume_size)
+        image_format, user = _login(spec, desired, record, image, problems)
+        resolved_servers[desired.name] = ResolvedServer(
+            desired.image,
             ids[0] or "",
-            wish.flavor,
+            desired.flavor,
             ids[1] or "",
             image_format,
             user,
-            zones.get(wish.name, ""),
-            str(wish.volume_size),
-            wish.volume_type,
-            str(wish.generation),
+            zones.get(desired.name, ""),
+            str(desired.volume_size),
+            desired.volume_type,
+            str(desired.generation),
             succeeds=record.id if record else "",
-            marks_contact="yes",
+            tags_contact="yes",
         )
-    room = facts.quotas.get("server_group_members", quota.Quota(10)).limit
+    room = facts.quotas.get("server_group_members", Quota(10)).limit
     try:
         for name, group in servers.group(fresh, records, spec.openstack.anti_affinity, room).items():
-            builds[name] = replace(builds[name], group=group)
+            resolved_servers[name] = replace(resolved_servers[name], group=group)
     except Failure as failure:
         problems.append(str(failure))
-    return builds, [wish.name for wish in fresh], added
+    return resolved_servers, [desired.name for desired in fresh], added
 
 
-def _login(spec: Spec, wish: Wish, record: Record | None, image: Image | None, problems: list[str]) -> tuple[str, str]:
+def _login(spec: Spec, desired: DesiredServer, record: ServerRecord | None, image: Image | None, problems: list[str]) -> tuple[str, str]:
     assert spec.openstack
-    if record and image and not wish.pool and image.id == record.build.image_id:
-        return record.build.image_format, record.build.login_user
+    if record and image and not desired.pool and image.id == record.resolved.image_id:
+        return record.resolved.image_format, record.resolved.login_user
     try:
-        key = "openstack" if wish.image == spec.openstack.image else wish.key
-        return images.first_login(key, image, wish.image_format, wish.login_user) if image else ("", "")
+        key = "openstack" if desired.image == spec.openstack.image else desired.key
+        return images.first_login(key, image, desired.image_format, desired.login_user) if image else ("", "")
     except Failure as failure:
-        own_image = not wish.pool and key == wish.key
+        own_image = not desired.pool and key == desired.key
         problems.append(f"{failure}{' beside a pool of that image, or use a better-known one' if own_image else ''}")
         return "", ""
 
 
-def _pick(key: str, kind: str, wanted: str, things: Iterable[Thing] | None, problems: list[str]) -> Thing | None:
+def _pick(key: str, kind: str, wanted: str, things: Iterable[choice.Thing] | None, problems: list[str]) -> choice.Thing | None:
     try:
         return None if things is None else exactly_one(key, kind, wanted, things)
     except Failure as failure:
@@ -278,30 +240,29 @@ def _pick(key: str, kind: str, wanted: str, things: Iterable[Thing] | None, prob
 
 
 def _held(server: Server) -> Counter[str]:
-    build = Record.of({"id": server.id, "metadata": server.metadata}).build
-    return quota.of_server(server.cores, server.ram, int(build.volume_size), build.volume_type)
+    resolved = ServerRecord.of({"id": server.id, "metadata": server.metadata}).resolved
+    return quota.of_server(server.cores, server.ram, int(resolved.volume_size), resolved.volume_type)
 
 
-def _freed(past: Past, facts: Facts) -> Counter[str]:
-    freed = Counter(thing.kind for thing in facts.leftovers if thing.kind != "instances")
+def _freed(prior: PriorState, facts: CloudFacts, left: Sequence[Thing]) -> Counter[str]:
+    freed = Counter(thing.kind for thing in left if thing.kind != "instances")
     freed["security_group_rule"] += EGRESS_RULES * freed["security_group"]
-    recorded = {record.id for record in past.records.values()}
+    recorded = {record.id for record in prior.servers.values()}
     for server in facts.live:
-        if past.owner and server.metadata.get(servers.OWNER) == past.owner and server.id not in recorded:
+        if prior.cluster_id and server.metadata.get(CLUSTER_ID) == prior.cluster_id and server.id not in recorded:
             freed += _held(server)
     return freed
 
 
 def _parts(
-    spec: Spec, site: Site, access: Access | None, wishes: Sequence[Wish], builds: Mapping[str, Build]
+    spec: Spec, site: Site, rules: Sequence[security_groups.Rule], desired_servers: Sequence[DesiredServer], resolved_servers: Mapping[str, ResolvedServer]
 ) -> list[tuple[str, str]]:
     """The name of each resource other than a server, with a quota that it takes one of."""
     cloud = spec.openstack
     assert cloud
-    parts = [(f"{wish.name}/port", "port") for wish in wishes]
-    parts += [(f"{wish.name}/floating-ip", "floatingip") for wish in wishes if has_floating_ip(spec, wish.role)]
-    parts += {(f"server-group/{build.group}", "server_groups") for build in builds.values() if build.group}
-    rules = security_groups.rules(spec, site.cidr, access)
+    parts = [(f"{desired.name}/port", "port") for desired in desired_servers]
+    parts += [(f"{desired.name}/floating-ip", "floatingip") for desired in desired_servers if has_floating_ip(spec, desired.role)]
+    parts += {(f"server-group/{resolved.group}", "server_groups") for resolved in resolved_servers.values() if resolved.group}
     parts += [(rule.name, "security_group_rule") for rule in rules]
     for group in {rule.group for rule in rules}:
         kinds = ("security_group", *["security_group_rule"] * EGRESS_RULES)
@@ -312,5 +273,6 @@ def _parts(
         parts += [] if site.router else [("router", "router")]
     if cloud.api_endpoint != "direct":
         parts.append(("api/port" if cloud.api_endpoint == "vip" else "api/load-balancer", "port"))
+        parts += [("api/load-balancer", "load_balancer")] if cloud.api_endpoint == "octavia" else []
         parts += [] if cloud.access == "routed" else [("api/floating-ip", "floatingip")]
     return parts

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 from kubewright.catalog import versions
-from kubewright.catalog.pins import CHARTS
-from kubewright.catalog.release import Release
+from kubewright.catalog.charts import CHARTS
+from kubewright.render.addons.release import Release
 from kubewright.render.addons import cloud, networks, pods
 from kubewright.render.node import merged
 from kubewright.spec.model import Spec
 
-__all__ = ["CHARTS", "releases"]
 
 
 def releases(spec: Spec, cluster_id: str, cloud_digest: str = "") -> list[Release]:

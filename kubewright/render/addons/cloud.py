@@ -7,14 +7,16 @@ from dataclasses import replace
 
 from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.catalog.pins import CHARTS, CINDER_IMAGE, CLOUD_CONTROLLER_IMAGE, OPENSTACK_TAGS
-from kubewright.catalog.release import Release
+from kubewright.base.tags import cloud_cluster_name
+from kubewright.catalog.charts import CHARTS, switched_on
+from kubewright.render.addons.release import Release
 from kubewright.render.addons import pods
 from kubewright.render.addons.cloud_conf import FOLDER, SECRET
 from kubewright.render.addons.pods import Values
 from kubewright.spec.model import BuiltinChart, Spec
 from kubewright.spec.resolve import CONTROL_PLANE_TAINT
 
+CONTROLLER = "cloud-controller"
 ON_CONTROLLERS = {CONTROL_PLANE_TAINT.key: ""}
 #: As Cinder's chart names them.
 CINDER_CONTROLLER, CINDER_NODE_PLUGIN = "openstack-cinder-csi-controllerplugin", "openstack-cinder-csi-nodeplugin"
@@ -31,22 +33,15 @@ STORAGE_CLASS = {
 
 
 def releases(spec: Spec, cluster_id: str, digest: str) -> list[Release]:
-    if not (spec.addons.cloud_controller or spec.addons.cinder_csi):
-        return []
-    from kubewright.backends.openstack import made
-
-    cluster = made.cluster_name(spec.name, cluster_id)
+    cluster = cloud_cluster_name(spec.name, cluster_id)
     annotations = {**pods.annotations(spec), "kubewright.io/cloud-config": digest}
-    minor = int(spec.kubernetes.version.split(".")[1])
-    tag = OPENSTACK_TAGS[min(minor, max(OPENSTACK_TAGS))]
-    found = []
-    if spec.addons.cloud_controller:
-        image = f"{CLOUD_CONTROLLER_IMAGE}:{tag}"
-        found.append(_release("cloud-controller", image, _controller(spec, image, cluster, annotations)))
-    if spec.addons.cinder_csi:
-        image = f"{CINDER_IMAGE}:{tag}"
-        found.append(_release("cinder-csi", image, _cinder(spec, image, cluster, annotations)))
-    return found
+    charts = switched_on(spec)
+    return [
+        # Pods cannot start on a new node until the controller has lifted its taint.
+        Release(name, "kube-system", chart, values(spec, chart.images[0], cluster, annotations), name == CONTROLLER)
+        for name, values in ((CONTROLLER, _controller), ("cinder-csi", _cinder))
+        if (chart := charts.get(name))
+    ]
 
 
 def amended(release: str, chart: str, archive: bytes) -> bytes:
@@ -69,12 +64,6 @@ def amended(release: str, chart: str, archive: bytes) -> bytes:
             " every node; have your mirror serve the published one"
         )
     return packed.getvalue()
-
-
-def _release(name: BuiltinChart, image: str, values: Values) -> Release:
-    chart = replace(CHARTS[name], images=(image, *CHARTS[name].images))
-    # Pods cannot start on a new node until the controller has lifted its taint.
-    return Release(name, "kube-system", chart, values, before_nodes=name == "cloud-controller")
 
 
 def _controller(spec: Spec, image: str, cluster: str, annotations: dict[str, str]) -> Values:

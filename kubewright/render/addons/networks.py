@@ -3,28 +3,11 @@
 from ipaddress import IPv4Address
 
 from kubewright.base import layout
-from kubewright.catalog.pins import CHARTS, NETWORK_POLICY_IMAGE
-from kubewright.catalog.release import Release
+from kubewright.catalog.charts import CHARTS, NETWORK_POLICY_IMAGE
+from kubewright.render.addons.release import Release
 from kubewright.render.addons import pods
 from kubewright.render.addons.pods import Values
 from kubewright.spec.model import Spec
-
-CILIUM_HEALTH_PORT = 4240
-CALICO_VXLAN_PORT = 4789
-CALICO_TYPHA_PORT = 5473
-
-
-def ports(spec: Spec) -> list[tuple[str, int]]:
-    """The protocols and ports that the pod network needs between nodes."""
-    vxlan = ("udp", layout.VXLAN_PORT)
-    return {
-        "builtin": [vxlan],
-        "flannel": [vxlan],
-        "cilium": [vxlan, ("tcp", CILIUM_HEALTH_PORT)],
-        "calico": [("udp", CALICO_VXLAN_PORT), ("tcp", CALICO_TYPHA_PORT)],
-        "none": [],
-    }[spec.network.plugin]
-
 
 def releases(spec: Spec) -> list[Release]:
     plugin = spec.network.plugin

@@ -1,6 +1,5 @@
 """Users' own charts and manifests, as the program hands them to the steps."""
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -10,7 +9,8 @@ import yaml
 
 from kubewright.base import masking, private_keys
 from kubewright.base.errors import Failure
-from kubewright.catalog.release import Release
+from kubewright.base.workspace import digest
+from kubewright.render.addons.release import Release
 from kubewright.spec import manifests
 from kubewright.spec.free_form import TEXT_LOADER
 from kubewright.spec.limits import MAX_CHART_VALUES
@@ -53,7 +53,7 @@ def objects(spec: Spec) -> tuple[dict[str, str], list[Object | None], list[Objec
     """What a preview shows of the manifests, their objects with None for each secret one, and those."""
     found = _manifests(spec)
     public = [None if secret_texts(manifest.body) else manifest.body for manifest in found]
-    shown = {manifest.label: digest(body) if body else "secret" for manifest, body in zip(found, public, strict=True)}
+    shown = {manifest.label: digest(json.dumps(body, sort_keys=True).encode()) if body else "secret" for manifest, body in zip(found, public, strict=True)}
     if len(json.dumps(shown)) > MAX_CHART_VALUES:
         shown = {kind: str(count) for kind, count in Counter(label.split()[0] for label in shown).items()}
     return shown, public, [manifest.body for manifest, body in zip(found, public, strict=True) if not body]
@@ -81,5 +81,3 @@ def is_secret(body: Object) -> bool:
     return bool(body["kind"] == "Secret" and body["apiVersion"] == "v1")
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

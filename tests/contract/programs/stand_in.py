@@ -7,7 +7,7 @@ import pulumi
 
 from kubewright.base.errors import Failure
 from kubewright.components.step import local_step, write_launcher
-from kubewright.plan.settings import recorded
+from kubewright.lifecycle.settings import recorded
 from kubewright.spec import load, values
 
 stack = pulumi.get_stack()

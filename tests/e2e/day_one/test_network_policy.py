@@ -10,7 +10,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.live import policies
 from kubewright.remote.api import path_of
 from kubewright.render import network_policy
-from kubewright.steps import proof
+from kubewright.steps import smoke_test
 from tests.support import checks
 from tests.support.stack import eventually
 
@@ -181,18 +181,18 @@ def test_where_the_smoke_test_finds_no_enforcer_policies_are_refused_until_it_do
         stack.ssh(pods.worker, f"systemctl disable --now {network_policy.ENFORCER}")
         try:
             with pytest.raises(Diagnosis, match="policy-not-enforced"):
-                proof.smoke_test(api, recorded)
-            assert proof.smoke_test(api, probed) == [proof.REFUSED]
-            proof.refuse_own_policies(api, {**probed, "charts": ["shop"]})
+                smoke_test.smoke_test(api, recorded)
+            assert smoke_test.smoke_test(api, probed) == [smoke_test.REFUSED]
+            smoke_test.refuse_own_policies(api, {**probed, "charts": ["shop"]})
             stack.kubectl("annotate", "-n", SHOP, "networkpolicy/early", "meta.helm.sh/release-name=shop")
             with pytest.raises(Diagnosis, match=f"(?s)protect nothing.*{SHOP}/early"):
-                proof.refuse_own_policies(api, {**probed, "charts": ["shop"]})
+                smoke_test.refuse_own_policies(api, {**probed, "charts": ["shop"]})
             eventually(lambda: "would protect nothing" in refusal(policy("late", DB)).stdout, 20)
             assert not refusal(policy("early", DB)).returncode and refusal(policy("early", {})).returncode
             [found] = policies.problems(cluster, api)
             assert "[policy-not-enforced]" in str(found) and f"{SHOP}/early" in str(found)
             stack.ssh(pods.worker, f"systemctl enable --now {network_policy.ENFORCER}")
-            assert proof.smoke_test(api, probed) == []
+            assert smoke_test.smoke_test(api, probed) == []
             eventually(lambda: not refusal(policy("late", DB)).returncode, 20)
         finally:
             stack.ssh(pods.worker, f"systemctl enable --now {network_policy.ENFORCER}")

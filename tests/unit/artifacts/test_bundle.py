@@ -12,7 +12,7 @@ from kubewright.artifacts import bundle, entry, golang, registry, store
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog import selection, versions
-from kubewright.catalog.pins import CHARTS
+from kubewright.catalog.charts import CHARTS
 from kubewright.cli.bundle import command
 from kubewright.spec import load
 from tests.unit.artifacts.releases import contents, program

@@ -10,7 +10,7 @@ from kubewright.artifacts import chart_folder, store
 from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
-from kubewright.catalog.pins import CHARTS
+from kubewright.catalog.charts import CHARTS
 from tests.support import servers
 from tests.unit.artifacts.releases import contents, digest, untar
 

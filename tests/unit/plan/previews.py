@@ -3,8 +3,8 @@
 import json
 
 from kubewright.plan.preview import SECRET, UNKNOWN, Preview
-from kubewright.plan.restarts import STEPS
-from kubewright.plan.settings import recorded
+from kubewright.lifecycle.restarts import STEPS
+from kubewright.lifecycle.settings import recorded
 from kubewright.plan.summary import summarise
 from kubewright.render import payloads
 from kubewright.state.memory import ARGUMENTS

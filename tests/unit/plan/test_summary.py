@@ -6,7 +6,7 @@ import pytest
 from kubewright.base.errors import Failure
 from kubewright.plan import preview
 from kubewright.plan.report import Addon, Effect, Loss, Resources
-from kubewright.plan.settings import Setting, recorded
+from kubewright.lifecycle.settings import Setting, recorded
 from tests.unit.plan.previews import change, local, make_unknown, named, printed, report_of, resource, state_of
 from tests.unit.render import samples
 from tests.unit.render.samples import spec_of

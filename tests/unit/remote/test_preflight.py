@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.remote import preflight
+from kubewright.steps import host_checks
 
 NEEDS = {
     "address": "10.0.0.11",
@@ -32,11 +32,11 @@ OURS = {"owner": "us", "name": "node"}
 
 def facts_of(**changes):
     listed = {key: [held] if isinstance(held, str) else held for key, held in (SOUND | changes).items()}
-    return preflight.Facts([(key, value) for key, values in listed.items() for value in values])
+    return host_checks.Facts([(key, value) for key, values in listed.items() for value in values])
 
 
 def problems(facts, needs, skew=0):
-    return list(preflight.problems("node", "us", facts_of(**facts), NEEDS | needs, skew))
+    return list(host_checks.problems("node", "us", facts_of(**facts), NEEDS | needs, skew))
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,8 @@ def test_one_fault_gives_one_diagnosis(facts, needs, code, seen):
 
 
 def test_a_slow_answer_is_not_taken_for_a_wrong_clock():
-    assert [preflight.clock_skew(facts_of(), *span) for span in ((900, 1100), (1000.9, 1001))] == [0, 0]
-    assert [preflight.clock_skew(facts_of(), *span) for span in ((899, 900), (1101, 1102))] == [100, -100]
+    assert [host_checks.clock_skew(facts_of(), *span) for span in ((900, 1100), (1000.9, 1001))] == [0, 0]
+    assert [host_checks.clock_skew(facts_of(), *span) for span in ((899, 900), (1101, 1102))] == [100, -100]
     assert not problems({}, {}, 30) + problems({}, {}, -30)
     assert "31 s ahead" in problems({}, {}, 31)[0].seen and "31 s behind" in problems({}, {}, -31)[0].seen
 

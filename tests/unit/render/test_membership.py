@@ -1,6 +1,6 @@
 """A kubelet's rights end with its entry in the inventory."""
 
-from kubewright.remote import inventory
+from kubewright.steps import inventory
 from kubewright.remote.api import path_of
 from kubewright.render import membership, rbac
 

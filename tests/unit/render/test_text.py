@@ -11,7 +11,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubewright.render import backups, containerd, control_plane, dns, host, kubeconfig, node, proof, units, user_data
+from kubewright.render import backups
+from kubewright.render import containerd
+from kubewright.render import control_plane
+from kubewright.render import dns
+from kubewright.render import host
+from kubewright.render import kubeconfig
+from kubewright.render import node
+from kubewright.render import smoke_test
+from kubewright.render import units
+from kubewright.render import user_data
 from kubewright.render.files import File, payload, structured
 from tests.unit.render.samples import (
     CONTROLLER,
@@ -110,7 +119,7 @@ def test_a_kubeconfig_keeps_names_and_keys(name, key):
 @pytest.mark.parametrize("domain", ["no", "null", "1e3", "a.b-c.example"])
 def test_manifests_keep_a_domain_that_yaml_would_take_for_something_else(domain):
     spec = spec_of(kubernetes={"cluster_domain": domain})
-    objects = yaml.safe_load(structured([*dns.objects(spec), *proof.objects("p", "image", domain, "a", "b")]))
+    objects = yaml.safe_load(structured([*dns.objects(spec), *smoke_test.objects("p", "image", domain, "a", "b")]))
     (corefile,) = (each["data"]["Corefile"] for each in objects if each["kind"] == "ConfigMap")
     assert f"kubernetes {domain} in-addr.arpa" in corefile
     assert f".svc.{domain}.:" in objects[-1]["spec"]["containers"][0]["args"][1]

@@ -11,7 +11,7 @@ import yaml
 
 from kubewright.base import private_keys
 from kubewright.base.diagnosis import redact
-from kubewright.plan.settings import recorded
+from kubewright.lifecycle.settings import recorded
 from kubewright.render import host
 from tests.support import keys
 

@@ -1,0 +1,22 @@
+"""Gives Pulumi what `state.migrations` found."""
+
+import pulumi
+
+from kubewright.state.prior import PriorState, without_update
+
+
+def transformation(prior: PriorState, prefix: str) -> pulumi.ResourceTransformation:
+    def transform(made: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+        name, inputs = made.name.removeprefix(prefix), made.props
+        has_key, alias = name in prior.keys_in_clear, prior.aliases.get(name)
+        if not made.type_.startswith("command:") or not (has_key or alias or name in prior.explicit_updates):
+            return None
+        # The run that takes a key out of the state would print it, as the old side of its diff. With every difference
+        # hidden, Pulumi prints all the old inputs. So one more differs, and then stays so.
+        if has_key or name in prior.explicit_updates:
+            inputs = {**inputs, "update": without_update(inputs)}
+        hidden = ["environment", "stdin"] if has_key else None
+        opts = made.opts.merge(pulumi.ResourceOptions(hide_diffs=hidden, aliases=[alias] if alias else None))
+        return pulumi.ResourceTransformationResult(inputs, opts)
+
+    return transform

@@ -1,0 +1,155 @@
+"""The one decision: what a run does, in which order and with which effects, or why it must not.
+
+The program builds its graph from it, the steps carry out its instructions, and `plan` prints its effects. Pulumi's
+flags can run a step out of order, so a step that can lose data still checks the live cluster first.
+"""
+
+import graphlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from kubewright.base.errors import Failure
+from kubewright.lifecycle import addons, effects, guards, machines, order, reasons, restarts
+from kubewright.lifecycle.decision import Action, Decision, Effects, Machines, Observed, Refusal
+from kubewright.lifecycle.instructions import Instructions, Removal
+from kubewright.lifecycle.openstack.servers import bastion_name
+from kubewright.lifecycle.settings import differences
+from kubewright.spec import rotation
+from kubewright.spec.model import Spec
+from kubewright.state.prior import PriorState
+from kubewright.state.records import InProject, Leftover, Leftovers
+
+
+def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refusal:
+    """It reads and changes nothing. Call it again when more has been observed: the machines stay as decided."""
+    if refused := [*guards.of_the_file(spec, prior, observed.restore)] or observed.problems:
+        return Refusal(refused)
+    try:
+        decided = machines.of(spec, prior, observed)
+    except Failure as failure:
+        return Refusal([str(failure)])
+    # A restore builds the control plane anew, all at once.
+    rolling = {node.name for node in spec.nodes if node.role == "worker" or not observed.restore}
+    done = {(name, order.STEPS[group]) for name, node in prior.nodes.items() for group in node.active if name in rolling}
+    replaced = {name for name, _ in done} & decided.fresh
+    staying = {node.name for node in spec.nodes} - decided.fresh
+    unrecorded = sorted(
+        name
+        for name, node in prior.nodes.items()
+        if node.machine_id and not node.leave and name not in staying and name != bastion_name(spec)
+    )
+    if not observed.restore and (refused := [*guards.of_the_machines(spec, prior, observed, replaced, unrecorded)]):
+        return Refusal(refused)
+
+    bootstrap = None if observed.restore else prior.bootstrap
+    found = effects.of_nodes(spec, prior, decided, observed)
+    chained: bool | None = bool(prior.api_served or done)
+    if chained and not (prior.chained or decided.fresh or observed.restore) and prior.settings == observed.settings:
+        chained = None if observed.staged is None else bool(found)
+    initial = _initial_members(prior) if bootstrap and chained is not False else [n.name for n in spec.nodes]
+    waits = order.waits(spec, () if chained is False else done, initial, replaced, guards.upgrading(spec, prior))
+    settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
+    actions = [
+        Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))
+        for name in _in_order(waits, found)
+    ]
+    deleted = addons.deleted_objects(spec, prior, observed.objects)
+    losses = [*effects.losses(prior, actions, decided), *addons.losses(spec, prior, deleted)]
+    return Decision(
+        effects=Effects(
+            spec.name,
+            actions,
+            [loss for loss in losses if loss.names],
+            settings,
+            deleted,
+            dict(sorted(decided.cloud.quota.items())) if decided.cloud else {},
+            starts_enforcing_policies=bool(prior.smoke_test and prior.smoke_test.policy == "ignored"),
+        ),
+        machines=decided,
+        order=waits,
+        chained=chained,
+        instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS))),
+        unrecorded=unrecorded if prior.api_served and prior.endpoints and not observed.restore else (),
+        bootstrap=bootstrap,
+        cluster_token=observed.restore["cluster_token"] if observed.restore else bootstrap and bootstrap.cluster_token,
+        leaving=dict(_leaving(spec, prior, replaced)),
+        rounds={name: restarts.rounds(node) for name, node in prior.nodes.items()},
+        attempts=addons.attempts(prior),
+        leftovers=_leftovers(spec, prior, decided),
+        first_login_key=_first_login_key(spec, prior),
+        encryption_generation=max({spec.rotation.encryption_key.generation, *prior.generations("encryption_key")}),
+        secrets_provider=_secrets_provider(prior, observed.secrets_provider),
+    )
+
+
+def destroy(name: str, prior: PriorState) -> Effects:
+    """The effects of a destroy, for which Pulumi runs no program. `name` serves if the state has none."""
+    name = prior.name or name
+    actions = [Action(node, effects.of_removal(name, node, state, False), []) for node, state in prior.nodes.items()]
+    losses = [*effects.losses_of_destroy(name, prior), *effects.lost_disks(prior, actions)]
+    return Effects(name, actions, [loss for loss in losses if loss.names])
+
+
+def _initial_members(prior: PriorState) -> list[str]:
+    """Those that may still bootstrap. One whose machine was replaced joins like anyone else."""
+    assert prior.bootstrap
+    disks = {name: node.facts.disk_id for name, node in prior.nodes.items() if node.facts}
+    return [name for name, member in prior.bootstrap.initial_members.items() if disks.get(name) == member.disk_id]
+
+
+def _in_order(waits: Mapping[order.Step, Sequence[order.Step]], nodes: Collection[str]) -> list[str]:
+    """By each node's last step. The bastion has none and comes first, and nodes that go come last."""
+    position = {name: index for index, (name, _) in enumerate(graphlib.TopologicalSorter(waits).static_order())}
+    return sorted(nodes, key=lambda name: position.get(name, -1 if name.endswith("-bastion") else len(waits)))
+
+
+def _instructions(spec: Spec, prior: PriorState, actions: Sequence[Action], lost_objects: list[str]) -> Instructions:
+    seconds = {node.name: spec.pools[node.pool].drain_seconds for node in spec.nodes}
+    removals = {}
+    for name, leave in prior.leaves.items():
+        pool_name, _ = reasons.place(spec, prior, name)
+        pool, earlier = spec.pools.get(pool_name), prior.settings.get("pools", {}).get(pool_name, {})
+        at_once = pool.max_unavailable if pool else earlier.get("max_unavailable", 1)
+        group = (f"pool-{pool_name}", at_once) if leave.role == "worker" else ("control", 1)
+        removals[name] = Removal(*group, pool.drain_seconds if pool else leave.drain_seconds)
+    changed = {action.node: action.effect for action in actions if action.effect.action == "changed"}
+    return Instructions(
+        nodes=list(seconds),
+        etcd_members=[node.name for node in spec.etcd_members],
+        removals=removals,
+        upgrades={name: seconds[name] for name in changed if effects.drains_to_upgrade(spec, prior, name)},
+        reboots={name: seconds[name] if each.drained else None for name, each in changed.items() if each.rebooted},
+        lost_objects=lost_objects,
+    )
+
+
+def _leaving(spec: Spec, prior: PriorState, replaced: Collection[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """A member that has joined keeps its list, so that no step reruns."""
+    wanted = {node.name for node in spec.nodes}
+    today = sorted(leave.address for name, leave in prior.leaves.items() if leave.runs_etcd and name not in wanted)
+    for node in spec.etcd_members:
+        joined = node.name in prior.etcd_members and node.name not in replaced
+        membership = prior.nodes[node.name].activations["etcd"].etcd if joined else None
+        yield node.name, membership.leaving if membership else today
+
+
+def _leftovers(spec: Spec, prior: PriorState, decided: Machines) -> Leftovers | None:
+    """The last list is kept, so that the run after a deletion changes nothing."""
+    if not (decided.leftovers and prior.cluster_id):
+        return prior.leftovers
+    listed = [Leftover(*each) for each in decided.leftovers.items()]
+    if not (cloud := decided.cloud):
+        return Leftovers(prior.cluster_id, listed, site=spec.name)
+    return Leftovers(prior.cluster_id, listed, project=InProject(prior.cluster_id, spec.name, *cloud.place))
+
+
+def _first_login_key(spec: Spec, prior: PriorState) -> str:
+    """It opens a new machine until first contact, so it is rotated too, once no machine is waiting for it."""
+    waiting = any(node.machine_id and "files" not in node.staged for node in prior.nodes.values())
+    return (waiting and prior.first_login_key) or rotation.named("first-login-key", rotation.signer(spec.rotation.ssh_key))
+
+
+def _secrets_provider(prior: PriorState, today: str | None) -> str:
+    """What the step had before, unless it stored the keys under another. A new stack has none to read yet."""
+    if not (prior.stored_state and prior.stored_under):
+        return ""
+    return today if today and today != prior.stored_under else prior.stored_state.secrets_provider

@@ -1,0 +1,25 @@
+"""The part of a decision that the steps carry out. It holds for one run, so it is in the workspace, not an input."""
+
+from kubewright.state.records import Record
+
+
+class Removal(Record):
+    """Pulumi deletes unrelated resources at once, so nodes that leave take one of their group's `at_once` locks."""
+
+    group: str
+    at_once: int
+    drain_seconds: int
+
+
+class Instructions(Record):
+    #: Of the cluster file.
+    nodes: list[str]
+    #: Every one of them must vote before any member leaves.
+    etcd_members: list[str]
+    #: By node that the state has.
+    removals: dict[str, Removal]
+    #: By node, the seconds that a drain may take: before its kubelet's upgrade, and before its reboot.
+    upgrades: dict[str, int]
+    reboots: dict[str, int | None]
+    #: The labels of the objects with data that the manifests' steps may delete.
+    lost_objects: list[str]

@@ -1,0 +1,59 @@
+"""Which local machines to make, and at which addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from typing import TYPE_CHECKING
+
+from kubewright.base.errors import Failure
+from kubewright.base.layout import LOCAL_FIRST_NODE
+
+if TYPE_CHECKING:  # Steps import this, and need no cluster file.
+    from kubewright.spec.model import Node, Spec
+    from kubewright.state.prior import PriorState
+
+
+@dataclass(frozen=True)
+class SeenMachine:
+    name: str
+    id: str
+    contacted: bool
+
+
+def settings(spec: Spec, node: Node) -> tuple[str, int, str]:
+    """The image, the generation and the user. A change of any replaces the machine."""
+    pool = spec.pools[node.pool]
+    user = pool.login_user or ("core" if pool.image_format == "ignition" else "debian")
+    return pool.image or "debian-13", node.generation, user
+
+
+def fresh(spec: Spec, prior: PriorState) -> frozenset[str]:
+    held = {name: (it.image, it.generation, it.user) for name, node in prior.nodes.items() if (it := node.local)}
+    return frozenset(node.name for node in spec.nodes if held.get(node.name) != settings(spec, node))
+
+
+def unrecorded(prior: PriorState, seen: Sequence[SeenMachine]) -> list[SeenMachine]:
+    return [each for each in seen if each.name not in prior.nodes or prior.nodes[each.name].machine_id != each.id]
+
+
+def refuse_contacted(names: Collection[str]) -> None:
+    """That the state lacks a machine is no reason to delete it. `names` are those of them that were contacted."""
+    if names:
+        raise Failure(
+            f"the state is older than the cluster: it lacks the machines {', '.join(names)}, which may have joined "
+            "and hold data. Bring back the stack's newest state with `pulumi stack import`. To give them up instead, "
+            f"with their disks, run `kubewright local delete {' '.join(names)}`"
+        )
+
+
+def allocate(network: IPv4Network, held: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+    """A node keeps its address. A leaving node's is not given away in the same run: it leaves last."""
+    taken = set(held.values())
+    every = (str(network[index]) for index in range(LOCAL_FIRST_NODE, network.num_addresses - 1))
+    free = (address for address in every if address not in taken)
+    addresses = {name: held.get(name) or next(free, "") for name in names}
+    if not all(addresses.values()):
+        raise Failure(f"network.nodes {network} has no free address left; remove nodes first, then add the new ones")
+    return addresses

@@ -1,0 +1,97 @@
+"""Which machines stay, and which a run makes. Each function raises a `Failure` with all that stands in its way."""
+
+import hashlib
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from kubewright.base.endpoints import Target
+from kubewright.base.errors import Failure
+from kubewright.lifecycle import local
+from kubewright.lifecycle.decision import Machines, Observed
+from kubewright.lifecycle.openstack.plan import plan
+from kubewright.lifecycle.openstack.servers import bastion_name
+from kubewright.spec.model import Host, Spec
+from kubewright.state.prior import NodeState, PriorState
+from kubewright.state.records import RemovedHost, RemovedHosts
+
+
+def of(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
+    if observed.cloud:
+        cloud = plan(spec, prior, observed.cloud)
+        return Machines(cloud.fresh, cloud=cloud, leftovers={thing.id: str(thing) for thing in cloud.leftovers})
+    return _existing(spec, prior, observed) if spec.ssh else _local(spec, prior, observed)
+
+
+def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
+    assert spec.network.nodes
+    unrecorded = local.unrecorded(prior, observed.local_machines)
+    local.refuse_contacted([each.name for each in unrecorded if each.contacted])
+    held = {name: record.address for name, node in prior.nodes.items() if (record := node.local or node.contact)}
+    return Machines(
+        local.fresh(spec, prior),
+        local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes]),
+        leftovers={each.id: f"machine {each.name}" for each in unrecorded},
+    )
+
+
+def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
+    assert (ssh := spec.ssh)
+
+    def target(name: str, host: Host, bastion: Target | None) -> Target:
+        port, user, key = host.port or ssh.port, host.user or ssh.user, observed.hosts[name].host_key
+        return Target(name=name, host=host.address, port=port, user=user, host_key=key, bastion=bastion)
+
+    bastion = target(bastion_name(spec), ssh.bastion, None) if ssh.bastion else None
+    targets = {node.name: target(node.name, (spec.pools[node.pool].hosts or {})[node.key], bastion) for node in spec.nodes}
+    addresses = {name: observed.hosts[name].address for name in targets}
+    ids = {node.name: _host_id(addresses[node.name], node.generation) for node in spec.nodes}
+    fresh, moved = set(), []
+    for node in spec.nodes:
+        name, state = node.name, prior.nodes.get(node.name, NodeState())
+        if {state.machine_id, state.contacted_id or ids[name]} != {ids[name]}:
+            fresh.add(name)
+        if (contact := state.contact) and ids[name] != state.contacted_id == _host_id(contact.address, node.generation):
+            moved += [(name, contact.address)] if contact.target["host_key"] == targets[name]["host_key"] else []
+    if moved:
+        raise Failure(
+            "\n".join(
+                f"{name}: the same host would go from {before} to {addresses[name]}, which installs it anew; "
+                "set the address back, or confirm with a new number under the pool's `replace`"
+                for name, before in moved
+            )
+        )
+    return Machines(frozenset(fresh), addresses, ids, targets, _removed_hosts(prior, ids, targets, bastion))
+
+
+def _host_id(address: str, generation: int) -> str:
+    """A host is the same one while it has its address. After a reinstall, the user says so with `replace`."""
+    return hashlib.sha256(f"{address}/{generation}".encode()).hexdigest()[:16]
+
+
+def _removed_hosts(
+    prior: PriorState, ids: Mapping[str, str], targets: Mapping[str, Target], bastion: Target | None
+) -> RemovedHosts:
+    """Keeps account of hosts that go, so that none is forgotten while it holds the cluster's keys."""
+    admitted, before = prior.admitted_hosts, prior.removed_hosts
+    staying = {name for name in admitted if prior.nodes[name].machine_id == ids.get(name)}
+    leaving = {name: host for name, host in admitted.items() if name not in staying}
+    if not leaving and not prior.waiting_hosts:
+        return before
+
+    def reached_today(host: RemovedHost) -> RemovedHost:
+        return replace(host, target={**host.target, "bastion": bastion})
+
+    def has_machine(host: RemovedHost) -> bool:
+        """It is then a node again, or has yet to leave."""
+        return any(host.is_same(each) or (host.disk_id and host.disk_id == each.disk_id) for each in admitted.values())
+
+    return RemovedHosts(
+        attempt=before.attempt + 1,
+        leaving=tuple(map(reached_today, leaving.values())),
+        retried=tuple(reached_today(host) for host in prior.waiting_hosts if not has_machine(host)),
+        arriving=tuple(target for name, target in targets.items() if name not in staying),
+        replaced=tuple(
+            disk for name, host in leaving.items() if (disk := host.disk_id) and (name in ids or disk in before.replaced)
+        ),
+    )

@@ -1,0 +1,100 @@
+"""Which of the changed settings are behind what happens to a node."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from kubewright.base import private_keys
+from kubewright.lifecycle.decision import Effect, Machines
+from kubewright.lifecycle.effects import taints_of
+from kubewright.lifecycle.restarts import Restarts
+from kubewright.lifecycle.settings import Setting, differences
+from kubewright.spec.model import Spec
+from kubewright.state.prior import PriorState
+
+MEMBERSHIP = ("", "count", "nodes", "hosts")
+MACHINE = ("image", "image_format", "login_user", "flavor", "zones", "boot_volume")
+SERVER = ("image", "flavor", "zone", "volume_size", "volume_type", "generation", "login_user")
+#: A pool's keys that change a node in place.
+IN_PLACE = ("labels", "taints", "schedulable", "kubelet", "files", "before_join", "reboot")
+CONTROLLERS, KUBELETS = ("control-plane",), ("control-plane", "worker")
+#: The roles that a section reaches. The first match counts, and any other section reaches all.
+REACH = {
+    **dict.fromkeys(("ttl", "protect", "addons.values", "addons.charts", "addons.manifests"), ()),
+    **dict.fromkeys(("addons.metrics_server", "addons.cinder_csi", "openstack"), ()),
+    **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
+    "kubernetes.version": (*KUBELETS, "etcd"),
+    **dict.fromkeys(("kubernetes", "api", "rotation.service_account_key", "rotation.encryption_key"), CONTROLLERS),
+    **dict.fromkeys(("backups", "certificates", "rotation.etcd_ca", "rotation.front_proxy_ca"), (*CONTROLLERS, "etcd")),
+}
+
+
+def place(spec: Spec, prior: PriorState, node: str) -> tuple[str, str]:
+    """A node's pool and key, also of one that has left the cluster file."""
+    if own := next((each for each in spec.nodes if each.name == node), None):
+        return own.pool, own.key
+    starts = {f"{spec.name}-{pool}-": pool for pool in (*spec.pools, *prior.settings.get("pools", ()))}
+    start = max(filter(node.startswith, starts), key=len, default="")
+    return starts.get(start, ""), node.removeprefix(start)
+
+
+def of_node(
+    spec: Spec,
+    prior: PriorState,
+    machines: Machines,
+    settings: Sequence[Setting],
+    node: str,
+    effect: Effect,
+    restarts: Restarts,
+) -> list[Setting]:
+    """Where no setting explains it, as after a new release of kubewright, what differs on the node itself."""
+    named = [each for each in settings if _explains(spec, prior, each.key, node, effect)]
+    if named or effect.action in ("created", "removed"):
+        return named
+    state, found = prior.nodes[node], []
+    if effect.action == "replaced" and state.server and machines.cloud:
+        old, new = asdict(state.server.resolved), asdict(machines.cloud.resolved_servers[node])
+        found = [each for each in differences(old, new) if each.key in SERVER]
+    if effect.action == "changed" and (join := state.join):
+        own = next(each for each in spec.nodes if each.name == node)
+        old = {"version": join.version, "labels": join.labels, "taints": list(join.taints)}
+        found = [*differences(old, {"version": spec.kubernetes.version, "labels": own.labels, "taints": [*taints_of(own)]})]
+    return found + [each for path, pair in restarts.files.items() for each in _lines(path, *pair)]
+
+
+def _explains(spec: Spec, prior: PriorState, key: str, node: str, effect: Effect) -> bool:
+    if effect.role == "bastion":
+        sections = ("authorized_keys", "rotation.ssh_key")
+        return _under(key, *(sections if effect.action == "changed" else ("openstack.bastion", "openstack.access")))
+    if not _under(key, "pools"):
+        roles = next((roles for section, roles in REACH.items() if _under(key, section)), (effect.role,))
+        return effect.action == "changed" and effect.role in roles
+    _, pool, part, item = [*key.split(".", 3), "", ""][:4]
+    own_pool, own_key = place(spec, prior, node)
+    its_own = pool == own_pool and (part not in ("hosts", "replace") or item.partition(".")[0] in ("", own_key))
+    if effect.action == "replaced":
+        return its_own and part in (*MACHINE, "hosts", "replace")
+    if effect.action != "changed":
+        return its_own and part in MEMBERSHIP
+    held = {prior.settings["pools"].get(pool, {}).get("role"), spec.pools[pool].role if pool in spec.pools else None}
+    # Every node knows the controllers, and every controller knows etcd's members.
+    known = bool(held - {None, "worker"})
+    return (its_own and part in IN_PLACE) or (known and part in MEMBERSHIP)
+
+
+def _under(key: str, *sections: str) -> bool:
+    return any(f"{key}.".startswith(f"{section}.") for section in sections)
+
+
+def _lines(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Setting]:
+    texts = ("\n".join(file.get("lines", ())) for file in (old, new))
+    if any("-----BEGIN" in text or private_keys.line_of(text) for text in texts):
+        return
+    if not ("lines" in old and "lines" in new):
+        yield Setting(path, *(file.get("link", "(a file)") if file else None for file in (old, new)))
+        return
+    before, after = ([line.strip(" \\,") for line in file["lines"]] for file in (old, new))
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after, False).get_opcodes():
+        if kind != "equal":
+            yield Setting(path, " ".join(before[start:end]) or None, " ".join(after[new_start:new_end]) or None)

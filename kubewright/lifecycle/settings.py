@@ -1,0 +1,26 @@
+"""What differs between two records of the cluster file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kubewright.base import private_keys
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    old: Any
+    new: Any
+
+
+def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
+    """By dotted key. A section that comes or goes is one difference."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for name in sorted({*old, *new}):
+            if name not in old and new[name] == []:  # A key that is new in this release, at its default.
+                continue
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+    elif old != new:
+        # A state of an earlier release may hold a key.
+        yield Setting(key, private_keys.without(old), private_keys.without(new))

@@ -1,0 +1,32 @@
+"""The way into one cluster."""
+
+import abc
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from kubewright.base.endpoints import Endpoint, Login, Target
+from kubewright.remote import api as kubernetes
+from kubewright.remote.shell import Shell
+
+
+class Access(abc.ABC):
+    """A step has its endpoints and login from the workspace, and a command from the state."""
+
+    @property
+    @abc.abstractmethod
+    def endpoints(self) -> Sequence[Endpoint]: ...
+
+    @property
+    @abc.abstractmethod
+    def login(self) -> Login: ...
+
+    @property
+    def etcd_members(self) -> list[Target]:
+        return [each["target"] for each in self.endpoints if each["etcd"]]
+
+    def shell(self, target: Target) -> Shell:
+        return Shell(target, self.login)
+
+    def api(self, about: str, patience: float = 15) -> AbstractContextManager[kubernetes.Api]:
+        controllers = [each["target"] for each in self.endpoints if each["controller"]]
+        return kubernetes.connect(controllers, self.login, about, patience)

@@ -1,0 +1,100 @@
+"""The one place that resolves a login, for OpenSSH in the steps and for the `command` provider."""
+
+import os
+import pwd
+import socket
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kubewright.base.endpoints import Login, Target
+from kubewright.base.errors import Failure
+
+
+class LoginFiles(msgspec.Struct, frozen=True):
+    """Where a run's steps find their keys. With no key, the SSH agent is asked."""
+
+    key: str | None = None
+    #: These three are of machines that kubewright makes. The first key opens one until first contact.
+    public_key: str | None = None
+    first_key: str | None = None
+    first_public_key: str | None = None
+
+    def login(self) -> Login:
+        return {"key": _text(self.key)}
+
+    def first_login(self) -> Login:
+        # The bastion has retired the first key by the time that it is passed through.
+        return {"key": _text(self.first_key), "bastion_key": _text(self.key)} if self.first_key else self.login()
+
+
+def _text(file: str | None) -> str | None:
+    return file and Path(file).read_text(errors="replace").strip() + "\n"
+
+
+def connection(target: Target, key: str | None) -> dict[str, Any]:
+    """For a remote Command: about 30 s for a machine that is off, and 5 s for an sshd that is reloading."""
+    hop = {"host": target["host"], "port": target["port"], "user": target["user"], "host_key": target["host_key"]}
+    proxy = {"proxy": connection(target["bastion"], key)} if target["bastion"] else {}
+    return {**hop, **proxy, "private_key": key, "dial_error_limit": 8, "per_dial_timeout": 3}
+
+
+def file_of(cluster_id: str) -> str:
+    """The same text on every machine, so that the `ssh_config` output never differs between operators."""
+    return f"~/.kubewright/ssh/{cluster_id}"
+
+
+def _paths(cluster_id: str) -> list[Path]:
+    # ssh goes by the password file, not by $HOME.
+    own = file_of(cluster_id).replace("~", pwd.getpwuid(os.getuid()).pw_dir, 1)
+    return [Path(own), Path(f"{own}.first")]
+
+
+def keep(cluster_id: str, key: str, public_key: str, first_key: str, first_public_key: str) -> LoginFiles:
+    own, first = _paths(cluster_id)
+    own.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for path, text in ((own, key), (first, first_key)):
+        path.touch(mode=0o600)
+        path.write_text(text)
+    return LoginFiles(str(own), public_key.strip(), str(first), first_public_key.strip())
+
+
+def forget(cluster_id: str) -> None:
+    for path in _paths(cluster_id):
+        path.unlink(missing_ok=True)
+
+
+def portable(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+
+
+def read_key(path: Path) -> str:
+    from cryptography.hazmat.primitives import serialization
+
+    text = _text(str(path)) or ""
+    load = serialization.load_ssh_private_key if "OPENSSH PRIVATE KEY" in text else serialization.load_pem_private_key
+    try:
+        load(text.encode(), None)
+    except (ValueError, TypeError):
+        raise Failure(
+            f"ssh.key_file: {path} is not a private key, or has a passphrase; "
+            "for one with a passphrase, `ssh-add` it and leave `key_file` out"
+        ) from None
+    return text
+
+
+def check_agent(needed: bool) -> None:
+    """The `command` provider dials the agent even when it has a key, and fails on one that is gone."""
+    address = os.environ.get("SSH_AUTH_SOCK")
+    if not address:
+        if needed:
+            raise Failure(
+                "there is no SSH agent (SSH_AUTH_SOCK); start one and `ssh-add` your key, or set `ssh.key_file`"
+            )
+        return
+    try:
+        with socket.socket(socket.AF_UNIX) as agent:
+            agent.connect(address)
+    except OSError:
+        raise Failure(f"SSH_AUTH_SOCK names {address}, where no agent answers; start the agent, or unset it") from None

@@ -1,0 +1,279 @@
+"""What a stack's state has recorded of one cluster. It is a claim about the world, and may be old or wrong."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from kubewright.base import layout
+from kubewright.base.endpoints import Endpoint, Login, Target
+from kubewright.base.errors import Failure
+from kubewright.base.workspace import digest
+from kubewright.state import migrations, records
+from kubewright.state.records import Activation, HostFacts, RemovedHost
+from kubewright.state.servers import ServerRecord
+from kubewright.state.stored import Stored
+
+T = TypeVar("T")
+NODE_STEPS = ("machine", "server", "contact", "files", "keys", "etcd", "control-plane", "join", "leave", "reboot")
+#: By key under `rotation`: the name of its resource, before the generation.
+GENERATIONS = {
+    "root_ca": "root-ca",
+    "kubernetes_ca": "kubernetes-ca",
+    "etcd_ca": "etcd-ca",
+    "front_proxy_ca": "front-proxy-ca",
+    "service_account_key": "service-account",
+    "encryption_key": "encryption",
+}
+
+
+@dataclass
+class NodeState:
+    """Of a node, or of the bastion. What is None has not succeeded yet."""
+
+    machine_id: str | None = None
+    local: records.LocalMachine | None = None
+    host: records.ExistingHost | None = None
+    server: ServerRecord | None = None
+    first_host_key: str | None = None
+    contact: records.Contact | None = None
+    #: Halfway through a replacement, this is still the machine before.
+    contacted_id: str | None = None
+    facts: HostFacts | None = None
+    setup: records.HostSetup | None = None
+    #: The staged payloads, by `files` and `keys`.
+    staged: dict[str, str] = field(default_factory=dict)
+    #: By group, for `etcd` and `control-plane`.
+    activations: dict[str, Activation] = field(default_factory=dict)
+    join: records.Join | None = None
+    leave: records.Leave | None = None
+    reboot: records.Reboot | None = None
+
+    @property
+    def active(self) -> dict[str, dict[str, str]]:
+        """By group, the digests that were last activated."""
+        digests = {group: each.digests for group, each in self.activations.items()}
+        return digests | ({"node": self.join.digests} if self.join else {})
+
+    @property
+    def target(self) -> Target | None:
+        """With the permanent host key."""
+        if not (self.contact and self.facts):
+            return None
+        return {**self.contact.target, "host_key": self.facts.host_key or self.contact.target["host_key"]}
+
+
+@dataclass
+class AddonState:
+    removal: records.AddonRemoval | None = None
+    #: That of its own step, if that has ever succeeded.
+    attempt: int | None = None
+    #: Whether the last change that began also ended.
+    finished: bool = False
+    #: The labels of its objects. None if only the live release knows them.
+    objects: list[str] | None = None
+
+
+@dataclass
+class PriorState:
+    """Read by the program, its secrets are in clear: pass none on as it is."""
+
+    cluster_id: str | None = None
+    nodes: dict[str, NodeState] = field(default_factory=dict)
+    #: The payloads that pools share, by digest.
+    pool_files: dict[str, str] = field(default_factory=dict)
+    bootstrap: records.EtcdBootstrap | None = None
+    #: Whether the cluster has had an API since it was built.
+    api_served: bool = False
+    smoke_test: records.SmokeTest | None = None
+    #: The cluster file, as `spec.record` has it, of the last run that finished.
+    settings: dict[str, Any] = field(default_factory=dict)
+    chained: bool = True
+    addons: dict[str, AddonState] = field(default_factory=dict)
+    leftovers: records.Leftovers | None = None
+    expires: datetime.datetime | None = None
+    #: The ids of the steps that save a last backup, by name.
+    last_backups: dict[str, str] = field(default_factory=dict)
+    stored_state: records.StoredState | None = None
+    #: The secrets provider under which that step stored the keys.
+    stored_under: str = ""
+
+    login: Login = field(default_factory=dict)
+    first_login_key: str | None = None
+    #: The outputs of keys, requests and certificates, by resource.
+    tls: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: The generation of the key that every Secret was last written with.
+    encrypted_with: int = 1
+
+    removed_hosts: records.RemovedHosts = field(default_factory=records.RemovedHosts)
+    waiting_hosts: list[RemovedHost] = field(default_factory=list)
+
+    #: The id of each OpenStack resource, and the secret of each credential, by name.
+    cloud_ids: dict[str, str] = field(default_factory=dict)
+    credentials: dict[str, str] = field(default_factory=dict)
+    cloud_settings: dict[str, str] = field(default_factory=dict)
+    octavia: dict[str, str | None] | None = None
+    cloud_ca: str = ""
+
+    aliases: dict[str, str] = field(default_factory=dict)
+    keys_in_clear: set[str] = field(default_factory=set)
+    #: Steps whose `update` is only what Pulumi would run without one.
+    explicit_updates: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str | None:
+        return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
+
+    @property
+    def leaves(self) -> dict[str, records.Leave]:
+        return {name: node.leave for name, node in self.nodes.items() if node.leave}
+
+    @property
+    def etcd_members(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if "etcd" in node.activations]
+
+    @property
+    def servers(self) -> dict[str, ServerRecord]:
+        return {name: node.server for name, node in self.nodes.items() if node.server}
+
+    @property
+    def has_ports(self) -> bool:
+        return any(name.endswith("/port") for name in self.cloud_ids)
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [leave.endpoint for leave in self.leaves.values() if leave.role != "worker"]
+
+    def generations(self, key: str) -> set[int]:
+        """Of a key under `rotation`."""
+        return {int(found[1]) for name in self.tls if (found := re.fullmatch(rf"{GENERATIONS[key]}-(\d+)", name))}
+
+    @property
+    def admitted_hosts(self) -> dict[str, RemovedHost]:
+        """Every existing host that has a `machine`, as it would be recorded if it left."""
+        hosts = {}
+        for name, node in self.nodes.items():
+            if node.host and node.facts and node.setup and node.contacted_id == node.machine_id:
+                controller = layout.API_PORT in node.setup.tcp_ports
+                hosts[name] = RemovedHost(node.host.target, node.facts.disk_id, controller, node.setup.etcd)
+            elif node.host:
+                host = RemovedHost(node.host.target)
+                host = next(filter(host.is_same, self.removed_hosts.leaving), host)
+                reason = "a run stopped before it was set up or cleaned"
+                hosts[name] = msgspec.structs.replace(host, disk_id=None, reason=reason)
+        return hosts
+
+    @property
+    def hosts_not_cleaned(self) -> list[RemovedHost]:
+        """The recorded ones, and those that a failed run has left with nothing but their `machine`."""
+        bare = (host for host in self.admitted_hosts.values() if host.disk_id is None)
+        return self.waiting_hosts + [host for host in bare if not any(map(host.is_same, self.waiting_hosts))]
+
+
+def cluster_id_of(fingerprint: str) -> str:
+    return fingerprint.replace(":", "")[:16]
+
+
+def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState:
+    """`resources` are all of a stack's, by URN. `cluster` is the name of a `Cluster` among them."""
+    own = {
+        name.removeprefix(f"{cluster}/"): Stored(urn, each["type"], each.get("outputs") or {})
+        for urn, each in resources.items()
+        if (name := urn.rsplit("::", 1)[1]).startswith(f"{cluster}/")
+        and each["type"].startswith(("command:", "tls:", "openstack:"))
+    }
+    if "lifecycle" in own and own["lifecycle"].arguments["format"] > records.FORMAT:
+        raise Failure("a newer release of kubewright has changed this stack; upgrade kubewright, and try again")
+    migrated = migrations.migrate(own)
+    held, absent = migrated.resources, Stored.of_step({})
+
+    def typed(name: str, kind: type[T]) -> T | None:
+        return held[name].typed(kind) if name in held else None
+
+    prior = PriorState(
+        cluster_id=cluster_id_of(held["identity"].outputs["publicKeyFingerprintMd5"]) if "identity" in held else None,
+        bootstrap=typed("etcd-bootstrap", records.EtcdBootstrap),
+        api_served="rbac" in held,
+        smoke_test=typed("smoke-test", records.SmokeTest),
+        settings=held.get("settings", absent).arguments,
+        chained=held.get("lifecycle", absent).arguments.get("chained", True),
+        leftovers=typed("leftovers", records.Leftovers),
+        stored_state=typed("stored-state", records.StoredState),
+        stored_under=held.get("stored-state", absent).result.get("secrets_provider", ""),
+        login=held.get("login", absent).secrets.get("login", {}),
+        first_login_key=next((name for name in held if name.startswith("first-login-key")), None),
+        encrypted_with=int(held.get("reencrypt", absent).arguments.get("key", "key1").removeprefix("key")),
+        removed_hosts=typed("removed-hosts", records.RemovedHosts) or records.RemovedHosts(),
+        waiting_hosts=msgspec.convert(held.get("removed-hosts", absent).result.get("not_cleaned", []), list[RemovedHost]),
+        cloud_settings=held.get("sweep/all", absent).arguments.get("immutable", {}),
+        octavia=held.get("sweep/balancer", absent).arguments.get("octavia"),
+        cloud_ca=held.get("cloud-config", absent).secrets.get("files", {}).get("ca.crt", ""),
+        aliases=migrated.aliases,
+        keys_in_clear=migrated.keys_in_clear,
+    )
+    if (lifetime := held.get("lifetime", absent)).arguments.get("ttl_seconds"):
+        prior.expires = datetime.datetime.fromisoformat(lifetime.result["expires"])
+    for name, each in held.items():
+        first, _, rest = name.partition("/")
+        if each.is_step and each.outputs.get("update") == without_update(each.outputs):
+            prior.explicit_updates.add(name)
+        if each.type.startswith("tls:"):
+            prior.tls[name] = each.outputs
+        elif not each.is_step:
+            prior.cloud_ids[name] = each.outputs["id"]
+            if first == "credential":
+                prior.credentials[name] = each.outputs.get("secret", "")
+            elif rest == "server":
+                node = prior.nodes.setdefault(first, NodeState())
+                node.server, node.machine_id = ServerRecord.of(each.outputs), each.outputs["id"]
+        elif first == "addon":
+            _read_addon(prior.addons.setdefault(rest.partition("/")[0], AddonState()), name, held)
+        elif first == "last-backup":
+            prior.last_backups[name] = resources[each.urn].get("id", "")
+        elif first == "pool" and rest.endswith("/files") and each.stdin:
+            prior.pool_files[each.arguments["digest"]] = each.stdin
+        elif rest in NODE_STEPS:
+            _read_node_step(prior.nodes.setdefault(first, NodeState()), rest, each, held)
+    for name, key in migrated.first_host_keys.items():
+        if name in prior.nodes and not prior.nodes[name].first_host_key:
+            prior.nodes[name].first_host_key = key
+    return prior
+
+
+def without_update(inputs: Mapping[str, Any]) -> Any:
+    """A Command with no `update` runs its `create` again, or nothing."""
+    return inputs.get("create") or ": nothing to run"
+
+
+def _read_node_step(node: NodeState, kind: str, step: Stored, held: Mapping[str, Stored]) -> None:
+    if kind == "machine" and "target" in step.arguments:
+        node.host, node.machine_id = step.typed(records.ExistingHost), step.trigger
+    elif kind == "machine":
+        node.local, node.machine_id = step.typed(records.LocalMachine), step.result["id"]
+    elif kind == "contact":
+        node.contact, node.contacted_id = step.typed(records.Contact), step.trigger
+        node.facts, node.setup = msgspec.convert(step.result, HostFacts), held[node.contact.setup].typed(records.HostSetup)
+        node.first_host_key = node.contact.target["host_key"]
+    elif kind in ("files", "keys"):
+        node.staged[kind] = step.stdin or ""
+    elif kind in ("etcd", "control-plane"):
+        node.activations[kind] = step.typed(Activation)
+    else:
+        setattr(node, kind, step.typed({"join": records.Join, "leave": records.Leave, "reboot": records.Reboot}[kind]))
+
+
+def _read_addon(addon: AddonState, name: str, held: Mapping[str, Stored]) -> None:
+    step, part = held[name], name.split("/")[2:]
+    if part == ["removal"]:
+        addon.removal = step.typed(records.AddonRemoval)
+        if own := held.get(name.removesuffix("/removal")):
+            same_secrets = {**own.secrets, "login": None} == {**step.secrets, "login": None}
+            addon.finished = same_secrets and addon.removal.of == digest((own.arguments_text or "").encode())
+    elif not part:
+        addon.attempt = step.arguments["attempt"]
+    # The manifests' step and its records have labels among their arguments. Many objects that step only counts.
+    if (labels := step.arguments.get("objects", step.result.get("objects"))) is not None:
+        addon.objects = [*(addon.objects or ()), *(label for label in labels if " " in label)]

@@ -1,0 +1,294 @@
+"""The arguments and results of the steps that a later run, or a command, reads back from the state."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from kubewright.base.endpoints import Endpoint, Login, Target
+
+#: The environment variable of a local step that holds its arguments.
+ARGUMENTS = "KUBEWRIGHT_STEP"
+#: The version of these records. `migrations` reads every earlier one.
+FORMAT = 2
+#: Of a pod network that is not the built-in one: whether a chart brings it, or the user may.
+Network = Literal["chart", "optional"] | None
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Defaults are left out of the state, so a new field with one reruns nothing."""
+
+
+class Secrets(Record):
+    """What a local step gets on stdin."""
+
+    #: Only for a step that a destroy runs, which has no workspace.
+    login: Login | None = None
+    #: A chart's secret values as YAML, or the secret objects among the manifests.
+    content: Any = None
+    #: The private keys among a chart's values, each after its place.
+    keys: tuple[tuple[tuple[str | int, ...], str], ...] = ()
+    files: dict[str, str] = {}
+    #: The seed of a local machine's first host key.
+    first_host_key: str = ""
+
+
+class OfCluster(Record):
+    cluster_id: str
+
+
+class InCluster(OfCluster):
+    """Of a step that writes to the API. A restore changes the token, and so runs it again."""
+
+    name: str
+    cluster_token: str
+
+
+class InProject(OfCluster):
+    """Of a step that asks an OpenStack cloud."""
+
+    name: str
+    cloud: str | None
+    region: str | None
+    project: str
+
+
+class Lifecycle(Record):
+    format: int
+    #: False until the cluster first changes: its steps then still have the order in which they were created.
+    chained: bool
+
+
+class Lifetime(Record):
+    ttl_seconds: int | None
+
+
+class LocalMachine(OfCluster):
+    site: str
+    node: str
+    address: str
+    image: str
+    generation: int
+    user: str
+    worker: bool = False
+    image_format: Literal["cloud-init", "ignition"] = "cloud-init"
+
+
+class ExistingHost(OfCluster):
+    target: Target
+
+
+class Binaries(Record):
+    #: Versions, by name.
+    artifacts: dict[str, str]
+    images: list[str]
+    sources: dict[str, Any]
+
+
+class HostSetup(Record):
+    """What a pool's machines, or the bastion, must offer and are sent."""
+
+    binaries: Binaries | None
+    etcd: bool
+    kubelet: bool
+    tcp_ports: list[int]
+    udp_ports: list[int]
+    own_script: bool
+    own_resolvers: bool
+    nftables: bool
+    boot_seconds: int
+    reboot: int
+    #: Of a local cluster.
+    site: str | None = None
+    project: InProject | None = None
+
+
+class Contact(OfCluster):
+    #: With the first host key.
+    target: Target
+    address: str
+    #: The name of its `HostSetup`, and the digest of the binaries in that.
+    setup: str
+    binaries: str
+    server_id: str | None = None
+    #: The ids of the server and the floating IP that are tagged as used before anything else.
+    tag: tuple[str, ...] = ()
+
+
+class HostFacts(Record):
+    arch: str
+    cgroup: int
+    container: bool
+    resolv_conf: str | None
+    disk_id: str
+    #: The pool's `reboot` at first contact. A machine that came after that order has nothing to reboot for.
+    reboot: int = 0
+    #: The permanent one, of a machine that kubewright made.
+    host_key: str | None = None
+    tagged: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class PoolFiles(OfCluster):
+    digest: str
+
+
+class InitialMember(Record):
+    address: str
+    disk_id: str
+
+
+class EtcdBootstrap(OfCluster):
+    """Only these disks may start a new etcd cluster, once. A restore is a new bootstrap."""
+
+    initial_members: dict[str, InitialMember]
+    cluster_token: str
+    #: The immutable ones.
+    settings: dict[str, str]
+    snapshot: str | None = None
+    revision_bump: str | None = None
+
+
+class Membership(Record):
+    initial_members: dict[str, InitialMember]
+    cluster_token: str
+    members: dict[str, str]
+    #: The addresses of the members that the user took out of the file as this one joined.
+    leaving: tuple[str, ...] = ()
+    snapshot: str | None = None
+    revision_bump: str | None = None
+
+
+class Activation(Record):
+    """The agent's request, for `etcd` and `control-plane`."""
+
+    group: str
+    #: Of the group's `files` and `keys`, and the `round`, which counts runs that staged files and did not finish.
+    digests: dict[str, str]
+    version: str = ""
+    etcd: Membership | None = None
+    etcd_servers: tuple[str, ...] = ()
+    api_servers: tuple[str, ...] = ()
+    cluster_token: str = ""
+
+
+class Join(OfCluster):
+    cluster_token: str
+    #: Changes with a renewal. A kubelet could not renew its own certificates while the API's were expired.
+    certificates: str
+    target: Target
+    version: str
+    digests: dict[str, str]
+    disk_id: str
+    addresses: list[str]
+    labels: dict[str, str]
+    taints: tuple[dict[str, str], ...] = ()
+    pool_files: str | None = None
+    provider_id: str | None = None
+    network: Network = None
+
+
+class Leave(OfCluster):
+    target: Target
+    role: str
+    runs_etcd: bool
+    address: str
+    disk_id: str
+    drain_seconds: int
+
+    @property
+    def endpoint(self) -> Endpoint:
+        controller = self.role == "control-plane"
+        return Endpoint(target=self.target, address=self.address, controller=controller, etcd=self.runs_etcd)
+
+
+class Reboot(OfCluster):
+    target: Target
+    order: int
+    version: str | None
+    api_servers: list[str]
+
+
+class SmokeTest(InCluster):
+    #: A digest of all that runs, so that it runs again after any change.
+    of: str
+    #: How many steps each rotation has taken. This record is what lets one take its next.
+    rotation: dict[str, int]
+    etcd: list[str]
+    nodes: list[str]
+    controllers: list[str]
+    image: str
+    domain: str
+    #: The last two are of clusters that are not tested for it.
+    policy: Literal["required", "probed", "left-to-add-on", "ignored"]
+    endpoint: str
+    ca: str
+    reboots: dict[str, int] = {}
+    #: The user's, one of which may be what enforces policies.
+    charts: tuple[str, ...] = ()
+    network: Network = None
+
+
+class AddonRemoval(OfCluster):
+    attempt: int
+    #: The digest of the arguments that the add-on's step is about to run with.
+    of: str
+    release: str = ""
+    namespace: str = ""
+    wait_seconds: int = 0
+
+
+class Leftover(Record):
+    id: str
+    what: str
+
+
+class Leftovers(OfCluster):
+    delete: list[Leftover]
+    site: str | None = None
+    project: InProject | None = None
+
+
+class Sweep(InProject):
+    scope: Literal["all", "attached", "balancer"]
+    #: The cloud's settings that cannot change under existing machines.
+    immutable: dict[str, str] = {}
+    load_balancer: str | None = None
+    #: What the cluster file said when that was made.
+    octavia: dict[str, str | None] | None = None
+
+
+class RemovedHost(Record):
+    target: Target
+    #: None if first contact is not in the state.
+    disk_id: str | None = None
+    controller: bool | None = None
+    etcd: bool | None = None
+    #: Why it was not cleaned.
+    reason: str = ""
+
+    def is_same(self, other: "RemovedHost") -> bool:
+        one, two = self.target, other.target
+        return (one["name"], one["host"], one["host_key"]) == (two["name"], two["host"], two["host_key"])
+
+
+class RemovedHosts(Record):
+    cluster_id: str = ""
+    attempt: int = 0
+    leaving: tuple[RemovedHost, ...] = ()
+    retried: tuple[RemovedHost, ...] = ()
+    arriving: tuple[Target, ...] = ()
+    #: The disk ids of those that this run, or one that failed, set out to replace.
+    replaced: tuple[str, ...] = ()
+
+
+class NotCleaned(Record):
+    attempt: int
+    not_cleaned: list[RemovedHost]
+
+
+class StoredState(InCluster):
+    stack: str
+    #: These run it again when the bucket, a key or the passphrase changes.
+    place: list[str | None]
+    rotation: dict[str, int]
+    secrets_provider: str

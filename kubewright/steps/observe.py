@@ -1,0 +1,86 @@
+"""Looks at the world for `decide`. It is no step, and changes nothing."""
+
+import contextlib
+import os
+from dataclasses import replace
+from functools import partial
+
+from kubewright.backends.local.site import Site
+from kubewright.base import snapshot
+from kubewright.base.errors import Failure
+from kubewright.lifecycle.decision import Observed, SeenHost
+from kubewright.lifecycle.local import SeenMachine
+from kubewright.lifecycle.openstack import plan
+from kubewright.lifecycle.openstack.servers import bastion_name
+from kubewright.remote import etcd, known_hosts, login
+from kubewright.render.addons import own
+from kubewright.spec.model import Spec
+from kubewright.spec.record import recorded
+from kubewright.state.export import Export
+from kubewright.state.prior import PriorState
+from kubewright.steps import inventory
+from kubewright.steps.stored_cluster import StoredCluster
+
+
+def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
+    """It opens no SSH connection."""
+    seen = Observed(recorded(spec), own.labels(spec), snapshot.ordered_for(prior.cluster_id))
+    if prior.stored_under and spec.backups.s3:
+        with contextlib.suppress(Failure):
+            seen = replace(seen, secrets_provider=Export.of_stack(stack).secrets_provider)
+    try:
+        login.check_agent(needed=spec.ssh is not None and spec.ssh.key_file is None)
+        if spec.openstack:
+            from kubewright.backends.openstack.survey import survey  # The SDK takes seconds to load.
+
+            return replace(seen, cloud=survey(spec, prior, partial(plan.unsettled, spec, prior)))
+        return _existing_hosts(spec, prior, seen) if spec.ssh else replace(seen, local_machines=_local(spec, prior))
+    except Failure as failure:
+        return replace(seen, problems=[str(failure)])
+
+
+def _local(spec: Spec, prior: PriorState) -> list[SeenMachine]:
+    assert spec.local and spec.network.nodes
+    site = Site(spec.name, prior.cluster_id or "", spec.network.nodes, spec.local.internet)
+    site.check()
+    return machines_of(site)
+
+
+def machines_of(site: Site) -> list[SeenMachine]:
+    return [SeenMachine(each.directory.name, each.settings["uuid"], each.contacted()) for each in site.containers()]
+
+
+def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
+    assert (ssh := spec.ssh)
+    listed = {bastion_name(spec): ssh.bastion} if ssh.bastion else {}
+    listed |= {node.name: (spec.pools[node.pool].hosts or {})[node.key] for node in spec.nodes}
+    hosts, problems = {}, []
+    for name, host in listed.items():
+        contact = prior.nodes[name].contact if name in prior.nodes else None
+        try:
+            key = known_hosts.key_of(name, host, host.port or ssh.port, ssh)
+            if contact and not host.internal_address and contact.target["host"] == host.address:
+                address = contact.address  # Another operator's DNS may answer otherwise.
+            else:
+                address = "" if host is ssh.bastion else known_hosts.address_of(name, host)
+            hosts[name] = SeenHost(key, address)
+        except Failure as failure:
+            problems.append(str(failure))
+    return replace(seen, hosts=hosts, problems=problems)
+
+
+def joined(prior: PriorState, name: str) -> set[str]:
+    """Only the cluster can tell a node that joined after the state was written from one that never did."""
+    cluster = StoredCluster(prior)
+    with cluster.api(name) as api:
+        return inventory.disk_ids(api).keys() | etcd.voters(cluster.etcd_members, cluster.login)
+
+
+def secret_variables(spec: Spec) -> dict[str, str]:
+    """The values of the environment variables that the cluster file names."""
+    named = {f"registries.{host}.password_env": each.password_env for host, each in spec.registries.items()}
+    if s3 := spec.backups.s3:
+        named |= {"backups.s3.access_key_env": s3.access_key_env, "backups.s3.secret_key_env": s3.secret_key_env}
+    if unset := [f"{key}: {name} is not set; export it" for key, name in named.items() if name and not os.getenv(name)]:
+        raise Failure("\n".join(unset))
+    return {name: os.environ[name] for name in named.values() if name}
