@@ -14,8 +14,8 @@ from pydantic import JsonValue
 
 from kubewright.base import private_keys
 from kubewright.spec import free_form, scalars, values
+from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.model import Host, Section, Spec, Taint
 from kubewright.spec.problems import Key, Report, closest, quoted
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
@@ -67,7 +67,7 @@ class Binder:
         return kind.model_construct(**found)
 
     def _bind(self, hint: Hint, value: Value, key: Key) -> Any:
-        if hint.mark(FreeForm):
+        if hint.constraint(FreeForm):
             return {name: self._free(item, (*key, name)) for name, item in self._entries(value, key, str)}
         if hint.kind is dict:
             return self._dict(hint, value, key)
@@ -111,14 +111,14 @@ class Binder:
             raise ValueError(NO_KEY)
         if hint.kind is JsonValue:
             return scalars.untyped(value)
-        found: Any = _text(value, hint.mark(Text))
+        found: Any = _text(value, hint.constraint(Text))
         if hint.kind is Literal:
             found = scalars.choice(found, hint.arguments)
         else:
             found = scalars.path(found, self._folder) if hint.kind is Path else READERS[hint.kind](found)
-        if (bounds := hint.mark(Between)) and not bounds.low <= found <= bounds.high:
+        if (bounds := hint.constraint(Between)) and not bounds.low <= found <= bounds.high:
             raise ValueError(f"{found} is outside the limits, give {bounds.low} to {bounds.high:,}")
-        return check.function(found) if (check := hint.mark(Check)) else found
+        return check.function(found) if (check := hint.constraint(Check)) else found
 
     def _tuple(self, hint: Hint, value: Value, key: Key) -> Any:
         if not isinstance(value, Sequence):
@@ -132,14 +132,14 @@ class Binder:
 
     def _dict(self, hint: Hint, value: Value, key: Key) -> dict[str, Any]:
         names, items = map(hint_of, hint.arguments)
-        check, by_key = names.mark(Check), hint.mark(TypeByKey)
+        check, by_key = names.constraint(Check), hint.constraint(TypeByKey)
         found = {}
         normal = partial(scalars.choice, choices=names.arguments) if names.kind is Literal else str
         for name, item in self._entries(value, key, check.function if check else normal):
             kind = hint_of(by_key.types.get(name, JsonValue)) if by_key else items
             if (bound := self._bind(kind, item, (*key, name))) is not UNREAD:
                 found[name] = bound
-        return found if hint.mark(Ordered) else dict(sorted(found.items()))
+        return found if hint.constraint(Ordered) else dict(sorted(found.items()))
 
     def _entries(self, value: Value, key: Key, normal: Callable[[str], object]) -> Iterator[tuple[str, Value]]:
         if not isinstance(value, Mapping):
@@ -195,12 +195,12 @@ class Binder:
             self._report.mark_unread((*key, guess))
 
 
-def _text(scalar: Scalar, mark: Text | None) -> str:
-    if mark == Text("verbatim"):
+def _text(scalar: Scalar, constraint: Text | None) -> str:
+    if constraint == Text("verbatim"):
         return scalars.verbatim(scalar)
-    if mark == Text("line"):
+    if constraint == Text("line"):
         return scalars.one_line(scalar, trim=False)
-    if mark == Text("octal") and scalar.plain and scalar.line is None:
+    if constraint == Text("octal") and scalar.plain and scalar.line is None:
         raise ValueError('is a Python number, whose base is lost, give a string like "0644"')
     if not (text := scalars.one_line(scalar)):
         raise ValueError("is empty, fill it in or remove it")

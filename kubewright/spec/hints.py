@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from kubewright.spec.model import Section, Spec
 
-Mark = TypeVar("Mark")
+C = TypeVar("C")
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,15 @@ class Hint:
     kind: Any
     """A class, `Literal` or `JsonValue`."""
     arguments: tuple[Any, ...] = ()
-    marks: tuple[object, ...] = ()
+    constraints: tuple[object, ...] = ()
     optional: bool = False
 
     @property
     def is_section(self) -> bool:
         return self.kind in Section.__subclasses__()
 
-    def mark(self, wanted: type[Mark]) -> Mark | None:
-        return next((mark for mark in self.marks if isinstance(mark, wanted)), None)
+    def constraint(self, wanted: type[C]) -> C | None:
+        return next((constraint for constraint in self.constraints if isinstance(constraint, wanted)), None)
 
 
 @functools.cache
@@ -38,7 +38,7 @@ def hint_of(annotation: Any) -> Hint:
         return Hint(inner.kind, inner.arguments, arguments[1:])
     if origin in (Union, UnionType):
         (inner,) = (hint_of(argument) for argument in arguments if argument is not NoneType)
-        return Hint(inner.kind, inner.arguments, inner.marks, optional=True)
+        return Hint(inner.kind, inner.arguments, inner.constraints, optional=True)
     return Hint(origin, arguments)
 
 

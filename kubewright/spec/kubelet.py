@@ -8,8 +8,8 @@ from typing import Annotated
 from pydantic import JsonValue
 
 from kubewright.spec import values
+from kubewright.spec.constraints import Check, Text
 from kubewright.spec.flags import reserved
-from kubewright.spec.marks import Check, Text
 from kubewright.spec.problems import closest
 
 RESERVED = """address apiVersion authentication authorization cgroupDriver clusterDNS clusterDomain

@@ -1,4 +1,4 @@
-"""The cluster file as typed, frozen values. The loader applies the marks; the descriptions are the reference."""
+"""The cluster file as typed, frozen values. The loader applies the constraints; the descriptions are the reference."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from kubewright.spec import chart_source, flags, keys, kubelet, values
+from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.limits import MAX_NODES
-from kubewright.spec.marks import Between, Check, FreeForm, Ordered, Text, TypeByKey
 
 Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]

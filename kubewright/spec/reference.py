@@ -8,8 +8,8 @@ from typing import Literal
 
 from kubewright.spec import flags, kubelet, schema
 from kubewright.spec.backends import NETWORK_KEYS, POOL_KEYS
+from kubewright.spec.constraints import Between
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.marks import Between
 from kubewright.spec.model import Network, Pool, Section, Spec
 
 _WORDS = {str: "text", bool: "boolean", Path: "path", IPv4Address: "address", IPv4Network: "range"}
@@ -60,7 +60,7 @@ def _kind(hint: Hint) -> str:
         return "mapping"
     if hint.kind is Literal:
         return ", ".join(f"`{choice}`" for choice in hint.arguments)
-    if bounds := hint.mark(Between):
+    if bounds := hint.constraint(Between):
         return f"{bounds.low} to {bounds.high:,}"
     return _WORDS.get(hint.kind, "number")
 

@@ -10,8 +10,8 @@ from pydantic_core import to_jsonable_python
 
 from kubewright.spec.backends import BACK_ENDS
 from kubewright.spec.binding import SHORT_FORMS
+from kubewright.spec.constraints import Between, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.marks import Between, Text, TypeByKey
 from kubewright.spec.model import Section, Spec
 
 Schema = dict[str, Any]
@@ -67,7 +67,7 @@ def _section(section: type[Section], definitions: dict[str, Schema]) -> Schema:
 def _value(hint: Hint, definitions: dict[str, Schema]) -> Schema:
     if hint.is_section:
         return _defined(hint.kind.__name__, _section(hint.kind, definitions), definitions)
-    if by_key := hint.mark(TypeByKey):
+    if by_key := hint.constraint(TypeByKey):
         known = {name: _value(hint_of(kind), definitions) for name, kind in sorted(by_key.types.items())}
         shape = {"type": ["object", "null"], "additionalProperties": False, "properties": known}
         return _defined("Kubelet", shape, definitions)
@@ -81,9 +81,9 @@ def _value(hint: Hint, definitions: dict[str, Schema]) -> Schema:
         return {"enum": list(hint.arguments)}
     if hint.kind is JsonValue:
         return {}
-    if hint.mark(Text) == Text("octal"):
+    if hint.constraint(Text) == Text("octal"):
         return {"type": ["string", "integer"]}
-    bounds = hint.mark(Between)
+    bounds = hint.constraint(Between)
     return {**_SCALARS[hint.kind], **({"minimum": bounds.low, "maximum": bounds.high} if bounds else {})}
 
 

@@ -1,4 +1,4 @@
-"""What the model's annotations tell the loader, beyond a type."""
+"""Field constraints: what the model's annotations tell the loader, beyond a type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
