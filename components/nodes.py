@@ -1,5 +1,7 @@
 """Node bootstrap: containerd, the kubelet, kube-proxy and the pod network."""
 
+from dataclasses import asdict
+
 import pulumi
 
 from kubewright.components.layers import Ground
@@ -45,7 +47,7 @@ class Nodes(pulumi.ComponentResource):
                 **({} if host.machine.provider_id is None else {"provider_id": host.machine.provider_id}),
                 **ground.network,
                 "labels": node.labels,
-                "taints": [taint.model_dump() for taint in node.taints],
+                "taints": [asdict(taint) for taint in node.taints],
                 "drain_seconds": ctx.spec.pools[node.pool].drain_seconds,
             },
             pulumi.ResourceOptions(parent=self, depends_on=ground.turns.before((node.name, "join"), *after)),

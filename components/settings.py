@@ -4,7 +4,7 @@ import pulumi
 
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.plan.settings import recorded
+from kubewright.spec.record import recorded
 
 
 def record(ctx: Context, opts: pulumi.ResourceOptions, after: list[pulumi.Resource]) -> pulumi.Resource:

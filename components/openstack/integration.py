@@ -1,6 +1,7 @@
 """The login and settings that the cloud controller and Cinder's driver run with."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import pulumi
@@ -32,7 +33,9 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
 
     def files(known: list[Any]) -> dict[str, str]:
         credential_id, secret, subnet_id = known
-        octavia = {"provider": access.octavia_provider, "flavor": project.plan.balancer_flavor}
+        octavia = replace(
+            project.settings.octavia, provider=access.octavia_provider, flavor=project.plan.balancer_flavor
+        )
         text = cloud_conf.render(
             auth_url=access.auth_url,
             region=access.region,
@@ -42,7 +45,7 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
             has_ca=bool(ca),
             subnet_id=subnet_id,
             floating_network_id=external.id if external else None,
-            octavia=project.settings.octavia.model_copy(update=octavia),
+            octavia=octavia,
             has_octavia=access.has_octavia,
         )
         return {"cloud.conf": text, "ca.crt": ca}

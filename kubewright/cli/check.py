@@ -1,6 +1,7 @@
 """`kubewright check`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -23,9 +24,9 @@ def command(file: Path, as_json: bool) -> None:
         nodes = f"{count} node{'s' * (count != 1)}"
         click.echo(f"{file}: ok, cluster {spec.name} with {nodes} on Kubernetes {spec.kubernetes.version}")
         return
-    resolved = spec.model_dump(mode="json")
+    resolved = asdict(spec)
     for pool in resolved["pools"].values():
         for entry in pool["files"]:
             if entry["secret"] and entry["content"] is not None:
                 entry["content"] = "[secret]"
-    click.echo(json.dumps(private_keys.without(resolved), indent=2))
+    click.echo(json.dumps(private_keys.without(resolved), indent=2, default=str))

@@ -101,7 +101,7 @@ def _users_of_keys(cluster: ClusterChanges, node: str, group: str) -> tuple[set[
 
 
 def _signer(turnover: Mapping[str, Any]) -> int:
-    return rotation.signer(Turnover.model_construct(**turnover))
+    return rotation.signer(Turnover(**turnover))
 
 
 def _files(payload: Mapping[str, Any], group: str) -> Files:

@@ -57,7 +57,7 @@ def cluster(back_end: str | None, given: Answers) -> dict[str, Any]:
         pools = _counted(given, machine)
     else:
         section, pools = {}, _counted(given, {})
-    return {"kubernetes": {"version": Kubernetes.model_construct().version}, back_end: section, "pools": pools}
+    return {"kubernetes": {"version": Kubernetes().version}, back_end: section, "pools": pools}
 
 
 def _counted(given: Answers, machine: dict[str, Any]) -> dict[str, Any]:

@@ -7,11 +7,9 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from kubewright.base.errors import Failure
 from kubewright.spec import Spec, load
-from kubewright.spec.model import PoolFile
+from kubewright.spec.model import PoolFile, Section
 from kubewright.spec.problems import quoted
 
 #: Keys that choose a login, or the server that gets one. So does every key that ends in `_env`.
@@ -53,8 +51,8 @@ def _settings(spec: Spec) -> Iterator[tuple[str, Any]]:
 def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, PoolFile) and value.secret:  # Without `secret`, the plan would print the same file's lines.
         key += ".secret"
-    if isinstance(value, BaseModel | Mapping):
-        for name, each in dict(value).items():
+    if isinstance(value, Section | Mapping):
+        for name, each in (vars(value) if isinstance(value, Section) else value).items():
             yield from _leaves(each, f"{key}.{name}".lstrip("."))
     elif isinstance(value, tuple | list):
         for each in value:

@@ -94,7 +94,7 @@ def _machine(cloud: Connection, given: Answers, image: Image) -> dict[str, Any]:
 def _api_endpoint(cloud: Connection) -> str:
     if "load-balancer" in lookups.services(cloud):
         with suppress(Failure), asking("use Octavia"):  # It may be there, and closed to this user.
-            lookups.balancer_flavor(cloud, Octavia.model_construct())
+            lookups.balancer_flavor(cloud, Octavia())
             return "octavia"
     notice("This project cannot use Octavia, so the controllers will share an address: `api_endpoint: vip`.")
     return "vip"

@@ -10,13 +10,11 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import JsonValue
-
 from kubewright.base import private_keys
 from kubewright.spec import free_form, scalars, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
-from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.model import Host, Section, Spec, Taint
+from kubewright.spec.hints import Hint, hint_of, keys_of, sections, without_default
+from kubewright.spec.model import Host, Section, Taint
 from kubewright.spec.problems import Key, Report, closest, quoted
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
 
@@ -58,26 +56,23 @@ class Binder:
                 self._report.forget(here)  # Python's None, unlike YAML's, is never an accident.
             elif (bound := self._bind(hints[name], item, here)) is not UNREAD:
                 found[name] = bound
-        for name, field in kind.model_fields.items():
-            if name not in found and field.is_required():
+        for name in without_default(kind):
+            if name not in found:
                 found[name] = {} if hints[name].kind is dict else None
                 if self._report.read((*key, name)) and (*key, name) != ("name",):
                     choices = " | ".join(hints[name].arguments) if hints[name].kind is Literal else ""
                     self._report.refuse((*key, name), f"is missing, add it{f' ({choices})' if choices else ''}")
-        return kind.model_construct(**found)
+        return kind(**found)
 
     def _bind(self, hint: Hint, value: Value, key: Key) -> Any:
         if hint.constraint(FreeForm):
             return {name: self._free(item, (*key, name)) for name, item in self._entries(value, key, str)}
         if hint.kind is dict:
             return self._dict(hint, value, key)
-        if hint.kind is tuple:
-            return self._tuple(hint_of(hint.arguments[0]), value, key)
-        if hint.kind is list:
-            items = self._tuple(hint_of(hint.arguments[0]), value, key)
-            return items if items is UNREAD else list(items)
-        if hint.kind is JsonValue and not isinstance(value, Scalar):
-            container = list[JsonValue] if isinstance(value, Sequence) else dict[str, JsonValue]
+        if hint.kind in (tuple, list):
+            return self._list(hint, value, key)
+        if hint.kind is Any and not isinstance(value, Scalar):
+            container = list[Any] if isinstance(value, Sequence) else dict[str, Any]
             return self._bind(hint_of(container), value, key)
         if hint.is_section:
             return self.section(hint.kind, value, key)
@@ -87,7 +82,7 @@ class Binder:
             self._report.refuse(key, str(error))
             return UNREAD
 
-    def _free(self, value: Value, key: Key) -> JsonValue:
+    def _free(self, value: Value, key: Key) -> Any:
         if isinstance(value, Mapping):
             return {name: self._free(item, (*key, name)) for name, item in self._entries(value, key, str)}
         if isinstance(value, Sequence):
@@ -109,7 +104,7 @@ class Binder:
         # A pool's file with one becomes a secret file.
         if (key[0], *key[2::2]) != ("pools", "files", "content") and private_keys.line_of(value.text):
             raise ValueError(NO_KEY)
-        if hint.kind is JsonValue:
+        if hint.kind is Any:
             return scalars.untyped(value)
         found: Any = _text(value, hint.constraint(Text))
         if hint.kind is Literal:
@@ -120,15 +115,15 @@ class Binder:
             raise ValueError(f"{found} is outside the limits, give {bounds.low} to {bounds.high:,}")
         return check.function(found) if (check := hint.constraint(Check)) else found
 
-    def _tuple(self, hint: Hint, value: Value, key: Key) -> Any:
+    def _list(self, hint: Hint, value: Value, key: Key) -> Any:
         if not isinstance(value, Sequence):
             self._report.refuse(key, f"is {_shape(value)}, write a list: [one, two], or lines that start with `- `")
             return UNREAD
         found = []
         for index, item in enumerate(value.items):
             self._report.saw((*key, index), item.line)
-            found.append(self._bind(hint, item, (*key, index)))
-        return tuple(item for item in found if item is not UNREAD)
+            found.append(self._bind(hint.item, item, (*key, index)))
+        return hint.kind(item for item in found if item is not UNREAD)
 
     def _dict(self, hint: Hint, value: Value, key: Key) -> dict[str, Any]:
         names, items = map(hint_of, hint.arguments)
@@ -136,7 +131,7 @@ class Binder:
         found = {}
         normal = partial(scalars.choice, choices=names.arguments) if names.kind is Literal else str
         for name, item in self._entries(value, key, check.function if check else normal):
-            kind = hint_of(by_key.types.get(name, JsonValue)) if by_key else items
+            kind = hint_of(by_key.types.get(name, Any)) if by_key else items
             if (bound := self._bind(kind, item, (*key, name))) is not UNREAD:
                 found[name] = bound
         return found if hint.constraint(Ordered) else dict(sorted(found.items()))
@@ -181,7 +176,8 @@ class Binder:
         known = keys_of(kind)
         start, colon, _ = name.partition(":")
         guess = closest(start, known) or (SYNONYMS[name] if SYNONYMS.get(name) in known else None)
-        homes = [home for home, section in _sections(Spec, "") if name in keys_of(section)]
+        places = [where for where, section in sections() if name in keys_of(section) and "[]" not in where]
+        homes = [f"under {where}" if where else "at the top level" for where in places]
         if colon and start in known:
             fix = "put a space after the colon"
         elif homes and not guess:
@@ -211,12 +207,3 @@ def _shape(value: Value) -> str:
     if isinstance(value, Scalar):
         return "empty" if value.is_null else "a single value"
     return "a list" if isinstance(value, Sequence) else "a mapping"
-
-
-def _sections(section: type[Section], where: str) -> Iterator[tuple[str, type[Section]]]:
-    yield (f"under {where[1:]}" if where else "at the top level"), section
-    for name, hint in keys_of(section).items():
-        if hint.is_section:
-            yield from _sections(hint.kind, f"{where}.{name}")
-        elif hint.kind is dict and (item := hint_of(hint.arguments[1])).is_section:
-            yield from _sections(item.kind, f"{where}.{name}.NAME")

@@ -4,7 +4,6 @@ import math
 import re
 
 import yaml
-from pydantic import JsonValue
 
 from kubewright.spec.problems import quoted
 
@@ -20,7 +19,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _MAX_DIGITS = 100
 
 
-def plain(text: str) -> JsonValue:
+def plain(text: str) -> str | int | float | bool | None:
     """A scalar without quotes, by the YAML 1.1 of their Go library: `on` is true, `0644` is 420, a date is text."""
     if text in _WORDS:
         return _WORDS[text]

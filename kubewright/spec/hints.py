@@ -1,11 +1,10 @@
 """Takes the model's annotations apart, for the loader and the reference."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import MISSING, dataclass, fields, replace
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
-
-from pydantic import JsonValue
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from kubewright.spec.model import Section, Spec
 
@@ -15,7 +14,7 @@ C = TypeVar("C")
 @dataclass(frozen=True)
 class Hint:
     kind: Any
-    """A class, `Literal` or `JsonValue`."""
+    """A class, `Literal`, or `Any` for whatever JSON can hold."""
     arguments: tuple[Any, ...] = ()
     constraints: tuple[object, ...] = ()
     optional: bool = False
@@ -24,26 +23,41 @@ class Hint:
     def is_section(self) -> bool:
         return self.kind in Section.__subclasses__()
 
+    @property
+    def item(self) -> "Hint":
+        """Of a list's items or a mapping's values."""
+        return hint_of(self.arguments[1 if self.kind is dict else 0])
+
     def constraint(self, wanted: type[C]) -> C | None:
-        return next((constraint for constraint in self.constraints if isinstance(constraint, wanted)), None)
+        return next((each for each in self.constraints if isinstance(each, wanted)), None)
 
 
 @functools.cache
 def hint_of(annotation: Any) -> Hint:
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if annotation is JsonValue or origin is None:
-        return Hint(annotation)
     if origin is Annotated:
-        inner = hint_of(arguments[0])
-        return Hint(inner.kind, inner.arguments, arguments[1:])
+        return replace(hint_of(arguments[0]), constraints=arguments[1:])
     if origin in (Union, UnionType):
         (inner,) = (hint_of(argument) for argument in arguments if argument is not NoneType)
-        return Hint(inner.kind, inner.arguments, inner.constraints, optional=True)
-    return Hint(origin, arguments)
+        return replace(inner, optional=True)
+    return Hint(origin or annotation, arguments)
 
 
 @functools.cache
 def keys_of(section: type[Section]) -> dict[str, Hint]:
     """The keys that a file may give."""
-    annotations = get_type_hints(section, include_extras=True)
-    return {name: hint_of(annotations[name]) for name in section.model_fields if (section, name) != (Spec, "nodes")}
+    return {field.name: hint_of(field.type) for field in fields(section) if field.metadata}
+
+
+@functools.cache
+def without_default(section: type[Section]) -> list[str]:
+    return [field.name for field in fields(section) if field.default is field.default_factory is MISSING]
+
+
+def sections(section: type[Section] = Spec, where: str = "") -> Iterator[tuple[str, type[Section]]]:
+    """Each section with its place, such as `pools.NAME.files[]`."""
+    yield where.removeprefix("."), section
+    for name, hint in keys_of(section).items():
+        suffix = {dict: ".NAME", tuple: "[]"}.get(hint.kind, "")
+        if (item := hint.item if suffix else hint).is_section:
+            yield from sections(item.kind, f"{where}.{name}{suffix}")

@@ -3,9 +3,7 @@
 The kubelet ignores a field that it does not know, and does not start on one of the wrong type.
 """
 
-from typing import Annotated
-
-from pydantic import JsonValue
+from typing import Annotated, Any
 
 from kubewright.spec import values
 from kubewright.spec.constraints import Check, Text
@@ -44,12 +42,12 @@ _FIELDS: dict[object, str] = {
         shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod""",
     list[str]: "allowedUnsafeSysctls enforceNodeAllocatable preloadedImagesVerificationAllowlist tlsCipherSuites",
     list[int]: "tlsCurvePreferences",
-    list[JsonValue]: "reservedMemory shutdownGracePeriodByPodPriority",
+    list[Any]: "reservedMemory shutdownGracePeriodByPodPriority",
     dict[str, bool]: "featureGates",
     dict[str, str]: """cpuManagerPolicyOptions defaultPodSysctls evictionHard evictionMinimumReclaim evictionSoft
         evictionSoftGracePeriod kubeReserved qosReserved systemReserved topologyManagerPolicyOptions""",
     dict[str, list[str]]: "staticPodURLHeader",
-    dict[str, JsonValue]: "crashLoopBackOff logging memorySwap tracing userNamespaces",
+    dict[str, Any]: "crashLoopBackOff logging memorySwap tracing userNamespaces",
 }
 TYPES = {name: kind for kind, names in _FIELDS.items() for name in names.split()}
 #: The first minor release of each field that 1.32 lacks.

@@ -1,6 +1,7 @@
 """File → tree → typed values → resolved spec, with every problem of every stage in one error."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from kubewright.spec import addons, backends, document, kubelet, pools, ranges, tree, values
@@ -25,7 +26,7 @@ def from_mapping(data: Mapping[str, object], default_name: str) -> Spec:
 
 def _build(root: tree.Value, default_name: str, folder: Path, report: Report) -> Spec:
     spec = Binder(report, folder).section(Spec, root, ())
-    spec = spec.model_copy(update={"name": spec.name or _name(default_name, report)})
+    spec = replace(spec, name=spec.name or _name(default_name, report))
     pools.check_total(spec, report)
     spec = resolve(spec)
     if back_end := backends.chosen(spec, report):
@@ -80,7 +81,7 @@ def _check_pairs(spec: Spec, report: Report) -> None:
 
 
 def _check_rotation(spec: Spec, report: Report) -> None:
-    for name, turnover in spec.rotation:
+    for name, turnover in vars(spec.rotation).items():
         key = ("rotation", name)
         if turnover.generation == 1 and turnover.step != "drop" and report.read((*key, "generation")):
             report.add(key, "has a step and no new generation, add `generation: 2`")

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from dataclasses import replace
 from ipaddress import IPv4Network
 
 from kubewright.base import private_keys
@@ -15,10 +16,8 @@ ROLE_ORDER = {"control-plane": 0, "etcd": 1, "worker": 2}
 
 
 def resolve(spec: Spec) -> Spec:
-    pools = {name: _in_order(_with_image(spec, spec.pools[name])) for name in sorted(spec.pools, key=natural)}
-    pools = {name: pool.model_copy(update={"files": tuple(map(_guarded, pool.files))}) for name, pool in pools.items()}
-    network = spec.network.model_copy(update={"nodes": _node_range(spec)})
-    return spec.model_copy(update={"pools": pools, "network": network, "nodes": _nodes(spec)})
+    pools = {name: _pool(spec, spec.pools[name]) for name in sorted(spec.pools, key=natural)}
+    return replace(spec, pools=pools, network=replace(spec.network, nodes=_node_range(spec)), nodes=_nodes(spec))
 
 
 def natural(name: str) -> tuple[list[str | int], str]:
@@ -38,12 +37,9 @@ def holds_key(file: PoolFile) -> bool:
     return bool(private_keys.line_of(file.source.read_bytes() if file.source else file.content or ""))
 
 
-def _guarded(file: PoolFile) -> PoolFile:
-    return file.model_copy(update={"secret": True}) if not file.secret and holds_key(file) else file
-
-
-def _in_order(pool: Pool) -> Pool:
-    return pool.model_copy(update={"nodes": tuple(sorted(pool.nodes, key=natural))}) if pool.nodes else pool
+def _pool(spec: Spec, pool: Pool) -> Pool:
+    files = tuple(replace(file, secret=file.secret or holds_key(file)) for file in pool.files)
+    return replace(_with_image(spec, pool), files=files, nodes=pool.nodes and tuple(sorted(pool.nodes, key=natural)))
 
 
 def _nodes(spec: Spec) -> tuple[Node, ...]:
@@ -59,7 +55,7 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
         if keeps_pods_off and not any((t.key, t.effect) == (CONTROL_PLANE_TAINT.key, "NoSchedule") for t in taints):
             taints = (*taints, CONTROL_PLANE_TAINT)
         nodes += [
-            Node.model_construct(
+            Node(
                 name=f"{spec.name}-{name}-{key}",
                 pool=name,
                 key=key,
@@ -86,10 +82,10 @@ def _node_range(spec: Spec) -> IPv4Network | None:
 
 def _with_image(spec: Spec, pool: Pool) -> Pool:
     if spec.local and pool.image and pool.image.lower() in LOCAL_IMAGES:
-        return pool.model_copy(update={"image": pool.image.lower()})
+        return replace(pool, image=pool.image.lower())
     if pool.image:
         return pool
     if cloud := spec.openstack:
         inherited = {key: getattr(pool, key) or getattr(cloud, key) for key in ("image", "image_format", "login_user")}
-        return pool.model_copy(update=inherited)
-    return pool.model_copy(update={"image": LOCAL_IMAGES[0]}) if spec.local else pool
+        return replace(pool, **inherited)
+    return replace(pool, image=LOCAL_IMAGES[0]) if spec.local else pool

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from kubewright.spec.model import Rotation, Spec, Turnover
+from kubewright.spec.model import Spec, Turnover
 
 STEPS = ("trust", "sign", "drop")
 
@@ -24,7 +24,7 @@ def named(resource: str, generation: int) -> str:
 
 def positions(spec: Spec) -> dict[str, int]:
     """How many steps each has taken. Those that never rotated are left out."""
-    turnovers: dict[str, Turnover] = {name: getattr(spec.rotation, name) for name in Rotation.model_fields}
+    turnovers: dict[str, Turnover] = vars(spec.rotation)
     taken = {name: 3 * (each.generation - 2) + STEPS.index(each.step) + 1 for name, each in turnovers.items()}
     return {name: steps for name, steps in taken.items() if steps}
 
@@ -32,7 +32,7 @@ def positions(spec: Spec) -> dict[str, int]:
 def skipped_steps(spec: Spec, proved: Mapping[str, int]) -> Iterator[str]:
     """`proved` are the positions that every node had reached when an `up` last finished."""
     wanted = positions(spec)
-    for name in Rotation.model_fields:
+    for name in vars(spec.rotation):
         reached = proved.get(name, 0)
         if wanted.get(name, 0) - reached not in (0, 1):
             yield (

@@ -1,17 +1,15 @@
 """The JSON Schema of a cluster file, for editors. It knows shapes; the loader knows the rules."""
 
+import json
+from dataclasses import MISSING
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import JsonValue
-from pydantic.fields import FieldInfo
-from pydantic_core import to_jsonable_python
-
 from kubewright.spec.backends import BACK_ENDS
 from kubewright.spec.binding import SHORT_FORMS
 from kubewright.spec.constraints import Between, Text, TypeByKey
-from kubewright.spec.hints import Hint, hint_of, keys_of
+from kubewright.spec.hints import Hint, hint_of, keys_of, without_default
 from kubewright.spec.model import Section, Spec
 
 Schema = dict[str, Any]
@@ -40,23 +38,21 @@ def json_schema() -> Schema:
 
 
 def required(section: type[Section], name: str) -> bool:
-    return section.model_fields[name].is_required() and (section, name) != (Spec, "name")
+    return name in without_default(section) and (section, name) != (Spec, "name")
 
 
-def default(field: FieldInfo) -> JsonValue:
+def default(section: type[Section], name: str) -> Any:
     """The default as a file would give it, or None if it says nothing."""
-    if field.is_required() or isinstance(field.default, Section) or field.default in (None, "", (), {}):
-        return None
-    value: JsonValue = to_jsonable_python(field.default)
-    return value
+    value = section.__dataclass_fields__[name].default
+    silent = isinstance(value, Section) or value in (MISSING, "", ())
+    return None if silent else json.loads(json.dumps(value, default=str))
 
 
 def _section(section: type[Section], definitions: dict[str, Schema]) -> Schema:
     properties = {}
     for name, hint in keys_of(section).items():
-        field = section.model_fields[name]
-        properties[name] = {"description": field.description, **_value(hint, definitions)}
-        if (value := default(field)) is not None:
+        properties[name] = {**section.__dataclass_fields__[name].metadata, **_value(hint, definitions)}
+        if (value := default(section, name)) is not None:
             properties[name]["default"] = value
     needed = [name for name in properties if required(section, name)]
     types = ["object", *(["string"] if section in SHORT_FORMS else []), *([] if needed else ["null"])]
@@ -76,10 +72,10 @@ def _value(hint: Hint, definitions: dict[str, Schema]) -> Schema:
         shape = {"type": ["object", "null"], "additionalProperties": _value(items, definitions)}
         return {**shape, "propertyNames": _value(names, definitions)} if names.kind is Literal else shape
     if hint.kind in (tuple, list):
-        return {"type": "array", "items": _value(hint_of(hint.arguments[0]), definitions)}
+        return {"type": "array", "items": _value(hint.item, definitions)}
     if hint.kind is Literal:
         return {"enum": list(hint.arguments)}
-    if hint.kind is JsonValue:
+    if hint.kind is Any:
         return {}
     if hint.constraint(Text) == Text("octal"):
         return {"type": ["string", "integer"]}

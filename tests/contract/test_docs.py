@@ -1,5 +1,6 @@
 """What the manual shows exists: its examples load, its links lead somewhere, and its commands have those flags."""
 
+import dataclasses
 import re
 import shlex
 from pathlib import Path
@@ -8,7 +9,6 @@ from urllib.parse import unquote
 import click
 import pytest
 import yaml
-from pydantic import BaseModel
 
 from kubewright import spec
 from kubewright.cli.main import COMMANDS, kubewright
@@ -107,10 +107,10 @@ def test_every_command_and_flag_has_help_and_a_place_in_the_manual(name):
 
 def keys(annotation, path=()):
     """Every key of the cluster file, with `*` for a name of the user's."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield ".".join((*path, name))
-            yield from keys(field.annotation, (*path, name))
+    if dataclasses.is_dataclass(annotation):
+        for field in dataclasses.fields(annotation):
+            yield ".".join((*path, field.name))
+            yield from keys(field.type, (*path, field.name))
     for inner in getattr(annotation, "__args__", ()):
         yield from keys(inner, (*path, "*") if getattr(annotation, "__origin__", None) is dict else path)
 

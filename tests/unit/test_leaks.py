@@ -20,7 +20,7 @@ CA, ADMIN, LOGIN, IN_VALUES = keys.forms()["EC"], keys.new_key(), keys.forms()["
 CERTIFICATE = f"-----BEGIN CERTIFICATE-----\n{'Ab1' * 20}\n-----END CERTIFICATE-----\n"
 VARIABLES = {"ID": "backups", "S3": "s3/secret+key", "REGISTRY": 'hun"ter2'}
 CLOUD = cloud_conf.render(
-    "https://cloud", "east-1", None, "its-id", "cloud-word", False, "subnet", None, Octavia.model_construct(), True
+    "https://cloud", "east-1", None, "its-id", "cloud-word", False, "subnet", None, Octavia(), True
 )
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "widget"}}
 STAGED = dict.fromkeys(KEYS, CA) | {"salt": "the-salt"}

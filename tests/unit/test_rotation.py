@@ -24,7 +24,7 @@ def test_nodes_one_step_apart_trust_each_others_signer():
         assert all(rotation.signer(one) in rotation.trusted(other) for one, other in product(pair, pair))
 
 
-@pytest.mark.parametrize("name", Rotation.model_fields)
+@pytest.mark.parametrize("name", vars(Rotation()))
 def test_only_the_same_step_or_the_next_is_taken(name):
     specs = [spec_of(**{name: each}) for each in PATH]
     for (reached, before), (wanted, after) in product(enumerate(specs[:-1]), enumerate(specs)):

@@ -7,8 +7,8 @@ import pulumi
 
 from kubewright.base.errors import Failure
 from kubewright.components.step import local_step, write_launcher
-from kubewright.plan.settings import recorded
 from kubewright.spec import load, values
+from kubewright.spec.record import recorded
 
 stack = pulumi.get_stack()
 try:

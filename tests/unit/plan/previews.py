@@ -4,9 +4,9 @@ import json
 
 from kubewright.plan.preview import SECRET, UNKNOWN, Preview
 from kubewright.plan.restarts import STEPS
-from kubewright.plan.settings import recorded
 from kubewright.plan.summary import summarise
 from kubewright.render import payloads
+from kubewright.spec.record import recorded
 from kubewright.state.memory import ARGUMENTS
 from tests.unit.render import samples
 

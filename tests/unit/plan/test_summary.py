@@ -6,7 +6,8 @@ import pytest
 from kubewright.base.errors import Failure
 from kubewright.plan import preview
 from kubewright.plan.report import Addon, Effect, Loss, Resources
-from kubewright.plan.settings import Setting, recorded
+from kubewright.plan.settings import Setting
+from kubewright.spec.record import recorded
 from tests.unit.plan.previews import change, local, make_unknown, named, printed, report_of, resource, state_of
 from tests.unit.render import samples
 from tests.unit.render.samples import spec_of

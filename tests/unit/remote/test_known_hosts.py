@@ -30,8 +30,8 @@ def key_of(tmp_path):
         if hashed:
             subprocess.run(["ssh-keygen", "-H", "-f", file], check=True, capture_output=True)
             assert NAME not in file.read_text()
-        ssh = Ssh.model_construct(known_hosts=file, bastion=bastion)
-        return known_hosts.key_of("c-work-1", Host.model_construct(address=NAME, **host), port, ssh)
+        ssh = Ssh(known_hosts=file, bastion=bastion)
+        return known_hosts.key_of("c-work-1", Host(address=NAME, **host), port, ssh)
 
     return key_of
 
@@ -73,7 +73,7 @@ def test_no_usable_key_is_refused_with_the_command_that_gets_one(key_of, text):
 
 def test_behind_a_bastion_that_command_runs_there(key_of):
     with pytest.raises(Failure, match=r"`ssh -p 2200 root@jump\.example\.org ssh-keyscan "):
-        key_of("", bastion=Host.model_construct(address="jump.example.org", port=2200))
+        key_of("", bastion=Host(address="jump.example.org", port=2200))
 
 
 def test_a_name_must_have_one_address(monkeypatch):
@@ -84,7 +84,7 @@ def test_a_name_must_have_one_address(monkeypatch):
             return [(0, 0, 0, "", (answer, 0)) for answer in answers]
 
         monkeypatch.setattr(socket, "getaddrinfo", resolve)
-        return known_hosts.address_of("c-work-1", Host.model_construct(address=NAME, **host))
+        return known_hosts.address_of("c-work-1", Host(address=NAME, **host))
 
     assert address("192.0.2.1", "192.0.2.1") == "192.0.2.1"
     assert address(internal_address=IPv4Address("192.0.2.9")) == "192.0.2.9"

@@ -3,6 +3,7 @@
 import itertools
 import json
 import tomllib
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -115,8 +116,8 @@ def test_oidc_is_off_until_asked_for_and_then_prefixes_every_name():
 def test_the_oidc_providers_ca_goes_with_its_flag(tmp_path):
     (tmp_path / "ca.pem").write_text("the CA\n")
     spec = spec_of()
-    oidc = Oidc.model_construct(issuer_url=ISSUER, client_id="k", ca_file=tmp_path / "ca.pem")
-    flags, files = api_server(spec.model_copy(update={"kubernetes": spec.kubernetes.model_copy(update={"oidc": oidc})}))
+    oidc = Oidc(issuer_url=ISSUER, client_id="k", ca_file=tmp_path / "ca.pem")
+    flags, files = api_server(replace(spec, kubernetes=replace(spec.kubernetes, oidc=oidc)))
     assert content(files, flags["oidc-ca-file"]) == "the CA\n"
 
 

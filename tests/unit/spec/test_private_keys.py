@@ -11,8 +11,8 @@ import yaml
 
 from kubewright.base import private_keys
 from kubewright.base.diagnosis import redact
-from kubewright.plan.settings import recorded
 from kubewright.render import host
+from kubewright.spec.record import recorded
 from tests.support import keys
 
 KEY = keys.new_key()

@@ -3,8 +3,10 @@
 import copy
 import json
 import re
+from dataclasses import asdict
 from pathlib import Path
 
+import msgspec
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,6 +32,10 @@ def places(value, here=()):
         yield from places(item, (*here, key))
 
 
+def as_json(spec):
+    return json.dumps(asdict(spec), default=str)
+
+
 def assert_spec_or_clear_error(read, content):
     try:
         spec = read(content)
@@ -40,8 +46,8 @@ def assert_spec_or_clear_error(read, content):
             assert re.fullmatch(r".*c\.yaml:[1-9][0-9]*: .+?: .+, .+", line)
             assert line.isprintable()
     else:
-        # The loader builds the spec unvalidated, so pydantic is a second opinion on its types.
-        assert Spec.model_validate_json(spec.model_dump_json()).model_dump() == spec.model_dump()
+        # The loader builds the spec unvalidated, so msgspec is a second opinion on its types.
+        assert msgspec.json.decode(as_json(spec), type=Spec, dec_hook=lambda kind, text: kind(text)) == spec
 
 
 @seeded
@@ -88,4 +94,4 @@ def test_the_order_of_keys_means_nothing(read, data, random):
             return value
         return {key: shuffled(value[key]) for key in random.sample(list(value), len(value))}
 
-    assert read(json.dumps(shuffled(data))).model_dump_json() == read(json.dumps(data)).model_dump_json()
+    assert as_json(read(json.dumps(shuffled(data)))) == as_json(read(json.dumps(data)))

@@ -1,8 +1,8 @@
 """What a good file comes to."""
 
+from dataclasses import FrozenInstanceError
 from ipaddress import IPv4Network
 
-import pydantic
 import pytest
 
 from kubewright.spec import SpecError, from_mapping
@@ -69,7 +69,7 @@ def test_the_default_node_range_depends_on_the_back_end():
 
 
 def test_the_spec_is_frozen():
-    with pytest.raises(pydantic.ValidationError):
+    with pytest.raises(FrozenInstanceError):
         local(c=CONTROL).name = "other"
 
 
