@@ -6,9 +6,9 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+import msgspec
 
 from kubewright.artifacts import entry
 from kubewright.artifacts.entry import Blob
@@ -24,14 +24,14 @@ _NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]*"
 _ZIP_ERRORS = (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError, RuntimeError, UnicodeDecodeError)
 
 
-class File(BaseModel):
-    path: str = Field(pattern=rf"^{_NAME}(/{_NAME})*$")
-    mode: int = Field(ge=0, le=0o777)
-    size: int = Field(ge=0)
-    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+class File(msgspec.Struct):
+    path: Annotated[str, msgspec.Meta(pattern=rf"^{_NAME}(/{_NAME})*\Z")]
+    mode: Annotated[int, msgspec.Meta(ge=0, le=0o777)]
+    size: Annotated[int, msgspec.Meta(ge=0)]
+    sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
 
-class Member(BaseModel):
+class Member(msgspec.Struct, kw_only=True):
     name: str
     version: str
     arch: str
@@ -39,9 +39,12 @@ class Member(BaseModel):
     files: list[File]
 
 
-class Index(BaseModel):
+class Index(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     artifacts: list[Member]
+
+    def as_json(self, indent: int) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=indent)
 
 
 Contents = Sequence[tuple[Artifact, str, list[Blob]]]
@@ -56,7 +59,7 @@ def index_of(contents: Contents, sources: Sources) -> Index:
                 version=artifact.version,
                 arch=arch,
                 reference=sources.reference(artifact),
-                files=[File(**blob.record()) for blob in blobs],
+                files=[msgspec.convert(blob.record(), File) for blob in blobs],
             )
             for artifact, arch, blobs in contents
         ]
@@ -66,7 +69,7 @@ def index_of(contents: Contents, sources: Sources) -> Index:
 def write(path: Path, contents: Contents, sources: Sources) -> None:
     distinct = {blob.sha256: blob for _, _, blobs in contents for blob in blobs}
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        archive.writestr(_zip_info(INDEX), index_of(contents, sources).model_dump_json(indent=1))
+        archive.writestr(_zip_info(INDEX), index_of(contents, sources).as_json(indent=1))
         for digest, blob in sorted(distinct.items()):
             info = _zip_info(f"blobs/{digest}.zst")
             info.file_size = blob.compressed.stat().st_size
@@ -84,7 +87,7 @@ def extract(path: Path, artifact: Artifact, arch: str, target: Path) -> None:
     """Fill the cache entry `target`, checking every file."""
     with _opened(path) as (archive, index):
         member = _find(path, index, artifact, arch)
-        blobs = [Blob(**file.model_dump(), compressed=target / f"{file.sha256}.zst") for file in member.files]
+        blobs = [Blob(**msgspec.to_builtins(file), compressed=target / f"{file.sha256}.zst") for file in member.files]
         try:
             if absent := set(artifact.files) - {blob.path for blob in blobs}:
                 raise entry.Damaged(f"it lacks {', '.join(sorted(absent))}")
@@ -130,8 +133,8 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Index]]:
                     f"{path} has format {listed['format']}, and this kubewright reads format {FORMAT}. "
                     "Write it again with this release."
                 )
-            index = Index.model_validate(listed)
-        except (*_ZIP_ERRORS, ValidationError, ValueError, TypeError):
+            index = msgspec.convert(listed, Index)
+        except (*_ZIP_ERRORS, msgspec.ValidationError, ValueError, TypeError):
             raise unreadable from None
         yield archive, index
 

@@ -4,9 +4,9 @@ import functools
 import gzip
 from urllib.parse import urljoin, urlsplit
 
+import msgspec
 import requests
 import yaml
-from pydantic import BaseModel, ValidationError
 
 from kubewright.artifacts import chart_folder, golang, registry
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
@@ -21,7 +21,7 @@ from kubewright.spec.limits import MAX_CHART_BYTES
 _MAX_INDEX = 128 << 20
 
 
-class _Listed(BaseModel):
+class _Listed(msgspec.Struct):
     version: str
     urls: list[str] = []
     digest: str = ""
@@ -70,8 +70,8 @@ def _get(sources: Sources, url: str) -> requests.Response:
 def _look_up(archive: ChartArchive, index: bytes) -> _Listed:
     try:
         entries = yaml.load(index, TEXT_LOADER)["entries"]
-        versions = [_Listed.model_validate(entry) for entry in entries.get(archive.chart, [])]
-    except (yaml.YAMLError, ValidationError, TypeError, KeyError, AttributeError):
+        versions = [msgspec.convert(entry, _Listed) for entry in entries.get(archive.chart, [])]
+    except (yaml.YAMLError, msgspec.ValidationError, TypeError, KeyError, AttributeError):
         raise Failure(
             f"{archive.repository}/index.yaml is not a chart repository's index. Check the address."
         ) from None

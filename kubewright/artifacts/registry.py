@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 from urllib.request import parse_http_list, parse_keqv_list
 
+import msgspec
 import requests
-from pydantic import BaseModel, Field, ValidationError
 
 from kubewright.artifacts import image
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
@@ -20,24 +20,25 @@ from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog.reference import Reference
 
+T = TypeVar("T")
 _DOCKER = "application/vnd.docker.distribution.manifest"
 _INDEX, _MANIFEST = f"{image.OCI}.index.v1+json", f"{image.OCI}.manifest.v1+json"
 _CHART = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 _ACCEPT = {"Accept": f"{_INDEX}, {_MANIFEST}, {_DOCKER}.list.v2+json, {_DOCKER}.v2+json"}
 
 
-class _Platform(BaseModel):
+class _Platform(msgspec.Struct, frozen=True):
     os: str = ""
     architecture: str = ""
 
 
-class _Descriptor(BaseModel):
-    digest: str = Field(pattern=r"^sha256:[0-9a-f]{64}$")
+class _Descriptor(msgspec.Struct):
+    digest: Annotated[str, msgspec.Meta(pattern=r"^sha256:[0-9a-f]{64}\Z")]
     mediaType: str = ""
     platform: _Platform = _Platform()
 
 
-class _Document(BaseModel):
+class _Document(msgspec.Struct):
     """An index or a manifest."""
 
     mediaType: str | None = None
@@ -46,7 +47,7 @@ class _Document(BaseModel):
     layers: list[_Descriptor] = []
 
 
-class _Token(BaseModel):
+class _Token(msgspec.Struct):
     token: str = ""
     access_token: str = ""
 
@@ -68,25 +69,15 @@ class Repository:
     ca_file: Path | None = None
     _headers: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def image(self, version: str, arch: str) -> Image:
-        """Download one platform of the image with this tag or digest."""
-        try:
-            return self._image(version, arch)
-        except ValidationError:
-            raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
-
     def chart(self, tag: str) -> Path:
         """Download the archive of the Helm chart with this tag."""
-        try:
-            layers = self._document(tag)[2].layers
-            for layer in layers:
-                if layer.mediaType == _CHART:
-                    return self._blob(layer)
-        except ValidationError:
-            raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
+        for layer in self._document(tag)[2].layers:
+            if layer.mediaType == _CHART:
+                return self._blob(layer)
         raise Failure(f"{self.name}:{tag} is not a Helm chart.")
 
-    def _image(self, version: str, arch: str) -> Image:
+    def image(self, version: str, arch: str) -> Image:
+        """Download one platform of the image with this tag or digest."""
         digest, content, document = self._document(version)
         media_type = document.mediaType or (_MANIFEST if document.manifests is None else _INDEX)
         top = {"mediaType": media_type, "digest": digest, "size": len(content)}
@@ -98,7 +89,7 @@ class Repository:
         if document.config is None:
             raise Failure(f"{version} is not an OCI or Docker schema 2 image.")
         blobs[document.config.digest] = config = self._blob(document.config)
-        _choose([_Descriptor(digest=digest, platform=_Platform.model_validate_json(config.read_bytes()))], arch)
+        _choose([_Descriptor(digest=digest, platform=self._decode(config.read_bytes(), _Platform))], arch)
         layers = {layer.digest: self._blob(layer) for layer in document.layers}
         return Image(top, {**blobs, **layers}, [layers[layer.digest] for layer in document.layers])
 
@@ -108,7 +99,13 @@ class Repository:
         digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
         if ":" in version and digest != version:
             raise Failure(f"{url} is damaged: its digest is {digest}.")
-        return digest, content, _Document.model_validate_json(content)
+        return digest, content, self._decode(content, _Document)
+
+    def _decode(self, content: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(content, type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise Failure(f"{self.api} does not answer as an OCI registry does.") from None
 
     def _blob(self, descriptor: _Descriptor) -> Path:
         url = f"{self.api}/{self.name}/blobs/{descriptor.digest}"
@@ -133,7 +130,7 @@ class Repository:
             raise Failure(f"{self.api} asks for a login at {shown(realm)}, which is not HTTPS.")
         query = {"service": fields.get("service", ""), "scope": fields.get("scope", f"repository:{self.name}:pull")}
         response = request(f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}", login(self.access), self.ca_file)
-        granted = _Token.model_validate_json(read_small(checked(self._admitted(response))))
+        granted = self._decode(read_small(checked(self._admitted(response))), _Token)
         return {"Authorization": f"Bearer {granted.token or granted.access_token}"}
 
     def _admitted(self, response: requests.Response) -> requests.Response:

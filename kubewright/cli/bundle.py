@@ -43,7 +43,7 @@ def command(file: Path, output: Path | None, architectures: tuple[str, ...], lis
     if not list_only:
         _write(output, contents, sources)
     index = bundle.index_of(contents, sources)
-    click.echo(index.model_dump_json(indent=2) if as_json else _table(index))
+    click.echo(index.as_json(indent=2).decode() if as_json else _table(index))
     if not list_only:
         click.echo(f"Wrote {output}: {output.stat().st_size / 2**20:.0f} MiB, sha256 {file_digest(output)}", err=True)
 

@@ -158,3 +158,15 @@ def test_damage_in_the_cache_never_gets_into_a_bundle(cluster, mirror):
 def test_the_cluster_file_is_never_overwritten(cluster):
     with pytest.raises(Failure, match="is the cluster file"):
         run(cluster, "-o", cluster)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"path": "../runc"}, {"path": "runc\n"}, {"mode": 0o4755}, {"size": -1}, {"sha256": "0" * 64 + "\n"}]
+)
+def test_an_index_with_an_impossible_file_is_refused(tmp_path, wrong):
+    file = {"path": "runc", "mode": 0o755, "size": 1, "sha256": "0" * 64} | wrong
+    member = {"name": "runc", "version": RUNC.version, "arch": "amd64", "files": [file]}
+    with zipfile.ZipFile(path := tmp_path / "a.bundle", "w") as archive:
+        archive.writestr(bundle.INDEX, json.dumps({"format": bundle.FORMAT, "artifacts": [member]}))
+    with pytest.raises(Failure, match="is not a bundle"):
+        bundle.extract(path, RUNC, "amd64", tmp_path)

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from kubewright.artifacts import store
+from kubewright.artifacts.registry import Repository
 from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
@@ -104,3 +105,14 @@ def test_a_wrong_or_missing_password_names_its_variable_and_not_itself(registry,
 )
 def test_references_are_completed_as_containerd_does(typed, full):
     assert Reference.parse(typed).full_name == full
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [b"<html>", b'{"mediaType": "\xff"}', b'{"config": {"digest": "sha256:%s\\n"}}' % (b"0" * 64)],
+    ids=["a page", "not UTF-8", "a digest with a line break"],
+)
+def test_an_answer_that_is_no_manifest_is_refused(mirror, answer):
+    mirror.put("v2/team/app/manifests/1.0", answer)
+    with pytest.raises(Failure, match="does not answer as an OCI registry does"):
+        Repository(f"{mirror.url}/v2", "team/app").image("1.0", "amd64")
