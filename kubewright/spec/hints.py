@@ -43,13 +43,11 @@ def hint_of(annotation: Any) -> Hint:
     return Hint(origin or annotation, arguments)
 
 
-@functools.cache
 def keys_of(section: type[Section]) -> dict[str, Hint]:
     """The keys that a file may give."""
-    return {field.name: hint_of(field.type) for field in fields(section) if field.metadata}
+    return {field.name: hint_of(section.__annotations__[field.name]) for field in fields(section) if field.metadata}
 
 
-@functools.cache
 def without_default(section: type[Section]) -> list[str]:
     return [field.name for field in fields(section) if field.default is field.default_factory is MISSING]
 

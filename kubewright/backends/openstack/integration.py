@@ -39,7 +39,7 @@ def wanted(spec: Spec) -> bool:
 
 
 def supplied(names: ApplicationCredential) -> tuple[str, str]:
-    for key, name in names:
+    for key, name in vars(names).items():
         if not os.environ.get(name):
             raise Failure(f"{KEY}.{key}: {name} is not set; export it")
     return os.environ[names.id_env], os.environ[names.secret_env]
