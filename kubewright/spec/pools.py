@@ -16,8 +16,7 @@ SIZE_KEYS = ("count", "nodes", "hosts")
 def check_total(spec: Spec, report: Report) -> None:
     """Stops before any node is made."""
     if (total := sum(map(size, spec.pools.values()))) > MAX_NODES:
-        report.add(("pools",), f"{total:,} nodes are over the limit of {MAX_NODES:,}, split the cluster")
-        report.raise_if_any()
+        report.stop(("pools",), f"{total:,} nodes are over the limit of {MAX_NODES:,}, split the cluster")
 
 
 def check(spec: Spec, back_end: str | None, report: Report) -> None:

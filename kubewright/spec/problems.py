@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from kubewright.base import private_keys
 from kubewright.base.errors import Failure
@@ -66,6 +67,11 @@ class Report:
         """Adds a problem that leaves the key's value unknown."""
         self.add(key, message, line)
         self.mark_unread(key)
+
+    def stop(self, key: Key, message: str, line: int | None = None) -> NoReturn:
+        """Adds a problem after which nothing more can be checked."""
+        self.add(key, message, line)
+        raise self.error() from None
 
     def has_problem(self, key: Key) -> bool:
         return any(problem.key == dotted(key) for problem in self._problems)

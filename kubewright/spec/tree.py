@@ -46,8 +46,7 @@ def from_python(data: object, report: Report) -> Value:
         nonlocal remaining
         remaining -= 1
         if len(key) > MAX_DEPTH or remaining < 0:
-            report.add(key[:3], f"is nested over {MAX_DEPTH} deep or has over {MAX_VALUES:,} values, make it smaller")
-            raise report.error()
+            report.stop(key[:3], f"is nested over {MAX_DEPTH} deep or has over {MAX_VALUES:,} values, make it smaller")
         match value:
             case None:
                 return Scalar("", None, plain=True)
@@ -59,7 +58,6 @@ def from_python(data: object, report: Report) -> Value:
                 return Mapping([(Scalar(str(k), None), convert(v, (*key, str(k)))) for k, v in value.items()], None)
             case list() | tuple():
                 return Sequence([convert(item, (*key, index)) for index, item in enumerate(value)], None)
-        report.add(key, f"is a Python {type(value).__name__}, give a string, number, boolean, list or dict")
-        raise report.error()
+        report.stop(key, f"is a Python {type(value).__name__}, give a string, number, boolean, list or dict")
 
     return convert(data, ())

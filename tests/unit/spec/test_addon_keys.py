@@ -66,8 +66,11 @@ def test_values_have_the_types_that_helm_reads(read):
         ("- hunter2\n", 1, "is not a Kubernetes object"),
         (MAP + "---\n" + MAP, 5, "has ConfigMap a like line 1"),
         ("a: " + "[" * 500 + "]" * 500, 1, "nested too deeply"),
+        (MAP + "data: *hunter2\n", 4, "no finished anchor"),
+        (MAP + "data:\n  a: b\n  <<: hunter2\n", 6, "merges what is not a mapping"),
+        ("a0: &a0 x\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 9)), 8, "repeats too much"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_manifests_mistake_has_its_own_line_and_is_not_quoted(read, problems, text, line, expected):
     (read.folder / "m.yaml").write_text(text)
@@ -75,6 +78,14 @@ def test_a_manifests_mistake_has_its_own_line_and_is_not_quoted(read, problems, 
     assert problem.startswith(f"3: addons.manifests[0]: line {line} of ")
     assert expected in problem
     assert "hunter2" not in problem
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_manifest_may_do_what_a_cluster_file_may_not(read, encoding):
+    text = MAP + "a: &a {k: 1}\nb: &a {k: !!int '2'}\nc:\n  <<: *a\n  <<: {k: 3, l: one\n    two}\n"
+    (read.folder / "m.yaml").write_text(text, encoding, newline="\r\n")
+    _, [body], _ = own.objects(read(f"{BASE}addons: {{manifests: [m.yaml]}}"))
+    assert body["c"] == {"k": 2, "l": "one two"}
 
 
 def test_secrets_are_kept_apart_from_the_other_objects(read):

@@ -44,6 +44,8 @@ NAMED = {
     "line separator": (CLEAN.replace("echo two", "echo\u2028two"), 11, "U+2028"),
     "Latin-1": (CLEAN.replace("local: {}", "local: {} # caf\xe9 x").encode("latin-1"), 4, "UTF-8"),
     "UTF-16 with no mark": (CLEAN.encode("utf-16-le"), 1, "UTF-8"),
+    "two byte-order marks": (("\ufeff" + CLEAN).encode("utf-8-sig"), 1, "U+FEFF"),
+    "two merge keys": (CLEAN.replace("count: 3", "<<: []\n    <<: {count: 3}"), 9, "given twice"),
     "open quote": (CLEAN.replace('3"', "3"), 3, "never closed"),
     "no space after a colon": (CLEAN.replace("local: {}", "local:{}"), 4, "space"),
     "two documents": (CLEAN + "---\nname: other\n", 12, "second YAML document"),
