@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import yaml
-
 from kubewright.base import private_keys
 from kubewright.spec.problems import quoted
 
@@ -54,6 +52,8 @@ def certificate_file(path: Path) -> Path:
 
 
 def audit_policy(path: Path) -> Path:
+    import yaml
+
     try:
         policy = yaml.safe_load(existing_file(path).read_text(encoding="utf-8"))
     except (yaml.YAMLError, UnicodeDecodeError, RecursionError):

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-
-import yaml
+from typing import Any
 
 from kubewright.spec.limits import MAX_DEPTH
 
@@ -38,8 +37,8 @@ def without_curly_quotes(plain: str) -> str | None:
     return None
 
 
-def explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
-    """The line and the message for a syntax error. It quotes nothing, as the line may hold a secret."""
+def explain(error: Any, lines: list[str]) -> tuple[int, str]:
+    """The line and the message for a `MarkedYAMLError`. It quotes nothing, as the line may hold a secret."""
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
     numbers = [max(0, min(number, len(lines) - 1)) for number in marks]
     if "nesting depth" in str(error.problem):  # The scanner's own limit, met while it looks ahead.

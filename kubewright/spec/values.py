@@ -116,9 +116,7 @@ def duration(text: str) -> str:
 
 def lifetime(text: str) -> str:
     found = re.sub(r"\s", "", text)
-    if not re.fullmatch(r"(?:[0-9]{1,4}d)?(?:[0-9]{1,5}h)?(?:[0-9]{1,6}m)?(?:[0-9]{1,7}s)?", found) or not seconds(
-        found
-    ):
+    if not (re.fullmatch(r"([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?", found) and seconds(found)):
         raise ValueError(f"{quoted(text)} is not a length of time, write one like 90m, 8h or 2d12h")
     return found
 
