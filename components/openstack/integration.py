@@ -34,6 +34,9 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
 
     def files(known: list[Any]) -> dict[str, str]:
         credential_id, secret, subnet_id = known
+        octavia = replace(
+            project.settings.octavia, provider=access.octavia_provider, flavor=project.plan.balancer_flavor
+        )
         text = cloud_conf.render(
             auth_url=access.auth_url,
             region=access.region,
@@ -43,7 +46,7 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
             has_ca=bool(ca),
             subnet_id=subnet_id,
             floating_network_id=external.id if external else None,
-            octavia=replace(project.settings.octavia, provider=access.octavia_provider, flavor=project.plan.balancer_flavor),
+            octavia=octavia,
             has_octavia=access.has_octavia,
         )
         return {"cloud.conf": text, "ca.crt": ca}

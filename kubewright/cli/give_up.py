@@ -17,7 +17,7 @@ def command(nodes: tuple[str, ...], as_json: bool, stack: str | None, cluster: s
     """
     hosts = give_up.give_up(stack, cluster, nodes)
     listed = [
-        {"node": host["target"]["name"], "address": host["target"]["host"], "rotate": give_up.to_rotate(host)}
+        {"node": host.target["name"], "address": host.target["host"], "rotate": give_up.to_rotate(host)}
         for host in hosts
     ]
     options.show(as_json, listed, "\n".join(line for host in hosts for line in give_up.advice(host)))

@@ -8,7 +8,11 @@ from kubewright.backends.local.container import Container
 from kubewright.backends.local.site import Site
 from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.live.stack import LiveCluster, StoredCluster
+from kubewright.lifecycle import local
+from kubewright.live.stack import LiveCluster
+from kubewright.state.export import Export
+from kubewright.state.prior import PriorState
+from kubewright.steps import observe
 
 
 @click.command("local")
@@ -23,10 +27,11 @@ def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | Non
     takes only machines that the stack's state lacks.
     """
     if action == "delete":  # Also after a destroy that has stopped at such machines, with all others gone.
-        site = _site(stored := StoredCluster(stack, cluster))
-        containers = _unrecorded(stored, site, nodes)
+        state = Export.of_stack(stack)
+        site = _site(prior := state.prior(state.choose(cluster)))
+        containers = _unrecorded(prior, site, nodes)
     else:
-        site = _site(live := LiveCluster(stack, cluster))
+        site = _site((live := LiveCluster(stack, cluster)).prior)
         containers = [site.container(live.find(node)) for node in nodes] or site.containers()
     if action == "start":
         site.up()
@@ -45,17 +50,17 @@ def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | Non
         click.echo(json.dumps(states, indent=2))
 
 
-def _site(cluster: StoredCluster) -> Site:
-    if (site := Site.owned_by(cluster.memory.cluster_id or "")) is None:
-        raise Failure(f"{cluster.name} is not a `local` cluster on this machine")
+def _site(prior: PriorState) -> Site:
+    if (site := Site.owned_by(prior.cluster_id or "")) is None:
+        raise Failure(f"{prior.name or "This"} is not a `local` cluster on this machine")
     return site
 
 
-def _unrecorded(cluster: StoredCluster, site: Site, nodes: tuple[str, ...]) -> list[Container]:
-    found = {each.directory.name: each for each in site.unrecorded(cluster.memory.local_machine_ids)}
-    if not nodes or not found.keys() >= set(nodes):
+def _unrecorded(prior: PriorState, site: Site, nodes: tuple[str, ...]) -> list[Container]:
+    found = [each.name for each in local.unrecorded(prior, observe.machines_of(site))]
+    if not nodes or not set(found) >= set(nodes):
         raise Failure(
             f"name the machines to delete in full, from those that the state lacks: {', '.join(found) or 'none'}; "
             "to remove any other, take it out of the cluster file"
         )
-    return [found[node] for node in dict.fromkeys(nodes)]
+    return [site.container(node) for node in dict.fromkeys(nodes)]

@@ -9,8 +9,8 @@ import click
 
 from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.live import expiry
-from kubewright.live.stack import pulumi_command
+from kubewright.state.export import Export, stacks
+from kubewright.base.pulumi_cli import pulumi_command
 
 
 @click.command("reap")
@@ -24,9 +24,9 @@ def command(dry_run: bool, yes: bool, remove: bool, as_json: bool) -> None:
     One that fails does not stop the others, and makes it exit 1.
     """
     outcomes = []
-    for stack in expiry.stacks():
+    for stack in (each["name"] for each in stacks()):
         try:
-            if (end := expiry.of_stack(stack)) is None:
+            if (end := Export.of_stack(stack).expires) is None:
                 continue
             expires, result = end.isoformat(), "expired" if end <= datetime.datetime.now(datetime.UTC) else "alive"
         except Failure as failure:

@@ -9,7 +9,7 @@ from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.cli import options
 from kubewright.live import backups, rebuild
-from kubewright.state.export import State
+from kubewright.state.export import Export
 
 A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -23,7 +23,7 @@ A_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def command(
     file: Path, yes: bool, earlier_key: bool, state_file: Path | None, stack: str | None, cluster: str | None
 ) -> None:
-    """Found etcd anew from a snapshot, in one `pulumi up`.
+    """Bootstrap etcd anew from a snapshot, in one `pulumi up`.
 
     First give each lost machine a new one with its pool's `replace`. Servers that were deleted need none.
 
@@ -31,11 +31,11 @@ def command(
     """
     content = snapshot.read(file)
 
-    def owner_in(state: State) -> str:
-        for owner, name in state.clusters.items():
-            if owner in content.owners and cluster in (None, name):
-                backups.check_keys(file, content, state.memory(owner), earlier_key)
-                return owner
+    def cluster_id_in(state: Export) -> str:
+        for cluster_id, name in state.clusters.items():
+            if cluster_id in content.cluster_ids and cluster in (None, name):
+                backups.check_keys(file, content, state.of_cluster(cluster_id), earlier_key)
+                return cluster_id
         raise Failure(
             f"{file} is another cluster's, whose keys this stack lacks; "
             "select that cluster's stack, or destroy this one to make room for it"
@@ -43,15 +43,15 @@ def command(
 
     state = rebuild.present_state(stack)
     if state and state.clusters:
-        owner = owner_in(state)
-        if not rebuild.is_whole(state, owner):  # Pulumi would make anew the CAs that are gone.
+        cluster_id = cluster_id_in(state)
+        if not rebuild.is_whole(state, cluster_id):  # Pulumi would make anew the CAs that are gone.
             raise Failure("the stack holds only a part of this cluster; run `pulumi destroy`, and then restore again")
         click.echo(f"The cluster will lose every change since {file} was taken.", err=True)
     else:
-        state_file, saved = rebuild.find_state(file, content.owners, state_file)
-        owner = owner_in(saved)
-        stack, state = rebuild.bring_back(saved.keys_of(owner), stack, state), saved.keys_of(owner)
+        state_file, saved = rebuild.find_state(file, content.cluster_ids, state_file)
+        cluster_id = cluster_id_in(saved)
+        stack, state = rebuild.bring_back(saved.keys_of(cluster_id), stack, state), saved.keys_of(cluster_id)
         click.echo(f"The stack {stack} has the cluster's id, CAs and keys back, from {state_file}.", err=True)
-    if status := backups.restore(stack, state.memory(owner), file, content, ask=not yes):
+    if status := backups.restore(stack, state.of_cluster(cluster_id), file, content, ask=not yes):
         click.echo("The restore did not finish. Fix the cause above, and run the same command again.", err=True)
     sys.exit(status)

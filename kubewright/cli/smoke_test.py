@@ -4,7 +4,7 @@ import click
 
 from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.live.stack import LiveCluster
+from kubewright.live.stack import LiveCluster, built
 from kubewright.steps import smoke_test
 
 
@@ -16,11 +16,11 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
 
     With `network.plugin: none`, the result decides whether the API accepts NetworkPolicies.
     """
-    arguments = cluster.arguments("proof")
-    if isinstance(arguments["policy"], bool):
+    arguments = built(cluster.prior.smoke_test)
+    if arguments.policy not in ("required", "probed"):
         raise Failure(
             "an earlier release built this cluster, and its nodes lack the test's image; run `pulumi up` first"
         )
     with cluster.api() as api:
-        warnings = smoke_test.smoke_test(api, arguments)
+        warnings = smoke_test.check(api, arguments)
     options.show(as_json, {"warnings": warnings}, "\n".join(warnings) or "The cluster works, and enforces policies.")

@@ -17,6 +17,6 @@ def command(cluster: LiveCluster, node: str, words: tuple[str, ...]) -> None:
 
     NODE is its name, with or without the cluster's in front. Options come before it.
     """
-    with cluster.shell(cluster.find(node)) as shell:
+    with cluster.connected(cluster.find(node)) as shell:
         status = shell.interactive(*words)
     sys.exit(status)

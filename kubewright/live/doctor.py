@@ -11,7 +11,7 @@ from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
 from kubewright.steps import inventory
 from kubewright.remote import nodes
-from kubewright.remote import removed
+from kubewright.steps import existing_host
 from kubewright.remote.api import Api
 from kubewright.remote.shell import Shell
 from kubewright.steps import contact

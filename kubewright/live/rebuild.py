@@ -10,13 +10,14 @@ import yaml
 
 from kubewright.base.errors import Failure
 from kubewright.state import export
-from kubewright.state.export import SUFFIX, State, pulumi
+from kubewright.state.export import SUFFIX, Export
+from kubewright.base.pulumi_cli import pulumi
 
 
-def present_state(stack: str | None) -> State | None:
+def present_state(stack: str | None) -> Export | None:
     """None if there is no such stack, or none is selected."""
     try:
-        return State.of_stack(stack)
+        return Export.of_stack(stack)
     except Failure:
         wanted = stack or os.environ.get("PULUMI_STACK")
         if any(_short(each["name"]) == _short(wanted) if wanted else each["current"] for each in export.stacks()):
@@ -24,23 +25,23 @@ def present_state(stack: str | None) -> State | None:
         return None
 
 
-def is_whole(state: State, owner: str) -> bool:
+def is_whole(state: Export, cluster_id: str) -> bool:
     """A destroy deletes this record before any CA or key."""
-    return state.memory(owner).outputs("founding") is not None
+    return state.of_cluster(cluster_id).bootstrap is not None
 
 
-def find_state(snapshot: Path, owners: Collection[str], chosen: Path | None) -> tuple[Path, State]:
+def find_state(snapshot: Path, cluster_ids: Collection[str], chosen: Path | None) -> tuple[Path, Export]:
     """The one that was chosen or saved with the snapshot, or else the newest that a destroy of its cluster saved."""
     if chosen or export.beside(snapshot).exists():
         file = chosen or export.beside(snapshot)
-        if not set((state := State.read(file)).clusters) & set(owners):
+        if not set((state := Export.read(file)).clusters) & set(cluster_ids):
             raise Failure(f"{file} is the state of another cluster than {snapshot}'s; name the right one with --state")
         return file, state
-    saved = [file for owner in owners for file in export.last_backups().glob(f"*-{owner}/*/*{SUFFIX}")]
+    saved = [file for cluster_id in cluster_ids for file in export.last_backups().glob(f"*-{cluster_id}/*/*{SUFFIX}")]
     for file in sorted(saved, key=lambda file: file.parent.name, reverse=True):
-        state = State.read(file)
+        state = Export.read(file)
         # A destroy that was taken up again later has saved what was left by then.
-        if any(is_whole(state, owner) for owner in state.clusters if owner in owners):
+        if any(is_whole(state, cluster_id) for cluster_id in state.clusters if cluster_id in cluster_ids):
             return file, state
     raise Failure(
         f"the stack has no cluster, and {export.beside(snapshot)} is missing; select the cluster's stack, or name "
@@ -48,7 +49,7 @@ def find_state(snapshot: Path, owners: Collection[str], chosen: Path | None) -> 
     )
 
 
-def bring_back(keys: State, stack: str | None, present: State | None) -> str | None:
+def bring_back(keys: Export, stack: str | None, present: Export | None) -> str | None:
     """`present` is what `present_state` gave. Returns the stack to work on."""
     name, project = keys.stack_and_project
     if (own := _project()) != project:
@@ -59,7 +60,7 @@ def bring_back(keys: State, stack: str | None, present: State | None) -> str | N
         # Two stacks with one cluster id would each take the other's machines for their own.
         raise Failure(f"the backup is of the stack {name}, and cannot go into {stack}; restore it with --stack {name}")
     exists = present is not None or any(_short(each["name"]) == name for each in listed)
-    if exists and _holds_anything(present or State.of_stack(stack)):
+    if exists and not (present or Export.of_stack(stack)).is_empty:
         raise Failure(
             f"the stack {stack} is not empty, and a restore never overwrites a state; "
             "select it if it holds this cluster, or else destroy it first"
@@ -78,10 +79,6 @@ def bring_back(keys: State, stack: str | None, present: State | None) -> str | N
             "Name its file in PULUMI_CONFIG_PASSPHRASE_FILE, and run this again."
         ) from None
     return stack
-
-
-def _holds_anything(state: State) -> bool:
-    return any(each["custom"] and not each["type"].startswith("pulumi:providers:") for each in state.resources.values())
 
 
 def _short(stack: str) -> str:

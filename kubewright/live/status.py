@@ -6,7 +6,7 @@ from typing import Any
 from cryptography import x509
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import LiveCluster
+from kubewright.live.stack import LiveCluster, built
 from kubewright.remote import nodes
 
 
@@ -18,13 +18,13 @@ def status(cluster: LiveCluster) -> dict[str, Any]:
         listed = None
     inspected = cluster.on_every_machine(lambda shell: shell.agent("inspect"))
     authorities = {
-        name: x509.load_pem_x509_certificate(cluster.outputs(name)["certPem"].encode()).not_valid_after_utc.isoformat()
-        for name in sorted(cluster.memory.resources)
+        name: x509.load_pem_x509_certificate(outputs["certPem"].encode()).not_valid_after_utc.isoformat()
+        for name, outputs in sorted(cluster.prior.tls.items())
         if re.fullmatch(r"[a-z-]+-ca-\d+", name)
     }
     return {
         "name": cluster.name,
-        "api_endpoint": (cluster.memory.arguments("proof") or {}).get("endpoint"),
+        "api_endpoint": cluster.prior.smoke_test and cluster.prior.smoke_test.endpoint,
         "api_answers": listed is not None,
         "nodes": [_node(cluster, name, seen, (listed or {}).get(name)) for name, seen in inspected.items()],
         "authorities_expire": authorities,
@@ -43,7 +43,7 @@ def _node(cluster: LiveCluster, name: str, seen: Any, node: dict[str, Any] | Non
     return {
         "name": name,
         "role": cluster.role(name),
-        "address": cluster.arguments(f"{name}/contact")["needs"]["address"],
+        "address": built(cluster.prior.nodes[name].contact).address,
         "state": state,
         "version": node and node["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v"),
         "etcd": ("leader" if seen["etcd"]["leader"] else "member") if "etcd" in seen else None,

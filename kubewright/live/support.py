@@ -21,6 +21,7 @@ from kubewright.live.stack import LiveCluster
 from kubewright.remote.shell import Shell
 from kubewright.render.addons import own
 from kubewright.spec.free_form import TEXT_LOADER
+from kubewright.state.records import Secrets
 
 #: A shorter one, such as `true` or a port, is all over any log.
 SHORTEST_VALUE = 6
@@ -91,7 +92,7 @@ def _stdin(secret: str) -> dict[str, Any] | None:
         step = json.loads(secret)
     except ValueError:
         return None
-    return step if isinstance(step, dict) and (secret.startswith('{"groups":') or "login" in step) else None
+    return step if isinstance(step, dict) and step.keys() & {"groups", *Secrets.__struct_fields__} else None
 
 
 def _addon_values(step: dict[str, Any]) -> list[Any]:

@@ -3,10 +3,10 @@
 import json
 
 from kubewright.plan.preview import SECRET, UNKNOWN, Preview
-from kubewright.lifecycle.restarts import STEPS
-from kubewright.lifecycle.settings import recorded
+from kubewright.plan.restarts import STEPS
 from kubewright.plan.summary import summarise
 from kubewright.render import payloads
+from kubewright.spec.record import recorded
 from kubewright.state.memory import ARGUMENTS
 from tests.unit.render import samples
 
