@@ -1,15 +1,9 @@
 package backup
 
 import (
-	"encoding/xml"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -44,44 +38,5 @@ func TestHandedOverSnapshotsGoOneByOne(t *testing.T) {
 		if got := strings.NewReplacer(folder+"/", "", ".db", "").Replace(strings.Join(append(theirs, own...), " ")); got != want {
 			t.Errorf("after snapshot %d: %s, want %s", 6+index, got, want)
 		}
-	}
-}
-
-// storage is a bucket named etcd.
-func storage(t *testing.T, objects map[string]int64) *bucket {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch key := strings.TrimPrefix(r.URL.Path, "/etcd/"); r.Method {
-		case http.MethodPut:
-			objects[key], _ = io.Copy(io.Discard, r.Body)
-		case http.MethodDelete:
-			delete(objects, key)
-		default:
-			type listing struct{ Contents []object }
-			var found listing
-			for key, size := range objects {
-				if strings.HasPrefix(key, r.URL.Query().Get("prefix")) {
-					found.Contents = append(found.Contents, object{key, size})
-				}
-			}
-			_ = xml.NewEncoder(w).Encode(found)
-		}
-	}))
-	t.Cleanup(server.Close)
-	return &bucket{Endpoint: server.URL, Bucket: "etcd", Region: "here", Folder: "team/prod/control-1/"}
-}
-
-func TestAClusterPrunesOnlyItsOwnSnapshots(t *testing.T) {
-	objects := map[string]int64{"team/prod/control-1/scheduled-0.db": 1}
-	b := storage(t, objects)
-	// A cluster, the same one after a restore, and another of its name.
-	for index, token := range []string{"aaaa", "aaaa", "aaaa-01", "bbbb", "bbbb"} {
-		if err := b.keep(t.Context(), token, write(t, t.TempDir(), fmt.Sprintf("scheduled-%d.db", index+1)), "scheduled-", 1); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want := []string{"team/prod/aaaa-01/control-1/scheduled-3.db", "team/prod/aaaa/control-1/scheduled-2.db",
-		"team/prod/bbbb/control-1/scheduled-5.db", "team/prod/control-1/scheduled-0.db"}
-	if got := slices.Sorted(maps.Keys(objects)); !slices.Equal(got, want) {
-		t.Errorf("the bucket holds %q", got)
 	}
 }

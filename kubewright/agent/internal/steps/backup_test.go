@@ -86,6 +86,7 @@ func TestANodeThatIsNoMemberTakesNoSnapshot(t *testing.T) {
 }
 
 type bucket struct {
+	url     string
 	objects map[string]string
 	// refuses is a method that gets a 403.
 	refuses   string
@@ -108,6 +109,7 @@ func (n *node) bucket(objects map[string]string) *bucket {
 			objects[key] = string(body)
 		case r.Method == http.MethodDelete:
 			delete(objects, key)
+			w.WriteHeader(http.StatusNoContent)
 		default:
 			fmt.Fprint(w, "<ListBucketResult>")
 			for key, content := range objects {
@@ -118,6 +120,7 @@ func (n *node) bucket(objects map[string]string) *bucket {
 			fmt.Fprint(w, "</ListBucketResult>")
 		}
 	}))
+	b.url = server.URL
 	n.write(map[string]string{
 		backupSettings:                       `{"keep": 1, "s3": {"endpoint": "` + server.URL + `", "bucket": "etcd", "region": "here", "folder": "prod/a/"}}`,
 		"/etc/kubewright/backups-login.json": `{"AccessKeyID": "key-id", "SecretAccessKey": "secret"}`,
@@ -152,6 +155,18 @@ func TestAFailedUploadPrunesNothingInTheBucketAndLeavesTheSnapshotOnTheNode(t *t
 			if left, _ := filepath.Glob(backup.Folder + "/*.db"); len(left) != 1 || b.objects[earlier] != "x" {
 				n.Errorf("%+v: the node has %q, and the bucket %q", each, left, b.objects)
 			}
+		}
+	})
+}
+
+func TestAnUploadGoesThroughTheProxyOfItsSettings(t *testing.T) {
+	confined(t, func(n *node) {
+		n.backedUp()
+		b := n.bucket(map[string]string{})
+		n.write(map[string]string{backupSettings: `{"s3": {"endpoint": "http://s3.invalid", "bucket": "etcd", "region": "here", "folder": "prod/a/",
+			"environment": {"HTTP_PROXY": "` + b.url + `"}}}`})
+		if _, err := n.backUp(); err != nil || len(b.objects) != 1 {
+			n.Errorf("%v, and the bucket holds %q", err, b.objects)
 		}
 	})
 }
