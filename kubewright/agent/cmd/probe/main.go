@@ -1,4 +1,4 @@
-// probe is the workload that proves a cluster: a small HTTP server, and a client that says which layer failed.
+// probe is the workload of a cluster's smoke test: a small HTTP server, and a client that says which layer failed.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Package activate puts a group of staged files to work, proves the result, and goes back if it cannot.
+// Package activate puts a group of staged files to work, checks the result, and goes back if it cannot.
 package activate
 
 import (
@@ -42,7 +42,7 @@ type request struct {
 
 type group struct {
 	// gate may refuse a restart that the cluster cannot afford. It runs before any file changes.
-	gate  func(ctx context.Context, r request, stale []string) error
+	gate  func(ctx context.Context, r request, restarts []string) error
 	start func(ctx context.Context, r request, files stage.Set) error
 	// facts are files that say how the cluster is, which a rollback of this node does not change.
 	facts []string
@@ -111,7 +111,7 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 		defer cancel()
 	}
 	if from != nil && g.gate != nil {
-		if err := g.gate(change, r, stage.Stale(from, to)); err != nil {
+		if err := g.gate(change, r, stage.Restarts(from, to)); err != nil {
 			return err
 		}
 	}
@@ -234,7 +234,7 @@ var beforeJoin = disk.Bin + "/before-join"
 
 // hasJoined also holds where a first activation got that far and was killed before its record.
 func hasJoined(files stage.Set) bool {
-	return disk.Fact("etcd-started") != "" || signedNow(clientCert, files) == nil || slices.ContainsFunc(order, func(group string) bool {
+	return etcd.ClusterToken() != "" || signedNow(clientCert, files) == nil || slices.ContainsFunc(order, func(group string) bool {
 		active, err := stage.Active(group)
 		return active != nil || err != nil
 	})
@@ -255,7 +255,7 @@ func runBeforeJoin(ctx context.Context, files stage.Set) error {
 	return disk.Write(disk.State+"/"+done, []byte("yes"), 0o600)
 }
 
-// checks holds what proves each unit, if more than that it runs.
+// checks holds what each unit must pass, if more than that it runs.
 var checks = map[string]health.Check{
 	etcd.Unit:                         etcd.Healthy,
 	apiServer:                         operator.Answers("https://127.0.0.1:6443/readyz"),
@@ -279,12 +279,12 @@ func checkOf(unit string) health.Check {
 
 func start(ctx context.Context, units ...string) error { return request{}.start(ctx, units...) }
 
-// start starts the units together, and then proves each. A first activation does not wait to see daemons stay up.
+// start starts the units together, and then checks each. A first activation does not wait to see daemons stay up.
 func (r request) start(ctx context.Context, units ...string) error {
 	since := time.Now()
 	var renewed []string
 	for _, unit := range units {
-		if r.wasActive && isAgent(unit) && stage.IsStale(unit) {
+		if r.wasActive && isAgent(unit) && stage.HasRestartFlag(unit) {
 			renewed = append(renewed, unit)
 		}
 		if stage.Start(ctx, unit) != nil {

@@ -20,8 +20,8 @@ var (
 	etcdClient = health.Client{CA: etcd.Client.CA, Cert: disk.PKI + "/apiserver-etcd-client.crt", Key: disk.PKI + "/apiserver-etcd-client.key"}
 )
 
-func gateEtcd(ctx context.Context, _ request, stale []string) error {
-	if !slices.Contains(stale, etcd.Unit) {
+func gateEtcd(ctx context.Context, _ request, restarts []string) error {
+	if !slices.Contains(restarts, etcd.Unit) {
 		return nil
 	}
 	return etcd.MayStop(ctx)
@@ -35,8 +35,8 @@ func startEtcd(ctx context.Context, r request, files stage.Set) error {
 }
 
 // gateControlPlane keeps the last API server that serves from being restarted while others should be serving.
-func gateControlPlane(ctx context.Context, r request, stale []string) error {
-	if !slices.Contains(stale, apiServer) || checkOf(apiServer)(ctx) != nil || len(r.APIServers) < 2 {
+func gateControlPlane(ctx context.Context, r request, restarts []string) error {
+	if !slices.Contains(restarts, apiServer) || checkOf(apiServer)(ctx) != nil || len(r.APIServers) < 2 {
 		return nil
 	}
 	if err := operator.Reach(ctx, health.Brief, "api", r.APIServers, "/readyz", 2); err != nil {
@@ -49,7 +49,7 @@ func gateControlPlane(ctx context.Context, r request, stale []string) error {
 }
 
 func startControlPlane(ctx context.Context, r request, files stage.Set) error {
-	// A member is healthy only with quorum, so this is where the founders, who do not wait for each other, are proved.
+	// A member is healthy only with quorum, so this is where the initial members, which do not wait for each other, are checked.
 	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, "/health", 1); err != nil {
 		return etcd.BlamePeerPorts(ctx, r.EtcdServers, err)
 	}

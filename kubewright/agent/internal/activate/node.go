@@ -83,7 +83,7 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 		}
 	}
 	if err := signedNow(servingCert, files); err != nil && disk.Exists(servingCert) {
-		if err := errors.Join(stage.MarkStale(kubelet), os.Remove(servingCert)); err != nil {
+		if err := errors.Join(stage.FlagRestart(kubelet), os.Remove(servingCert)); err != nil {
 			return err
 		}
 	}
@@ -116,12 +116,12 @@ const proxyPatience = 90 * time.Second
 // prepareProxy restarts a kube-proxy that has left a Service dead.
 func prepareProxy(ctx context.Context) error {
 	if dead, _ := services.Dead(ctx); len(dead) > 0 {
-		if err := stage.MarkStale(kubeProxy); err != nil {
+		if err := stage.FlagRestart(kubeProxy); err != nil {
 			return err
 		}
 	}
 	// Its unit does this too, unless it is an earlier release's that a rollback has brought back.
-	if stage.IsStale(kubeProxy) {
+	if stage.HasRestartFlag(kubeProxy) {
 		if err := services.Prepare(ctx, nil); err != nil {
 			fault.Log("%v", err)
 		}
@@ -153,7 +153,7 @@ func servicesAnswer(ctx context.Context, limit time.Duration, files stage.Set) e
 		Fix:   "run `kubewright repair " + disk.NodeName() + "`; if that fails too, read `journalctl -u kube-proxy` on the node"}
 }
 
-// apiAnswers takes any status: it proves the way to an API server, which may refuse anonymous requests.
+// apiAnswers takes any status: it checks the way to an API server, which may refuse anonymous requests.
 func apiAnswers(url string) health.Check {
 	return func(ctx context.Context) error {
 		_, err := anonymous.Get(ctx, url+"/livez")
@@ -181,7 +181,7 @@ func removeRetired(folder string, files stage.Set) error {
 }
 
 func writeBootstrap(token string) error {
-	if err := stage.MarkStale(kubelet, kubeProxy); err != nil {
+	if err := stage.FlagRestart(kubelet, kubeProxy); err != nil {
 		return err
 	}
 	_, _ = os.Remove(clientCert), os.Remove(kubeletFile)

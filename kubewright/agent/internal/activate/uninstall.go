@@ -92,13 +92,13 @@ func Uninstall(ctx context.Context, _ []string) error {
 	if err := errors.Join(host.CloseFirewall(ctx), disk.ReleaseAll(), systemd.Change(ctx, "systemctl", "daemon-reload")); err != nil {
 		return err
 	}
-	for line := range strings.Lines(disk.Fact("found")) {
-		found := strings.Fields(line)
+	for line := range strings.Lines(disk.Fact(disk.SurveyFile)) {
+		entry := strings.Fields(line)
 		// What this node's role never touched may be someone else's by now.
-		if ofEtcd := strings.Contains(found[1], "etcd"); ofEtcd && !wasMember || !ofEtcd && !wasNode {
+		if ofEtcd := strings.Contains(entry[1], "etcd"); ofEtcd && !wasMember || !ofEtcd && !wasNode {
 			continue
 		}
-		if err := putBack(ctx, found); err != nil {
+		if err := putBack(ctx, entry); err != nil {
 			return err
 		}
 	}
@@ -128,25 +128,25 @@ func removeKubeletKeys() error {
 	return errors.Join(os.RemoveAll(kubeletFile), os.RemoveAll(bootstrapFile))
 }
 
-// emptyState leaves the files that say whose host this is. A host without them counts as cleaned.
+// emptyState leaves the files that say which node of which cluster this is. A host without them counts as cleaned.
 func emptyState() error {
 	entries, err := os.ReadDir(disk.State)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"owner", "name", "mark"}, entry.Name()) {
+		if !slices.Contains([]string{disk.ClusterIDFile, disk.NameFile, disk.DiskIDFile}, entry.Name()) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(disk.State, entry.Name())))
 		}
 	}
 	return err
 }
 
-func putBack(ctx context.Context, found []string) error {
-	switch kind, subject := found[0], found[1]; kind {
+func putBack(ctx context.Context, entry []string) error {
+	switch kind, subject := entry[0], entry[1]; kind {
 	case "enabled":
 		return systemd.Change(ctx, "systemctl", "enable", subject)
 	case "active":
 		return systemd.Change(ctx, "systemctl", "start", subject)
 	case "sysctl":
-		_ = os.WriteFile(subject, []byte(found[2]), 0)
+		_ = os.WriteFile(subject, []byte(entry[2]), 0)
 	case "missing", "empty":
 		if err := emptyFolder(subject); err != nil || kind == "empty" {
 			return err

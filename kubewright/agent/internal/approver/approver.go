@@ -23,6 +23,14 @@ const (
 	reviewTimeout  = 10 * time.Second
 )
 
+// The keys of a node's ConfigMap in the inventory. Clusters that exist have them under these names.
+const (
+	AddressesKey   = "addresses"
+	dnsNamesKey    = "dnsNames"
+	tokenIDKey     = "tokenID"
+	credentialsKey = "credentials"
+)
+
 // errOutdated means that the request changed or went. The watch will say which.
 var errOutdated = errors.New("the request has changed")
 
@@ -158,8 +166,8 @@ type configMap struct {
 
 func (c configMap) entry() entry {
 	return entry{
-		Addresses: c.Data["addresses"], DNSNames: c.Data["dnsNames"], TokenID: c.Data["tokenID"],
-		Credentials: c.Data["credentials"], version: c.Metadata.ResourceVersion,
+		Addresses: c.Data[AddressesKey], DNSNames: c.Data[dnsNamesKey], TokenID: c.Data[tokenIDKey],
+		Credentials: c.Data[credentialsKey], version: c.Metadata.ResourceVersion,
 	}
 }
 

@@ -71,7 +71,7 @@ func record(ctx context.Context, client *kube.Client, request spec, id string) e
 		kept := append(strings.Split(node.Credentials, ","), id)
 		body, err := json.Marshal(map[string]any{
 			"metadata": map[string]string{"resourceVersion": node.version},
-			"data":     map[string]string{"credentials": strings.Join(kept[max(len(kept)-keptCredentials, 0):], ",")},
+			"data":     map[string]string{credentialsKey: strings.Join(kept[max(len(kept)-keptCredentials, 0):], ",")},
 		})
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func Main(ctx context.Context, args []string) error {
 	if len(args) != 1 || filepath.Base(args[0]) != args[0] {
 		return errors.New("usage: backup OCCASION")
 	}
-	if !etcd.HasData() || etcd.Token() == "" {
+	if !etcd.HasData() || etcd.ClusterToken() == "" {
 		return relay.Answer(nil)
 	}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
@@ -60,7 +60,7 @@ func Main(ctx context.Context, args []string) error {
 	if wanted.S3 != nil {
 		err := wanted.S3.logIn()
 		if err == nil {
-			err = wanted.S3.keep(ctx, etcd.Token(), file, occasion, wanted.Keep)
+			err = wanted.S3.keep(ctx, etcd.ClusterToken(), file, occasion, wanted.Keep)
 		}
 		if err != nil {
 			return &fault.Fault{Code: "backup-not-stored", Seen: fmt.Sprintf("%s is on this node, but not in the bucket %s", file, wanted.S3.Bucket),
@@ -80,7 +80,7 @@ func State(ctx context.Context, _ []string) error {
 	if err := disk.LoadFile(settingsFile, &wanted); err != nil {
 		return err
 	}
-	if wanted.S3 == nil || etcd.Token() == "" {
+	if wanted.S3 == nil || etcd.ClusterToken() == "" {
 		return errors.New("this node has no bucket, or is no etcd member")
 	}
 	state, err := io.ReadAll(os.Stdin)
@@ -88,7 +88,7 @@ func State(ctx context.Context, _ []string) error {
 		err = wanted.S3.logIn()
 	}
 	if err == nil {
-		err = wanted.S3.putState(ctx, etcd.Token(), now()+".state.json", state)
+		err = wanted.S3.putState(ctx, etcd.ClusterToken(), now()+".state.json", state)
 	}
 	if err != nil {
 		return &fault.Fault{Code: "backup-not-stored", Seen: "the encrypted state is not in the bucket " + wanted.S3.Bucket,

@@ -102,31 +102,31 @@ func (e exactEndpoint) RoundTrip(request *http.Request) (*http.Response, error) 
 
 // prefix puts etcd's cluster token before the node's name. It is the cluster id, with a new suffix after each
 // restore, so neither a cluster of the same name nor one built from a backup prunes its predecessor's snapshots.
-func (b *bucket) prefix(token string) string {
+func (b *bucket) prefix(clusterToken string) string {
 	folder, node := path.Split(strings.TrimSuffix(b.Folder, "/"))
-	return folder + token + "/" + node + "/"
+	return folder + clusterToken + "/" + node + "/"
 }
 
 // putState stores the encrypted state beside the members' folders. None is ever pruned: they are small and few.
-func (b *bucket) putState(ctx context.Context, token, name string, state []byte) error {
-	_, err := b.put(ctx, path.Join(b.prefix(token), "..", name), bytes.NewReader(state))
+func (b *bucket) putState(ctx context.Context, clusterToken, name string, state []byte) error {
+	_, err := b.put(ctx, path.Join(b.prefix(clusterToken), "..", name), bytes.NewReader(state))
 	return err
 }
 
 // keep uploads the file, sees that the bucket lists it whole, and only then removes older ones.
-func (b *bucket) keep(ctx context.Context, token, snapshot, occasion string, count int) error {
+func (b *bucket) keep(ctx context.Context, clusterToken, snapshot, occasion string, count int) error {
 	file, err := os.Open(snapshot)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	sent := b.prefix(token) + path.Base(snapshot)
+	sent := b.prefix(clusterToken) + path.Base(snapshot)
 	size, err := b.put(ctx, sent, file)
 	if err != nil {
 		return err
 	}
 	sizes := map[string]int64{}
-	for object := range b.client.ListObjectsIter(ctx, b.name(), minio.ListObjectsOptions{Prefix: b.prefix(token) + occasion, Recursive: true}) {
+	for object := range b.client.ListObjectsIter(ctx, b.name(), minio.ListObjectsOptions{Prefix: b.prefix(clusterToken) + occasion, Recursive: true}) {
 		if object.Err != nil {
 			return b.failed(http.MethodGet, "", object.Err)
 		}

@@ -84,8 +84,8 @@ func TestAClusterPrunesOnlyItsOwnSnapshots(t *testing.T) {
 	objects := map[string]int{"team/prod/control-1/scheduled-0.db": 1}
 	b := serve(t, "", "etcd", storage("/etcd/", objects))
 	// A cluster, the same one after a restore, and another of its name.
-	for index, token := range []string{"aaaa", "aaaa", "aaaa-01", "bbbb", "bbbb"} {
-		if err := b.keep(t.Context(), token, write(t, t.TempDir(), fmt.Sprintf("scheduled-%d.db", index+1)), "scheduled-", 1); err != nil {
+	for index, clusterToken := range []string{"aaaa", "aaaa", "aaaa-01", "bbbb", "bbbb"} {
+		if err := b.keep(t.Context(), clusterToken, write(t, t.TempDir(), fmt.Sprintf("scheduled-%d.db", index+1)), "scheduled-", 1); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -29,14 +29,24 @@ const (
 // State is a variable for the tests' sake.
 var State = "/var/lib/kubewright"
 
-// Fact reads one of the small files that first contact wrote.
+// First contact writes these files in State. Nodes that exist have them under these names.
+const (
+	NameFile      = "name"
+	ClusterIDFile = "owner"
+	// DiskIDFile tells this installation of the machine from any other.
+	DiskIDFile = "mark"
+	// SurveyFile lists what the host had before kubewright.
+	SurveyFile = "found"
+)
+
+// Fact reads one of the small files in State.
 func Fact(name string) string {
 	text, _ := os.ReadFile(filepath.Join(State, name))
 	return strings.TrimSpace(string(text))
 }
 
 func NodeName() string {
-	if name := Fact("name"); name != "" {
+	if name := Fact(NameFile); name != "" {
 		return name
 	}
 	name, _ := os.Hostname()

@@ -90,9 +90,9 @@ func TestOthersFilesStay(t *testing.T) {
 	}
 }
 
-func TestADamagedLedgerIsNotTakenForAnEmptyOne(t *testing.T) {
+func TestDamagedOriginalFileBackupsAreNotTakenForNone(t *testing.T) {
 	scratch(t)
-	check(t, os.WriteFile(filepath.Join(State, ledgerFile), []byte("{"), 0o600))
+	check(t, os.WriteFile(filepath.Join(State, "ledger.json"), []byte("{"), 0o600))
 	if Claim("file") == nil || ReleaseAll() == nil {
 		t.Error("no error")
 	}

@@ -29,7 +29,7 @@ func BlamePeerPorts(ctx context.Context, endpoints []string, seen error) error {
 	return seen
 }
 
-// Check proves that each of the given addresses has a voting member that serves.
+// Check sees that each of the given addresses has a voting member that serves.
 func Check(ctx context.Context, _ []string) error {
 	var addresses, endpoints []string
 	if err := relay.Arguments(&addresses); err != nil {

@@ -1,4 +1,4 @@
-// Package etcd founds a cluster once, and from then on changes its members one at a time.
+// Package etcd bootstraps a cluster once, and from then on changes its members one at a time.
 package etcd
 
 import (

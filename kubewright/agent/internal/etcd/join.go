@@ -24,17 +24,24 @@ type Membership struct {
 	Members map[string]string
 	// Leaving are the addresses of the members that the user has taken out of the cluster file.
 	Leaving []string
-	// Founders were frozen when the cluster was first built.
-	Founders map[string]struct{ Address, Mark string }
-	Token    string
-	// Snapshot is the hash of the one that a restored cluster is founded from.
+	// InitialMembers are those of the etcd bootstrap, by name.
+	InitialMembers map[string]InitialMember `json:"initial_members"`
+	ClusterToken   string                   `json:"cluster_token"`
+	// Snapshot is the hash of the one that a restored cluster is bootstrapped from.
 	Snapshot     string
 	RevisionBump string `json:"revision_bump"`
 
 	wasDown bool
 }
 
-const startedFact = "etcd-started"
+// InitialMember is a machine as it was at the etcd bootstrap.
+type InitialMember struct {
+	Address string
+	DiskID  string `json:"disk_id"`
+}
+
+// clusterTokenFile is written once this member has started.
+const clusterTokenFile = "etcd-started"
 
 func HasData() bool { return disk.Exists(DataDir + "/member/wal") }
 
@@ -49,38 +56,37 @@ func (m Membership) peers() (endpoints []string) {
 	return endpoints
 }
 
-// mayFound holds for a founder's own disk until it has started once. "No peer answers" never decides it.
-func (m Membership) mayFound() bool {
-	founder, listed := m.Founders[disk.NodeName()]
-	return listed && founder.Mark == disk.Fact("mark") && disk.Fact(startedFact) != m.Token
+// mayBootstrap holds for an initial member's own disk until it has started once. "No peer answers" never decides it.
+func (m Membership) mayBootstrap() bool {
+	initial, listed := m.InitialMembers[disk.NodeName()]
+	return listed && initial.DiskID == disk.Fact(disk.DiskIDFile) && ClusterToken() != m.ClusterToken
 }
 
-// predatesRestore holds if this disk has run under another token, and no snapshot comes with this one.
+// predatesRestore holds if this disk has run under another cluster token, and no snapshot comes with this one.
 func (m Membership) predatesRestore() bool {
-	started := disk.Fact(startedFact)
-	return m.mayFound() && m.Snapshot == "" && started != ""
+	return m.mayBootstrap() && m.Snapshot == "" && ClusterToken() != ""
 }
 
-// Start brings this node's member up: with its data, as a founder, or as a learner that is then promoted.
+// Start brings this node's member up: with its data, as an initial member, or as a learner that is then promoted.
 func (m Membership) Start(ctx context.Context) error {
 	if m.predatesRestore() {
-		return &fault.Fault{Code: "state-outdated", Seen: "etcd was restored after this state was written, and is not founded again",
+		return &fault.Fault{Code: "state-outdated", Seen: "etcd was restored after this state was written, and is not bootstrapped again",
 			Fix: "bring back the stack's newest state with `pulumi stack import`; if that is lost, run `kubewright backup` and restore from it"}
 	}
 	if err := errors.Join(os.MkdirAll(DataDir, 0o700), os.Chmod(DataDir, 0o700)); err != nil {
 		return err
 	}
-	if m.mayFound() {
-		return m.found(ctx)
+	if m.mayBootstrap() {
+		return m.bootstrap(ctx)
 	}
-	if HasData() && disk.Fact(startedFact) == m.Token {
+	if HasData() && ClusterToken() == m.ClusterToken {
 		return run(ctx, m.resumed)
 	}
 	return m.join(ctx, m.peers())
 }
 
 // resumed asks for health only while another member has it. With all down, as after their certificates have expired,
-// the first to come back cannot have quorum. The control plane's step proves it.
+// the first to come back cannot have quorum. The control plane's step checks it.
 func (m Membership) resumed(ctx context.Context) error {
 	err := Healthy(ctx)
 	if err != nil && m.wasDown && len(m.peers()) > 0 && health.Passed(Client.Ask(ctx, m.peers(), "/health")) == 0 {
@@ -102,19 +108,19 @@ func run(ctx context.Context, check health.Check) error {
 
 // The unit reads these from a file of their own, so that a change of members restarts nobody.
 func (m Membership) writeStart(state string, cluster []string) error {
-	text := fmt.Sprintf("ETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", state, strings.Join(cluster, ","), m.Token)
+	text := fmt.Sprintf("ETCD_INITIAL_CLUSTER_STATE=%s\nETCD_INITIAL_CLUSTER=%s\nETCD_INITIAL_CLUSTER_TOKEN=%s\n", state, strings.Join(cluster, ","), m.ClusterToken)
 	return disk.Write(disk.State+"/etcd.env", []byte(text), 0o600)
 }
 
-func (m Membership) markStarted() error {
-	return disk.Write(disk.State+"/"+startedFact, []byte(m.Token), 0o600)
+func (m Membership) recordStarted() error {
+	return disk.Write(disk.State+"/"+clusterTokenFile, []byte(m.ClusterToken), 0o600)
 }
 
-// found does not wait for the other founders, whose steps may not have begun. The control plane's step does.
-func (m Membership) found(ctx context.Context) error {
+// bootstrap does not wait for the other initial members, whose steps may not have begun. The control plane's step does.
+func (m Membership) bootstrap(ctx context.Context) error {
 	var cluster []string
-	for _, name := range slices.Sorted(maps.Keys(m.Founders)) {
-		cluster = append(cluster, name+"="+peerURL(m.Founders[name].Address))
+	for _, name := range slices.Sorted(maps.Keys(m.InitialMembers)) {
+		cluster = append(cluster, name+"="+peerURL(m.InitialMembers[name].Address))
 	}
 	if m.Snapshot != "" {
 		if err := m.restore(ctx, cluster); err != nil {
@@ -127,11 +133,11 @@ func (m Membership) found(ctx context.Context) error {
 	if err := run(ctx, m.listening); err != nil {
 		return err
 	}
-	// From here on, a start with a lost data folder cannot found a second cluster.
+	// From here on, a start with a lost data folder cannot bootstrap a second cluster.
 	if err := m.writeStart("existing", cluster); err != nil {
 		return err
 	}
-	return m.markStarted()
+	return m.recordStarted()
 }
 
 func (m Membership) listening(ctx context.Context) error {
@@ -144,7 +150,7 @@ func (m Membership) listening(ctx context.Context) error {
 func (m Membership) join(ctx context.Context, peers []string) error {
 	if err := Client.Reach(ctx, health.Brief, "etcd", peers, "/health", 1); err != nil {
 		found := fault.Of(err)
-		found.Seen += "; a cluster is founded only once, so this member waits for the others"
+		found.Seen += "; a cluster is bootstrapped only once, so this member waits for the others"
 		found.Fix = "bring a majority of the members back and run `pulumi up` again; if they are lost for good, restore a backup"
 		return found
 	}
@@ -179,7 +185,7 @@ func (m Membership) join(ctx context.Context, peers []string) error {
 		}
 		return err
 	}
-	return m.markStarted()
+	return m.recordStarted()
 }
 
 func (m Membership) voting(ctx context.Context, peers []string) error {

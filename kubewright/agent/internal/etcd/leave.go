@@ -79,7 +79,7 @@ func Leave(ctx context.Context, _ []string) error {
 		}
 		stepDown(ctx, all[index], healthy[0])
 		if _, err = Ctl(ctx, []string{Local}, "member", "remove", all[index].id()); err == nil {
-			err = errors.New("the member is still listed") // Only the next look proves that it went.
+			err = errors.New("the member is still listed") // Only the next look shows that it went.
 		}
 		return err
 	})

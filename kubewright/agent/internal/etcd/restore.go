@@ -13,14 +13,14 @@ import (
 
 const restoredFact = "etcd-restored"
 
-// Token is the cluster token that this member runs under, which each restore changes. It is empty until it has started.
-func Token() string { return disk.Fact(startedFact) }
+// ClusterToken is the one that this member runs under, which each restore changes. It is empty until it has started.
+func ClusterToken() string { return disk.Fact(clusterTokenFile) }
 
 func snapshotFile() string { return disk.State + "/restore.db" }
 
-// restore fills the data folder from the snapshot, once for each founding. What was there is set aside.
+// restore fills the data folder from the snapshot, once for each bootstrap. What was there is set aside.
 func (m Membership) restore(ctx context.Context, cluster []string) error {
-	if disk.Fact(restoredFact) == m.Token {
+	if disk.Fact(restoredFact) == m.ClusterToken {
 		return nil
 	}
 	if disk.Hash(snapshotFile()) != m.Snapshot {
@@ -33,7 +33,7 @@ func (m Membership) restore(ctx context.Context, cluster []string) error {
 	}
 	// Revisions jump ahead, so that every client that saw later ones lists anew.
 	if err := systemd.Change(ctx, disk.Bin+"/etcdutl", "snapshot", "restore", snapshotFile(), "--data-dir="+draft, "--name="+disk.NodeName(),
-		"--initial-cluster="+strings.Join(cluster, ","), "--initial-cluster-token="+m.Token, "--initial-advertise-peer-urls="+peerURL(m.address()),
+		"--initial-cluster="+strings.Join(cluster, ","), "--initial-cluster-token="+m.ClusterToken, "--initial-advertise-peer-urls="+peerURL(m.address()),
 		"--bump-revision="+m.RevisionBump, "--mark-compacted"); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (m Membership) restore(ctx context.Context, cluster []string) error {
 	if err := os.Rename(draft+"/member", DataDir+"/member"); err != nil {
 		return err
 	}
-	if err := disk.Write(disk.State+"/"+restoredFact, []byte(m.Token), 0o600); err != nil {
+	if err := disk.Write(disk.State+"/"+restoredFact, []byte(m.ClusterToken), 0o600); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(draft), os.Remove(snapshotFile()))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"kubewright.invalid/agent/internal/approver"
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/kube"
@@ -112,9 +114,9 @@ func (m member) inventory(ctx context.Context) ([]netip.Prefix, error) {
 	return addressesIn(texts), nil
 }
 
-// storedAddresses reads the key "addresses" of a ConfigMap in protobuf: field 1 is the key, and field 2 its value.
+// storedAddresses reads the addresses of a node's ConfigMap in protobuf: field 1 is the key, and field 2 its value.
 func storedAddresses(stored string) string {
-	_, rest, _ := strings.Cut(stored, "\x0a\x09addresses\x12")
+	_, rest, _ := strings.Cut(stored, fmt.Sprintf("\x0a%c%s\x12", len(approver.AddressesKey), approver.AddressesKey))
 	length, used := binary.Uvarint([]byte(rest))
 	if used <= 0 || length > uint64(len(rest)-used) {
 		return ""

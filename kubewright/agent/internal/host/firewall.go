@@ -21,7 +21,7 @@ func (o opening) firewalld(verb string) []string {
 	return []string{"--zone=" + o.Zone, "--" + verb + "-" + o.Kind + "=" + o.Value}
 }
 
-// set changes the running and the lasting rules alike. A reload would drop what others added to the running ones.
+// set changes the running and the permanent rules alike. A reload would drop what others added to the running ones.
 func (o opening) set(ctx context.Context, verb string) error {
 	if err := systemd.Change(ctx, "firewall-cmd", append(o.firewalld(verb), "--permanent")...); err != nil {
 		return err
@@ -70,7 +70,7 @@ func OpenFirewall(ctx context.Context, settings Settings, link string) error {
 	}
 	for _, o := range wanted {
 		_, running := systemd.Run(ctx, "firewall-cmd", o.firewalld("query")...)
-		if _, lasting := systemd.Run(ctx, "firewall-cmd", append(o.firewalld("query"), "--permanent")...); running == nil && lasting == nil {
+		if _, permanent := systemd.Run(ctx, "firewall-cmd", append(o.firewalld("query"), "--permanent")...); running == nil && permanent == nil {
 			continue
 		}
 		if !slices.Contains(made, o) {

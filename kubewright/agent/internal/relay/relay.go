@@ -14,11 +14,14 @@ import (
 	"kubewright.invalid/agent/internal/kube"
 )
 
-// Answer prints a value for the operator's side. The mark sets it apart from what a login script prints.
+// linePrefix sets an answer apart from what a login script prints.
+const linePrefix = "kubewright: "
+
+// Answer prints a value for the operator's side.
 func Answer(value any) error {
 	text, err := json.Marshal(value)
 	if err == nil {
-		_, err = fmt.Printf("\nkubewright: %s\n", text)
+		_, err = fmt.Printf("\n%s%s\n", linePrefix, text)
 	}
 	return err
 }

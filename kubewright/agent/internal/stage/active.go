@@ -13,7 +13,7 @@ func activeFile(group string) string { return "active/" + group + ".json" }
 // It lies beside the active sets, since the programs that any of those name are kept.
 func triedFile(group string) string { return "active/" + group + "-tried.json" }
 
-// Active returns the group's last files that proved healthy, or nil.
+// Active returns the group's last files that were healthy, or nil.
 func Active(group string) (set Set, err error) {
 	err = disk.Load(activeFile(group), &set)
 	return set, err

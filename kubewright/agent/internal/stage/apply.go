@@ -12,13 +12,16 @@ import (
 	"kubewright.invalid/agent/internal/systemd"
 )
 
-func staleMark(unit string) string { return filepath.Join(disk.State, "stale", unit) }
+// restartFlags is the folder with an empty file for each unit that is owed a restart.
+const restartFlags = "stale"
 
-// MarkStale makes the next Start a restart. The mark is on disk, so a killed step still owes that restart.
-func MarkStale(units ...string) error {
+func restartFlag(unit string) string { return filepath.Join(disk.State, restartFlags, unit) }
+
+// FlagRestart makes the next Start a restart. The flag is on disk, so a killed step still owes that restart.
+func FlagRestart(units ...string) error {
 	for _, unit := range units {
-		if !IsStale(unit) {
-			if err := disk.Write(staleMark(unit), nil, 0o600); err != nil {
+		if !HasRestartFlag(unit) {
+			if err := disk.Write(restartFlag(unit), nil, 0o600); err != nil {
 				return err
 			}
 		}
@@ -26,11 +29,11 @@ func MarkStale(units ...string) error {
 	return nil
 }
 
-// IsStale tells whether the next Start is a restart.
-func IsStale(unit string) bool { return disk.Exists(staleMark(unit)) }
+// HasRestartFlag tells whether the next Start is a restart.
+func HasRestartFlag(unit string) bool { return disk.Exists(restartFlag(unit)) }
 
-// Stale lists the units that going from one set to the next restarts.
-func Stale(from, to Set) []string {
+// Restarts lists the units that going from one set to the next restarts.
+func Restarts(from, to Set) []string {
 	var units []string
 	for _, path := range Changed(from, to) {
 		file, kept := to[path]
@@ -39,13 +42,13 @@ func Stale(from, to Set) []string {
 		}
 		units = append(units, file.Units...)
 	}
-	return slices.DeleteFunc(to.Units(), func(unit string) bool { return !slices.Contains(units, unit) && !IsStale(unit) })
+	return slices.DeleteFunc(to.Units(), func(unit string) bool { return !slices.Contains(units, unit) && !HasRestartFlag(unit) })
 }
 
 // Apply puts a set's files in place and takes away those that only the earlier set had. It starts nothing.
 func Apply(ctx context.Context, from, to Set) error {
-	stale := Stale(from, to)
-	if err := MarkStale(stale...); err != nil {
+	restarts := Restarts(from, to)
+	if err := FlagRestart(restarts...); err != nil {
 		return err
 	}
 	for _, unit := range from.Units() {
@@ -113,11 +116,11 @@ func shadowDropIns(units []string) error {
 // Start leaves a unit that runs with its present files alone.
 func Start(ctx context.Context, unit string) error {
 	verb := "start"
-	if IsStale(unit) {
+	if HasRestartFlag(unit) {
 		verb = "restart"
 	}
 	if err := systemd.Change(ctx, "systemctl", verb, unit); err != nil {
 		return err
 	}
-	return os.RemoveAll(staleMark(unit))
+	return os.RemoveAll(restartFlag(unit))
 }

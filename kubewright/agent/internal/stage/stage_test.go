@@ -70,14 +70,14 @@ func TestApplyWritesHealsAndHandsBack(t *testing.T) {
 	}
 }
 
-func TestAUnitIsStaleWhileItsFileIsMissingAndOnlyIfTheSetOwnsIt(t *testing.T) {
+func TestAUnitRestartsWhileItsFileIsMissingAndOnlyIfTheSetOwnsIt(t *testing.T) {
 	config := filepath.Join(scratch(t), "config")
 	set := Set{
 		UnitFolder + "/kubewright-test.service": text("unit", "kubewright-test.service"),
 		config:                                  text("a", "kubewright-test.service", "foreign.service"),
 	}
-	if got := Stale(maps.Clone(set), set); !slices.Equal(got, []string{"kubewright-test.service"}) {
-		t.Errorf("stale: %v", got)
+	if got := Restarts(maps.Clone(set), set); !slices.Equal(got, []string{"kubewright-test.service"}) {
+		t.Errorf("restarts: %v", got)
 	}
 }
 

@@ -30,7 +30,10 @@ func service(unit, setting string) stage.Set {
 func (n *node) activate(group string, files stage.Set) error {
 	part, err := inJSON(map[string]any{"files": files})
 	n.check(err, stage.Keep("files", []byte(`{"groups": {"`+group+`": `+part+`}}`)))
-	_, err = n.step(activate.Main, map[string]any{"group": group, "digests": stage.Digests{"files": disk.Sum([]byte(part))}, "etcd": founded(),
+	// As the operator's side spells it.
+	membership := map[string]any{"members": bootstrapped().Members, "cluster_token": "token",
+		"initial_members": map[string]any{"a": map[string]string{"address": addresses["a"], "disk_id": "disk-a"}}}
+	_, err = n.step(activate.Main, map[string]any{"group": group, "digests": stage.Digests{"files": disk.Sum([]byte(part))}, "etcd": membership,
 		"etcd_servers": []string{etcd.Local}, "api_servers": []string{addresses["a"] + ":6443", addresses["b"] + ":6443"}})
 	return err
 }

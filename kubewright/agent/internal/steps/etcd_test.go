@@ -23,17 +23,17 @@ const (
 
 var started, snapshot = disk.State + "/etcd-started", disk.State + "/restore.db"
 
-// founded is a cluster of a, b and c, as founded on their first disks.
-func founded() etcd.Membership {
-	m := etcd.Membership{Token: "token", Members: map[string]string{}, Founders: map[string]struct{ Address, Mark string }{}}
+// bootstrapped is a cluster whose initial members are a, b and c, on their first disks.
+func bootstrapped() etcd.Membership {
+	m := etcd.Membership{ClusterToken: "token", Members: map[string]string{}, InitialMembers: map[string]etcd.InitialMember{}}
 	for _, name := range []string{"a", "b", "c"} {
 		m.Members[name] = addresses[name]
-		m.Founders[name] = struct{ Address, Mark string }{addresses[name], "disk-" + name}
+		m.InitialMembers[name] = etcd.InitialMember{Address: addresses[name], DiskID: "disk-" + name}
 	}
 	return m
 }
 
-// replaced gives the node another disk than the founder's.
+// replaced gives the node another disk than the initial member's.
 func (n *node) replaced() { n.write(map[string]string{disk.State + "/mark": "another"}) }
 
 func (n *node) setAside(want ...string) {
@@ -48,27 +48,27 @@ func (n *node) setAside(want ...string) {
 	}
 }
 
-func TestAFounderFoundsOnceAndThenResumes(t *testing.T) {
+func TestAnInitialMemberBootstrapsOnceAndThenResumes(t *testing.T) {
 	confined(t, func(n *node) {
 		n.down = []string{"a", "b", "c"}
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		if want := "ETCD_INITIAL_CLUSTER_STATE=new\nETCD_INITIAL_CLUSTER=" + allThree + "\nETCD_INITIAL_CLUSTER_TOKEN=token"; n.startedWith != want {
 			n.Errorf("it started with %q", n.startedWith)
 		}
 		n.down = nil
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		n.changed(startEtcd)
 		if !strings.Contains(n.startedWith, "STATE=existing") {
-			n.Errorf("it could found again: %q", n.startedWith)
+			n.Errorf("it could bootstrap again: %q", n.startedWith)
 		}
 	})
 }
 
-func TestAFounderThatLostItsDataFoundsNoSecondCluster(t *testing.T) {
+func TestAnInitialMemberThatLostItsDataBootstrapsNoSecondCluster(t *testing.T) {
 	confined(t, func(n *node) {
 		n.write(map[string]string{started: "token"})
 		n.down, n.impatient = []string{"b", "c"}, true
-		n.refused(n.do(founded().Start), "etcd-unreachable")
+		n.refused(n.do(bootstrapped().Start), "etcd-unreachable")
 		n.changed()
 	})
 }
@@ -76,7 +76,7 @@ func TestAFounderThatLostItsDataFoundsNoSecondCluster(t *testing.T) {
 func TestAnOldStateStartsNothingAfterARestore(t *testing.T) {
 	confined(t, func(n *node) {
 		n.write(map[string]string{started: "later", wal: "restored"})
-		n.refused(n.do(founded().Start), "state-outdated")
+		n.refused(n.do(bootstrapped().Start), "state-outdated")
 		n.changed()
 		n.holds(map[string]string{started: "later", wal: "restored"})
 	})
@@ -87,7 +87,7 @@ func TestAReplacementJoinsAsALearnerAndKeepsTheDataThatItFinds(t *testing.T) {
 		n.replaced()
 		n.write(map[string]string{wal: "earlier"})
 		n.cluster("a b c")
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		n.changed("etcdctl member remove a", stopEtcd, addLearner, startEtcd, promote)
 		n.holds(map[string]string{wal: "fresh", started: "token"})
 		n.setAside("earlier")
@@ -105,7 +105,7 @@ func TestAJoinWaitsUntilEtcdPromotesTheLearner(t *testing.T) {
 			delete(n.instead, promote)
 			return fails(args)
 		}
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		n.changed(stopEtcd, addLearner, startEtcd, promote, promote)
 	})
 }
@@ -114,10 +114,10 @@ func TestAJoinThatWasKilledKeepsItsMemberAndItsData(t *testing.T) {
 	confined(t, func(n *node) {
 		n.replaced()
 		n.cluster("b c")
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		// It was promoted, and killed before its record.
 		n.check(os.Remove(started))
-		n.check(n.do(founded().Start))
+		n.check(n.do(bootstrapped().Start))
 		n.changed(startEtcd, promote)
 		n.setAside()
 		n.holds(map[string]string{started: "token"})
@@ -129,13 +129,13 @@ func TestAFailedJoinTakesBackALearnerButNeverAVoter(t *testing.T) {
 		n.replaced()
 		n.cluster("b c")
 		n.instead[startEtcd] = fails
-		n.refused(n.do(founded().Start), "unit-not-running")
+		n.refused(n.do(bootstrapped().Start), "unit-not-running")
 		n.changed(stopEtcd, addLearner, startEtcd, "etcdctl member remove ff", "systemctl disable --now etcd.service")
 		n.holds(map[string]string{started: ""})
 
 		n.cluster("a b c")
 		n.write(map[string]string{wal: "data", disk.State + "/etcd-member": "a"})
-		n.refused(n.do(founded().Start), "unit-not-running")
+		n.refused(n.do(bootstrapped().Start), "unit-not-running")
 		n.changed(startEtcd)
 	})
 }
@@ -235,10 +235,10 @@ func TestAMemberMayStopOnlyIfTheClusterCanDoWithoutIt(t *testing.T) {
 	})
 }
 
-// toRestore gives a member that has run a snapshot to be founded from.
+// toRestore gives a member that has run a snapshot to be bootstrapped from.
 func (n *node) toRestore() etcd.Membership {
 	n.write(map[string]string{started: "earlier", wal: "live", snapshot: "snapshot"})
-	m := founded()
+	m := bootstrapped()
 	m.Snapshot, m.RevisionBump = disk.Sum([]byte("snapshot")), "1000"
 	return m
 }

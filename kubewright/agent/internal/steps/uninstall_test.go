@@ -23,8 +23,8 @@ import (
 
 const containerd, kubelet = "containerd.service", "kubelet.service"
 
-// installed makes the groups active on a host of which first contact found this.
-func (n *node) installed(found string, groups ...string) {
+// installed makes the groups active on a host with this survey.
+func (n *node) installed(survey string, groups ...string) {
 	for _, group := range groups {
 		files := stage.Set{}
 		for _, unit := range map[string][]string{"etcd": {etcd.Unit}, "node": {containerd, kubelet}}[group] {
@@ -32,7 +32,7 @@ func (n *node) installed(found string, groups ...string) {
 		}
 		n.check(n.do(func(ctx context.Context) error { return stage.Apply(ctx, nil, files) }), stage.SetActive(group, files))
 	}
-	n.write(map[string]string{disk.State + "/found": found, fault.LogFile: "log"})
+	n.write(map[string]string{disk.State + "/found": survey, fault.LogFile: "log"})
 	n.check(os.MkdirAll("/run/containerd", 0o700))
 	socket, err := net.Listen("unix", "/run/containerd/containerd.sock")
 	n.check(err)

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// The ledger knows what was at each path before kubewright touched it, so that a host can be handed back.
+// original is the backup of what was at a path before kubewright touched it, so that a host can be handed back.
 type original struct {
 	Absent  bool        `json:"absent,omitempty"`
 	Link    string      `json:"link,omitempty"`
@@ -20,26 +20,27 @@ type original struct {
 	GID     int         `json:"gid,omitempty"`
 }
 
-const ledgerFile = "ledger.json"
+// originalsFile holds the original-file backups, by path.
+const originalsFile = "ledger.json"
 
-func loadLedger() (map[string]original, error) {
-	ledger := map[string]original{}
-	return ledger, Load(ledgerFile, &ledger)
+func loadOriginals() (map[string]original, error) {
+	originals := map[string]original{}
+	return originals, Load(originalsFile, &originals)
 }
 
 // Claim notes what is at these paths now, and which of their folders are missing. Call it before changing them.
 func Claim(paths ...string) error {
-	ledger, err := loadLedger()
+	originals, err := loadOriginals()
 	if err != nil {
 		return err
 	}
-	before := len(ledger)
+	before := len(originals)
 	for _, path := range paths {
-		if _, known := ledger[path]; known {
+		if _, known := originals[path]; known {
 			continue
 		}
 		for missing := path; !Exists(missing); missing = filepath.Dir(missing) {
-			ledger[missing] = original{Absent: true}
+			originals[missing] = original{Absent: true}
 		}
 		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
 			owner := info.Sys().(*syscall.Stat_t)
@@ -49,23 +50,23 @@ func Claim(paths ...string) error {
 					return err
 				}
 			}
-			ledger[path] = kept
+			originals[path] = kept
 		}
 	}
-	if len(ledger) == before {
+	if len(originals) == before {
 		return nil
 	}
-	return Save(ledgerFile, ledger)
+	return Save(originalsFile, originals)
 }
 
 // Release puts back what was at these paths.
 func Release(paths ...string) error {
-	ledger, err := loadLedger()
+	originals, err := loadOriginals()
 	if err != nil {
 		return err
 	}
 	for _, path := range paths {
-		kept, known := ledger[path]
+		kept, known := originals[path]
 		switch {
 		case !known:
 			continue
@@ -82,18 +83,18 @@ func Release(paths ...string) error {
 		if err != nil {
 			return err
 		}
-		delete(ledger, path)
+		delete(originals, path)
 	}
-	return Save(ledgerFile, ledger)
+	return Save(originalsFile, originals)
 }
 
 // ReleaseAll releases every path, each before its folder.
 func ReleaseAll() error {
-	ledger, err := loadLedger()
+	originals, err := loadOriginals()
 	if err != nil {
 		return err
 	}
-	paths := slices.Sorted(maps.Keys(ledger))
+	paths := slices.Sorted(maps.Keys(originals))
 	slices.Reverse(paths)
 	return Release(paths...)
 }
