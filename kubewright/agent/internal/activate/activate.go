@@ -88,6 +88,10 @@ func Main(ctx context.Context, _ []string) error {
 		return err
 	}
 	if r.Group == "etcd" {
+		// Without it, a member would take its own data for another cluster's, and join anew.
+		if r.Etcd.ClusterToken == "" {
+			return errors.New("the request has no cluster token, so etcd was left as it is")
+		}
 		r.Etcd.NoteHealth(ctx)
 	}
 	if err := groups[r.Group].activate(ctx, r, from, to); err != nil {

@@ -120,3 +120,14 @@ func TestAFirstActivationThatFailsIsNothingToGoBackTo(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestWithNoClusterTokenLeavesTheMemberAlone(t *testing.T) {
+	confined(t, func(n *node) {
+		n.cluster("a b c")
+		n.check(n.activate("etcd", service(etcd.Unit, "1")))
+		_, err := n.step(activate.Main, map[string]any{"group": "etcd", "etcd": map[string]any{"members": bootstrapped().Members, "token": "token"}})
+		n.changed()
+		n.setAside()
+		n.refused(err, "step-failed")
+	})
+}
