@@ -120,12 +120,7 @@ func prepareProxy(ctx context.Context) error {
 			return err
 		}
 	}
-	// Its unit does this too, unless it is an earlier release's that a rollback has brought back.
-	if stage.HasRestartFlag(kubeProxy) {
-		if err := services.Prepare(ctx, nil); err != nil {
-			fault.Log("%v", err)
-		}
-	}
+	prepareEarlierProxy(ctx)
 	return nil
 }
 

@@ -20,13 +20,10 @@ const hostGroup = "host"
 var allGroups = append([]string{hostGroup}, order...)
 
 type hostPayload struct {
-	Address string
-	Host    struct {
+	Host struct {
 		Access host.Access
 		// Keyless is set for a node that is sent no keys.
 		Keyless bool
-		// Only earlier releases sent these here.
-		host.Settings
 	}
 }
 
@@ -60,7 +57,7 @@ func Stage(ctx context.Context, args []string) error {
 }
 
 func stagedHost() (payload hostPayload, err error) {
-	err = disk.Load("staged/files.json", &payload)
+	err = stage.Load("files", &payload)
 	return payload, err
 }
 
@@ -78,29 +75,6 @@ func endEarlier(ctx context.Context, payload []byte) error {
 	}
 	if next.Host.Keyless {
 		return stage.DropKeys()
-	}
-	return nil
-}
-
-// adoptEarlierFirewall gives a way back to a node whose firewall was opened when its files were staged.
-func adoptEarlierFirewall(ctx context.Context) error {
-	earlier, err := stagedHost()
-	if err != nil || earlier.Host.Ports == nil || disk.Exists(host.FirewallFile) {
-		return err
-	}
-	earlier.Host.Address = earlier.Address
-	text, err := json.Marshal(earlier.Host.Settings)
-	if err != nil {
-		return err
-	}
-	file := stage.File{Data: text, Mode: "0644"}
-	for _, group := range order {
-		if active, _ := stage.Active(group); active != nil {
-			if err := stage.Adopt(group, host.FirewallFile, file); err != nil {
-				return err
-			}
-			return stage.Apply(ctx, nil, stage.Set{host.FirewallFile: file})
-		}
 	}
 	return nil
 }

@@ -116,6 +116,9 @@ func Keep(kind string, payload []byte) error {
 	return disk.Write(filepath.Join(disk.State, payloadFile(kind)), payload, 0o600)
 }
 
+// Load leaves value as it is when no such payload is staged.
+func Load(kind string, value any) error { return disk.Load(payloadFile(kind), value) }
+
 // DropKeys removes the staged keys of a node that no longer has any. Its active sets keep those that a rollback needs.
 func DropKeys() error { return os.RemoveAll(filepath.Join(disk.State, payloadFile("keys"))) }
 
@@ -124,7 +127,7 @@ func Staged(group string, digests Digests) (Set, error) {
 	set := Set{}
 	for _, kind := range []string{"files", "keys"} {
 		var payload Payload
-		if err := disk.Load(payloadFile(kind), &payload); err != nil {
+		if err := Load(kind, &payload); err != nil {
 			return nil, err
 		}
 		raw := payload.Groups[group]
