@@ -10,7 +10,10 @@ import (
 	"time"
 )
 
-const toolTimeout = 30 * time.Second
+const (
+	toolTimeout    = 30 * time.Second
+	removeAttempts = 3
+)
 
 // Table holds only chains and anonymous sets, so that flushing it leaves nothing behind.
 type Table struct {
@@ -48,13 +51,26 @@ func (t *Table) Check(ctx context.Context) {
 	}
 }
 
-func (t *Table) Remove(ctx context.Context) error {
+// Remove tries again if a signal ends nft: systemd stops a unit by signalling all its processes, even one just started.
+func (t *Table) Remove(ctx context.Context) (err error) {
 	t.listing = ""
-	// Without the program, or the kernel's support for this family, there is no such table.
-	if _, err := t.list(ctx); err != nil {
-		return ctx.Err()
+	for range removeAttempts {
+		if _, err = t.list(ctx); err == nil {
+			err = t.after(ctx, "delete", "")
+		} else if !signalled(err) {
+			// Without the program, or the kernel's support for this family, there is no such table.
+			return ctx.Err()
+		}
+		if !signalled(err) {
+			break
+		}
 	}
-	return t.after(ctx, "delete", "")
+	return err
+}
+
+func signalled(err error) bool {
+	ended, ran := errors.AsType[*exec.ExitError](err)
+	return ran && !ended.Exited()
 }
 
 // after adds the table first, so that the verb succeeds whether it was there or not.
