@@ -67,7 +67,11 @@ var steps = map[string]command{
 	"uninstall": activate.Uninstall,
 }
 
-const stepDeadline = 30 * time.Minute
+const (
+	stepDeadline = 30 * time.Minute
+	// protocol is the version of the requests and answers. The operator's side gives its own in protocolVariable.
+	protocol, protocolVariable = "2", "KUBEWRIGHT_PROTOCOL"
+)
 
 func main() {
 	syscall.Umask(0o022)
@@ -95,11 +99,27 @@ func main() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, fault.Report(disk.NodeName(), err))
+		if os.Getenv(protocolVariable) != "" {
+			_ = relay.Answer(map[string]any{"fault": fault.Summarize(disk.NodeName(), err)})
+		}
 		os.Exit(1)
 	}
 }
 
+// checkProtocol lets a node leave with whatever agent it has, since no later run would install another.
+func checkProtocol(step string) error {
+	given := os.Getenv(protocolVariable)
+	if given == "" || given == protocol || step == "uninstall" || step == "retire" {
+		return nil
+	}
+	return &fault.Fault{Code: "agent-outdated", Seen: fmt.Sprintf("this node's agent speaks protocol %s, and the request is in protocol %s", protocol, given),
+		Fix: "run `pulumi up`, which installs this release's agent"}
+}
+
 func runStep(ctx context.Context, name string, args []string) error {
+	if err := checkProtocol(name); err != nil {
+		return err
+	}
 	// A step that loses its SSH connection finishes all the same, and the next run waits for it.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	ctx, cancel := context.WithTimeout(ctx, stepDeadline)

@@ -24,6 +24,8 @@ type Fault struct {
 	Code, Seen, Cause, Fix string
 	// Evidence is shown from its end, and logged whole.
 	Evidence []string
+	// Artifact names one that arrived damaged, so that the operator's side can drop its copy.
+	Artifact string
 }
 
 func (f *Fault) Error() string { return f.Seen }
@@ -62,20 +64,41 @@ var secrets = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(----
 // Redact hides private keys, bootstrap tokens and service-account tokens.
 func Redact(text string) string { return secrets.ReplaceAllString(text, "[redacted]") }
 
+// Summary is a Fault as the operator gets it: redacted, and cut to size.
+type Summary struct {
+	Code     string `json:"code"`
+	Seen     string `json:"seen"`
+	Cause    string `json:"cause"`
+	Fix      string `json:"fix"`
+	Evidence string `json:"evidence"`
+	Log      string `json:"log"`
+	Artifact string `json:"artifact,omitempty"`
+}
+
+func Summarize(node string, err error) Summary {
+	f := Of(err)
+	evidence := strings.FieldsFunc(Redact(strings.Join(f.Evidence, "\n")), func(r rune) bool { return r == '\n' })
+	evidence = evidence[max(0, len(evidence)-evidenceLines):]
+	for index, line := range evidence {
+		evidence[index] = oneLine(line, lineLimit)
+	}
+	return Summary{Code: f.Code, Seen: oneLine(f.Seen, 2*lineLimit), Cause: oneLine(f.Cause, 2*lineLimit), Fix: oneLine(f.Fix, 2*lineLimit),
+		Evidence: strings.Join(evidence, "\n"), Log: LogFile + " on " + node, Artifact: Redact(f.Artifact)}
+}
+
 // Report is at most 14 lines, so that Pulumi's own frame around it stays under 20.
 func Report(node string, err error) string {
-	f := Of(err)
+	f, s := Of(err), Summarize(node, err)
 	Log("failed [%s]: %s\n%s", f.Code, f.Seen, strings.Join(f.Evidence, "\n"))
-	lines := []string{fmt.Sprintf("%s: %s [%s]", node, oneLine(f.Seen, 2*lineLimit), f.Code)}
-	if f.Cause != "" {
-		lines = append(lines, "  Likely cause: "+oneLine(f.Cause, 2*lineLimit))
+	lines := []string{fmt.Sprintf("%s: %s [%s]", node, s.Seen, s.Code)}
+	if s.Cause != "" {
+		lines = append(lines, "  Likely cause: "+s.Cause)
 	}
-	lines = append(lines, "  What to do: "+oneLine(f.Fix, 2*lineLimit))
-	evidence := strings.FieldsFunc(Redact(strings.Join(f.Evidence, "\n")), func(r rune) bool { return r == '\n' })
-	for _, line := range evidence[max(0, len(evidence)-evidenceLines):] {
-		lines = append(lines, "  | "+oneLine(line, lineLimit))
+	lines = append(lines, "  What to do: "+s.Fix)
+	if s.Evidence != "" {
+		lines = append(lines, "  | "+strings.ReplaceAll(s.Evidence, "\n", "\n  | "))
 	}
-	return strings.Join(append(lines, fmt.Sprintf("  Full log: %s on %s", LogFile, node)), "\n")
+	return strings.Join(append(lines, "  Full log: "+s.Log), "\n")
 }
 
 func oneLine(text string, limit int) string {

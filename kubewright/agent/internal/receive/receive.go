@@ -105,7 +105,8 @@ func unpack(b blob, input io.Reader, decoder *zstd.Decoder) error {
 	err := disk.Stream(b.file(), plain, b.Mode, b.SHA256)
 	if plain.failed || errors.Is(err, disk.ErrMismatch) {
 		return &fault.Fault{Code: "artifact-damaged", Seen: fmt.Sprintf("%s/%s arrived damaged (%v); what runs here is unchanged", b.Artifact, b.Path, err),
-			Cause: "the copy in the operator's cache is damaged, or the connection broke", Fix: "run `pulumi up` again, which gets it afresh"}
+			Cause: "the copy in the operator's cache is damaged, or the connection broke", Fix: "run `pulumi up` again, which gets it afresh",
+			Artifact: b.Artifact}
 	} else if err != nil {
 		return disk.Unwritable(b.file(), err)
 	}

@@ -50,7 +50,7 @@ func TestADamagedArtifactLeavesTheRunningOne(t *testing.T) {
 	}
 	for name, sent := range map[string][]byte{"other content": other, "a flipped bit": flipped, "cut short": good[:len(good)/2], "nothing": nil, "not zstd": []byte("<html>")} {
 		err := unpack(b, bytes.NewReader(sent), decoder())
-		if err == nil || fault.Of(err).Code != "artifact-damaged" || !strings.Contains(err.Error(), "/kubelet arrived") {
+		if err == nil || fault.Of(err).Code != "artifact-damaged" || fault.Of(err).Artifact != b.Artifact || !strings.Contains(err.Error(), "/kubelet arrived") {
 			t.Errorf("%s: %v", name, err)
 		}
 		if string(must(os.ReadFile(b.file()))) != "running" || len(must(os.ReadDir(filepath.Dir(b.file())))) != 1 {
