@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/host"
@@ -27,10 +29,10 @@ type hostPayload struct {
 	}
 }
 
-// Stage keeps a payload ("files" or "keys") for a later activation.
+// Stage keeps a payload ("files", "keys" or "pool") for a later activation.
 func Stage(ctx context.Context, args []string) error {
-	if len(args) != 1 || (args[0] != "files" && args[0] != "keys") {
-		return errors.New("usage: stage files|keys")
+	if len(args) != 1 || !slices.Contains([]string{"files", "keys", "pool"}, args[0]) {
+		return errors.New("usage: stage files|keys|pool")
 	}
 	payload, err := io.ReadAll(os.Stdin)
 	if err != nil {
@@ -41,16 +43,46 @@ func Stage(ctx context.Context, args []string) error {
 	if json.Compact(&compact, bytes.TrimPrefix(payload, []byte("@files\n"))) != nil {
 		return errors.New("the files arrived incomplete")
 	}
-	if args[0] == "keys" {
-		return stage.Keep("keys", compact.Bytes())
+	switch args[0] {
+	case "files":
+		return stageFiles(ctx, compact.Bytes())
+	case "pool":
+		return stagePool(ctx, compact.Bytes())
 	}
+	return stage.Keep("keys", compact.Bytes())
+}
+
+func stageFiles(ctx context.Context, payload []byte) error {
 	if err := adoptEarlierFirewall(ctx); err != nil {
 		return err
 	}
-	if err := endEarlier(ctx, compact.Bytes()); err != nil {
+	if err := endEarlier(ctx, payload); err != nil {
 		return err
 	}
-	if err := stage.Keep("files", compact.Bytes()); err != nil {
+	if err := stage.Keep("files", payload); err != nil {
+		return err
+	}
+	staged, err := stagedHost()
+	if err != nil {
+		return err
+	}
+	if err := staged.Host.Access.Grant(ctx); err != nil {
+		return err
+	}
+	if _, awaited, err := stage.PoolState(); err != nil {
+		return err
+	} else if awaited {
+		return extendHost(ctx)
+	}
+	return activateHost(ctx)
+}
+
+// stagePool finishes what stageFiles left for it. A payload that the staged files do not name is only kept.
+func stagePool(ctx context.Context, payload []byte) error {
+	if err := stage.Keep("pool", payload); err != nil {
+		return err
+	}
+	if named, awaited, err := stage.PoolState(); err != nil || !named || awaited {
 		return err
 	}
 	return activateHost(ctx)
@@ -79,14 +111,28 @@ func endEarlier(ctx context.Context, payload []byte) error {
 	return nil
 }
 
-func activateHost(ctx context.Context) error {
-	payload, err := stagedHost()
+// extendHost removes nothing: only the pool's files tell whether another group takes over what the host group drops.
+func extendHost(ctx context.Context) error {
+	active, err := stage.Active(hostGroup)
 	if err != nil {
 		return err
 	}
-	if err := payload.Host.Access.Grant(ctx); err != nil {
+	to, err := stage.WithoutPool(hostGroup)
+	if err != nil {
 		return err
 	}
+	from := maps.Clone(active)
+	maps.DeleteFunc(from, func(path string, _ stage.File) bool { _, staged := to[path]; return !staged })
+	if err := apply(ctx, from, to); err != nil {
+		return err
+	}
+	all := stage.Set{}
+	maps.Copy(all, active)
+	maps.Copy(all, to)
+	return stage.SetActive(hostGroup, all)
+}
+
+func activateHost(ctx context.Context) error {
 	if err := stage.HandOver(allGroups...); err != nil {
 		return err
 	}

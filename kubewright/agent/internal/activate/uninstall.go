@@ -24,8 +24,7 @@ import (
 func units(groups ...string) (all []string) {
 	for _, group := range slices.Backward(groups) {
 		active, _ := stage.Active(group)
-		staged, _ := stage.Staged(group, nil)
-		for _, unit := range slices.Concat(active.Units(), staged.Units()) {
+		for _, unit := range slices.Concat(active.Units(), stagedUnits(group)) {
 			// A unit that was staged and never written may be the host's own.
 			if text, _ := os.ReadFile(filepath.Join(stage.UnitFolder, unit)); strings.Contains(string(text), "kubewright") && !slices.Contains(all, unit) {
 				all = append(all, unit)
@@ -33,6 +32,22 @@ func units(groups ...string) (all []string) {
 		}
 	}
 	return all
+}
+
+// stagedUnits falls back on the services that were written here, since a worker that awaits its pool's files may
+// still run those of a first activation that failed.
+func stagedUnits(group string) (units []string) {
+	staged, err := stage.Staged(group, nil)
+	if _, awaited, _ := stage.PoolState(); err == nil || !awaited {
+		return staged.Units()
+	}
+	written, _ := disk.Claimed()
+	for _, path := range written {
+		if filepath.Dir(path) == stage.UnitFolder && filepath.Ext(path) == ".service" && !strings.HasSuffix(path, "@.service") {
+			units = append(units, filepath.Base(path))
+		}
+	}
+	return units
 }
 
 func disable(ctx context.Context, units ...string) error {

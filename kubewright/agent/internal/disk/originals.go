@@ -90,11 +90,16 @@ func Release(paths ...string) error {
 
 // ReleaseAll releases every path, each before its folder.
 func ReleaseAll() error {
-	originals, err := loadOriginals()
+	paths, err := Claimed()
 	if err != nil {
 		return err
 	}
-	paths := slices.Sorted(maps.Keys(originals))
 	slices.Reverse(paths)
 	return Release(paths...)
+}
+
+// Claimed lists the paths that kubewright has touched, sorted.
+func Claimed() ([]string, error) {
+	originals, err := loadOriginals()
+	return slices.Sorted(maps.Keys(originals)), err
 }

@@ -122,7 +122,7 @@ func Load(kind string, value any) error { return disk.Load(payloadFile(kind), va
 // DropKeys removes the staged keys of a node that no longer has any. Its active sets keep those that a rollback needs.
 func DropKeys() error { return os.RemoveAll(filepath.Join(disk.State, payloadFile("keys"))) }
 
-// Staged returns a group's files. With digests, it refuses any but those.
+// Staged returns a group's files. With digests, it refuses any but those. It never returns them without their pool's.
 func Staged(group string, digests Digests) (Set, error) {
 	set := Set{}
 	for _, kind := range []string{"files", "keys"} {
@@ -130,21 +130,26 @@ func Staged(group string, digests Digests) (Set, error) {
 		if err := Load(kind, &payload); err != nil {
 			return nil, err
 		}
-		raw := payload.Groups[group]
 		if digests != nil && digests[kind] == "" {
 			continue
-		} else if digests != nil && disk.Sum(raw) != digests[kind] {
-			return nil, &fault.Fault{Code: "stage-differs", Seen: fmt.Sprintf("the %s staged for %s are not those that this run sent", kind, group),
-				Cause: "something changed " + disk.State + "/staged, or the disk was put back to an earlier state",
-				Fix:   "if the last `pulumi up` did not finish, run it again; else run `kubewright repair " + disk.NodeName() + "`"}
+		} else if digests != nil && disk.Sum(payload.Groups[group]) != digests[kind] {
+			return nil, differs("the %s staged for %s are not those that this run sent", kind, group)
 		}
-		var part struct{ Files Set }
-		if raw != nil {
-			if err := json.Unmarshal(raw, &part); err != nil {
-				return nil, err
-			}
+		own, err := payload.part(group)
+		if err != nil {
+			return nil, err
 		}
-		maps.Copy(set, part.Files)
+		files, err := own.withPool(group)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(set, files)
 	}
 	return set, nil
+}
+
+func differs(format string, args ...any) error {
+	return &fault.Fault{Code: "stage-differs", Seen: fmt.Sprintf(format, args...),
+		Cause: "something changed " + disk.State + "/staged, or the disk was put back to an earlier state",
+		Fix:   "if the last `pulumi up` did not finish, run it again; else run `kubewright repair " + disk.NodeName() + "`"}
 }

@@ -239,6 +239,10 @@ func (n *node) do(work func(context.Context) error) error {
 func (n *node) step(main func(context.Context, []string) error, input any, args ...string) (string, error) {
 	text, err := inJSON(input)
 	n.check(err)
+	return n.feed(main, text, args...)
+}
+
+func (n *node) feed(main func(context.Context, []string) error, text string, args ...string) (string, error) {
 	n.write(map[string]string{"/tmp/stdin": text})
 	defer func(in, out *os.File) { os.Stdin, os.Stdout = in, out }(os.Stdin, os.Stdout)
 	in, inErr := os.Open("/tmp/stdin")
@@ -247,7 +251,7 @@ func (n *node) step(main func(context.Context, []string) error, input any, args 
 	defer in.Close()
 	defer out.Close()
 	os.Stdin, os.Stdout = in, out
-	err = n.do(func(ctx context.Context) error { return main(ctx, args) })
+	err := n.do(func(ctx context.Context) error { return main(ctx, args) })
 	return strings.TrimSpace(read("/tmp/stdout")), err
 }
 
