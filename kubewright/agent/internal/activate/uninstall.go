@@ -24,8 +24,7 @@ import (
 func units(groups ...string) (all []string) {
 	for _, group := range slices.Backward(groups) {
 		active, _ := stage.Active(group)
-		staged, _ := stage.Staged(group, nil)
-		for _, unit := range slices.Concat(active.Units(), staged.Units()) {
+		for _, unit := range slices.Concat(active.Units(), stagedUnits(group)) {
 			// A unit that was staged and never written may be the host's own.
 			if text, _ := os.ReadFile(filepath.Join(stage.UnitFolder, unit)); strings.Contains(string(text), "kubewright") && !slices.Contains(all, unit) {
 				all = append(all, unit)
@@ -33,6 +32,22 @@ func units(groups ...string) (all []string) {
 		}
 	}
 	return all
+}
+
+// stagedUnits falls back on the services that were written here, since a worker that awaits its pool's files may
+// still run those of a first activation that failed.
+func stagedUnits(group string) (units []string) {
+	staged, err := stage.Staged(group, nil)
+	if _, awaited, _ := stage.PoolState(); err == nil || !awaited {
+		return staged.Units()
+	}
+	written, _ := disk.Claimed()
+	for _, path := range written {
+		if filepath.Dir(path) == stage.UnitFolder && filepath.Ext(path) == ".service" && !strings.HasSuffix(path, "@.service") {
+			units = append(units, filepath.Base(path))
+		}
+	}
+	return units
 }
 
 func disable(ctx context.Context, units ...string) error {
@@ -92,13 +107,13 @@ func Uninstall(ctx context.Context, _ []string) error {
 	if err := errors.Join(host.CloseFirewall(ctx), disk.ReleaseAll(), systemd.Change(ctx, "systemctl", "daemon-reload")); err != nil {
 		return err
 	}
-	for line := range strings.Lines(disk.Fact("found")) {
-		found := strings.Fields(line)
+	for line := range strings.Lines(disk.Fact(disk.SurveyFile)) {
+		entry := strings.Fields(line)
 		// What this node's role never touched may be someone else's by now.
-		if ofEtcd := strings.Contains(found[1], "etcd"); ofEtcd && !wasMember || !ofEtcd && !wasNode {
+		if ofEtcd := strings.Contains(entry[1], "etcd"); ofEtcd && !wasMember || !ofEtcd && !wasNode {
 			continue
 		}
-		if err := putBack(ctx, found); err != nil {
+		if err := putBack(ctx, entry); err != nil {
 			return err
 		}
 	}
@@ -128,25 +143,25 @@ func removeKubeletKeys() error {
 	return errors.Join(os.RemoveAll(kubeletFile), os.RemoveAll(bootstrapFile))
 }
 
-// emptyState leaves the files that say whose host this is. A host without them counts as cleaned.
+// emptyState leaves the files that say which node of which cluster this is. A host without them counts as cleaned.
 func emptyState() error {
 	entries, err := os.ReadDir(disk.State)
 	for _, entry := range entries {
-		if !slices.Contains([]string{"owner", "name", "mark"}, entry.Name()) {
+		if !slices.Contains([]string{disk.ClusterIDFile, disk.NameFile, disk.DiskIDFile}, entry.Name()) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(disk.State, entry.Name())))
 		}
 	}
 	return err
 }
 
-func putBack(ctx context.Context, found []string) error {
-	switch kind, subject := found[0], found[1]; kind {
+func putBack(ctx context.Context, entry []string) error {
+	switch kind, subject := entry[0], entry[1]; kind {
 	case "enabled":
 		return systemd.Change(ctx, "systemctl", "enable", subject)
 	case "active":
 		return systemd.Change(ctx, "systemctl", "start", subject)
 	case "sysctl":
-		_ = os.WriteFile(subject, []byte(found[2]), 0)
+		_ = os.WriteFile(subject, []byte(entry[2]), 0)
 	case "missing", "empty":
 		if err := emptyFolder(subject); err != nil || kind == "empty" {
 			return err

@@ -30,7 +30,10 @@ func service(unit, setting string) stage.Set {
 func (n *node) activate(group string, files stage.Set) error {
 	part, err := inJSON(map[string]any{"files": files})
 	n.check(err, stage.Keep("files", []byte(`{"groups": {"`+group+`": `+part+`}}`)))
-	_, err = n.step(activate.Main, map[string]any{"group": group, "digests": stage.Digests{"files": disk.Sum([]byte(part))}, "etcd": founded(),
+	// As the operator's side spells it.
+	membership := map[string]any{"members": bootstrapped().Members, "cluster_token": "token",
+		"initial_members": map[string]any{"a": map[string]string{"address": addresses["a"], "disk_id": "disk-a"}}}
+	_, err = n.step(activate.Main, map[string]any{"group": group, "digests": stage.Digests{"files": disk.Sum([]byte(part))}, "etcd": membership,
 		"etcd_servers": []string{etcd.Local}, "api_servers": []string{addresses["a"] + ":6443", addresses["b"] + ":6443"}})
 	return err
 }
@@ -115,5 +118,16 @@ func TestAFirstActivationThatFailsIsNothingToGoBackTo(t *testing.T) {
 		if active, err := stage.Active("etcd"); active != nil || err != nil {
 			n.Errorf("%v, %v", active, err)
 		}
+	})
+}
+
+func TestARequestWithNoClusterTokenLeavesTheMemberAlone(t *testing.T) {
+	confined(t, func(n *node) {
+		n.cluster("a b c")
+		n.check(n.activate("etcd", service(etcd.Unit, "1")))
+		_, err := n.step(activate.Main, map[string]any{"group": "etcd", "etcd": map[string]any{"members": bootstrapped().Members, "token": "token"}})
+		n.changed()
+		n.setAside()
+		n.refused(err, "step-failed")
 	})
 }
