@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.base.files import locked, replacing
+from kubewright.base.files import replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 from toolchain import pins
 

@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 from kubewright.base.errors import Failure
-from kubewright.base.files import locked, notice
+from kubewright.base.files import notice
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 from kubewright.base.errors import Failure
-from kubewright.base.files import locked, notice, replacing
+from kubewright.base.files import notice, replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 SUITE = "trixie"

@@ -12,7 +12,8 @@ import requests
 import urllib3
 
 from kubewright.base.errors import Failure
-from kubewright.base.files import file_digest, locked, replacing
+from kubewright.base.files import file_digest, replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 TIMEOUT = (5, 60)  # Seconds to connect, and of silence afterwards.

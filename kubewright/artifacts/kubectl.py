@@ -6,7 +6,8 @@ from pathlib import Path
 from kubewright.artifacts import conda, upstream
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
-from kubewright.base.files import locked, notice, replacing
+from kubewright.base.files import notice, replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir, offline
 
 VERSION = "1.34.3"

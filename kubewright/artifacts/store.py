@@ -13,7 +13,8 @@ from kubewright.artifacts import entry
 from kubewright.artifacts.entry import Blob
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
-from kubewright.base.files import locked, notice, replacing
+from kubewright.base.files import notice, replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir, offline
 from kubewright.catalog import selection, versions
 from kubewright.catalog.versions import Artifact, ChartArchive

@@ -1,6 +1,5 @@
 """Filling the cache safely while other processes do the same."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -19,15 +18,6 @@ def notice(message: str) -> None:
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Be the only one who works on `path`. The kernel frees the lock of a process that dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name(f".{path.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 @contextmanager

@@ -1,21 +1,29 @@
-"""Limits how many steps do something at once. Each step is a process of its own, and all run on this machine."""
+"""Locks between this machine's processes, such as steps. The kernel frees those of one that dies."""
 
-import contextlib
 import fcntl
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
-@contextlib.contextmanager
-def one_of(count: int, path: Path) -> Iterator[None]:
-    """Waits for a lock on one of `count` files that start with `path`. The kernel frees that of a step that dies."""
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+    """Be the only one who works on `path`. A child that is passed the descriptor holds the lock too."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f".{path.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield lock.fileno()
+
+
+@contextmanager
+def one_of(count: int, path: Path) -> Iterator[None]:
+    """Be one of at most `count` who work on `path`."""
     while True:
         for number in range(count):
-            with path.with_name(f"{path.name}-{number}").open("w") as slot:
+            with ExitStack() as held:
                 try:
-                    fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    held.enter_context(locked(path.with_name(f"{path.name}-{number}"), wait=False))
                 except BlockingIOError:
                     continue
                 yield

@@ -9,7 +9,8 @@ from kubewright.artifacts import store
 from kubewright.artifacts.entry import Damaged
 from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.base.files import file_digest, link_or_copy, locked, replacing
+from kubewright.base.files import file_digest, link_or_copy, replacing
+from kubewright.base.locks import locked
 from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact, extra_image
 from kubewright.remote.shell import Shell

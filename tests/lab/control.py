@@ -13,7 +13,7 @@ from kubewright.artifacts import debian
 from kubewright.backends.local.container import remove_tree
 from kubewright.backends.local.process import SYSTEM_PATH, run
 from kubewright.base.errors import Failure
-from kubewright.base.files import locked
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 from tests.lab import access, images
 from tests.lab.sandbox import Sandbox
@@ -74,7 +74,7 @@ def require_root() -> None:
         raise Failure("the lab needs Linux and root; run it with sudo")
 
 
-def _alone() -> AbstractContextManager[None]:
+def _alone() -> AbstractContextManager[int]:
     require_root()
     return locked(Path("/run/kubewright-lab"))
 

@@ -7,7 +7,8 @@ import lzma
 import re
 import subprocess
 
-from kubewright.base.files import locked, replacing
+from kubewright.base.files import replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 from tests.support.stack import CHECKOUT
 

@@ -1,6 +1,5 @@
 """Root directories for containers, built once from Debian's packages and then only read."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -16,6 +15,8 @@ from kubewright.artifacts import debian
 from kubewright.backends.local.container import remove_tree
 from kubewright.backends.local.process import SYSTEM_PATH
 from kubewright.base.errors import Failure
+from kubewright.base.files import notice
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 BUILD_SECONDS = 3600
@@ -96,16 +97,15 @@ def build(recipe: Recipe) -> Path:
         return root
     if sys.platform != "linux" or os.geteuid() != 0:
         raise Failure(f"building the image {recipe.name} needs Linux and root; run it with sudo")
-    root.parent.mkdir(parents=True, exist_ok=True)
-    with root.with_name(f"{root.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(root) as lock:
         if not root.is_dir():
-            print(f"Building the image {recipe.name} from Debian's packages (once)...", file=sys.stderr, flush=True)
+            notice(f"Building the image {recipe.name} from Debian's packages (once)...")
             started = time.monotonic()
+            # Not `replacing`: what a killed build leaves is large, and the next one must find and remove it.
             partial = root.with_name(f"{root.name}.part")
-            _assemble(recipe, partial, root.with_name(f"{root.name}.log"), lock.fileno())
+            _assemble(recipe, partial, root.with_name(f"{root.name}.log"), lock)
             partial.rename(root)
-            print(f"Built the image {recipe.name} in {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+            notice(f"Built the image {recipe.name} in {time.monotonic() - started:.0f} s")
     return root
 
 

@@ -14,4 +14,4 @@ def slot_to_start(owner: str) -> contextlib.AbstractContextManager[None]:
     site = Site.owned_by(owner)
     if site is None:
         return contextlib.nullcontext()
-    return locks.one_of(STARTS_PER_CORE * len(os.sched_getaffinity(0)), site.directory / ".slot")
+    return locks.one_of(STARTS_PER_CORE * len(os.sched_getaffinity(0)), site.directory / "slot")
