@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+from kubewright.base.files import replacing
 from tests.lab import facts
 
 FILES = ("clouds.yaml", "ca.crt", "run")
@@ -38,7 +39,6 @@ def remove(folder: Path) -> None:
 
 def _replace(file: Path, text: str, mode: int) -> None:
     """A running test may be reading the file."""
-    partial = file.with_suffix(".part")
-    partial.write_text(text)
-    partial.chmod(mode)
-    partial.replace(file)
+    with replacing(file) as draft:
+        draft.write_text(text)
+        draft.chmod(mode)

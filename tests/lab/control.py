@@ -13,6 +13,7 @@ from kubewright.artifacts import debian
 from kubewright.backends.local.container import remove_tree
 from kubewright.backends.local.process import SYSTEM_PATH, run
 from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 from tests.lab import access, images
@@ -96,8 +97,8 @@ def _start_empty() -> None:
         SANDBOX.stop()
         for old in pristine.parent.glob("data-*"):
             remove_tree(old)
-        run("cp", "--archive", SANDBOX.shared / "data", pristine.with_suffix(".part"))
-        pristine.with_suffix(".part").rename(pristine)
+        with replacing(pristine) as draft:
+            run("cp", "--archive", SANDBOX.shared / "data", draft)
         SANDBOX.destroy()
 
     print("Starting the lab...", file=sys.stderr)

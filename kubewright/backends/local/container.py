@@ -10,6 +10,7 @@ from kubewright.backends.local import cgroups
 from kubewright.backends.local.process import Process, run, spawn
 from kubewright.base import layout
 from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 
 GUEST_FILES = Path(__file__).parent / "guest"
 BOOT_SCRIPT = Path(__file__).parents[2] / "scripts" / "boot-container.sh"
@@ -46,9 +47,8 @@ class Container:
 
     def create(self, name: str, image: Path, uuid: str, weight: int = USUAL_WEIGHT) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        partial = self._settings.with_suffix(".part")
-        partial.write_text(json.dumps({"name": name, "image": str(image), "uuid": uuid, "weight": weight}))
-        partial.replace(self._settings)
+        with replacing(self._settings) as draft:
+            draft.write_text(json.dumps({"name": name, "image": str(image), "uuid": uuid, "weight": weight}))
         for folder in ("upper", "work", "root", "config-drive", "containerd", "kubelet", "signals"):
             (self.directory / folder).mkdir(exist_ok=True)
             (self.directory / folder).chmod(0o755)

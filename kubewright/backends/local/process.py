@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -58,9 +59,8 @@ class Process:
         return process if process.alive() else None
 
     def record(self, record: Path) -> None:
-        partial = record.with_suffix(".part")
-        partial.write_text(json.dumps(asdict(self)))
-        partial.replace(record)
+        with replacing(record) as draft:
+            draft.write_text(json.dumps(asdict(self)))
 
     def alive(self) -> bool:
         return self.pid > 1 and self.born is not None and birth(self.pid) == self.born

@@ -20,6 +20,7 @@ from kubewright.backends.local.container import (
 )
 from kubewright.backends.local.process import SYSTEM_PATH, Process, run, spawn
 from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 from kubewright.base.paths import offline
 
 SITES = Path("/var/lib/kubewright-local")
@@ -97,9 +98,8 @@ class Site:
         self.check()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         shared_folder(self.name).mkdir(exist_ok=True)
-        partial = self.directory / "site.part"
-        partial.write_text(json.dumps({"owner": self.owner, "network": str(self.network), "internet": self.internet}))
-        partial.replace(self.directory / "site.json")
+        with replacing(self.directory / "site.json") as draft:
+            draft.write_text(json.dumps({"owner": self.owner, "network": str(self.network), "internet": self.internet}))
         ensure_namespace(self.hub)
         links = self._links()
         if "bridge" not in links:

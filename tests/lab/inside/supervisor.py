@@ -7,15 +7,15 @@ import time
 from dataclasses import replace
 
 from kubewright.base.errors import Failure
+from kubewright.base.files import replacing
 from tests.lab.inside import config, migrations, services
 from tests.lab.inside.paths import HOSTNAME, LOGS, SHARED
 from tests.lab.inside.tasks import Runner
 
 
 def report(name: str, text: str = "") -> None:
-    partial = SHARED / f"{name}.part"
-    partial.write_text(text)
-    partial.replace(SHARED / name)
+    with replacing(SHARED / name) as draft:
+        draft.write_text(text)
 
 
 def main(seeding: bool) -> None:
