@@ -88,7 +88,7 @@ class Container:
         # Every process and mount of the machine lives in these namespaces, and ends with this one process.
         command += ["unshare", "--pid", "--kill-child", "--mount-proc", "--propagation=private"]
         command += ["sh", BOOT_SCRIPT, self.directory, settings["image"], settings["name"], settings["uuid"]]
-        own, weight = cgroups.planned(self.netns), settings.get("weight", USUAL_WEIGHT)
+        own, weight = cgroups.planned(self.netns), settings["weight"]
         if cgroups.unified() and Path("/run/systemd/system").is_dir():
             properties = ["--property=Delegate=yes", f"--property=CPUWeight={weight}"]
             command = ["systemd-run", "--quiet", "--scope", "--collect", *properties, *command]
