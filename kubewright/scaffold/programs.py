@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Mapping
 
 from kubewright.artifacts import debian
+from kubewright.backends.local import site
 from kubewright.backends.local.process import SYSTEM_PATH
 
 # Debian's package for each program.
 SSH = {"ssh": "openssh-client"}
-CONTAINERS = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"}
+CONTAINERS = site.PROGRAMS
 UPLINK = {"slirp4netns": "slirp4netns"}
 
 

@@ -2,20 +2,19 @@
 
 import hashlib
 import os
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import kubewright
-from kubewright.artifacts import debian
 from kubewright.backends.local.container import remove_tree
-from kubewright.backends.local.process import SYSTEM_PATH, run
+from kubewright.backends.local.process import run
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
 from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
+from kubewright.scaffold import programs
 from tests.lab import access, images
 from tests.lab.sandbox import Sandbox
 from tests.lab.waiting import failure, wait_for
@@ -81,8 +80,7 @@ def _alone() -> AbstractContextManager[int]:
 
 
 def _start_empty() -> None:
-    if missing := {package for tool, package in HOST_PACKAGES.items() if not shutil.which(tool, path=SYSTEM_PATH)}:
-        debian.install(*sorted(missing))
+    programs.require(HOST_PACKAGES)
     with ThreadPoolExecutor(1) as builder:
         building = builder.submit(images.control_plane)
         guests = images.guests()

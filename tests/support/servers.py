@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -18,6 +17,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from kubewright.artifacts import conda, debian, store
+from kubewright.scaffold import programs
 from tests.support.stack import eventually
 from tests.unit.artifacts.releases import digest
 
@@ -27,8 +27,7 @@ S3_KEYS = {"S3_ID": "backups", "S3_SECRET": "n0t/for+logs"}
 
 def certificates(folder, address):
     """ca.crt, and tls.crt with tls.key for that address."""
-    if not shutil.which("openssl"):
-        debian.install("openssl")
+    programs.require({"openssl": "openssl"})
     new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     ca = "-subj /CN=ca -keyout ca.key -out ca.crt -addext keyUsage=keyCertSign"
     leaf = "-subj /CN=server -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key"
@@ -89,8 +88,7 @@ def push(api, ca, blobs, manifests_by_tag):
 
 def proxy(folder, address, only_to):
     """Debian's tinyproxy, which goes to one address alone. Its requests are in server.log."""
-    if not shutil.which("tinyproxy"):
-        debian.install("tinyproxy-bin")
+    programs.require({"tinyproxy": "tinyproxy-bin"})
     port = free_port(address)
     (folder / "allowed").write_text(f"^{re.escape(only_to)}$\n")
     lines = [f"Port {port}", f"Listen {address}", "Timeout 60", "LogLevel Connect"]

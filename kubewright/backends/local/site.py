@@ -24,6 +24,8 @@ from kubewright.base.files import replacing
 from kubewright.base.paths import offline
 
 SITES = Path("/var/lib/kubewright-local")
+#: What a site runs on this machine, with Debian's package for each.
+PROGRAMS = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"}
 # Offsets into the node range.
 GATEWAY, HOST, API, FIRST_NODE = 1, 2, 5, 10
 #: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
@@ -73,9 +75,8 @@ class Site:
 
     def check(self) -> None:
         """Refuses a site that would disturb this machine or another cluster."""
-        if sys.platform != "linux" or os.geteuid() != 0:
-            raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
-        if missing := [name for name in ("systemd-nspawn", "ip", "nft") if not shutil.which(name, path=SYSTEM_PATH)]:
+        require_root()
+        if missing := [name for name in PROGRAMS if not shutil.which(name, path=SYSTEM_PATH)]:
             raise Failure(f"this machine lacks {', '.join(missing)}; run `kubewright setup` with the cluster file")
         if (other := Site.named(self.name)) and other.owner != self.owner:
             raise Failure(
@@ -194,6 +195,11 @@ class Site:
 
     def _ip(self, *commands: str) -> None:
         run("ip", "-netns", self.hub, "-batch", "-", stdin="\n".join(commands) + "\n")
+
+
+def require_root() -> None:
+    if sys.platform != "linux" or os.geteuid() != 0:
+        raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
 
 
 def refuse_contacted(unrecorded: Iterable[Container]) -> None:
