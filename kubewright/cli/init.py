@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kubewright.scaffold import answers, project
+from kubewright.scaffold import answers, flags, project
 from kubewright.spec import values
 
 
@@ -58,7 +58,7 @@ def command(folder: Path, back_end: str | None, stack: str, as_json: bool, **giv
     or the default is taken, and several choices are listed as an error.
     """
     project.refuse_to_overwrite(folder, project.names(stack))
-    files = project.files(folder, stack, answers.cluster(back_end, answers.Answers(**given)))
+    files = project.files(folder, stack, answers.cluster(back_end, flags.Answers(**given)))
     project.write(folder, files)
     commands = project.next_commands(folder, stack)
     if as_json:

@@ -1,14 +1,15 @@
-"""`init`'s flags, and the cluster that follows from them and from asking for the rest."""
+"""The cluster that follows from `init`'s flags, and from asking for the rest."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import click
 
 from kubewright.base.errors import Failure
 from kubewright.scaffold import questions
+from kubewright.scaffold.flags import Answers
 from kubewright.spec.limits import MAX_NODES
-from kubewright.spec.model import ImageFormat, Kubernetes
+from kubewright.spec.model import Kubernetes
 
 BACK_ENDS = {"openstack": "servers in a project", "ssh": "hosts that exist", "local": "containers on this machine"}
 CONTROLLERS, WORKERS = click.Choice(["1", "3", "5"]), click.IntRange(0, MAX_NODES)
@@ -19,27 +20,6 @@ _FLAGS = {
     "openstack": (*_COUNTS, *_CLOUD, "api_endpoint", "access"),
     "ssh": ("controller_hosts", "worker_hosts", "user", "vip"),
 }
-
-
-@dataclass(frozen=True)
-class Answers:
-    """None stands for a flag that was not given."""
-
-    controllers: str | None = None
-    workers: int | None = None
-    cloud: str | None = None
-    region: str | None = None
-    image: str | None = None
-    image_format: ImageFormat | None = None
-    login_user: str | None = None
-    flavor: str | None = None
-    external_network: str | None = None
-    api_endpoint: str | None = None
-    access: str | None = None
-    controller_hosts: str | None = None
-    worker_hosts: str | None = None
-    user: str | None = None
-    vip: str | None = None
 
 
 def cluster(back_end: str | None, given: Answers) -> dict[str, Any]:

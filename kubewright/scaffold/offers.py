@@ -17,7 +17,7 @@ from kubewright.base.files import notice
 from kubewright.lifecycle.openstack import images
 from kubewright.lifecycle.openstack.images import Flavor, Image
 from kubewright.scaffold import questions
-from kubewright.scaffold.answers import Answers
+from kubewright.scaffold.flags import Answers
 from kubewright.spec.model import Octavia
 
 #: In GiB, for a flavor that has no disk.

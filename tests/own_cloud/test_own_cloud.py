@@ -11,7 +11,7 @@ from kubewright import spec
 from kubewright.backends.openstack.connection import connect
 from kubewright.base import paths
 from kubewright.base.errors import Failure
-from kubewright.scaffold import answers, warm
+from kubewright.scaffold import answers, flags, warm
 from tests.support import checks
 from tests.support.holdings import holdings
 from tests.support.stack import CHECKOUT, Stack, eventually
@@ -31,7 +31,7 @@ def cluster():
     names = ("cloud", "region", "image", "flavor", "external_network", "api_endpoint")
     given = {name: os.environ.get(name.upper()) or None for name in names}
     try:
-        wanted = answers.Answers(controllers=os.environ.get("CONTROLLERS") or "1", workers=2, **given)
+        wanted = flags.Answers(controllers=os.environ.get("CONTROLLERS") or "1", workers=2, **given)
         cluster = answers.cluster("openstack", wanted)
         cluster["ttl"] = "4h"  # So that a destroy deletes the volume too.
         cluster["network"] = {"dns_servers": os.environ.get("DNS_SERVERS", "").replace(",", " ").split()}
