@@ -3,20 +3,19 @@
 Never by name alone: kubewright is in no package index, so a name would install whatever a stranger has put there.
 """
 
-import base64
-import csv
-import hashlib
-import io
 import json
 import os
+import tempfile
 import zipfile
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from wheel.wheelfile import WheelFile
+
 PACKAGE = Path(__file__).parent.parent
-WHEEL = b"Wheel-Version: 1.0\nGenerator: kubewright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+WHEEL = "Wheel-Version: 1.0\nGenerator: kubewright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 def files() -> dict[str, bytes]:
@@ -28,7 +27,7 @@ def files() -> dict[str, bytes]:
     wheel = f"vendor/kubewright-{installed.version}-py3-none-any.whl"
     commit = origin.get("vcs_info", {}).get("commit_id")
     remark = f"# The kubewright that wrote this project{f', from commit {commit}' if commit else ''}."
-    return {"requirements.txt": f"{remark}\n./{wheel}\n".encode(), wheel: _packed(installed)}
+    return {"requirements.txt": f"{remark}\n./{wheel}\n".encode(), wheel: _packed(installed, Path(wheel).name)}
 
 
 def requirement(origin: dict[str, Any]) -> str | None:
@@ -56,27 +55,24 @@ def package_files() -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def _packed(installed: metadata.Distribution) -> bytes:
+class _UndatedWheel(WheelFile):  # type: ignore[misc]
+    """The same files give the same bytes. `wheel` would put the time on its RECORD."""
+
+    def writestr(self, name: str, content: bytes | str) -> None:
+        member = zipfile.ZipInfo(name)
+        member.external_attr = 0o100644 << 16
+        super().writestr(member, content, zipfile.ZIP_DEFLATED)
+
+
+def _packed(installed: metadata.Distribution, file_name: str) -> bytes:
     """The installed files as a wheel again. Their source may be gone, or have changed since."""
-    info = f"kubewright-{installed.version}.dist-info"
-    members = {name: path.read_bytes() for name, path in package_files().items()}
-    members[f"{info}/METADATA"] = (installed.read_text("METADATA") or installed.read_text("PKG-INFO") or "").encode()
-    members[f"{info}/WHEEL"] = WHEEL
-    for name in ("entry_points.txt", "licenses/LICENSE"):
-        if text := installed.read_text(name):
-            members[f"{info}/{name}"] = text.encode()
-    record = io.StringIO()
-    rows = [(name, f"sha256={_digest(content)}", len(content)) for name, content in members.items()]
-    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{info}/RECORD", "", "")])
-    members[f"{info}/RECORD"] = record.getvalue().encode()
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in members.items():
-            member = zipfile.ZipInfo(name)  # With a fixed date, so that the same files give the same bytes.
-            member.external_attr = 0o100644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
-
-
-def _digest(content: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+    info = {"METADATA": installed.read_text("METADATA") or installed.read_text("PKG-INFO"), "WHEEL": WHEEL}
+    info |= {name: installed.read_text(name) for name in ("entry_points.txt", "licenses/LICENSE")}
+    with tempfile.TemporaryDirectory() as scratch:
+        with _UndatedWheel(Path(scratch, file_name), "w") as wheel:
+            for name, path in package_files().items():
+                wheel.writestr(name, path.read_bytes())
+            for name, text in info.items():
+                if text:
+                    wheel.writestr(f"{wheel.dist_info_path}/{name}", text)
+        return Path(scratch, file_name).read_bytes()

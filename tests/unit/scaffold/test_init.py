@@ -1,10 +1,12 @@
 import json
 import re
+import time
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+from wheel.wheelfile import WheelFile
 
 from kubewright.base.errors import Failure
 from kubewright.scaffold import source
@@ -28,6 +30,16 @@ def test_a_local_project_is_whole_and_names_no_path_of_this_machine(run, tmp_pat
     for name in said["files"]:
         assert not any(bytes(path) in (folder / name).read_bytes() for path in (tmp_path, CHECKOUT))
     assert said["next"][0] == "cd 'my shop'\"'\"'s'" and "pip install -r requirements.txt" in said["next"]
+
+
+def test_the_vendored_wheel_is_valid_and_the_same_at_any_time(monkeypatch):
+    first = source.files()
+    monkeypatch.setattr(time, "time", lambda: 2e9)
+    assert source.files() == first
+    [name] = first.keys() - {"requirements.txt"}
+    Path(Path(name).name).write_bytes(first[name])
+    with WheelFile(Path(name).name) as wheel:  # It checks what is read against RECORD.
+        assert {member: wheel.read(member) for member in wheel.namelist()}.keys() > source.package_files().keys()
 
 
 @pytest.mark.parametrize("name", [".gitignore", "config/dev.yaml", "config/cluster.schema.json"])
