@@ -91,11 +91,7 @@ def _published(release: Release) -> str:
 def _get(url: str) -> bytes:
     from kubewright.artifacts import download
 
-    with download.checked(download.request(url)) as response:
-        try:
-            return response.content
-        except OSError as error:
-            raise Failure(f"{download.shown(url)}: the download broke off. Try again.") from error
+    return download.read_small(download.checked(download.request(url)), limit=1 << 30)
 
 
 def _unpack(archive: Path, into: Path) -> None:

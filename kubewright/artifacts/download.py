@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import requests
 import urllib3
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError
 
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, replacing
@@ -17,11 +19,37 @@ from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 TIMEOUT = (5, 60)  # Seconds to connect, and of silence afterwards.
+RETRIES = 3
 _MAX_SMALL = 4 << 20
 
 
 class Unreachable(Failure):
     """The host gave no answer, so another source is worth a try."""
+
+
+class _Retry(urllib3.Retry):
+    """Spends no time on a host that does not answer, as the offline source waits for that verdict."""
+
+    def _is_read_error(self, err: Exception) -> bool:
+        return isinstance(err, ProtocolError)  # Not a timeout.
+
+    def sleep(self, response: urllib3.BaseHTTPResponse | None = None) -> None:
+        if response is not None:
+            try:
+                super().sleep(response)
+            except InvalidHeader:  # A Retry-After that is no time.
+                super().sleep()
+
+
+RETRY = _Retry(
+    total=RETRIES,
+    connect=0,
+    other=0,
+    status_forcelist=(429, *range(500, 600)),
+    raise_on_status=False,
+    backoff_factor=1,
+    retry_after_max=30,
+)
 
 
 def shown(url: str) -> str:
@@ -37,7 +65,10 @@ def request(url: str, headers: dict[str, str] | None = None, ca_file: Path | Non
     auth = (lambda prepared: prepared) if "Authorization" in headers else None
     verify = str(ca_file) if ca_file else True
     try:
-        return requests.get(url, headers=headers, auth=auth, stream=True, timeout=TIMEOUT, verify=verify)
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=RETRY))
+            return session.get(url, headers=headers, auth=auth, stream=True, timeout=TIMEOUT, verify=verify)
     except requests.exceptions.SSLError as error:
         raise Failure(
             f"{shown(url)}: TLS failed ({_root_cause(error)}). "
@@ -99,9 +130,9 @@ def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Respons
     with locked(path):
         if path.exists() and file_digest(path, algorithm) == hex_digest:
             return path
-        with checked(get(url)) as response, replacing(path) as partial:
-            seen = _save(response, url, partial, algorithm)
-            if seen != hex_digest:
+        with replacing(path) as partial:
+            _save(url, partial, get)
+            if (seen := file_digest(partial, algorithm)) != hex_digest:
                 raise Failure(
                     f"{shown(url)} is damaged: its {algorithm} is {seen}, not {hex_digest}. "
                     "Nothing was kept. Try again, and if it stays so, replace the file on that server."
@@ -109,23 +140,22 @@ def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Respons
     return path
 
 
-def _save(response: requests.Response, url: str, path: Path, algorithm: str) -> str:
-    digest = hashlib.new(algorithm)
+def _save(url: str, path: Path, get: Callable[[str], requests.Response], retries: int = RETRIES) -> None:
     name = urlsplit(url).path.rpartition("/")[2][:50]
-    total = response.headers.get("Content-Length", "")
-    of_total = f" of {int(total) >> 20}" if total.isdecimal() else ""
     try:
-        with path.open("wb") as file:
+        with checked(get(url)) as response, path.open("wb") as file:
+            total = response.headers.get("Content-Length", "")
+            of_total = f" of {int(total) >> 20}" if total.isdecimal() else ""
             # Some servers label a .tar.gz as gzip-encoded; the digest is of the bytes as sent.
             for chunk in response.raw.stream(1 << 20, decode_content=False):
-                digest.update(chunk)
                 file.write(chunk)
                 _progress(f"  {name}: {file.tell() >> 20}{of_total} MiB")
-    except urllib3.exceptions.HTTPError as error:
-        raise Failure(f"{shown(url)}: the download broke off ({_root_cause(error)}). Try again.") from None
+    except HTTPError as error:
+        if not retries:
+            raise Failure(f"{shown(url)}: the download broke off ({_root_cause(error)}). Try again.") from None
+        _save(url, path, get, retries - 1)  # `Retry` ends with the headers.
     finally:
         _progress("")
-    return digest.hexdigest()
 
 
 def _progress(line: str) -> None:
