@@ -8,9 +8,9 @@ import sys
 import click
 
 from kubewright.base.errors import Failure
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.cli import options
 from kubewright.live import expiry
-from kubewright.live.stack import pulumi_command
 
 
 @click.command("reap")

@@ -10,6 +10,7 @@ import click
 from kubewright.artifacts import store
 from kubewright.base.errors import Failure
 from kubewright.base.paths import cache_dir
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.catalog import versions
 from kubewright.scaffold import warm
 from kubewright.spec import from_mapping, load
@@ -35,7 +36,7 @@ def command(file: Path | None, arch: str | None, as_json: bool) -> None:
     spec = load(file) if file else from_mapping(DEFAULT_CLUSTER, "default")
     if spec.local and (sys.platform != "linux" or os.geteuid() != 0):
         raise Failure("A `local` cluster needs Linux and root. Use a root shell, or `openstack` or `ssh`.")
-    found = {"pulumi": warm.pulumi()}
+    found = {"pulumi": pulumi_command(None)[0]}
     warm.for_cluster(spec, arch or (None if spec.local else "amd64"))
     found |= {"kubectl": warm.kubectl(store.Sources.of(spec)), "cache": str(cache_dir().absolute())}
     lines = [f"{name:9}{path}" for name, path in found.items()]

@@ -11,9 +11,10 @@ from pathlib import Path
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.live import saved_state
 from kubewright.live.saved_state import State
-from kubewright.live.stack import LiveCluster, pulumi_command
+from kubewright.live.stack import LiveCluster
 from kubewright.remote import snapshots
 from kubewright.state.memory import Memory
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import pulumi_command
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.state.memory import Memory
 
 

@@ -13,7 +13,7 @@ from kubewright.base import private_keys
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
 from kubewright.base.paths import home_dir
-from kubewright.live.stack import pulumi_command
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.state.memory import Memory
 
 SUFFIX = ".state.json"

@@ -2,15 +2,13 @@
 
 import contextlib
 import json
-import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
 
 from kubewright.base.errors import Failure
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.remote import api as kubernetes
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_config import Target
@@ -20,15 +18,6 @@ T = TypeVar("T")
 #: How Pulumi marks a secret in an exported state.
 SECRET = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")
 AT_ONCE = 16
-
-
-def pulumi_command(stack: str | None, *arguments: str) -> list[str]:
-    program = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
-    if program is None:
-        raise Failure(
-            "`pulumi` is not on the PATH; install it, or in a clone run `make setup` and `. .venv/bin/activate`"
-        )
-    return [program, *arguments, *(["--stack", stack] if stack else [])]
 
 
 def chosen_cluster(resources: dict[str, dict[str, Any]], component: str | None) -> str:

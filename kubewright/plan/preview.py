@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import pulumi_command
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.state.memory import ARGUMENTS, HEADING, PLANNING
 
 #: What a preview has in place of a value that only `up` will know, and of a secret.

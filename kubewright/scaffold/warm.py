@@ -8,7 +8,6 @@ from pathlib import Path
 from kubewright.artifacts import store
 from kubewright.backends.local import image
 from kubewright.base import paths
-from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
 from kubewright.scaffold import programs
 from kubewright.spec import Spec
@@ -23,15 +22,6 @@ def for_cluster(spec: Spec, arch: str | None) -> None:
         for name in sorted(image.RECIPES.keys() & {pool.image for pool in spec.pools.values()}):
             image.ensure(name)
     store.prefetch(spec, arch)
-
-
-def pulumi() -> str:
-    if found := shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent):
-        return found
-    raise Failure(
-        "`pulumi` is not on the PATH. Install it as https://www.pulumi.com/docs/install/ says, for example:\n"
-        '  curl -fsSL https://get.pulumi.com | sh && export PATH="$PATH:$HOME/.pulumi/bin"'
-    )
 
 
 def kubectl(sources: store.Sources) -> str:
