@@ -40,7 +40,8 @@ def choose() -> Toolchain:
 
 
 def write_wrapper(toolchain: Toolchain, venv_bin: Path) -> None:
-    values = {"TOOLCHAIN": toolchain.root, "OFFLINE": str(toolchain.offline).lower(), "VENV_BIN": venv_bin}
+    is_offline = str(toolchain.offline).lower()
+    values = {"TOOLCHAIN": toolchain.root, "OFFLINE": is_offline, "VENV_BIN": venv_bin, "CHECKOUT": CHECKOUT}
     template = Path(__file__).with_name("pulumi.sh").read_text()
     script = re.sub(r"@([A-Z_]+)@", lambda name: shlex.quote(str(values[name[1]])), template)
     wrapper = venv_bin / "pulumi"

@@ -1,7 +1,6 @@
 """`kubewright env`."""
 
 import json
-import shlex
 
 import click
 
@@ -20,9 +19,4 @@ def command(as_json: bool) -> None:
     The state is in ~/.kubewright/state, and its passphrase, made on first use, in ~/.kubewright/passphrase. A
     `pulumi login`, a `backend:` in Pulumi.yaml and your own PULUMI_* variables all win over these.
     """
-    variables = environment.defaults()
-    if as_json:
-        click.echo(json.dumps(variables, indent=2))
-        return
-    for name, value in variables.items():
-        click.echo(f"export {name}={shlex.quote(value)}")
+    click.echo(json.dumps(environment.defaults(), indent=2) if as_json else environment.exports(), nl=as_json)

@@ -1,8 +1,13 @@
-"""Pulumi's settings, for whatever the user has not set up. In a checkout, toolchain/pulumi.sh does the same."""
+"""Pulumi's settings, for whatever the user has not set up.
+
+toolchain/pulumi.sh runs this module before Pulumi, with no site-packages, so it imports nothing heavy.
+"""
 
 import os
 import re
 import secrets
+import shlex
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +36,10 @@ def defaults() -> dict[str, str]:
     return found
 
 
+def exports() -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in defaults().items())
+
+
 def _has_back_end() -> bool:
     if os.environ.get("PULUMI_BACKEND_URL") or os.environ.get("PULUMI_ACCESS_TOKEN"):
         return True
@@ -52,3 +61,10 @@ def _passphrase(home: Path) -> Path:
                 os.link(draft.name, file)
                 notice(f"Made the passphrase {file}. With the state it holds the cluster's CAs: back both up.")
     return file
+
+
+if __name__ == "__main__":
+    try:
+        print(exports(), end="")
+    except Failure as failure:
+        sys.exit(str(failure))

@@ -105,6 +105,25 @@ def test_a_relative_home_is_made_absolute(pulumi, home):
     assert pulumi(KUBEWRIGHT_HOME="here")["PULUMI_BACKEND_URL"] == f"file://{home}/here/state?metadata=skip"
 
 
+def test_no_python_starts_once_the_variables_are_set(pulumi, home):
+    first = pulumi()
+    (home / "bin/python").unlink()
+    assert pulumi(**first) == first
+
+
+def test_the_defaults_come_from_the_checkout_whatever_the_project_holds(pulumi, home):
+    (home / "kubewright.py").touch()
+    (home / "secrets.py").touch()
+    assert pulumi(PYTHONPATH=str(home))["PULUMI_PARALLEL"] == "32"
+
+
+def test_a_home_that_cannot_be_made_stops_pulumi(pulumi, home, capfd):
+    (home / "file").touch()
+    with pytest.raises(subprocess.CalledProcessError):
+        pulumi(KUBEWRIGHT_HOME="file/home")
+    assert capfd.readouterr().err.startswith(f"Cannot use {home}/file/home")
+
+
 def test_a_deleted_cache_names_the_fix(pulumi, engine, capfd):
     engine.unlink()
     with pytest.raises(subprocess.CalledProcessError):
