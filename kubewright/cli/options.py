@@ -8,9 +8,16 @@ from typing import Any
 
 import click
 
+from kubewright.catalog.versions import ARCHITECTURES
 from kubewright.live.stack import LiveCluster
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes = click.option("--yes", "-y", is_flag=True, help="Show no preview, and ask nothing.")
+arch = click.option(
+    "--arch",
+    type=click.Choice(ARCHITECTURES),
+    help="The nodes' architecture.  [default: amd64, or this machine's for `local`]",
+)
 
 
 def show(as_json: bool, result: object, text: str) -> None:
@@ -24,11 +31,13 @@ def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -
     return sorted(name for name in found if name.startswith(begun))
 
 
+stack = click.option(
+    "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
+)
+
+
 def stack_and_cluster(command: Callable[..., None]) -> Callable[..., None]:
     cluster = click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
-    stack = click.option(
-        "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
-    )
     return stack(cluster(command))
 
 

@@ -6,25 +6,34 @@ import sys
 from pathlib import Path
 
 from kubewright.artifacts import store
-from kubewright.backends.local import image
+from kubewright.backends.local import image, site
 from kubewright.base import paths
 from kubewright.base.files import notice, replacing
+from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.scaffold import programs
 from kubewright.spec import Spec
 
 
+def machine(spec: Spec, arch: str | None) -> dict[str, str]:
+    """Returns where the programs and the cache are."""
+    pulumi = pulumi_command(None)[0]
+    for_cluster(spec, arch)
+    return {"pulumi": pulumi, "kubectl": _kubectl(store.Sources.of(spec)), "cache": str(paths.cache_dir().absolute())}
+
+
 def for_cluster(spec: Spec, arch: str | None) -> None:
-    """`arch` is the nodes', if not this machine's."""
-    programs.require(programs.SSH)
+    """`arch` is the nodes'. Machines elsewhere are mostly amd64, and a step fetches for any other itself."""
     if spec.local:
+        site.require_root()
         uplink = spec.local.internet and not paths.offline()
         programs.require(programs.CONTAINERS | (programs.UPLINK if uplink else {}))
         for name in sorted(image.RECIPES.keys() & {pool.image for pool in spec.pools.values()}):
             image.ensure(name)
-    store.prefetch(spec, arch)
+    programs.require(programs.SSH)
+    store.prefetch(spec, arch or (None if spec.local else "amd64"))
 
 
-def kubectl(sources: store.Sources) -> str:
+def _kubectl(sources: store.Sources) -> str:
     """The user's own, or else one beside `kubewright`."""
     if found := shutil.which("kubectl"):
         return found

@@ -12,11 +12,12 @@ from click.testing import CliRunner
 
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
+from kubewright.cli.down import command as down
 from kubewright.cli.restore import command as restore
 from kubewright.live import last_backup, rebuild, saved_state
 from kubewright.live.saved_state import CLUSTER, PKI, State
 from kubewright.remote import snapshots
-from toolchain import stack as make
+from kubewright.scaffold import stack as front
 
 OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
 
@@ -197,16 +198,15 @@ def test_a_snapshot_is_refused_where_its_key_has_been_made_anew(stacks):
 
 
 @pytest.mark.parametrize("has_steps", [False, True])
-def test_make_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
+def test_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
     held = state_of(OWNER, without=[] if has_steps else [f"cluster/{step}" for step in last_backup.STEPS])
     held["deployment"]["resources"][3]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": '{"ttl_seconds": null}'}}
     stacks["prod"], ran = held, []
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(make.install, "setup", lambda: None)
-    monkeypatch.setattr(make.programs, "require", lambda _: None)
-    monkeypatch.setattr(make, "_ask", lambda *_: '[{"name": "prod"}]')
-    monkeypatch.setattr(make, "_backend", lambda: "s3://state")
-    monkeypatch.setattr(make, "_show", lambda _through, verb, *_: not ran.append(verb))
+    monkeypatch.setattr(front.environment, "defaults", dict)
+    monkeypatch.setattr(front.programs, "require", lambda _: None)
+    monkeypatch.setattr(front, "_stacks", lambda: [{"name": "prod"}])
+    monkeypatch.setattr(front, "_state", lambda: "s3://state")
+    monkeypatch.setattr(front.Stack, "_run", lambda _stack, verb, *_: ran.append(verb))
     monkeypatch.setattr(subprocess, "run", lambda words, **_: ran.append(words[-1]) or SimpleNamespace(returncode=0))
-    make.down("prod")
+    CliRunner().invoke(down, ["--stack", "prod"], catch_exceptions=False)
     assert ran == (["destroy"] if has_steps else ["last_backup", "destroy"])

@@ -1,0 +1,19 @@
+"""`kubewright down`."""
+
+import click
+
+from kubewright.cli import options
+from kubewright.live import last_backup
+from kubewright.scaffold.stack import Stack
+
+
+@click.command("down")
+@options.stack
+@options.yes
+def command(stack: str | None, yes: bool) -> None:
+    """Destroy a stack's cluster, after a last backup.
+
+    This is `pulumi destroy`, with the state and the passphrase that `up` uses. It removes the kubeconfig that `up`
+    wrote, and the lock of a run that was killed on this machine. The empty stack stays.
+    """
+    Stack(stack).down(yes, back_up=lambda name: last_backup.save_where_no_step_does(name, ()))
