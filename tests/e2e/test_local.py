@@ -50,7 +50,7 @@ def test_a_killed_up_is_finished_by_the_next_with_every_node_ready(stack):
     assert checks.ready_nodes(stack) == {*CONTROLLERS, *WORKERS}
     members = json.loads(stack.etcdctl(CONTROLLERS[0], "member list -w json"))["members"]
     assert sorted(member["name"] for member in members) == CONTROLLERS
-    assert re.search(r"Done after: machines \d+ s, .*, control plane \d+ s, .*proof \d+ s", stack.printed)
+    assert re.search(r"Done after: machines \d+ s, .*, control plane \d+ s, .*smoke test \d+ s", stack.printed)
 
 
 def test_a_second_preview_is_empty(stack):

@@ -9,7 +9,7 @@ timing = Timing()
 watched = pulumi.ResourceOptions(transformations=[timing.watch])
 cluster = pulumi.ComponentResource("kubewright:index:Cluster", "cluster", None, watched)
 steps = []
-for name in ["a/machine", "a/contact", "a/install", "a/etcd", "a/control-plane", "dns", "a/join", "proof"]:
+for name in ["a/machine", "a/contact", "a/etcd", "a/control-plane", "dns", "a/join", "smoke-test"]:
     opts = pulumi.ResourceOptions(parent=cluster, depends_on=steps[-1:])
     steps.append(local.Command(f"cluster/{name}", create="true", opts=opts))
 timing.report(cluster)
