@@ -5,15 +5,12 @@ toolchain/pulumi.sh runs this module before Pulumi, with no site-packages, so it
 
 import os
 import re
-import secrets
 import shlex
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from kubewright.base.errors import Failure
-from kubewright.base.files import notice
 from kubewright.base.paths import home_dir
 
 
@@ -54,12 +51,17 @@ def _has_back_end() -> bool:
 def _passphrase(home: Path) -> Path:
     file = home / "passphrase"
     if not file.exists():
+        import secrets  # These are slow to import, and needed once.
+        import tempfile
+
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home, prefix=".passphrase.") as draft:
             print(secrets.token_urlsafe(32), file=draft, flush=True)
             with suppress(FileExistsError):  # Of two racing runs, the first wins.
                 os.link(draft.name, file)
-                notice(f"Made the passphrase {file}. With the state it holds the cluster's CAs: back both up.")
+                sys.stderr.write(
+                    f"Made the passphrase {file}. With the state it holds the cluster's CAs: back both up.\n"
+                )
     return file
 
 
