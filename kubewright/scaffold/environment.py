@@ -1,14 +1,16 @@
-"""Pulumi's settings, for whatever the user has not set up. In a checkout, toolchain/pulumi.sh does the same."""
+"""Pulumi's settings, for whatever the user has not set up.
+
+toolchain/pulumi.sh runs this module before Pulumi, with no site-packages, so it imports nothing heavy.
+"""
 
 import os
 import re
-import secrets
-import tempfile
+import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from kubewright.base.errors import Failure
-from kubewright.base.files import notice
 from kubewright.base.paths import home_dir
 
 
@@ -31,6 +33,10 @@ def defaults() -> dict[str, str]:
     return found
 
 
+def exports() -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in defaults().items())
+
+
 def _has_back_end() -> bool:
     if os.environ.get("PULUMI_BACKEND_URL") or os.environ.get("PULUMI_ACCESS_TOKEN"):
         return True
@@ -45,10 +51,22 @@ def _has_back_end() -> bool:
 def _passphrase(home: Path) -> Path:
     file = home / "passphrase"
     if not file.exists():
+        import secrets  # These are slow to import, and needed once.
+        import tempfile
+
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home, prefix=".passphrase.") as draft:
             print(secrets.token_urlsafe(32), file=draft, flush=True)
             with suppress(FileExistsError):  # Of two racing runs, the first wins.
                 os.link(draft.name, file)
-                notice(f"Made the passphrase {file}. With the state it holds the cluster's CAs: back both up.")
+                sys.stderr.write(
+                    f"Made the passphrase {file}. With the state it holds the cluster's CAs: back both up.\n"
+                )
     return file
+
+
+if __name__ == "__main__":
+    try:
+        print(exports(), end="")
+    except Failure as failure:
+        sys.exit(str(failure))

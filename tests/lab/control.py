@@ -2,19 +2,19 @@
 
 import hashlib
 import os
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import kubewright
-from kubewright.artifacts import debian
 from kubewright.backends.local.container import remove_tree
-from kubewright.backends.local.process import SYSTEM_PATH, run
+from kubewright.backends.local.process import run
 from kubewright.base.errors import Failure
-from kubewright.base.files import locked
+from kubewright.base.files import replacing
+from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
+from kubewright.scaffold import programs
 from tests.lab import access, images
 from tests.lab.sandbox import Sandbox
 from tests.lab.waiting import failure, wait_for
@@ -74,14 +74,13 @@ def require_root() -> None:
         raise Failure("the lab needs Linux and root; run it with sudo")
 
 
-def _alone() -> AbstractContextManager[None]:
+def _alone() -> AbstractContextManager[int]:
     require_root()
     return locked(Path("/run/kubewright-lab"))
 
 
 def _start_empty() -> None:
-    if missing := {package for tool, package in HOST_PACKAGES.items() if not shutil.which(tool, path=SYSTEM_PATH)}:
-        debian.install(*sorted(missing))
+    programs.require(HOST_PACKAGES)
     with ThreadPoolExecutor(1) as builder:
         building = builder.submit(images.control_plane)
         guests = images.guests()
@@ -96,8 +95,8 @@ def _start_empty() -> None:
         SANDBOX.stop()
         for old in pristine.parent.glob("data-*"):
             remove_tree(old)
-        run("cp", "--archive", SANDBOX.shared / "data", pristine.with_suffix(".part"))
-        pristine.with_suffix(".part").rename(pristine)
+        with replacing(pristine) as draft:
+            run("cp", "--archive", SANDBOX.shared / "data", draft)
         SANDBOX.destroy()
 
     print("Starting the lab...", file=sys.stderr)
