@@ -88,14 +88,18 @@ class Addons(pulumi.ComponentResource):
         return step
 
     def _secrets(self, release: Release) -> Arguments:
-        return {"content": self._secret_values.get(release.name), "keys": sorted(private_keys.within(release.values), key=str)}
+        return {
+            "content": self._secret_values.get(release.name),
+            "keys": sorted(private_keys.within(release.values), key=str),
+        }
 
     def _chart(self, release: Release) -> Any:
         ctx = self._graph.ctx
         if archive := selection.archive_of(release.name, release.chart):
             ctx.workspace.files[chart.SOURCES] = Sources.of(ctx.spec).as_json()
             return {"repository": archive.repository, "name": archive.chart, "version": archive.version}
-        assert isinstance(release.chart, Chart) and (path := release.chart.path)
+        assert isinstance(release.chart, Chart) and release.chart.path
+        path = release.chart.path
         form, content = ("folder", chart_folder.pack(path)) if path.is_dir() else ("file", path.read_bytes())
         return {form: ctx.workspace.add_payload(content)}
 
@@ -136,7 +140,9 @@ class Addons(pulumi.ComponentResource):
         removal = local_step(
             ctx.name("addon", name, "removal"),
             {"cluster_id": ctx.cluster_id, **place, "attempt": attempt, "of": of},
-            pulumi.ResourceOptions(parent=self, depends_on=after, delete_before_replace=True, deleted_with=graph.anchor),
+            pulumi.ResourceOptions(
+                parent=self, depends_on=after, delete_before_replace=True, deleted_with=graph.anchor
+            ),
             on_delete=steps.delete,
             secrets=secrets,
             triggers=[place.get("namespace", "")],

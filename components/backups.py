@@ -1,19 +1,16 @@
 """Backups that outlive the cluster: the last one before a destroy, and the state beside the snapshots in S3."""
 
-import contextlib
-import json
 from collections.abc import Sequence
 
 import pulumi
 
-from kubewright.steps import last_backup, store_state
-from kubewright.steps.last_backup import STEPS
-from kubewright.components.machine import stack_name
-from kubewright.base.errors import Failure
 from kubewright.components.graph import GraphContext
+from kubewright.components.machine import stack_name
 from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
 from kubewright.spec import rotation
+from kubewright.steps import last_backup, store_state
+from kubewright.steps.last_backup import STEPS
 
 
 def off_cluster(

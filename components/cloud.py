@@ -5,18 +5,16 @@ import json
 
 import pulumi
 
-from kubewright.steps import cloud_config, cloud_nodes
-from kubewright.lifecycle.openstack.plan import service_provider
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
+from kubewright.lifecycle.openstack.plan import service_provider
+from kubewright.steps import cloud_config, cloud_nodes
 
 
 class CloudIntegration:
     """Makes nothing unless the back end has files for it."""
 
-    def __init__(
-        self, graph: GraphContext, after: pulumi.Resource, opts: pulumi.ResourceOptions
-    ) -> None:
+    def __init__(self, graph: GraphContext, after: pulumi.Resource, opts: pulumi.ResourceOptions) -> None:
         self._graph, self._opts = graph, opts
         #: Restarts the pods that read the Secret when that changes.
         self.digest: pulumi.Input[str] = ""
@@ -24,7 +22,9 @@ class CloudIntegration:
         if (files := graph.infrastructure.cloud_files) is None:
             return
         self.digest = pulumi.Output.unsecret(
-            pulumi.Output.all(graph.ctx.secret, files).apply(lambda both: hashlib.sha256(json.dumps(both).encode()).hexdigest())
+            pulumi.Output.all(graph.ctx.secret, files).apply(
+                lambda both: hashlib.sha256(json.dumps(both).encode()).hexdigest()
+            )
         )
         plan = graph.ctx.decision.machines.cloud
         step = local_step(

@@ -61,7 +61,11 @@ class Cluster(pulumi.ComponentResource):
         overhead.trim()
         try:
             stack = pulumi.get_stack()
-            loaded = cluster_file.from_mapping(spec, stack) if isinstance(spec, Mapping) else cluster_file.load(Path(spec), stack)
+            loaded = (
+                cluster_file.from_mapping(spec, stack)
+                if isinstance(spec, Mapping)
+                else cluster_file.load(Path(spec), stack)
+            )
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
             prior = engine.read(name)
@@ -97,13 +101,19 @@ class Cluster(pulumi.ComponentResource):
 
         # All else comes after the expiry, which thus outlasts a destroy that fails halfway.
         expiry = lifetime.expiry(f"{prefix}lifetime", spec, after(rollout.once_declared(workspace.write_launcher)))
-        identity = tls.PrivateKey(f"{prefix}identity", algorithm="ED25519", opts=after([expiry], protect=spec.protect or None))
+        identity = tls.PrivateKey(
+            f"{prefix}identity", algorithm="ED25519", opts=after([expiry], protect=spec.protect or None)
+        )
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         logins = Logins(spec, prefix, decision.first_login_key, cluster_id, child)
         ready = after(workspace.written(cluster_id, logins))
-        first = local_step(f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored)
+        first = local_step(
+            f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored
+        )
         secret = identity.private_key_pem
-        ctx = Context(spec, prior, decision, prefix, cluster_id, secret, logins, workspace, rollout, first, keys.declared)
+        ctx = Context(
+            spec, prior, decision, prefix, cluster_id, secret, logins, workspace, rollout, first, keys.declared
+        )
 
         infrastructure = _machines(ctx, child)
         pki = Pki(ctx, infrastructure, child)
@@ -130,8 +140,12 @@ class Cluster(pulumi.ComponentResource):
         recorded = local_step(ctx.name("settings"), observed.settings, after([tested, *installed]))
         saved = backups.off_cluster(graph, pki, approval, recorded, child)
 
-        final = self._look_again(ctx, observed, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=True))
-        local_step(ctx.name("lifecycle"), gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False)), after([first]))
+        final = self._look_again(
+            ctx, observed, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=True)
+        )
+        local_step(
+            ctx.name("lifecycle"), gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False)), after([first])
+        )
         protection.make(ctx, hosts.before_destroy(infrastructure.before_destroy([saved])), child)
         removals.only_after(ctx, protection.declared)
         timing.report(self)

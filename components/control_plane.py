@@ -2,12 +2,12 @@
 
 import pulumi
 
-from kubewright.steps import manifests, reencrypt
 from kubewright.base import layout
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
 from kubewright.render import metrics
 from kubewright.spec import rotation
+from kubewright.steps import manifests, reencrypt
 
 
 class ControlPlane(pulumi.ComponentResource):
@@ -52,6 +52,4 @@ class ControlPlane(pulumi.ComponentResource):
             return []
         arguments = {**graph.cluster, "key": f"key{generation}"}
         opts = pulumi.ResourceOptions(parent=self, depends_on=[after])
-        return [
-            local_step(graph.ctx.name("reencrypt"), arguments, opts, run=reencrypt.run)
-        ]
+        return [local_step(graph.ctx.name("reencrypt"), arguments, opts, run=reencrypt.run)]

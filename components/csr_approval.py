@@ -2,11 +2,11 @@
 
 import pulumi
 
-from kubewright.steps import rbac as step
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
 from kubewright.lifecycle.order import APPROVAL
 from kubewright.render import membership, rbac
+from kubewright.steps import rbac as step
 
 
 class CsrApproval(pulumi.ComponentResource):

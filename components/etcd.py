@@ -21,7 +21,9 @@ class Etcd(pulumi.ComponentResource):
         super().__init__("kubewright:index:Etcd", ctx.name("etcd"), None, opts)
         bootstrap: dict[str, Any] = msgspec.to_builtins(decision.bootstrap) or {
             "cluster_id": ctx.cluster_id,
-            "initial_members": {it.name: {"address": graph.address(it), "disk_id": graph.disk_id(it)} for it in members},
+            "initial_members": {
+                it.name: {"address": graph.address(it), "disk_id": graph.disk_id(it)} for it in members
+            },
             "cluster_token": graph.cluster_token,
             "settings": immutable_settings(ctx.spec),
             **({"snapshot": order["sha256"], "revision_bump": order["revision_bump"]} if order else {}),

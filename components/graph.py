@@ -55,7 +55,9 @@ class GraphContext:
     ) -> None:
         step, rollout = (node.name, group), self.ctx.rollout
         stdin = as_json({"group": group, "digests": self.staging.digests(node, group), **arguments}, Activation)
-        opts = pulumi.ResourceOptions(parent=parent, depends_on=rollout.before(step, *self.staging.steps[node.name], *after))
+        opts = pulumi.ResourceOptions(
+            parent=parent, depends_on=rollout.before(step, *self.staging.steps[node.name], *after)
+        )
         rollout.register(step, self.hosts.nodes[node.name].step(self.ctx.name(*step), ["activate"], stdin, opts))
 
     def leave(self, node: Node, parent: pulumi.Resource, *after: pulumi.Resource) -> pulumi.Resource:

@@ -1,15 +1,14 @@
 """A cluster's end: when it expires, and what keeps it from coming by accident."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import pulumi
 
-from kubewright.steps import lifetime
-from kubewright.components.machine import Context, Infrastructure
+from kubewright.components.machine import Context
 from kubewright.components.step import local_step
-from kubewright.lifecycle import guards
 from kubewright.spec import values
 from kubewright.spec.model import Spec
+from kubewright.steps import lifetime
 
 
 def expiry(name: str, spec: Spec, opts: pulumi.ResourceOptions) -> pulumi.Resource:

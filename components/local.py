@@ -59,7 +59,9 @@ class LocalMachines(pulumi.ComponentResource):
             triggers=[str(value) for value in settings],
         )
         machine_id = machine.stdout.apply(lambda said: str(json.loads(said)["id"]))
-        if state and pulumi.runtime.is_dry_run():  # After an update a preview has no result, but still the resource's id.
+        if (
+            state and pulumi.runtime.is_dry_run()
+        ):  # After an update a preview has no result, but still the resource's id.
             machine_id = machine.id.apply(lambda _: state.machine_id or "")
         derived = pulumi.Output.unsecret(seed.apply(user_data.public_host_key))
         host_key = state.first_host_key if state and state.first_host_key and not state.contact else derived

@@ -1,7 +1,6 @@
 """The CA tree, the certificates under it, and the cluster's other keys."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -119,7 +118,10 @@ class Pki(pulumi.ComponentResource):
 
     def _encryption_keys(self, turnover: Turnover) -> list[list[pulumi.Input[str]]]:
         """The one that encrypts comes first. Dropped ones stay in the state, for the snapshots that need them."""
-        keys = {number: self._key(f"encryption-{number}") for number in range(1, self._ctx.decision.encryption_generation + 1)}
+        keys = {
+            number: self._key(f"encryption-{number}")
+            for number in range(1, self._ctx.decision.encryption_generation + 1)
+        }
         in_use = dict.fromkeys([rotation.signer(turnover), *rotation.trusted(turnover)])
         return [[f"key{number}", keys[number].private_key_pem] for number in in_use]
 

@@ -2,9 +2,9 @@
 
 import pulumi
 
-from kubewright.steps import reboot
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
+from kubewright.steps import reboot
 
 
 def reboots(graph: GraphContext, opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:

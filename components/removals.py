@@ -1,6 +1,6 @@
 """Keeps Pulumi from removing nodes in a run that has not built the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pulumi
 from pulumi_command import local, remote

@@ -1,4 +1,4 @@
-"""Turns the decision's order into `depends_on`, also for steps that are declared later than those that wait for them."""
+"""Turns the decision's order into `depends_on`, also where a step waits for one that is declared later."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence

@@ -10,7 +10,9 @@ class ExistingHosts(pulumi.ComponentResource):
         super().__init__("kubewright:index:ExistingHosts", ctx.name("machines"), None, opts)
         assert ctx.spec.ssh
         hosts, vip = ctx.decision.machines, str(ctx.spec.ssh.vip) if ctx.spec.ssh.vip else None
-        machines = {name: Machine(name, None, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()}
+        machines = {
+            name: Machine(name, None, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()
+        }
         api = vip or hosts.targets[ctx.spec.controllers[0].name]["host"]
         self.infrastructure = Infrastructure(machines, api, [api], vip)
         self.register_outputs({})

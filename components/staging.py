@@ -13,7 +13,6 @@ from kubewright.components.hosts import Host, Hosts
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
-from kubewright.lifecycle.decision import Staged
 from kubewright.render import payloads
 from kubewright.render.files import Payload
 from kubewright.render.view import View
@@ -35,7 +34,11 @@ class Payloads:
         addresses = {name: machine.address for name, machine in self._machines.items()}
         self._members = {node.name: addresses[node.name] for node in ctx.spec.etcd_members}
         controllers = {node.name: addresses[node.name] for node in ctx.spec.controllers}
-        self._cluster = {"controllers": controllers, "api_address": infrastructure.api_address, "vip": infrastructure.vip}
+        self._cluster = {
+            "controllers": controllers,
+            "api_address": infrastructure.api_address,
+            "vip": infrastructure.vip,
+        }
         self._of_workers: pulumi.Output[dict[str, Any]] | None = None
         self._access = cache(self._make_access)
 
@@ -57,7 +60,9 @@ class Payloads:
     def of_pool(self, node: Node) -> pulumi.Output[Payload]:
         return self._view(node).apply(lambda view: payloads.of_pool(self._ctx.spec, node, **view))
 
-    def of_host(self, host: Host, node: Node | None, facts: pulumi.Input[HostFacts]) -> dict[str, pulumi.Output[Payload]]:
+    def of_host(
+        self, host: Host, node: Node | None, facts: pulumi.Input[HostFacts]
+    ) -> dict[str, pulumi.Output[Payload]]:
         """By `files` and `keys`."""
         spec, access = self._ctx.spec, self._access(host.machine.target["user"])
         if node is None:

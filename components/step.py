@@ -60,10 +60,14 @@ def local_step(
     )
 
 
-def connection_to(target: pulumi.Output[Target], key: pulumi.Output[str] | None) -> pulumi.Output[remote.ConnectionArgs]:
+def connection_to(
+    target: pulumi.Output[Target], key: pulumi.Output[str] | None
+) -> pulumi.Output[remote.ConnectionArgs]:
     def arguments(both: list[Any]) -> remote.ConnectionArgs:
         hop = login.connection(*both)
-        return remote.ConnectionArgs(**hop | {"proxy": remote.ProxyConnectionArgs(**hop["proxy"]) if "proxy" in hop else None})
+        if "proxy" in hop:
+            hop["proxy"] = remote.ProxyConnectionArgs(**hop["proxy"])
+        return remote.ConnectionArgs(**hop)
 
     return detached(gather([target, key], arguments))
 

@@ -28,6 +28,7 @@ def lint() -> None:
         "ruff format": _run(BIN / "ruff", "format", "--check", "--quiet"),
         # components/ is checked as kubewright/components, which is the name that it is imported by.
         "mypy": _run(BIN / "mypy", "--no-error-summary", "kubewright", "toolchain", "benchmarks", "__main__.py"),
+        "import-linter": _run(BIN / "lint-imports", "--no-cache", "--no-logo"),
         "shellcheck": _run(_shellcheck(), ".ci/run", *_sources(".sh")),
         "actionlint": _actionlint(),
         "gofmt": _formatted(go),

@@ -7,15 +7,15 @@ from typing import Any
 import pulumi
 from pulumi_openstack import identity
 
-from kubewright.base.tags import cloud_cluster_name
-from kubewright.state.cloud import Access
-from kubewright.steps import cloud
 from kubewright.backends.openstack import credential, integration
+from kubewright.base.tags import cloud_cluster_name
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.components.step import local_step
 from kubewright.render.addons import cloud_conf
+from kubewright.state.cloud import Access
+from kubewright.steps import cloud
 
 
 def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> pulumi.Output[dict[str, str]] | None:

@@ -40,7 +40,9 @@ class OpenStackMachines(pulumi.ComponentResource):
         machines = {each.name: self._machine(each) for each in plan.desired_servers}
         bastion = machines.pop(bastion_name(ctx.spec), None)
         controllers = [machines[node.name] for node in ctx.spec.controllers]
-        addresses: list[pulumi.Input[str]] = [each.public_address for each in controllers if each.public_address is not None]
+        addresses: list[pulumi.Input[str]] = [
+            each.public_address for each in controllers if each.public_address is not None
+        ]
         ready: list[pulumi.Resource] = []
         if endpoint == "direct":
             api_address = addresses[0] if addresses else controllers[0].address
@@ -57,7 +59,9 @@ class OpenStackMachines(pulumi.ComponentResource):
                 ready.append(floating_ip)
                 if self._tags:
                     arguments, own = {**project.arguments, "id": floating_ip.id}, pulumi.ResourceOptions(parent=self)
-                    ready.append(local_step(ctx.name("api", "floating-ip", "tag"), arguments, own, run=cloud.tag_as_used))
+                    ready.append(
+                        local_step(ctx.name("api", "floating-ip", "tag"), arguments, own, run=cloud.tag_as_used)
+                    )
         self.infrastructure = Infrastructure(
             machines,
             api_address,
@@ -74,13 +78,20 @@ class OpenStackMachines(pulumi.ComponentResource):
         project, network, name = self._project, self._network, desired.name
         spec, resolved = project.ctx.spec, project.plan.resolved_servers[name]
         own = (network.groups[group].id for group in security_groups.groups_of(spec, desired.role, desired.pool))
-        groups = [*own, *project.plan.existing_groups.get(desired.pool or "", ())]
+        groups: list[pulumi.Input[str]] = [*own, *project.plan.existing_groups.get(desired.pool or "", ())]
         port = network.port(name, name, groups, self._vip if desired.role == "control-plane" else None)
         server, host_key = self._servers.add(name, port.id)
         floating = [network.floating_ip(name, port.id)] if has_floating_ip(spec, desired.role) else []
         address, public = address_of(port), floating[0].address if floating else None
         behind_bastion = project.settings.access == "bastion" and desired.role != "bastion"
         host = address if public is None or behind_bastion else public
-        target = {"name": name, "host": host, "port": 22, "user": resolved.login_user, "host_key": host_key, "bastion": None}
+        target = {
+            "name": name,
+            "host": host,
+            "port": 22,
+            "user": resolved.login_user,
+            "host_key": host_key,
+            "bastion": None,
+        }
         tag = [*([server.id] if resolved.tags_contact else []), *(each.id for each in floating if self._tags)]
         return Machine(name, server, server.id, address, target, floating, public, server.id, tag)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pulumi
 from pulumi_openstack import networking
 
-from kubewright.steps import cloud
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import security_groups
+from kubewright.steps import cloud
 
 
 class Network:

@@ -1,16 +1,13 @@
 """Servers, and the groups that keep them apart."""
 
-from collections.abc import Sequence
-from typing import cast
-
 import pulumi
 from pulumi_openstack import compute
 
-from kubewright.state.servers import CLUSTER, CLUSTER_ID, ResolvedServer
 from kubewright.components.gather import gather
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import user_data
+from kubewright.state.servers import CLUSTER, CLUSTER_ID, ResolvedServer
 
 POLICIES = {"soft": "soft-anti-affinity", "hard": "anti-affinity"}
 
@@ -26,7 +23,9 @@ class Servers:
                 policies=POLICIES[group.split("/")[0]],
                 opts=project.options(frozen.SERVER_GROUP, first),
             )
-            for group in sorted({resolved.group for resolved in project.plan.resolved_servers.values() if resolved.group})
+            for group in sorted(
+                {resolved.group for resolved in project.plan.resolved_servers.values() if resolved.group}
+            )
         }
 
     def add(self, name: str, port_id: pulumi.Output[str]) -> tuple[compute.Instance, pulumi.Input[str]]:
@@ -39,7 +38,7 @@ class Servers:
             login = {"hostname": name, "login_user": resolved.login_user, "login_key": keys[0]}
             return user_data.render(resolved.image_format, **login, host_key_seed=keys[1])
 
-        text = gather([ctx.logins.first_public_key, seed], render)
+        text: pulumi.Input[str] = gather([ctx.logins.first_public_key, seed], render)
         volumes = _volumes(resolved)
         group = self._groups.get(resolved.group)
         server = compute.Instance(
@@ -54,7 +53,7 @@ class Servers:
             config_drive=True,
             user_data=pulumi.Output.secret(text),
             metadata={CLUSTER_ID: ctx.cluster_id, CLUSTER: ctx.spec.name, **resolved.metadata()},
-            # The decision alone decides on a replacement. A successor's metadata always differs, and it ignores nothing,
+            # Only the decision replaces a server. A successor's metadata always differs, and it ignores nothing,
             # or it would inherit the old image and user data.
             opts=project.options(
                 [] if replaced else frozen.SERVER,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
     from kubewright.spec.model import BuiltinChart, Spec
 

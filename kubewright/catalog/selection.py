@@ -47,13 +47,13 @@ def images(spec: Spec, bundled: bool = False) -> tuple[str, ...]:
     """`artifacts.images`, and those of the pinned charts where nodes cannot be expected to pull them."""
     if not (bundled or spec.artifacts.bundle):
         return spec.artifacts.images
-    from kubewright.render.addons.release import UpstreamChart
     pinned = (image for chart in switched_on(spec).values() for image in chart.images)
     return tuple(dict.fromkeys([*spec.artifacts.images, *pinned]))
 
 
 def charts(spec: Spec) -> list[ChartArchive]:
-    return [found for each in (*switched_on(spec).items(), *spec.addons.charts.items()) if (found := archive_of(*each))]
+    every: dict[str, UpstreamChart | Chart] = {**switched_on(spec), **spec.addons.charts}
+    return [found for name, chart in every.items() if (found := archive_of(name, chart))]
 
 
 def archive_of(release: str, chart: UpstreamChart | Chart) -> ChartArchive | None:

@@ -7,8 +7,8 @@ import click
 
 from kubewright.cli import options
 from kubewright.live import backups
-from kubewright.state import export
 from kubewright.live.stack import LiveCluster
+from kubewright.state import export
 
 
 @click.command("backup")

@@ -3,8 +3,8 @@
 import click
 
 from kubewright.cli import options
-from kubewright.live import last_backup
 from kubewright.scaffold.stack import Stack
+from kubewright.steps import last_backup
 
 
 @click.command("down")
@@ -16,4 +16,4 @@ def command(stack: str | None, yes: bool) -> None:
     This is `pulumi destroy`, with the state and the passphrase that `up` uses. It removes the kubeconfig that `up`
     wrote, and the lock of a run that was killed on this machine. The empty stack stays.
     """
-    Stack(stack).down(yes, back_up=lambda name: last_backup.save_where_no_step_does(name, ()))
+    Stack(stack).down(yes, back_up=last_backup.save_where_no_step_does)

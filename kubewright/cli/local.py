@@ -51,8 +51,8 @@ def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | Non
 
 
 def _site(prior: PriorState) -> Site:
-    if (site := Site.owned_by(prior.cluster_id or "")) is None:
-        raise Failure(f"{prior.name or "This"} is not a `local` cluster on this machine")
+    if (site := Site.of_cluster(prior.cluster_id or "")) is None:
+        raise Failure("the stack's cluster is not a `local` cluster on this machine")
     return site
 
 

@@ -11,7 +11,6 @@ from kubewright.base.errors import Failure
 from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.cli import options
 from kubewright.state.export import Export, stacks
-from kubewright.base.pulumi_cli import pulumi_command
 
 
 @click.command("reap")

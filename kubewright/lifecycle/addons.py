@@ -14,7 +14,9 @@ MANIFESTS = "manifests"
 def attempts(prior: PriorState) -> dict[str, int]:
     """Rises after a change that began and did not end, or going back to the file before it would change nothing."""
     return {
-        name: addon.removal.attempt + (not addon.finished) if addon.removal and addon.attempt else (addon.attempt or 0) + 1
+        name: addon.removal.attempt + (not addon.finished)
+        if addon.removal and addon.attempt
+        else (addon.attempt or 0) + 1
         for name, addon in prior.addons.items()
     }
 

@@ -21,15 +21,18 @@ from kubewright.state.records import InProject, Leftover, Leftovers
 
 def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refusal:
     """It reads and changes nothing. Call it again when more has been observed: the machines stay as decided."""
-    if refused := [*guards.of_the_file(spec, prior, observed.restore)] or observed.problems:
+    restore = observed.restore
+    if refused := [*guards.of_the_file(spec, prior, restore)] or observed.problems:
         return Refusal(refused)
     try:
         decided = machines.of(spec, prior, observed)
     except Failure as failure:
         return Refusal([str(failure)])
     # A restore builds the control plane anew, all at once.
-    rolling = {node.name for node in spec.nodes if node.role == "worker" or not observed.restore}
-    done = {(name, order.STEPS[group]) for name, node in prior.nodes.items() for group in node.active if name in rolling}
+    rolling = {node.name for node in spec.nodes if node.role == "worker" or not restore}
+    done = {
+        (name, order.STEPS[group]) for name, node in prior.nodes.items() for group in node.active if name in rolling
+    }
     replaced = {name for name, _ in done} & decided.fresh
     staying = {node.name for node in spec.nodes} - decided.fresh
     unrecorded = sorted(
@@ -37,13 +40,13 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         for name, node in prior.nodes.items()
         if node.machine_id and not node.leave and name not in staying and name != bastion_name(spec)
     )
-    if not observed.restore and (refused := [*guards.of_the_machines(spec, prior, observed, replaced, unrecorded)]):
+    if not restore and (refused := [*guards.of_the_machines(spec, prior, observed, replaced, unrecorded)]):
         return Refusal(refused)
 
-    bootstrap = None if observed.restore else prior.bootstrap
+    bootstrap = None if restore else prior.bootstrap
     found = effects.of_nodes(spec, prior, decided, observed)
     chained: bool | None = bool(prior.api_served or done)
-    if chained and not (prior.chained or decided.fresh or observed.restore) and prior.settings == observed.settings:
+    if chained and not (prior.chained or decided.fresh or restore) and prior.settings == observed.settings:
         chained = None if observed.staged is None else bool(found)
     initial = _initial_members(prior) if bootstrap and chained is not False else [n.name for n in spec.nodes]
     waits = order.waits(spec, () if chained is False else done, initial, replaced, guards.upgrading(spec, prior))
@@ -68,9 +71,9 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         order=waits,
         chained=chained,
         instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS))),
-        unrecorded=unrecorded if prior.api_served and prior.endpoints and not observed.restore else (),
+        unrecorded=unrecorded if prior.api_served and prior.endpoints and not restore else (),
         bootstrap=bootstrap,
-        cluster_token=observed.restore["cluster_token"] if observed.restore else bootstrap and bootstrap.cluster_token,
+        cluster_token=bootstrap.cluster_token if bootstrap else restore["cluster_token"] if restore else None,
         leaving=dict(_leaving(spec, prior, replaced)),
         rounds={name: restarts.rounds(node) for name, node in prior.nodes.items()},
         attempts=addons.attempts(prior),
@@ -145,7 +148,9 @@ def _leftovers(spec: Spec, prior: PriorState, decided: Machines) -> Leftovers | 
 def _first_login_key(spec: Spec, prior: PriorState) -> str:
     """It opens a new machine until first contact, so it is rotated too, once no machine is waiting for it."""
     waiting = any(node.machine_id and "files" not in node.staged for node in prior.nodes.values())
-    return (waiting and prior.first_login_key) or rotation.named("first-login-key", rotation.signer(spec.rotation.ssh_key))
+    return (waiting and prior.first_login_key) or rotation.named(
+        "first-login-key", rotation.signer(spec.rotation.ssh_key)
+    )
 
 
 def _secrets_provider(prior: PriorState, today: str | None) -> str:

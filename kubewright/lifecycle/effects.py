@@ -83,7 +83,8 @@ def _notes(spec: Spec, state: NodeState, node: Node | None, changes: Restarts) -
     join, paths = state.join, changes.files.keys()
     notes = {
         "its setup is finished": changes.unfinished,
-        "gets new binaries or images": not sent or (sent.artifacts, sent.images) != (delivery.versions, [*delivery.images]),
+        "gets new binaries or images": not sent
+        or (sent.artifacts, sent.images) != (delivery.versions, [*delivery.images]),
         "its labels or taints change": node and join and (join.labels, join.taints) != (node.labels, taints_of(node)),
         "its SSH keys change": changes.access,
         "its firewall changes, in its turn": host.FIREWALL in paths,
@@ -126,4 +127,6 @@ def lost_disks(prior: PriorState, actions: Sequence[Action], more_hosts: Sequenc
 
 def _going(actions: Sequence[Action]) -> list[str]:
     kinds = ("removed", "replaced")
-    return sorted((each.node for each in actions if each.effect.action in kinds and each.effect.role != "bastion"), key=natural)
+    return sorted(
+        (each.node for each in actions if each.effect.action in kinds and each.effect.role != "bastion"), key=natural
+    )

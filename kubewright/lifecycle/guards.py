@@ -84,8 +84,7 @@ def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
         before = leaves.get(node.name)
         if before and before.role != node.role:
             yield (
-                f"pools.{node.pool}.role: {node.name} is a {before.role} node; "
-                "add a new pool, and then remove this one"
+                f"pools.{node.pool}.role: {node.name} is a {before.role} node; add a new pool, and then remove this one"
             )
         elif before and before.runs_etcd != node.runs_etcd:
             yield (
@@ -160,10 +159,10 @@ def _unsafe_restore(spec: Spec, prior: PriorState, restore: Order) -> Iterator[s
         )
     for key in sorted(GENERATIONS.keys() - {"encryption_key"}):
         if (held := prior.generations(key)) and min(rotation.trusted(getattr(spec.rotation, key))) < min(held):
-                yield (
-                    f"rotation.{key}: the cluster is at generation {max(held)}, and an earlier one would be made anew; "
-                    f"set it to {{generation: {max(held)}}}, and restore again"
-                )
+            yield (
+                f"rotation.{key}: the cluster is at generation {max(held)}, and an earlier one would be made anew; "
+                f"set it to {{generation: {max(held)}}}, and restore again"
+            )
 
 
 def _minor(version: str) -> int:

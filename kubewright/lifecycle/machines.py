@@ -36,14 +36,17 @@ def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
 
 
 def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
-    assert (ssh := spec.ssh)
+    ssh = spec.ssh
+    assert ssh
 
     def target(name: str, host: Host, bastion: Target | None) -> Target:
         port, user, key = host.port or ssh.port, host.user or ssh.user, observed.hosts[name].host_key
         return Target(name=name, host=host.address, port=port, user=user, host_key=key, bastion=bastion)
 
     bastion = target(bastion_name(spec), ssh.bastion, None) if ssh.bastion else None
-    targets = {node.name: target(node.name, (spec.pools[node.pool].hosts or {})[node.key], bastion) for node in spec.nodes}
+    targets = {
+        node.name: target(node.name, (spec.pools[node.pool].hosts or {})[node.key], bastion) for node in spec.nodes
+    }
     addresses = {name: observed.hosts[name].address for name in targets}
     ids = {node.name: _host_id(addresses[node.name], node.generation) for node in spec.nodes}
     fresh, moved = set(), []
@@ -92,6 +95,8 @@ def _removed_hosts(
         retried=tuple(reached_today(host) for host in prior.waiting_hosts if not has_machine(host)),
         arriving=tuple(target for name, target in targets.items() if name not in staying),
         replaced=tuple(
-            disk for name, host in leaving.items() if (disk := host.disk_id) and (name in ids or disk in before.replaced)
+            disk
+            for name, host in leaving.items()
+            if (disk := host.disk_id) and (name in ids or disk in before.replaced)
         ),
     )

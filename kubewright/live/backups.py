@@ -8,15 +8,15 @@ import subprocess
 import time
 from pathlib import Path
 
-from kubewright.base.pulumi_cli import pulumi_command
-from kubewright.live.stack import LiveCluster
-from kubewright.state.prior import PriorState
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest
+from kubewright.base.pulumi_cli import pulumi_command
+from kubewright.live.stack import LiveCluster
+from kubewright.remote import snapshots
 from kubewright.state import export
 from kubewright.state.export import Export
-from kubewright.remote import snapshots
+from kubewright.state.prior import PriorState
 
 #: More revisions than any cluster makes in a second.
 REVISIONS_A_SECOND = 10_000

@@ -1,7 +1,6 @@
 """The checks of every step, on a live cluster. Nothing is changed."""
 
 import datetime
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,12 +8,10 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.live import policies
 from kubewright.live.stack import LiveCluster
-from kubewright.steps import inventory
 from kubewright.remote import nodes
-from kubewright.steps import existing_host
 from kubewright.remote.api import Api
 from kubewright.remote.shell import Shell
-from kubewright.steps import contact
+from kubewright.steps import contact, existing_host, inventory
 
 #: The share of a certificate's life below which its renewal is overdue. Kubelets renew by the last tenth.
 OVERDUE = 0.08
@@ -43,7 +40,10 @@ def findings(cluster: LiveCluster) -> list[Finding]:
             etcd_ids[name] = result[1]["etcd"]["cluster_id"]
     if len(set(etcd_ids.values())) > 1:
         evidence = "\n".join(f"{name}: {cluster_id}" for name, cluster_id in etcd_ids.items())
-        seen, fix = "its members are in different clusters", "keep the members with the right data, and replace the others"
+        seen, fix = (
+            "its members are in different clusters",
+            "keep the members with the right data, and replace the others",
+        )
         found.append(_finding(Diagnosis("etcd", "etcd-split", seen, fix=fix, evidence=evidence)))
     try:
         with cluster.api() as api:

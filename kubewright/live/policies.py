@@ -1,15 +1,14 @@
 """Whether a live cluster enforces the NetworkPolicies that it holds."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from kubewright.steps.stored_cluster import network_policies
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.live.stack import LiveCluster
 from kubewright.remote.api import Api, path_of, until
 from kubewright.render import network_policy, rbac
+from kubewright.steps.stored_cluster import network_policies
 
 COMPILED = f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{rbac.COMPILED_POLICIES}"
 #: Longer than one controller takes to step in for another.

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from kubewright.base.errors import Failure
+from kubewright.base.pulumi_cli import pulumi
 from kubewright.state import export
 from kubewright.state.export import SUFFIX, Export
-from kubewright.base.pulumi_cli import pulumi
 
 
 def present_state(stack: str | None) -> Export | None:

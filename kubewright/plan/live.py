@@ -22,7 +22,8 @@ def add_to(report: Report, preview: Preview, stack: str | None) -> None:
 
 def _charts(report: Report, plan: ClusterPlan, effects: Effects, cluster: StoredCluster) -> None:
     for addon in (each for each in plan.addons if effects.deleted_objects.get(each.name, ()) is None):
-        assert (place := cluster.prior.addons[addon.name].removal)
+        place = cluster.prior.addons[addon.name].removal
+        assert place
         try:
             with cluster.api(plan.name, patience=0) as api:
                 addon.deletes.extend(Helm(api, place.release, place.namespace, place.wait_seconds).labels())

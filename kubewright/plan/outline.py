@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from kubewright.plan.report import ClusterPlan, Nodes, Report, Resources
 from kubewright.lifecycle.settings import Setting
+from kubewright.plan.report import ClusterPlan, Nodes, Report, Resources
 
 MOST_NAMES, MOST_REASONS, MOST_SETTINGS, LONGEST_VALUE = 12, 10, 30, 120
 VERDICTS = {"no-change": "no change", "change": "change", "destructive": "DESTRUCTIVE change", "error": "refused"}

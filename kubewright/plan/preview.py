@@ -7,15 +7,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
+from kubewright.base.errors import Failure
 from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.lifecycle import message
 from kubewright.lifecycle.decision import Effects
 from kubewright.state import migrations
 from kubewright.state.stored import Stored
-from kubewright.base.errors import Failure
 
 PROGRESS_SECONDS = 10
 

@@ -54,8 +54,6 @@ def summarise(preview: Preview) -> Report:
     return Report(result, [], losses, list(preview.warnings), plans, _by_kind((each.name, each) for each in rest))
 
 
-
-
 def _cluster(cluster: Change, changes: Changes, effects: Effects) -> ClusterPlan:
     def certificates(action: str) -> list[str]:
         signed = (name for name, each in changes.items() if each.type.endswith("SignedCert") and each.action == action)

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Conversation, Shell
-from kubewright.base.endpoints import Login, Target
 
 T = TypeVar("T")
 FIELD_MANAGER = "kubewright"

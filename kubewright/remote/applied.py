@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.api import Api, path_of, until
-from kubewright.remote.objects import Entry, ClusterObjects
+from kubewright.remote.objects import ClusterObjects, Entry
 
 #: The dot keeps it apart from the nodes' entries.
 _RECORD = {

@@ -1,14 +1,13 @@
 """What etcd itself says of its members. This asks etcdctl, so that it works with any release's agent."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
-from kubewright.base.endpoints import Login, Target
 
 PKI = f"{layout.PKI}/etcd"
 ETCDCTL = (f"{layout.BIN}/etcdctl", f"--cacert={PKI}/ca.crt", f"--cert={PKI}/server.crt", f"--key={PKI}/server.key")

@@ -1,26 +1,21 @@
 """One Helm release, worked on with the Helm that a controller has."""
 
 import base64
-import contextlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent import futures
 from typing import Any
 
-import yaml
-
-from kubewright.base import layout, masking
+from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.catalog import versions
-from kubewright.remote import api as kubernetes
 from kubewright.remote import revision
 from kubewright.remote.api import Api
 from kubewright.remote.applied import AppliedObjects
-from kubewright.remote.objects import Entry, ClusterObjects
+from kubewright.remote.objects import ClusterObjects, Entry
 from kubewright.remote.rollout import KINDS, Object, Rollout, is_rolled_out
-from kubewright.spec.free_form import TEXT_LOADER
 
 HELM = f"{layout.STORE}/{versions.artifact('helm', '').directory}/helm"
 HISTORY = 5

@@ -74,7 +74,9 @@ def _refused(name: str, seen: str, said: str) -> Diagnosis:
 def _without_string_data(body: Object) -> Object:
     """Server-side apply never removes a key that came by `stringData`."""
     texts, data = body.get("stringData"), body.get("data") or {}
-    if not ((body["apiVersion"], body["kind"]) == ("v1", "Secret") and isinstance(texts, dict) and isinstance(data, dict)):
+    if not (
+        (body["apiVersion"], body["kind"]) == ("v1", "Secret") and isinstance(texts, dict) and isinstance(data, dict)
+    ):
         return body
     if not all(isinstance(text, str) for text in texts.values()):
         return body

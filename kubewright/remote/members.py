@@ -1,13 +1,13 @@
 """Work that any one etcd member can do."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
-from kubewright.base.endpoints import Login, Target
 
 
 def in_short(failure: Failure) -> list[str]:

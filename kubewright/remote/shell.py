@@ -10,15 +10,14 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, Self
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.base.errors import Failure
-from kubewright.remote import ssh_config, ssh_errors
 from kubewright.base.endpoints import Login, Target
+from kubewright.remote import ssh_config, ssh_errors
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 #: Starts each line that is meant for us. Login scripts and banners print too.
@@ -219,7 +218,9 @@ def _fault(answer: str) -> dict[str, str] | None:
 
 
 def _answers(output: bytes) -> list[str]:
-    return [line.partition(LINE_PREFIX)[2] for line in output.decode(errors="replace").split("\n") if LINE_PREFIX in line]
+    return [
+        line.partition(LINE_PREFIX)[2] for line in output.decode(errors="replace").split("\n") if LINE_PREFIX in line
+    ]
 
 
 def _text(file: IO[bytes]) -> str:

@@ -4,19 +4,18 @@ import contextlib
 import json
 import secrets
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from kubewright.base import layout, snapshot
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, replacing
 from kubewright.remote import members as any_member
 from kubewright.remote.shell import Shell
-from kubewright.base.endpoints import Login, Target
 
 FOLDER = f"{layout.STATE}/backups"
 #: Left free on a survivor, whose etcd may write to the same disk.
@@ -44,9 +43,7 @@ class Taken:
     warnings: list[str]
 
 
-def take(
-    members: Sequence[Target], login: Login, file: Path, cluster_id: str, occasion: str = "manual"
-) -> Taken:
+def take(members: Sequence[Target], login: Login, file: Path, cluster_id: str, occasion: str = "manual") -> Taken:
     """Takes a snapshot and fetches it. One member whose disk can be read is enough."""
     if not members:
         raise NotStarted("etcd has not started; finish the stack with `pulumi up`")

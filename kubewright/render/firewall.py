@@ -1,8 +1,8 @@
 """On `ssh` hosts: what keeps the cluster's own ports and its pods from other machines, as security groups would."""
 
 from kubewright.base import layout
-from kubewright.render import metrics, units
 from kubewright.catalog.ports import pod_network_ports
+from kubewright.render import metrics, units
 from kubewright.render.files import File
 from kubewright.render.network_policy import AS_KUBELET, loaded_before
 from kubewright.render.view import View

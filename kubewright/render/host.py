@@ -1,8 +1,8 @@
 """What a node's operating system needs, and the pool's own files."""
 
 from kubewright.base import layout
-from kubewright.render import metrics
 from kubewright.catalog.ports import pod_network_ports
+from kubewright.render import metrics
 from kubewright.render.files import File, structured
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Pool, Spec

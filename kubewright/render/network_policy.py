@@ -1,8 +1,7 @@
 """NetworkPolicy: the units that enforce it, and what refuses it where nothing does."""
 
 from kubewright.base import layout
-from kubewright.render import smoke_test
-from kubewright.render import units
+from kubewright.render import smoke_test, units
 from kubewright.render.files import File
 from kubewright.render.rbac import Manifest
 from kubewright.render.view import View
@@ -60,9 +59,7 @@ def refusal() -> list[Manifest]:
         "operations": ["CREATE", "UPDATE"],
         "resources": ["networkpolicies"],
     }
-    own = (
-        f"request.namespace == '{layout.NAMESPACE}' && '{smoke_test.LABEL}' in object.metadata.?labels.orValue({{}})"
-    )
+    own = f"request.namespace == '{layout.NAMESPACE}' && '{smoke_test.LABEL}' in object.metadata.?labels.orValue({{}})"
     validation = {
         "expression": f"(oldObject != null && object.spec == oldObject.spec) || ({own})",
         "message": f"{NOT_ENFORCED}, so this policy would protect nothing; {FIX}",

@@ -49,7 +49,10 @@ def objects(cluster_id: str) -> list[Manifest]:
         {
             "apiVersion": "v1",
             "kind": "Namespace",
-            "metadata": {"name": layout.NAMESPACE, "annotations": {"kubewright.io/cluster": cluster_annotation(cluster_id)}},
+            "metadata": {
+                "name": layout.NAMESPACE,
+                "annotations": {"kubewright.io/cluster": cluster_annotation(cluster_id)},
+            },
         },
         role(
             APPROVER,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from kubewright.base import layout
-from kubewright.render import metrics
 from kubewright.catalog.ports import pod_network_ports
+from kubewright.render import metrics
 from kubewright.render.host import NODE_PORTS
 from kubewright.spec.model import Spec
 

@@ -15,10 +15,10 @@ from kubewright.base.choice import Thing, exactly_one
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
 from kubewright.lifecycle.openstack import images
-from kubewright.state.cloud import Entry, Flavor, Image
 from kubewright.scaffold import questions
 from kubewright.scaffold.flags import Answers
 from kubewright.spec.model import Octavia
+from kubewright.state.cloud import Entry, Flavor, Image
 
 #: In GiB, for a flavor that has no disk.
 BOOT_VOLUME = 40

@@ -1,7 +1,6 @@
 """Which objects a change deletes, by their labels. `plan` shows these, and `up` deletes no other that holds data."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 NAMESPACE, DEFINITION = "Namespace", "CustomResourceDefinition.apiextensions.k8s.io"
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"

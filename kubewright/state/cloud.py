@@ -128,7 +128,6 @@ class Access:
     roles: Sequence[str] = ()
 
 
-
 @dataclass(frozen=True)
 class Thing:
     kind: str

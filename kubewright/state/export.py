@@ -124,7 +124,9 @@ class Export:
         found = self.components
         if len(chosen := [name for name in found if component in (None, name)]) != 1:
             listed = f"has the clusters {', '.join(found)}; pick one with --cluster"
-            raise Failure(f"the stack {listed if found else 'has no cluster; run `pulumi up`, or pick one with --stack'}")
+            raise Failure(
+                f"the stack {listed if found else 'has no cluster; run `pulumi up`, or pick one with --stack'}"
+            )
         return chosen[0]
 
     def prior(self, component: str) -> PriorState:

@@ -106,7 +106,9 @@ def _split_contact(node: str, contact: Stored, held: dict[str, Stored]) -> None:
     contact.result = record(contact.result)
     contact.arguments = {**old, "address": old["needs"]["address"], "setup": f"{node}/setup", "binaries": ""}
     site = held["site"].arguments["name"] if "site" in held else None
-    held[f"{node}/setup"] = Stored.of_step({**old, **old["needs"], "binaries": install and install.arguments, "site": site})
+    held[f"{node}/setup"] = Stored.of_step(
+        {**old, **old["needs"], "binaries": install and install.arguments, "site": site}
+    )
     login = held.setdefault("login", Stored.of_step({}))
     login.secrets = login.secrets or contact.secrets
 

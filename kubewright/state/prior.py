@@ -207,7 +207,9 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         first_login_key=next((name for name in held if name.startswith("first-login-key")), None),
         encrypted_with=int(held.get("reencrypt", absent).arguments.get("key", "key1").removeprefix("key")),
         removed_hosts=typed("removed-hosts", records.RemovedHosts) or records.RemovedHosts(),
-        waiting_hosts=msgspec.convert(held.get("removed-hosts", absent).result.get("not_cleaned", []), list[RemovedHost]),
+        waiting_hosts=msgspec.convert(
+            held.get("removed-hosts", absent).result.get("not_cleaned", []), list[RemovedHost]
+        ),
         cloud_settings=held.get("sweep/all", absent).arguments.get("immutable", {}),
         octavia=held.get("sweep/balancer", absent).arguments.get("octavia"),
         cloud_ca=held.get("cloud-config", absent).secrets.get("files", {}).get("ca.crt", ""),
@@ -255,14 +257,21 @@ def _read_node_step(node: NodeState, kind: str, step: Stored, held: Mapping[str,
         node.local, node.machine_id = step.typed(records.LocalMachine), step.result["id"]
     elif kind == "contact":
         node.contact, node.contacted_id = step.typed(records.Contact), step.trigger
-        node.facts, node.setup = msgspec.convert(step.result, HostFacts), held[node.contact.setup].typed(records.HostSetup)
+        node.facts, node.setup = (
+            msgspec.convert(step.result, HostFacts),
+            held[node.contact.setup].typed(records.HostSetup),
+        )
         node.first_host_key = node.contact.target["host_key"]
     elif kind in ("files", "keys"):
         node.staged[kind] = step.stdin or ""
     elif kind in ("etcd", "control-plane"):
         node.activations[kind] = step.typed(Activation)
-    else:
-        setattr(node, kind, step.typed({"join": records.Join, "leave": records.Leave, "reboot": records.Reboot}[kind]))
+    elif kind == "join":
+        node.join = step.typed(records.Join)
+    elif kind == "leave":
+        node.leave = step.typed(records.Leave)
+    elif kind == "reboot":
+        node.reboot = step.typed(records.Reboot)
 
 
 def _read_addon(addon: AddonState, name: str, held: Mapping[str, Stored]) -> None:

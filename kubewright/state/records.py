@@ -1,6 +1,6 @@
 """The arguments and results of the steps that a later run, or a command, reads back from the state."""
 
-from typing import Any, Literal
+from typing import Any, Literal, dataclass_transform
 
 import msgspec
 
@@ -14,6 +14,7 @@ FORMAT = 2
 Network = Literal["chart", "optional"] | None
 
 
+@dataclass_transform(frozen_default=True)
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     """Defaults are left out of the state, so a new field with one reruns nothing."""
 

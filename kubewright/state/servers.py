@@ -70,7 +70,9 @@ class ServerRecord:
     @classmethod
     def of(cls, outputs: Mapping[str, Any]) -> ServerRecord:
         held = outputs.get("metadata") or {}
-        resolved = ResolvedServer(**{each.name: held[PREFIX + each.name] for each in fields(ResolvedServer) if PREFIX + each.name in held})
+        resolved = ResolvedServer(
+            **{each.name: held[PREFIX + each.name] for each in fields(ResolvedServer) if PREFIX + each.name in held}
+        )
         return cls(outputs["id"], resolved, resolved.zone or outputs.get("availabilityZone") or "")
 
 

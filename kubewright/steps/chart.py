@@ -1,10 +1,8 @@
 """A Helm release."""
 
 import contextlib
-import functools
 import gzip
 import json
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,7 +45,10 @@ def run(args: Args, context: Context) -> dict[str, list[str]]:
     """Installs or upgrades it, and waits for its workloads. Returns its objects, for the plan that removes it."""
     chart = archive(args, context)
     for (*way, last), text in context.secrets.keys:
-        functools.reduce(operator.getitem, way, args.values)[last] = text
+        holder: Any = args.values
+        for key in way:
+            holder = holder[key]
+        holder[last] = text
     with _connect(args, context) as release:
         release.install(chart, args.values, context.secrets.content)
         if not (args.before_nodes or nodes.awaits_network(release.api, args.network)):

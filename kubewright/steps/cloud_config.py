@@ -3,12 +3,11 @@
 import base64
 from typing import Any
 
-from kubewright.steps.context import Context
-from kubewright.state.records import InCluster
 from kubewright.base.errors import Failure
-from kubewright.remote import api as kubernetes
 from kubewright.remote.api import Api, path_of, until
 from kubewright.render.addons import cloud, cloud_conf, source_ranges
+from kubewright.state.records import InCluster
+from kubewright.steps.context import Context
 
 EFFECT = "the cloud's settings and credential are stored in the cluster"
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": cloud_conf.SECRET, "namespace": "kube-system"}}

@@ -58,7 +58,9 @@ def _permanent(args: Contact, facts: HostFacts) -> Target:
 def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
     install(shell, facts.arch, setup)
     if (controller := layout.API_PORT in setup.tcp_ports) or setup.etcd:
-        endpoint = Endpoint(target=_permanent(args, facts), address=args.address, controller=controller, etcd=setup.etcd)
+        endpoint = Endpoint(
+            target=_permanent(args, facts), address=args.address, controller=controller, etcd=setup.etcd
+        )
         context.workspace.write(endpoint_file(shell.name), endpoint)
 
 
@@ -84,7 +86,9 @@ def _blocked_ways(shell: Shell, setup: HostSetup, context: Context) -> Iterator[
         return
     others = context.others(shell.target)
     ways = {
-        "api-unreachable": [f"{it['address']}:{layout.API_PORT}" for it in others if it["controller"] and setup.kubelet],
+        "api-unreachable": [
+            f"{it['address']}:{layout.API_PORT}" for it in others if it["controller"] and setup.kubelet
+        ],
         "etcd-unreachable": [f"{it['address']}:{layout.ETCD_PEER_PORT}" for it in others if it["etcd"] and setup.etcd],
     }
     for code, servers in ways.items():

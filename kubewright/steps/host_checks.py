@@ -55,7 +55,9 @@ def clock_skew(facts: Facts, asked: float, answered: float) -> float:
     return min(int(facts["time"]) + 1 - asked, 0) or max(int(facts["time"]) - answered, 0)
 
 
-def problems(node: str, cluster_id: str, address: str, facts: Facts, needs: HostSetup, skew: float) -> Iterator[Diagnosis]:
+def problems(
+    node: str, cluster_id: str, address: str, facts: Facts, needs: HostSetup, skew: float
+) -> Iterator[Diagnosis]:
     def found(code: str, seen: str, fix: str, cause: str = "") -> Diagnosis:
         return Diagnosis(node, code, seen, fix=fix, cause=cause)
 

@@ -3,19 +3,17 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from kubewright.artifacts import store
 from kubewright.artifacts.entry import Damaged
+from kubewright.backends.local.site import shared_folder
 from kubewright.base import layout
-from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, link_or_copy, replacing
 from kubewright.base.locks import locked
 from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact, extra_image
 from kubewright.remote.shell import Refused, Shell
 from kubewright.state.records import HostSetup
-from kubewright.backends.local.site import shared_folder
 
 #: What makes each program say its version.
 VERSION_ARGUMENTS = {

@@ -1,18 +1,15 @@
 """Makes a machine a Ready node, or brings a node to its staged files."""
 
 import contextlib
-from typing import Any
 
-from kubewright.steps.context import Context
-from kubewright.state.records import Join
 from kubewright.backends.local.slots import slot_to_start
-from kubewright.remote import api as kubernetes
-from kubewright.remote import cloud_taint
-from kubewright.steps import inventory
-from kubewright.remote import nodes
+from kubewright.remote import cloud_taint, nodes
 from kubewright.remote.api import Api, until
 from kubewright.remote.rollout import Rollout
 from kubewright.remote.shell import Shell
+from kubewright.state.records import Join
+from kubewright.steps import inventory
+from kubewright.steps.context import Context
 
 NETWORK_SECONDS = 600
 

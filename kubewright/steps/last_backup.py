@@ -1,6 +1,5 @@
 """Before a destroy deletes anything, saves a snapshot and the encrypted state on the operator's machine."""
 
-import json
 import os
 import shutil
 import time

@@ -5,24 +5,18 @@ Pulumi's flags can run this at any time and for any nodes at once, so it checks 
 """
 
 import contextlib
-from pathlib import Path
-from typing import Any
 
-from kubewright.steps.context import API_SERVED, INSTRUCTIONS, Context
-from kubewright.state.records import Leave
-from kubewright.base.endpoints import Login
-from kubewright.lifecycle.instructions import Removal
 from kubewright.base import layout, locks, snapshot
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
+from kubewright.lifecycle.instructions import Removal
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd
-from kubewright.steps import inventory
-from kubewright.remote import members
-from kubewright.remote import nodes
-from kubewright.remote import snapshots
+from kubewright.remote import etcd, members, nodes, snapshots
 from kubewright.remote.shell import Shell
-from kubewright.base.endpoints import Target
+from kubewright.state.records import Leave
+from kubewright.steps import inventory
+from kubewright.steps.context import API_SERVED, INSTRUCTIONS, Context
 
 
 def run(args: Leave, context: Context) -> None:

@@ -18,7 +18,7 @@ def run(args: Leftovers, _: Context) -> None:
             owned.remove(cloud, going := leftovers.of(things, {thing.id for thing in things} - shown))
         for thing in going:
             notice(f"deleted the {thing}, left by an interrupted run")
-    elif site := Site.owned_by(args.cluster_id):
+    elif site := Site.of_cluster(args.cluster_id):
         machines = {each.directory.name: each for each in site.containers() if each.settings["uuid"] in shown}
         refuse_contacted([name for name, each in machines.items() if each.contacted()])
         for name in machines:

@@ -12,7 +12,7 @@ from kubewright.steps.context import Context
 
 
 def run(args: LocalMachine, context: Context) -> dict[str, str]:
-    if (site := Site.owned_by(args.cluster_id)) is None:
+    if (site := Site.of_cluster(args.cluster_id)) is None:
         raise Failure(f"the local cluster {args.site} is not on this machine; destroy the stack and start anew")
     root = Path(args.image) if args.image.startswith("/") else image.ensure(args.image)
     refuse_contacted([args.node] if site.container(args.node).contacted() else [])
@@ -29,7 +29,7 @@ def run(args: LocalMachine, context: Context) -> dict[str, str]:
 
 
 def delete(args: LocalMachine, context: Context) -> None:
-    if site := Site.owned_by(args.cluster_id):
+    if site := Site.of_cluster(args.cluster_id):
         container, made = site.container(args.node), context.last_result(dict[str, str]) or {}
         is_another = container.contacted() and container.settings["uuid"] != made["id"]
         refuse_contacted([args.node] if is_another else [])

@@ -20,6 +20,6 @@ def run(args: Args, _: Context) -> None:
 
 def delete(args: Args, _: Context) -> None:
     """With the machines that a killed run made and never contacted. Those that the state had are gone by now."""
-    if site := Site.owned_by(args.cluster_id):
+    if site := Site.of_cluster(args.cluster_id):
         refuse_contacted([each.directory.name for each in site.containers() if each.contacted()])
         site.down()

@@ -51,7 +51,8 @@ def machines_of(site: Site) -> list[SeenMachine]:
 
 
 def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
-    assert (ssh := spec.ssh)
+    ssh = spec.ssh
+    assert ssh
     listed = {bastion_name(spec): ssh.bastion} if ssh.bastion else {}
     listed |= {node.name: (spec.pools[node.pool].hosts or {})[node.key] for node in spec.nodes}
     hosts, problems = {}, []

@@ -3,14 +3,12 @@
 import contextlib
 from typing import Any
 
-from kubewright.steps.context import Context
-from kubewright.state.records import Reboot
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
-from kubewright.remote import api as kubernetes
 from kubewright.remote import nodes
 from kubewright.remote.api import until
-from kubewright.remote.shell import Shell
+from kubewright.state.records import Reboot
+from kubewright.steps.context import Context
 
 BOOT_SECONDS, START_SECONDS = 900, 180
 

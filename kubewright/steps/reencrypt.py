@@ -1,14 +1,12 @@
 """Rewrites every Secret, so that none needs an earlier encryption key."""
 
-from typing import Any
 from urllib.parse import quote
 
-from kubewright.steps.context import Context
-from kubewright.state.records import InCluster
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
 from kubewright.remote import members
-
+from kubewright.state.records import InCluster
+from kubewright.steps.context import Context
 
 EFFECT = "every Secret is encrypted anew"
 

@@ -2,20 +2,17 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from kubewright.steps.context import Context
-from kubewright.state.records import OfCluster
-from kubewright.steps import existing_host
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
-from kubewright.state.export import Export
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd
-from kubewright.steps import inventory
-from kubewright.remote.shell import Shell
-from kubewright.base.endpoints import Target
+from kubewright.state.export import Export
+from kubewright.state.records import OfCluster
+from kubewright.steps import existing_host, inventory
+from kubewright.steps.context import Context
 
 
 class Args(OfCluster):
@@ -48,7 +45,9 @@ def _seen(args: Args, context: Context) -> dict[str, str | None]:
     controllers, members = args.controllers, args.etcd_hosts
     asked = [*controllers, *members]
     with ThreadPoolExecutor() as pool:
-        disk_ids = {target["name"]: found for target, found in zip(asked, pool.map(disk_id, asked), strict=True) if found}
+        disk_ids = {
+            target["name"]: found for target, found in zip(asked, pool.map(disk_id, asked), strict=True) if found
+        }
     seen: dict[str, str | None] = {}
     if alive := [each for each in members if each["name"] in disk_ids]:
         with contextlib.suppress(Failure):

@@ -3,14 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
-from kubewright.steps.context import Context
-from kubewright.state.records import StoredState
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.state.export import Export
 from kubewright.remote import members
-
+from kubewright.state.export import Export
+from kubewright.state.records import StoredState
+from kubewright.steps.context import Context
 
 EFFECT = "the encrypted CAs and keys are put in the bucket"
 

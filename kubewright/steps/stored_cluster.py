@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from kubewright.remote.api import Api
-from kubewright.render.network_policy import POLICIES
 from kubewright.base.endpoints import Endpoint, Login
 from kubewright.remote.access import Access
+from kubewright.remote.api import Api
+from kubewright.render.network_policy import POLICIES
 from kubewright.state.prior import PriorState
 
 

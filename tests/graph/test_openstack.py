@@ -14,8 +14,7 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright import spec as cluster_file
-from kubewright.backends.openstack import marks
-from kubewright.backends.openstack import survey
+from kubewright.backends.openstack import marks, survey
 from kubewright.backends.openstack.owned import Thing
 from kubewright.components.machine import Context
 from kubewright.components.openstack import OpenStackMachines

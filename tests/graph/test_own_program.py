@@ -8,8 +8,7 @@ import pulumi
 from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
-from kubewright.backends.openstack import marks
-from kubewright.backends.openstack import survey
+from kubewright.backends.openstack import marks, survey
 from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.images import Flavor, Image
 from kubewright.lifecycle.openstack.networks import Network, Site

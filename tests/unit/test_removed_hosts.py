@@ -9,9 +9,9 @@ import pytest
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.live import give_up
-from kubewright.state import export
 from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
+from kubewright.state import export
 from kubewright.state.memory import Memory
 from kubewright.steps import admit, removed_hosts, removed_hosts_delete, uninstall
 

@@ -14,12 +14,10 @@ from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.cli.down import command as down
 from kubewright.cli.restore import command as restore
-from kubewright.live import last_backup_old
-from kubewright.live import rebuild
-from kubewright.state import export
-from kubewright.state.export import CLUSTER, PKI, State
+from kubewright.live import last_backup_old, rebuild
 from kubewright.remote import snapshots
 from kubewright.scaffold import stack as front
+from kubewright.state.export import CLUSTER, PKI, State
 
 OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
 

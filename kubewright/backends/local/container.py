@@ -42,8 +42,8 @@ class Container:
         return self._settings.exists()
 
     def contacted(self) -> bool:
-        """First contact marks the disk before anything else, so a machine with no mark has never joined."""
-        return (self.disk / layout.STATE.lstrip("/") / "mark").exists()
+        """First contact gives the disk its id before anything else, so a machine with none has never joined."""
+        return (self.disk / layout.DISK_ID.lstrip("/")).exists()
 
     def create(self, name: str, image: Path, uuid: str, weight: int = USUAL_WEIGHT) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)

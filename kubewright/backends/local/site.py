@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -19,15 +18,15 @@ from kubewright.backends.local.container import (
     remove_tree,
 )
 from kubewright.backends.local.process import SYSTEM_PATH, Process, run, spawn
+from kubewright.base import layout
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
 from kubewright.base.paths import offline
+from kubewright.lifecycle.local import refuse_contacted
 
 SITES = Path("/var/lib/kubewright-local")
 #: What a site runs on this machine, with Debian's package for each.
 PROGRAMS = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"}
-# Offsets into the node range.
-GATEWAY, HOST, API, FIRST_NODE = 1, 2, 5, 10
 #: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
 WORKER_WEIGHT = 12
 UPLINK = IPv4Network("198.19.255.0/24")
@@ -36,7 +35,7 @@ UPLINK = IPv4Network("198.19.255.0/24")
 @dataclass(frozen=True)
 class Site:
     name: str
-    owner: str
+    cluster_id: str
     network: IPv4Network
     internet: bool
 
@@ -49,10 +48,10 @@ class Site:
         return cls(name, kept["owner"], IPv4Network(kept["network"]), kept["internet"])
 
     @classmethod
-    def owned_by(cls, owner: str) -> "Site | None":
+    def of_cluster(cls, cluster_id: str) -> "Site | None":
         """Only root can see sites, or have made one."""
         sites = (cls.named(path.name) for path in SITES.glob("*") if os.access(path, os.R_OK))
-        return next((site for site in sites if site and site.owner == owner), None)
+        return next((site for site in sites if site and site.cluster_id == cluster_id), None)
 
     @property
     def directory(self) -> Path:
@@ -61,7 +60,7 @@ class Site:
     @property
     def hub(self) -> str:
         """The name of the namespace with the bridge, and of the host's link to it."""
-        return f"kw-{self.owner[:12]}"
+        return f"kw-{self.cluster_id[:12]}"
 
     @property
     def _inside(self) -> tuple[str, str]:
@@ -78,7 +77,7 @@ class Site:
         require_root()
         if missing := [name for name in PROGRAMS if not shutil.which(name, path=SYSTEM_PATH)]:
             raise Failure(f"this machine lacks {', '.join(missing)}; run `kubewright setup` with the cluster file")
-        if (other := Site.named(self.name)) and other.owner != self.owner:
+        if (other := Site.named(self.name)) and other.cluster_id != self.cluster_id:
             raise Failure(
                 f"a local cluster named {self.name} exists already under another Pulumi state ({self.directory}); "
                 "select that state, or give this cluster another `name`"
@@ -91,16 +90,14 @@ class Site:
                     f"({route.get('dev')}); set `network.nodes` to a free range"
                 )
 
-    def unrecorded(self, ids: Mapping[str, str]) -> list[Container]:
-        """The machines other than those that the state has. `ids` are those, by node."""
-        return [each for each in self.containers() if ids.get(each.directory.name) != each.settings["uuid"]]
-
     def up(self) -> None:
         self.check()
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         shared_folder(self.name).mkdir(exist_ok=True)
         with replacing(self.directory / "site.json") as draft:
-            draft.write_text(json.dumps({"owner": self.owner, "network": str(self.network), "internet": self.internet}))
+            draft.write_text(
+                json.dumps({"owner": self.cluster_id, "network": str(self.network), "internet": self.internet})
+            )
         ensure_namespace(self.hub)
         links = self._links()
         if "bridge" not in links:
@@ -108,18 +105,23 @@ class Site:
         if "host" not in links:
             run("ip", "link", "add", self.hub, "type", "veth", "peer", "name", "host", "netns", self.hub)
         self._ip(
-            f"address replace {self._on_link(GATEWAY)} dev bridge",
+            f"address replace {self._on_link(layout.LOCAL_GATEWAY)} dev bridge",
             "link set dev lo up",
             "link set dev bridge up",
             "link set dev host master bridge up",
         )
-        run("ip", "-batch", "-", stdin=f"address replace {self._on_link(HOST)} dev {self.hub}\nlink set {self.hub} up")
+        run(
+            "ip",
+            "-batch",
+            "-",
+            stdin=f"address replace {self._on_link(layout.LOCAL_HOST)} dev {self.hub}\nlink set {self.hub} up",
+        )
         # With no way out, every DNS query is refused at once. At the usual rate, `sudo` would wait for ten seconds.
         run(*self._inside, "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
         self._set_uplink(self.internet and not offline())
 
     def down(self) -> None:
-        if (kept := Site.named(self.name)) is None or kept.owner != self.owner:
+        if (kept := Site.named(self.name)) is None or kept.cluster_id != self.cluster_id:
             return
         for container in self.containers():
             container.destroy()
@@ -131,7 +133,7 @@ class Site:
 
     def create_machine(self, node: str, image: Path, address: str, user_data: str, worker: bool = False) -> Container:
         container = self.container(node)
-        refuse_contacted([container])
+        refuse_contacted([node] if container.contacted() else [])
         self.destroy_machine(node)  # A killed run may have left half of one.
         container.create(node, image, str(uuid.uuid4()), WORKER_WEIGHT if worker else USUAL_WEIGHT)
         drive = container.config_drive / "openstack" / "latest"
@@ -141,9 +143,9 @@ class Site:
         container.write(
             "/etc/systemd/network/05-eth0.network",
             f"[Match]\nName=eth0\n[Network]\nAddress={address}/{self.network.prefixlen}\n"
-            f"Gateway={self.network[GATEWAY]}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
+            f"Gateway={self.network[layout.LOCAL_GATEWAY]}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
         )
-        container.write("/etc/resolv.conf", f"nameserver {self.network[GATEWAY]}\n")
+        container.write("/etc/resolv.conf", f"nameserver {self.network[layout.LOCAL_GATEWAY]}\n")
         (container.directory / "address").write_text(address)
         return container
 
@@ -177,7 +179,7 @@ class Site:
                 add table ip uplink
                 add chain ip uplink dns {{ type nat hook prerouting priority -100; }}
                 add chain ip uplink out {{ type nat hook postrouting priority 100; }}
-                add rule ip uplink dns ip daddr {self.network[GATEWAY]} udp dport 53 dnat to {UPLINK[3]}
+                add rule ip uplink dns ip daddr {self.network[layout.LOCAL_GATEWAY]} udp dport 53 dnat to {UPLINK[3]}
                 add rule ip uplink out oifname "uplink" masquerade
             """
             run(*self._inside, "nft", "-f", "-", stdin=rules)
@@ -200,16 +202,6 @@ class Site:
 def require_root() -> None:
     if sys.platform != "linux" or os.geteuid() != 0:
         raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
-
-
-def refuse_contacted(unrecorded: Iterable[Container]) -> None:
-    """That the state lacks a machine is no reason to delete it."""
-    if names := [each.directory.name for each in unrecorded if each.contacted()]:
-        raise Failure(
-            f"the state is older than the cluster: it lacks the machines {', '.join(names)}, which may have joined "
-            "and hold data. Bring back the stack's newest state with `pulumi stack import`. To give them up instead, "
-            f"with their disks, run `kubewright local delete {' '.join(names)}`"
-        )
 
 
 def shared_folder(site: str) -> Path:

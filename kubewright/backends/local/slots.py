@@ -11,7 +11,7 @@ STARTS_PER_CORE = 4
 
 def slot_to_start(owner: str) -> contextlib.AbstractContextManager[None]:
     """Waits only if the cluster is a local one."""
-    site = Site.owned_by(owner)
+    site = Site.of_cluster(owner)
     if site is None:
         return contextlib.nullcontext()
     return locks.one_of(STARTS_PER_CORE * len(os.sched_getaffinity(0)), site.directory / "slot")

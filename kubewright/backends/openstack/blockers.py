@@ -9,8 +9,8 @@ from openstack.exceptions import ForbiddenException, NotFoundException
 
 from kubewright.backends.openstack import lookups
 from kubewright.backends.openstack.connection import asking
-from kubewright.state.cloud import Thing
 from kubewright.base.errors import Failure
+from kubewright.state.cloud import Thing
 
 #: Neutron deletes these with their network.
 NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")

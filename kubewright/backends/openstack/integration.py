@@ -1,8 +1,7 @@
 """What the cloud controller and Cinder's driver need to know, and whether they will be able to log in."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 

@@ -109,7 +109,9 @@ class _Survey:
             problems=self._problems,
         )
 
-    def _site(self, subnet: Future[Site], external: Future[Network] | None, router: Future[Router] | None) -> Site | None:
+    def _site(
+        self, subnet: Future[Site], external: Future[Network] | None, router: Future[Router] | None
+    ) -> Site | None:
         known = len(self._problems)
         site, found_external, found_router = self._take(subnet), self._take(external), self._take(router)
         complete = len(self._problems) == known

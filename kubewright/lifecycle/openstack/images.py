@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ImageFormat

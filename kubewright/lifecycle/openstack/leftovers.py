@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from kubewright.state.cloud import KINDS, Thing
 from kubewright.base.errors import Failure
+from kubewright.state.cloud import KINDS, Thing
 
 
 def of(things: Sequence[Thing], recorded: Collection[str]) -> list[Thing]:

@@ -1,11 +1,8 @@
 """The networks that a cluster stands on: whether they will do."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 
-from kubewright.base.choice import exactly_one
-from kubewright.base.errors import Failure
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import Site
 

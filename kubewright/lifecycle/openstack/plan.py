@@ -96,7 +96,9 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         added += Counter(kind for name, kind in parts if name not in prior.cloud_ids)
     problems += _misplaced(prior, facts, immutable)
     problems += (
-        _without_port(desired) for desired in desired_servers if desired.name not in fresh and f"{desired.name}/port" not in prior.cloud_ids
+        _without_port(desired)
+        for desired in desired_servers
+        if desired.name not in fresh and f"{desired.name}/port" not in prior.cloud_ids
     )
     problems += quota.shortfalls(added - _freed(prior, facts, left), facts.quotas)
     if problems:
@@ -168,9 +170,15 @@ def _resolve(
 ) -> tuple[dict[str, ResolvedServer], list[str], Counter[str]]:
     """Every server, the names of those to be made, and the quota that they add."""
     assert spec.openstack
-    records, desired_servers, failed = prior.servers, servers.desired_servers(spec, prior.servers), _failed(prior, facts.live)
+    records, desired_servers, failed = (
+        prior.servers,
+        servers.desired_servers(spec, prior.servers),
+        _failed(prior, facts.live),
+    )
     zones, live = servers.spread(desired_servers, records), {server.id: server for server in facts.live}
-    resolved_servers = {desired.name: records[desired.name].resolved for desired in desired_servers if desired.name in records}
+    resolved_servers = {
+        desired.name: records[desired.name].resolved for desired in desired_servers if desired.name in records
+    }
     fresh: list[DesiredServer] = []
     added: Counter[str] = Counter()
     for desired in unsettled(spec, prior, facts.live):
@@ -218,7 +226,9 @@ def _resolve(
     return resolved_servers, [desired.name for desired in fresh], added
 
 
-def _login(spec: Spec, desired: DesiredServer, record: ServerRecord | None, image: Image | None, problems: list[str]) -> tuple[str, str]:
+def _login(
+    spec: Spec, desired: DesiredServer, record: ServerRecord | None, image: Image | None, problems: list[str]
+) -> tuple[str, str]:
     assert spec.openstack
     if record and image and not desired.pool and image.id == record.resolved.image_id:
         return record.resolved.image_format, record.resolved.login_user
@@ -231,7 +241,9 @@ def _login(spec: Spec, desired: DesiredServer, record: ServerRecord | None, imag
         return "", ""
 
 
-def _pick(key: str, kind: str, wanted: str, things: Iterable[choice.Thing] | None, problems: list[str]) -> choice.Thing | None:
+def _pick(
+    key: str, kind: str, wanted: str, things: Iterable[choice.Thing] | None, problems: list[str]
+) -> choice.Thing | None:
     try:
         return None if things is None else exactly_one(key, kind, wanted, things)
     except Failure as failure:
@@ -255,14 +267,24 @@ def _freed(prior: PriorState, facts: CloudFacts, left: Sequence[Thing]) -> Count
 
 
 def _parts(
-    spec: Spec, site: Site, rules: Sequence[security_groups.Rule], desired_servers: Sequence[DesiredServer], resolved_servers: Mapping[str, ResolvedServer]
+    spec: Spec,
+    site: Site,
+    rules: Sequence[security_groups.Rule],
+    desired_servers: Sequence[DesiredServer],
+    resolved_servers: Mapping[str, ResolvedServer],
 ) -> list[tuple[str, str]]:
     """The name of each resource other than a server, with a quota that it takes one of."""
     cloud = spec.openstack
     assert cloud
     parts = [(f"{desired.name}/port", "port") for desired in desired_servers]
-    parts += [(f"{desired.name}/floating-ip", "floatingip") for desired in desired_servers if has_floating_ip(spec, desired.role)]
-    parts += {(f"server-group/{resolved.group}", "server_groups") for resolved in resolved_servers.values() if resolved.group}
+    parts += [
+        (f"{desired.name}/floating-ip", "floatingip")
+        for desired in desired_servers
+        if has_floating_ip(spec, desired.role)
+    ]
+    parts += {
+        (f"server-group/{resolved.group}", "server_groups") for resolved in resolved_servers.values() if resolved.group
+    }
     parts += [(rule.name, "security_group_rule") for rule in rules]
     for group in {rule.group for rule in rules}:
         kinds = ("security_group", *["security_group_rule"] * EGRESS_RULES)

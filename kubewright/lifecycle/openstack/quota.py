@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from kubewright.state.cloud import Quota
+
 
 def of_server(cores: int, ram: int, volume_size: int, volume_type: str) -> Counter[str]:
     taken = Counter(instances=1, cores=cores, ram=ram)

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any
 
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ImageFormat, Spec
 from kubewright.state.servers import CLUSTER, CLUSTER_ID, DesiredServer, Server, ServerRecord
+
 
 def bastion_name(spec: Spec) -> str:
     return f"{spec.name}-bastion"
@@ -60,10 +59,14 @@ def _bastion(spec: Spec, controller: DesiredServer, record: ServerRecord | None)
             login = cloud.image_format, cloud.login_user
         elif image == controller.image:
             login = controller.image_format, controller.login_user
-    return DesiredServer(bastion_name(spec), "openstack.bastion", "bastion", None, image, flavor, *login, (), size, volume_type)
+    return DesiredServer(
+        bastion_name(spec), "openstack.bastion", "bastion", None, image, flavor, *login, (), size, volume_type
+    )
 
 
-def fits(desired: DesiredServer, record: ServerRecord, image_id: str | None = None, flavor_id: str | None = None) -> bool:
+def fits(
+    desired: DesiredServer, record: ServerRecord, image_id: str | None = None, flavor_id: str | None = None
+) -> bool:
     """Whether the server may stay. The ids are what the desired names mean today, if they were looked up."""
     resolved = record.resolved
     return (
@@ -84,12 +87,16 @@ def spread(wanted: Sequence[DesiredServer], records: Mapping[str, ServerRecord])
     load = Counter((desired.pool, zones[desired.name]) for desired in wanted if desired.name in zones)
     for desired in wanted:
         if desired.zones and desired.name not in zones:
-            _, _, zones[desired.name] = min((load[desired.pool, zone], at, zone) for at, zone in enumerate(desired.zones))
+            _, _, zones[desired.name] = min(
+                (load[desired.pool, zone], at, zone) for at, zone in enumerate(desired.zones)
+            )
             load[desired.pool, zones[desired.name]] += 1
     return zones
 
 
-def group(fresh: Sequence[DesiredServer], records: Mapping[str, ServerRecord], policy: str, room: int) -> dict[str, str]:
+def group(
+    fresh: Sequence[DesiredServer], records: Mapping[str, ServerRecord], policy: str, room: int
+) -> dict[str, str]:
     """A server group for each server about to be built. `room` is the quota of members, negative for none.
 
     Servers that leave still count, since they go last.
@@ -97,10 +104,14 @@ def group(fresh: Sequence[DesiredServer], records: Mapping[str, ServerRecord], p
     grouped = [desired for desired in fresh if desired.pool and policy != "none"]
 
     def series(desired: DesiredServer) -> str:
-        return f"{policy}/{f'pool-{desired.pool}' if wish.role == 'worker' else wish.role}/"
+        return f"{policy}/{f'pool-{desired.pool}' if desired.role == 'worker' else desired.role}/"
 
     held = {name: record.resolved.group for name, record in records.items()}
-    groups = {desired.name: held[desired.name] for desired in grouped if held.get(desired.name, "").startswith(series(desired))}
+    groups = {
+        desired.name: held[desired.name]
+        for desired in grouped
+        if held.get(desired.name, "").startswith(series(desired))
+    }
     load = Counter(held.values())
     for desired in grouped:
         if desired.name in groups:
@@ -120,7 +131,11 @@ def group(fresh: Sequence[DesiredServer], records: Mapping[str, ServerRecord], p
 
 
 def conflicts(
-    cluster: str, cluster_id: str | None, building: Collection[str], records: Mapping[str, ServerRecord], live: Sequence[Server]
+    cluster: str,
+    cluster_id: str | None,
+    building: Collection[str],
+    records: Mapping[str, ServerRecord],
+    live: Sequence[Server],
 ) -> Iterator[str]:
     """Servers that this state must neither build a second time nor take for leftovers."""
     ours = [server for server in live if cluster_id and server.metadata.get(CLUSTER_ID) == cluster_id]

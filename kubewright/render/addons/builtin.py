@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from kubewright.catalog import versions
 from kubewright.catalog.charts import CHARTS
-from kubewright.render.addons.release import Release
 from kubewright.render.addons import cloud, networks, pods
+from kubewright.render.addons.release import Release
 from kubewright.render.node import merged
 from kubewright.spec.model import Spec
-
 
 
 def releases(spec: Spec, cluster_id: str, cloud_digest: str = "") -> list[Release]:

@@ -3,17 +3,16 @@
 import io
 import json
 import tarfile
-from dataclasses import replace
 
 from kubewright.base import layout
 from kubewright.base.errors import Failure
 from kubewright.base.tags import cloud_cluster_name
 from kubewright.catalog.charts import CHARTS, switched_on
-from kubewright.render.addons.release import Release
 from kubewright.render.addons import pods
 from kubewright.render.addons.cloud_conf import FOLDER, SECRET
 from kubewright.render.addons.pods import Values
-from kubewright.spec.model import BuiltinChart, Spec
+from kubewright.render.addons.release import Release
+from kubewright.spec.model import Spec
 from kubewright.spec.resolve import CONTROL_PLANE_TAINT
 
 CONTROLLER = "cloud-controller"

@@ -4,10 +4,11 @@ from ipaddress import IPv4Address
 
 from kubewright.base import layout
 from kubewright.catalog.charts import CHARTS, NETWORK_POLICY_IMAGE
-from kubewright.render.addons.release import Release
 from kubewright.render.addons import pods
 from kubewright.render.addons.pods import Values
+from kubewright.render.addons.release import Release
 from kubewright.spec.model import Spec
+
 
 def releases(spec: Spec) -> list[Release]:
     plugin = spec.network.plugin

@@ -53,7 +53,10 @@ def objects(spec: Spec) -> tuple[dict[str, str], list[Object | None], list[Objec
     """What a preview shows of the manifests, their objects with None for each secret one, and those."""
     found = _manifests(spec)
     public = [None if secret_texts(manifest.body) else manifest.body for manifest in found]
-    shown = {manifest.label: digest(json.dumps(body, sort_keys=True).encode()) if body else "secret" for manifest, body in zip(found, public, strict=True)}
+    shown = {
+        manifest.label: digest(json.dumps(body, sort_keys=True).encode()) if body else "secret"
+        for manifest, body in zip(found, public, strict=True)
+    }
     if len(json.dumps(shown)) > MAX_CHART_VALUES:
         shown = {kind: str(count) for kind, count in Counter(label.split()[0] for label in shown).items()}
     return shown, public, [manifest.body for manifest, body in zip(found, public, strict=True) if not body]
@@ -79,5 +82,3 @@ def secret_texts(body: Object) -> list[Any]:
 
 def is_secret(body: Object) -> bool:
     return bool(body["kind"] == "Secret" and body["apiVersion"] == "v1")
-
-

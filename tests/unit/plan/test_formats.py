@@ -3,9 +3,9 @@ import re
 
 from hypothesis import given
 
+from kubewright.lifecycle.settings import Setting
 from kubewright.plan import formats
 from kubewright.plan.report import Certificates, ClusterPlan, Effect, Loss, Nodes, Report
-from kubewright.lifecycle.settings import Setting
 from tests.unit.plan.previews import change, report_of, state_of
 from tests.unit.render.samples import TEXT, seeded, spec_of
 

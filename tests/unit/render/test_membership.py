@@ -1,8 +1,8 @@
 """A kubelet's rights end with its entry in the inventory."""
 
-from kubewright.steps import inventory
 from kubewright.remote.api import path_of
 from kubewright.render import membership, rbac
+from kubewright.steps import inventory
 
 
 def test_no_right_is_bound_to_every_kubelet():

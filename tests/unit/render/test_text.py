@@ -11,16 +11,18 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubewright.render import backups
-from kubewright.render import containerd
-from kubewright.render import control_plane
-from kubewright.render import dns
-from kubewright.render import host
-from kubewright.render import kubeconfig
-from kubewright.render import node
-from kubewright.render import smoke_test
-from kubewright.render import units
-from kubewright.render import user_data
+from kubewright.render import (
+    backups,
+    containerd,
+    control_plane,
+    dns,
+    host,
+    kubeconfig,
+    node,
+    smoke_test,
+    units,
+    user_data,
+)
 from kubewright.render.files import File, payload, structured
 from tests.unit.render.samples import (
     CONTROLLER,
