@@ -1,4 +1,4 @@
-"""What the floor and kubeadm share: the machines that kubewright built, and the same proof at the end."""
+"""What the floor and kubeadm share: the machines that kubewright built, and the same smoke test at the end."""
 
 import http.client
 import json
@@ -9,10 +9,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from kubewright.backends.local.container import remove_tree
 from kubewright.backends.local.site import Site
 from kubewright.base import layout
-from kubewright.catalog import versions
+from kubewright.live.stack import built
 from kubewright.remote.api import Api, until
 from kubewright.remote.nodes import is_ready
 from kubewright.remote.shell import Shell
@@ -84,13 +86,10 @@ def await_nodes(api: Api, stack: Stack) -> None:
     wait("the nodes", lambda: sum(map(is_ready, api.get("/api/v1/nodes")["items"])) == len(stack.nodes()))
 
 
-def prove(api: Api, stack: Stack) -> None:
+def test(api: Api, stack: Stack) -> None:
     deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
     wait("CoreDNS", lambda: api.get(deployment)["status"].get("availableReplicas") == 2)
-    arguments = {
-        "nodes": stack.nodes(),
-        "controllers": stack.nodes("control-plane"),
-        "image": versions.image_name(versions.artifact("probe-image", "")),
-        "domain": "cluster.local",
-    }
-    smoke_test.prove(api, arguments)
+    with stack.live() as cluster:
+        recorded = built(cluster.prior.smoke_test)
+    # kubeadm's cluster enforces no NetworkPolicy.
+    smoke_test.check(api, replace(recorded, policy="probed"))

@@ -7,11 +7,11 @@ from kubewright.base import layout
 from kubewright.render import dns, rbac
 from tests.support.stack import Stack
 
-FOUND_AGAIN = f"[ ! -e {layout.STATE}/etcd.env ] || sed -i s/=existing/=new/ {layout.STATE}/etcd.env"
+BOOTSTRAP_AGAIN = f"[ ! -e {layout.STATE}/etcd.env ] || sed -i s/=existing/=new/ {layout.STATE}/etcd.env"
 
 
 def measure(figures: Figures, stack: Stack) -> None:
-    baseline.switch_off(stack, FOUND_AGAIN)
+    baseline.switch_off(stack, BOOTSTRAP_AGAIN)
     first = stack.nodes("control-plane")[0]
     pki = stack.container(first).disk / layout.PKI[1:]
     api = baseline.DirectApi(stack.address(first), pki / "server-ca.crt", pki / "operator.crt", pki / "operator.key")
@@ -22,4 +22,4 @@ def measure(figures: Figures, stack: Stack) -> None:
         for manifest in (*rbac.objects("floor"), *resolver):
             api.apply(manifest)
         baseline.await_nodes(api, stack)
-        baseline.prove(api, stack)
+        baseline.test(api, stack)

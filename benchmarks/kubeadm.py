@@ -77,7 +77,7 @@ for program in {" ".join(programs)}; do {layout.BIN}/ctr -n k8s.io images import
             api = self._api()
             api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": layout.NAMESPACE}})
             baseline.await_nodes(api, stack)
-            baseline.prove(api, stack)
+            baseline.test(api, stack)
 
     def _run(self, node: str, verb: str, documents: list[dict[str, Any]]) -> None:
         stack = self._stack

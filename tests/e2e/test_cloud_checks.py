@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from kubewright.lifecycle.openstack.servers import CLUSTER, OWNER
+from kubewright.state.servers import CLUSTER, CLUSTER_ID
 from tests.lab import facts
 
 
@@ -104,7 +104,7 @@ def test_an_existing_network_without_a_router_and_servers_of_another_state(lab_s
         image_id=member.image.find_image("debian-13").id,
         flavor_id=member.compute.find_flavor("m1.small").id,
         networks="none",
-        metadata={OWNER: "0123456789abcdef", CLUSTER: "taken"},
+        metadata={CLUSTER_ID: "0123456789abcdef", CLUSTER: "taken"},
     )
     cleanup.callback(member.compute.wait_for_delete, server)
     cleanup.callback(member.compute.delete_server, server)

@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from kubewright.backends.local.site import HOST, Site
+from kubewright.backends.local.site import Site
+from kubewright.base.layout import LOCAL_HOST
 from tests.lab import images
 from tests.support import checks, servers
 from tests.support.stack import SECRET, eventually
@@ -38,7 +39,7 @@ def test_a_cluster_of_one_node_runs_pods(stack):
 @pytest.fixture(scope="module")
 def messages(stack, tmp_path_factory):
     """What one run says of each broken pool."""
-    here = str(Site.named("solo").network[HOST])
+    here = str(Site.named("solo").network[LOCAL_HOST])
     drop_in = "/etc/systemd/system/kubelet.service.d"
     with servers.openid_provider(tmp_path_factory.mktemp("inspector"), here) as (inspector, _):
         broken = {
@@ -98,7 +99,7 @@ def test_a_failed_join_names_its_cause_in_twenty_lines(messages, pool, code, tel
     assert len(message.splitlines()) <= 20
 
 
-def test_a_network_that_loses_full_size_packets_fails_the_proof_and_broken_pools_leave_no_trace(stack, messages):
+def test_a_network_that_loses_full_size_packets_fails_the_smoke_test_and_broken_pools_leave_no_trace(stack, messages):
     lossy = {"role": "worker", "count": 1, "before_join": firewall("output", "udp dport 8472 meta length > 1400 drop")}
     stack.cluster["pools"] = {"all": stack.cluster["pools"]["all"], "lossy": lossy}
     said = stack.refused("up")

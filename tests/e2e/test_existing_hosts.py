@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import pytest
 
 from kubewright.artifacts import debian, store
-from kubewright.backends.local.site import HOST
 from kubewright.base import layout
+from kubewright.base.layout import LOCAL_HOST
 from kubewright.catalog import versions
 from tests.support import checks, neighbour, servers
 from tests.support.kubelets import Kubelet
@@ -100,7 +100,7 @@ def company(yard, tmp_path_factory):
     socket = gate / "agent"
     with contextlib.ExitStack() as running:
         registry = running.enter_context(servers.registry(images, REGISTRY))
-        proxy = running.enter_context(servers.proxy(gate, str(yard.site.network[HOST]), only_to=REGISTRY))
+        proxy = running.enter_context(servers.proxy(gate, str(yard.site.network[LOCAL_HOST]), only_to=REGISTRY))
         agent = running.enter_context(subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL))
         running.callback(agent.terminate)
         eventually(socket.exists)
@@ -293,7 +293,7 @@ def without_approver(yard):
 
 def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack, yard):
     node, address = NODES["three"], yard.addresses["three"]
-    old, mark = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")), yard.mark("three")
+    old, disk_id = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")), yard.disk_id("three")
     other = Kubelet(stack, NODES["two"], yard.run("two", f"cat {layout.KUBELET_CERTIFICATE}"))
     assert old.kubectl("get", "services").returncode == 0
     with edited(stack) as cluster, contextlib.ExitStack() as cut_off:
@@ -312,7 +312,7 @@ def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack
         stack.pulumi("stack", "export", "--file", "earlier.json")
 
     # It is back under the same name, and was cleaned first.
-    assert yard.mark("three") not in ("", mark) and checks.all_ready(stack)
+    assert yard.disk_id("three") not in ("", disk_id) and checks.all_ready(stack)
     for said in (old.renew(), old.kubectl("get", "services").stdout, old.kubectl("get", "node", node).stdout):
         assert "is not that of the machine that is the node" in said
     renewed = Kubelet(stack, node, yard.run("three", f"cat {layout.KUBELET_CERTIFICATE}")).renew()
@@ -320,14 +320,14 @@ def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack
 
     # The earlier state lacks the host, and still has it down for cleaning.
     stack.pulumi("stack", "export", "--file", "newest.json")
-    marks = {name: yard.mark(name, "jump") for name in NODES}
+    disk_ids = {name: yard.disk_id(name, "jump") for name in NODES}
     try:
         stack.pulumi("stack", "import", "--file", "earlier.json")
         said = stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
         assert re.search(rf"{node}: .*\[state-outdated\]", said), said
     finally:
         stack.pulumi("stack", "import", "--file", "newest.json")
-    assert {name: yard.mark(name, "jump") for name in NODES} == marks
+    assert {name: yard.disk_id(name, "jump") for name in NODES} == disk_ids
 
 
 @pytest.mark.soak

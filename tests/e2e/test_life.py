@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from kubewright.backends.local.site import HOST, Site
+from kubewright.backends.local.site import Site
+from kubewright.base.layout import LOCAL_HOST
 from tests.support import aging, checks, servers
 from tests.support.plans import up_as_planned
 from tests.support.rotation import ROTATED, OldCredentials, who
@@ -35,7 +36,7 @@ def traffic(stack):
 @pytest.fixture(scope="module")
 def company(stack, tmp_path_factory):
     """An S3 server and an OpenID provider on the nodes' link."""
-    address = str(Site.named("life").network[HOST])
+    address = str(Site.named("life").network[LOCAL_HOST])
     storage, identity = tmp_path_factory.mktemp("s3"), tmp_path_factory.mktemp("oidc")
     with servers.s3(storage, address) as s3, servers.openid_provider(identity, address) as (issuer, token):
         yield {"storage": storage, "s3": f"https://{s3}", "identity": identity, "issuer": issuer, "token": token}
@@ -96,7 +97,7 @@ def a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
         stack.kubectl("rollout", "status", "deploy/shop")
         assert {name.partition("/")[0] for name in changed(up_as_planned(stack)[1])} <= {
             "life-workers-a",
-            "proof",
+            "smoke-test",
             "settings",
         }
     assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())

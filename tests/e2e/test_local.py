@@ -104,7 +104,7 @@ def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(
         assert reap() == {"brief": "alive"}
         other.cluster["ttl"] = "1s"
         said = other.up()
-        assert {"addon/wires/ready", "dns", "proof"} <= changed(said) and "NotReady" not in said
+        assert {"addon/wires/ready", "dns", "smoke-test"} <= changed(said) and "NotReady" not in said
         assert reap("--dry-run") == {"brief": "expired"} and checks.all_ready(other)
         assert reap() == {"brief": "destroyed"} and Site.named("brief") is None
     finally:

@@ -57,7 +57,7 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
     assert findings(stack) == {(WORKER, "host-not-cleaned")} and yard.private_keys("b")
 
     stack.up()
-    assert not findings(stack) and not yard.private_keys("b") and not yard.mark("b")
+    assert not findings(stack) and not yard.private_keys("b") and not yard.disk_id("b")
     logins = stack.logins("lost-control-a")
     stack.up("--expect-no-changes")
     assert stack.logins("lost-control-a") == logins + 1 and checks.all_ready(stack)
@@ -65,10 +65,10 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
     # It is added again, and then the state comes back that lacks it and has it down for cleaning.
     stack.cluster["pools"]["work"] = work
     stack.up()
-    mark, uid = yard.mark("b"), stack.get("node", WORKER)["metadata"]["uid"]
+    disk_id, uid = yard.disk_id("b"), stack.get("node", WORKER)["metadata"]["uid"]
     stack.pulumi("stack", "import", "--file", "waiting.json")
     stack.up()
-    assert (yard.mark("b"), stack.get("node", WORKER)["metadata"]["uid"]) == (mark, uid) and not findings(stack)
+    assert (yard.disk_id("b"), stack.get("node", WORKER)["metadata"]["uid"]) == (disk_id, uid) and not findings(stack)
 
 
 def test_old_states_wipe_no_host_and_a_destroy_keeps_the_cas_for_a_dead_one(stack, yard):
@@ -78,15 +78,15 @@ def test_old_states_wipe_no_host_and_a_destroy_keeps_the_cas_for_a_dead_one(stac
     stack.cluster["pools"]["work"]["replace"] = {"b": 1}
     assert "[ssh-unreachable]" in stack.refused("up")
     yard.power_on("b")
-    first = yard.mark("b")
+    first = yard.disk_id("b")
     stack.up()
     stack.pulumi("stack", "export", "--file", "newest.json")
-    assert (second := yard.mark("b")) != first and not findings(stack)
+    assert (second := yard.disk_id("b")) != first and not findings(stack)
 
     stack.pulumi("stack", "import", "--file", "first.json")
     assert re.search(rf"{WORKER}: .*\[state-outdated\]", stack.refused("up"))
     assert "[state-outdated]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
-    assert yard.mark("b") == second and checks.all_ready(stack)
+    assert yard.disk_id("b") == second and checks.all_ready(stack)
 
     stack.pulumi("stack", "import", "--file", "newest.json")
     yard.power_off("a")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.backends.local.site import HOST, Site
+from kubewright.backends.local.site import Site
+from kubewright.base.layout import LOCAL_HOST
 from kubewright.remote import nodes
 from tests.support import checks, leaks, release, servers
 from tests.support.stack import SECRET, Stack, changed, eventually
@@ -139,7 +140,10 @@ def held(stack, node):
 def test_the_bucket_is_enough_to_build_hosts_again_and_no_successor_prunes_it(new_stack, tmp_path):
     (storage := tmp_path / "s3").mkdir()
     bucket = storage / "buckets/etcd"
-    with Yard(tmp_path, "shelf", "10.214.77.0/24") as yard, servers.s3(storage, str(yard.site.network[HOST])) as s3:
+    with (
+        Yard(tmp_path, "shelf", "10.214.77.0/24") as yard,
+        servers.s3(storage, str(yard.site.network[LOCAL_HOST])) as s3,
+    ):
         yard.boot("one")
         yard.run("one", "cloud-init status --wait >/dev/null || true")
         host = {"address": yard.addresses["one"], "host_key": yard.host_keys["one"]}

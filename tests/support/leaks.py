@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 from cryptography.hazmat.primitives import serialization
 
-from kubewright.live.stack import SECRET as MARK
+from kubewright.state.export import SECRET as TAG
 
 #: Pulumi encrypts a whole input, and with it much that is public. All that these do not name counts as secret.
 PUBLIC_FIELDS = {
@@ -50,10 +50,10 @@ class Secrets:
         #: Each value, with the first resource that has it.
         self.values = {}
         for resource in json.loads(exported)["deployment"].get("resources") or ():
-            for secret in _marked(resource):
+            for secret in _tagged(resource):
                 for value in _parts(secret):
                     self.values.setdefault(value, resource["urn"].rpartition("::")[2])
-        self._forms = {form: owner for value, owner in self.values.items() for form in _forms(value)}
+        self._forms = {form: resource for value, resource in self.values.items() for form in _forms(value)}
 
     @classmethod
     def of(cls, stack):
@@ -64,7 +64,7 @@ class Secrets:
         leaks = set()
         for name, text in texts.items():
             lines = "\n".join(set(text.splitlines()))  # A state's copies are much alike.
-            leaks |= {(name, owner) for form, owner in self._forms.items() if form in lines}
+            leaks |= {(name, resource) for form, resource in self._forms.items() if form in lines}
         return sorted(leaks)
 
 
@@ -77,7 +77,8 @@ def on_this_machine(stack):
     }
     for file in _files(stack.folder / ".kubewright"):
         # A chart's own files may hold anything, and are for the operator alone.
-        if file.parent.parent.name != "addons" or file.name == "manifests" or file.stat().st_mode & stat.S_IROTH:
+        is_chart = file.parent.name == "payloads" and not file.read_bytes().lstrip().startswith((b"[", b"{"))
+        if not is_chart or file.parent.parent.stat().st_mode & stat.S_IXOTH:
             texts[str(file.relative_to(stack.folder))] = "\n".join(_lines(file))
     return texts
 
@@ -107,12 +108,12 @@ def _lines(file):
     return (gzip.decompress(content) if file.suffix == ".gz" else content).decode(errors="replace").splitlines()
 
 
-def _marked(value):
-    if isinstance(value, dict) and value.get(MARK[0]) == MARK[1]:
+def _tagged(value):
+    if isinstance(value, dict) and value.get(TAG[0]) == TAG[1]:
         yield json.loads(value["plaintext"])
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _marked(each)
+            yield from _tagged(each)
 
 
 def _parts(value):
@@ -127,19 +128,28 @@ def _parts(value):
 
 
 def _parts_of_mapping(value):
-    if value.get(MARK[0]) == MARK[1]:
+    if value.get(TAG[0]) == TAG[1]:
         yield from _parts(json.loads(value["plaintext"]))
     elif "ssh_keys" in value or "ignition" in value:
-        return  # User data. Its one secret, the first host key, is a resource's output too.
+        yield from _parts(_host_keys(value))  # User data, of which the rest is public.
     elif "lines" in value and "mode" in value:
         yield from _parts("\n".join(value["lines"]))
-    elif "login" in value and "keys" in value:  # A chart's keys come with their places in its values.
-        yield from _parts([value["login"], value["content"], [text for _, text in value["keys"]]])
+    elif (
+        isinstance(value.get("keys"), list) and "login" in value
+    ):  # A chart's keys come with their places in its values.
+        yield from _parts([value["login"], value.get("content"), [text for _, text in value["keys"]]])
     elif value.get("kind") == "Secret":  # There, no name says that a value is public.
         yield from _parts([list((value.get(part) or {}).values()) for part in ("data", "stringData")])
     else:
         public = PUBLIC_FIELDS - {"user"} if isinstance(value.get("user"), dict) else PUBLIC_FIELDS  # A kubeconfig's.
         yield from _parts([each for name, each in value.items() if name not in public])
+
+
+def _host_keys(user_data):
+    if "ssh_keys" in user_data:
+        return [text for name, text in user_data["ssh_keys"].items() if name.endswith("_private")]
+    files = (file for file in user_data["storage"]["files"] if file["path"].endswith("_key"))
+    return [file["contents"]["source"].partition(",")[2] for file in files]
 
 
 def _parts_of_text(text):

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from kubewright.base.layout import PKI, STATE
+from kubewright.base.layout import DISK_ID, PKI
 from kubewright.plan.report import EXIT_CODES
 from kubewright.render import control_plane, etcd
 from kubewright.render.backups import SERVICE as ONE_SHOT
@@ -16,7 +16,7 @@ LEAVES = {name: name.replace("/", "-") for name in (*control_plane.LEAVES, *etcd
 LEADERS = {control_plane.MANAGER, control_plane.SCHEDULER}
 # A container has its host's boot id, and an existing host keeps its machine id when it is installed anew.
 LOOK = f"""
-echo "machine $(cat /etc/machine-id {STATE}/mark | tr -d '\\n')"
+echo "machine $(cat /etc/machine-id {DISK_ID} | tr -d '\\n')"
 echo "boot $(cat /proc/sys/kernel/random/boot_id)/$(systemctl show --value -p UserspaceTimestampMonotonic)"
 for file in /etc/systemd/system/kube*.service /etc/systemd/system/kube*.timer etcd.service containerd.service; do
     unit=$(basename "$file")

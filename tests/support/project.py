@@ -23,9 +23,9 @@ def holdings(cloud):
 
 
 def cloud_name(stack):
-    """What the stack tells the cloud controller and Cinder's driver to mark things with."""
-    arguments = json.loads(resources(state(stack))["cloud-made"]["inputs"]["environment"]["KUBEWRIGHT_STEP"])
-    return f"{arguments['name']}-{arguments['owner']}"
+    """What the stack tells the cloud controller and Cinder's driver to tag things with."""
+    arguments = json.loads(resources(state(stack))["cluster-resources"]["inputs"]["environment"]["KUBEWRIGHT_STEP"])
+    return f"{arguments['name']}-{arguments['cluster_id']}"
 
 
 def state(stack):
@@ -108,8 +108,8 @@ def service_address(cloud, cluster_name, port=None):
 
 def claimed_volume(cloud, cluster_name, name):
     """Marked as by pkg/csi/cinder/controllerserver.go."""
-    cinder, mark = cloud.block_storage, {"cinder.csi.openstack.org/cluster": cluster_name}
-    return cinder.wait_for_status(cinder.create_volume(name=name, size=1, metadata=mark), interval=0.3)
+    cinder, tag = cloud.block_storage, {"cinder.csi.openstack.org/cluster": cluster_name}
+    return cinder.wait_for_status(cinder.create_volume(name=name, size=1, metadata=tag), interval=0.3)
 
 
 def delete_volume(cloud, volume):

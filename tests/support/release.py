@@ -16,8 +16,8 @@ from tests.support.stack import CHECKOUT
 RELEASES = {"1ff6d84": "ac7ab3fb48bea1e21ddb2737e1d3f3a739fd6498486bf713a396186149931c9a"}
 LATEST = list(RELEASES)[-1]
 #: Machines, etcd's members, the CAs and the keys that cannot be made again. A leaf's key may change.
-LASTING = re.compile(
-    r".+/(machine|contact|etcd|first-host-key)|founding|identity|first-login-key"
+PERMANENT = re.compile(
+    r".+/(machine|contact|etcd)|founding|etcd-bootstrap|identity|first-login-key"
     r"|(encryption|service-account|login-key)-\d+|[a-z-]+-ca-\d+(-key)?"
 )
 #: What a new release may narrow or renew in a cloud.
@@ -63,14 +63,14 @@ def unpack_stack(back_end, folder, commit=LATEST):
     return json.loads((folder / "state.json").read_text())["deployment"]["resources"][0]["urn"].split(":")[2]
 
 
-def lasting(state):
+def permanent(state):
     """By URN, the id of each resource of an exported state that no later release may replace or delete."""
 
     def lasts(resource):
         name = resource["urn"].rpartition("::cluster/")[2]
         if resource["type"].startswith("openstack:"):
             return not resource["type"].endswith(RENEWABLE)
-        return resource.get("custom") and bool(resource.get("inputs", {}).get("delete") or LASTING.fullmatch(name))
+        return resource.get("custom") and bool(resource.get("inputs", {}).get("delete") or PERMANENT.fullmatch(name))
 
     return {each["urn"]: each["id"] for each in json.loads(state)["deployment"]["resources"] if lasts(each)}
 
@@ -85,7 +85,7 @@ def preview(stack):
 
 def losses(stack, steps):
     """What a preview's steps would replace or delete, of all that must last."""
-    kept = lasting(stack.state())
+    kept = permanent(stack.state())
     # A resource that was renamed with an alias has its old URN in its old state.
     planned = [((step.get("oldState") or step)["urn"], step["op"]) for step in steps]
     assert kept.keys() <= {urn for urn, _ in planned}

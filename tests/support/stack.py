@@ -17,6 +17,7 @@ import yaml
 
 from kubewright.backends.local.site import Site
 from kubewright.live.stack import LiveCluster
+from kubewright.state.export import Export
 from tests.support import leaks
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -208,10 +209,11 @@ class Stack:
 
     def run_delete_step(self, name):
         """As the engine would, with what the state has stored."""
-        with self.live() as cluster:
-            stored = cluster.outputs(name)
+        with self._as_its_user():
+            resources = Export.in_clear(None).resources
+        [stored] = [each["outputs"] for urn, each in resources.items() if urn.endswith(f"::cluster/{name}")]
         variables = map("=".join, stored["environment"].items())
-        return self.run("env", *variables, "sh", "-c", stored["delete"], stdin=stored["stdin"], check=False)
+        return self.run("env", *variables, "sh", "-c", stored["delete"], stdin=stored.get("stdin"), check=False)
 
     def etcd(self):
         """The etcd cluster's id, and its voting members."""
@@ -222,8 +224,13 @@ class Stack:
     @contextlib.contextmanager
     def live(self):
         """The cluster as the commands see it, to run a part of a step by itself."""
-        with mock.patch.dict(os.environ, self.env, clear=True), contextlib.chdir(self.folder):
+        with self._as_its_user():
             yield LiveCluster(None)
+
+    @contextlib.contextmanager
+    def _as_its_user(self):
+        with mock.patch.dict(os.environ, self.env, clear=True), contextlib.chdir(self.folder):
+            yield
 
     def container(self, node):
         """A local machine, to pull its plug."""

@@ -7,7 +7,7 @@ import yaml
 from openstack.connection import Connection
 
 from tests.lab import facts
-from tests.support import checks, release
+from tests.support import checks, plans, release
 from tests.support.yard import USER
 
 OBJECTS = [
@@ -21,6 +21,8 @@ DENY_ALL = {
     "metadata": {"name": "closed", "namespace": "shop"},
     "spec": {"podSelector": {}},
 }
+#: The API server is not among them: since the release, its settings have changed.
+STAY_UP = {"etcd.service", "kubelet.service", "containerd.service"}
 POOLS = {"control": {"role": "control-plane", "count": 1}, "work": {"role": "worker", "count": 1}}
 
 
@@ -76,11 +78,16 @@ def check(stack, then=lambda: None):
     add_manifests(stack)
     with release.running(stack):
         stack.up()
-    before, kept = identities(stack), release.lasting(stack.state())
+    before, kept = identities(stack), release.permanent(stack.state())
 
     stack.apply(DENY_ALL)
     release.check_rolls(stack, "these NetworkPolicies start to apply: shop/closed")
-    stack.up()
+    running = {node: plans.look(stack, node).units for node in stack.nodes()}
+    plans.up_as_planned(stack)
+    for node, units in running.items():
+        restarted = plans.differing(units, plans.look(stack, node).units)
+        print(node, "restarted:", *sorted(restarted))
+        assert {"kubelet.service", "containerd.service"} <= units.keys() and not restarted & STAY_UP
     for node in stack.nodes():
         assert "kubewright-policy" in stack.ssh(node, "/opt/kubewright/bin/nft list tables")
     # A Command that was replaced has another id, so no delete step has run.

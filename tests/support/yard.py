@@ -4,7 +4,7 @@ import subprocess
 from ipaddress import IPv4Network
 
 from kubewright.backends.local import image
-from kubewright.backends.local.site import FIRST_NODE, Site
+from kubewright.backends.local.site import Site
 from kubewright.base import layout
 from kubewright.remote.shell import Shell
 from kubewright.render import user_data
@@ -34,7 +34,7 @@ class Yard:
         self.site.down()
 
     def boot(self, name, image_name="debian-13"):
-        self.addresses[name] = address = str(self.site.network[FIRST_NODE + len(self.addresses)])
+        self.addresses[name] = address = str(self.site.network[layout.LOCAL_FIRST_NODE + len(self.addresses)])
         private, self.host_keys[name] = keygen(self.folder / name, "ecdsa")
         keys = {"login_key": self._public, "host_private_key": private, "host_public_key": self.host_keys[name]}
         text = user_data.render("cloud-init", hostname=name, login_user=USER, **keys)
@@ -52,9 +52,9 @@ class Yard:
         self.site.start_machine(self.site.container(name))
         self.run(name, "true")
 
-    def mark(self, name, bastion=None):
+    def disk_id(self, name, bastion=None):
         """Empty on a host that kubewright has not claimed, or has cleaned."""
-        return self.run(name, f"cat {layout.STATE}/mark 2>/dev/null || true", bastion).strip()
+        return self.run(name, f"cat {layout.DISK_ID} 2>/dev/null || true", bastion).strip()
 
     def private_keys(self, name, bastion=None):
         """The files that hold one, apart from sshd's and cloud-init's."""

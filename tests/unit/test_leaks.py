@@ -8,10 +8,10 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from kubewright.live import support
-from kubewright.live.stack import SECRET as MARK
 from kubewright.render import kubeconfig, payloads
 from kubewright.render.addons import cloud_conf
 from kubewright.spec.model import Octavia
+from kubewright.state.export import SECRET as TAG
 from tests.support import keys, leaks
 from tests.unit.render.samples import KEYS
 from tests.unit.test_support_bundle import SPEC
@@ -44,23 +44,23 @@ PLANTED = [
     ("manifests", "object-word"),
     ("cloud", "cloud-word"),
 ]
-IDS = [f"{number}-{owner}" for number, (owner, _) in enumerate(PLANTED)]
+IDS = [f"{number}-{resource}" for number, (resource, _) in enumerate(PLANTED)]
 
 
 @pytest.fixture(scope="module")
 def secrets():
     resources = [
-        {"urn": f"urn::{name}", "inputs": {"stdin": {MARK[0]: MARK[1], "plaintext": json.dumps(value)}}}
+        {"urn": f"urn::{name}", "inputs": {"stdin": {TAG[0]: TAG[1], "plaintext": json.dumps(value)}}}
         for name, value in STATE.items()
     ]
     return leaks.Secrets(json.dumps({"deployment": {"resources": resources}}))
 
 
-@pytest.mark.parametrize(("owner", "value"), PLANTED, ids=IDS)
-def test_a_planted_value_is_found_in_any_form(secrets, owner, value):
+@pytest.mark.parametrize(("resource", "value"), PLANTED, ids=IDS)
+def test_a_planted_value_is_found_in_any_form(secrets, resource, value):
     texts = {"plain": f"a\nsaw {value}.", "JSON": json.dumps([value])}
     texts |= {f"base64 {shift}": keys.encoded(f"{'-' * shift}{value}!") for shift in range(3)}
-    assert {name for name, found in secrets.found_in(texts) if found == owner} == texts.keys()
+    assert {name for name, found in secrets.found_in(texts) if found == resource} == texts.keys()
 
 
 def test_what_is_public_in_a_secret_is_no_leak(secrets):
@@ -72,17 +72,22 @@ def test_what_is_public_in_a_secret_is_no_leak(secrets):
 
 
 def test_the_states_history_and_kubewrights_files_are_searched(secrets, tmp_path):
-    for path in ("state/.pulumi/history/a.json", ".kubewright/logs/a.log", ".kubewright/addons/id/chart"):
+    for path in ("state/.pulumi/history/a.json", ".kubewright/logs/a.log", ".kubewright/clusters/id/payloads/chart"):
         (tmp_path / path).parent.mkdir(parents=True)
         (tmp_path / path).write_text("chart-word")
         (tmp_path / path).chmod(0o644)
     stack = SimpleNamespace(folder=tmp_path, printed="chart-word", run=lambda *_, **__: SimpleNamespace(stdout=""))
     found = {name for name, _ in secrets.found_in(leaks.on_this_machine(stack))}
-    assert found == {"Pulumi's output", "the state's files", ".kubewright/logs/a.log", ".kubewright/addons/id/chart"}
+    assert found == {
+        "Pulumi's output",
+        "the state's files",
+        ".kubewright/logs/a.log",
+        ".kubewright/clusters/id/payloads/chart",
+    }
 
 
-@pytest.mark.parametrize(("owner", "value"), PLANTED, ids=IDS)
-def test_a_support_bundle_hides_what_the_search_would_find(secrets, owner, value):
+@pytest.mark.parametrize(("resource", "value"), PLANTED, ids=IDS)
+def test_a_support_bundle_hides_what_the_search_would_find(secrets, resource, value):
     words = support.secret_words([*(each for each in STATE.values() if isinstance(each, str)), LOGIN, ADMIN])
     journal = f"kubelet: saw {value}\nkubelet: saw {keys.encoded(value)}\n"
     assert secrets.found_in({"journal": journal})

@@ -10,7 +10,7 @@ import yaml
 from kubewright.artifacts import chart_folder
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import revision
-from kubewright.remote.applied import Ledger
+from kubewright.remote.applied import AppliedObjects
 from kubewright.remote.helm import Helm
 from kubewright.remote.nodes import is_ready
 from kubewright.remote.objects import Entry
@@ -142,7 +142,7 @@ def test_a_chart_and_manifests_come_change_and_go_with_no_secret_shown_and_no_lo
     # The last manifest goes, while the cluster has a claim from manifests that the state does not know.
     del addons["charts"], addons["manifests"], stack.cluster["pools"]["workers"]["files"]
     with stack.live() as live, live.api() as api:
-        Ledger(api).enter([Entry.of(claim("newer"))])
+        AppliedObjects(api).enter([Entry.of(claim("newer"))])
     stack.apply(claim("newer"))
     said = stack.run_delete_step("addon/manifests/removal").stdout
     assert "[addon-loses-data]" in said and existing(stack, "pvc/newer", "secret/widget") == {"newer", "widget"}
@@ -233,7 +233,7 @@ def test_a_namespace_that_leaves_the_manifests_stays_while_it_holds_what_others_
                 objects.apply(api, spaces, [])
             assert existing(stack, "-n", "empty", "deploy/ours", "pvc/data") == {"ours", "data"}
         finally:
-            Ledger(api).prune([])
+            AppliedObjects(api).prune([])
     assert existing(stack, "namespace/empty", "namespace/stocked") == {"stocked"}
     assert existing(stack, "-n", "stocked", "configmap/theirs") == {"theirs"}
     stack.kubectl("delete", "namespace/stocked", "--wait=false")

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.live import policies
@@ -175,24 +176,24 @@ def test_where_the_smoke_test_finds_no_enforcer_policies_are_refused_until_it_do
         return stack.run("kubectl", "apply", "--dry-run=server", "-f", "-", stdin=json.dumps(manifest), check=False)
 
     with stack.live() as cluster, cluster.api() as api:
-        recorded = cluster.arguments("proof")
-        probed = {**recorded, "policy": "probed"}
+        recorded = cluster.prior.smoke_test
+        probed = replace(recorded, policy="probed")
         stack.apply(policy("early", DB))
         stack.ssh(pods.worker, f"systemctl disable --now {network_policy.ENFORCER}")
         try:
             with pytest.raises(Diagnosis, match="policy-not-enforced"):
-                smoke_test.smoke_test(api, recorded)
-            assert smoke_test.smoke_test(api, probed) == [smoke_test.REFUSED]
-            smoke_test.refuse_own_policies(api, {**probed, "charts": ["shop"]})
+                smoke_test.check(api, recorded)
+            assert smoke_test.check(api, probed) == [smoke_test.REFUSED]
+            smoke_test.refuse_own_policies(api, replace(probed, charts=("shop",)))
             stack.kubectl("annotate", "-n", SHOP, "networkpolicy/early", "meta.helm.sh/release-name=shop")
             with pytest.raises(Diagnosis, match=f"(?s)protect nothing.*{SHOP}/early"):
-                smoke_test.refuse_own_policies(api, {**probed, "charts": ["shop"]})
+                smoke_test.refuse_own_policies(api, replace(probed, charts=("shop",)))
             eventually(lambda: "would protect nothing" in refusal(policy("late", DB)).stdout, 20)
             assert not refusal(policy("early", DB)).returncode and refusal(policy("early", {})).returncode
             [found] = policies.problems(cluster, api)
             assert "[policy-not-enforced]" in str(found) and f"{SHOP}/early" in str(found)
             stack.ssh(pods.worker, f"systemctl enable --now {network_policy.ENFORCER}")
-            assert smoke_test.smoke_test(api, probed) == []
+            assert smoke_test.check(api, probed) == []
             eventually(lambda: not refusal(policy("late", DB)).returncode, 20)
         finally:
             stack.ssh(pods.worker, f"systemctl enable --now {network_policy.ENFORCER}")

@@ -61,13 +61,13 @@ def test_of_machines_that_the_state_lacks_one_never_contacted_is_swept_and_anoth
 
 def test_a_leave_that_cannot_find_the_controllers_fails(stack, extra):
     """As it runs for a `destroy --target` in a fresh checkout, or when the folder goes during an `up`."""
-    rosters = stack.folder / ".kubewright/rosters"
-    shutil.move(rosters, stack.folder / "rosters")
+    workspace = stack.folder / ".kubewright/clusters"
+    shutil.move(workspace, stack.folder / "aside")
     try:
         done = stack.run_delete_step(f"{extra[0]}/leave")
     finally:
-        shutil.move(stack.folder / "rosters", rosters)
-    assert done.returncode and "cannot find the controllers and did nothing" in done.stdout
+        shutil.move(stack.folder / "aside", workspace)
+    assert done.returncode and "is missing or incomplete, so this step did nothing" in done.stdout
     assert extra[0] in checks.ready_nodes(stack)
 
 
