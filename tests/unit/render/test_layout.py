@@ -7,7 +7,7 @@ import pytest
 
 from kubewright.base import layout
 from kubewright.catalog.versions import AGENT_SOURCE
-from kubewright.render import backups, control_plane, host, node, payloads, units
+from kubewright.render import backups, control_plane, host, node, payloads, smoke_test, units
 from kubewright.spec import from_mapping
 from tests.unit.render.samples import CONTROLLER, KEYS, flags_of, public, view_of
 
@@ -66,6 +66,17 @@ def evaluated(package, expression):
 )
 def test_a_constant_is_the_same_in_the_agent(package, name, ours):
     assert go(package, name) == ours
+
+
+def test_the_probes_exit_statuses_are_those_that_the_smoke_test_reads():
+    source = (AGENT_SOURCE / "cmd/probe/main.go").read_text()
+    assert {name: int(status) for name, status in re.findall(r"^\t(\w+) += (\d+)$", source, re.MULTILINE)} == {
+        "notDenied": smoke_test.NOT_DENIED,
+        "noSuchName": smoke_test.NO_SUCH_NAME,
+        "noDNS": smoke_test.NO_DNS,
+        "noConnection": smoke_test.NO_CONNECTION,
+        "noTransfer": smoke_test.NO_TRANSFER,
+    }
 
 
 def test_the_files_that_the_agent_reads_are_staged():

@@ -10,14 +10,13 @@ import (
 	"time"
 )
 
-const (
-	// silence is long enough for the second SYN, which leaves after a second.
-	silence = 1200 * time.Millisecond
-	// enforcerPatience is for an enforcer that lets a new pod's first moments pass.
-	enforcerPatience = 10 * time.Second
-)
+// silence is long enough for the second SYN, which leaves after a second.
+const silence = 1200 * time.Millisecond
 
-var errAnswers = errors.New("policy: the port that is denied takes connections")
+// enforcerPatience is for an enforcer that lets a new pod's first moments pass. Tests shorten it.
+var enforcerPatience = 10 * time.Second
+
+var errAnswers = layerError{notDenied, errors.New("policy: the port that is denied takes connections")}
 
 // denied passes if nothing takes a connection at one URL, while another of the same server answers before and after.
 func denied(ctx context.Context, closed, open string, patience time.Duration, out io.Writer) error {
@@ -30,9 +29,9 @@ func denied(ctx context.Context, closed, open string, patience time.Duration, ou
 	}
 	for deadline := time.Now().Add(enforcerPatience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(retryPause) {
 		// Apart from the connection, so that a failed look-up is not taken for a denial.
-		addresses, err := net.DefaultResolver.LookupHost(ctx, target.Hostname())
+		addresses, err := lookUp(ctx, target.Hostname())
 		if err != nil {
-			return fmt.Errorf("dns: %w", err)
+			return err
 		}
 		connection, err := net.DialTimeout("tcp", net.JoinHostPort(addresses[0], target.Port()), silence)
 		if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -42,15 +43,27 @@ func get(ctx context.Context, target string, patience time.Duration, out io.Writ
 // dialNameServer is nil but in tests.
 var dialNameServer func(ctx context.Context, network, address string) (net.Conn, error)
 
+func lookUp(ctx context.Context, name string) ([]string, error) {
+	// A resolver of its own: a shared one would join a look-up that is still waiting for a lost answer.
+	resolver := &net.Resolver{PreferGo: true, Dial: dialNameServer}
+	addresses, err := resolver.LookupHost(ctx, name)
+	if err == nil {
+		return addresses, nil
+	}
+	status := noDNS
+	if answer := new(net.DNSError); errors.As(err, &answer) && answer.IsNotFound {
+		status = noSuchName
+	}
+	return nil, layerError{status, fmt.Errorf("dns: %w", err)}
+}
+
 // attempt returns what to print, or an error that starts with the layer that failed.
 func attempt(ctx context.Context, target *url.URL) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	// A resolver of its own: a shared one would join a look-up that is still waiting for a lost answer.
-	resolver := &net.Resolver{PreferGo: true, Dial: dialNameServer}
-	addresses, err := resolver.LookupHost(ctx, target.Hostname())
+	addresses, err := lookUp(ctx, target.Hostname())
 	if err != nil {
-		return nil, fmt.Errorf("dns: %w", err)
+		return nil, err
 	}
 	var connection net.Conn
 	for _, address := range addresses {
@@ -59,12 +72,12 @@ func attempt(ctx context.Context, target *url.URL) ([]byte, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("connect: %w", err)
+		return nil, layerError{noConnection, fmt.Errorf("connect: %w", err)}
 	}
 	defer connection.Close()
 	shown, err := transfer(ctx, connection, target)
 	if err != nil {
-		return nil, fmt.Errorf("transfer: %w", err)
+		return nil, layerError{noTransfer, fmt.Errorf("transfer: %w", err)}
 	}
 	return shown, nil
 }

@@ -17,18 +17,37 @@ const defaultPatience = 30 * time.Second
 
 var errUsage = errors.New("usage: probe serve [ADDR...] | get URL [SECONDS] | denied URL OPEN_URL SECONDS | cat FILE | sleep")
 
+// The exit statuses by which the smoke test knows the layer that failed. render/smoke_test.py has the same.
+const (
+	notDenied    = 3
+	noSuchName   = 4
+	noDNS        = 5
+	noConnection = 6
+	noTransfer   = 7
+)
+
+type layerError struct {
+	status int
+	error
+}
+
+func exitStatus(err error) int {
+	var layer layerError
+	switch {
+	case errors.As(err, &layer):
+		return layer.status
+	case errors.Is(err, errUsage):
+		return 2
+	}
+	return 1
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	if err := run(ctx, os.Args[1:], os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		if errors.Is(err, errUsage) {
-			os.Exit(2)
-		}
-		if errors.Is(err, errAnswers) {
-			os.Exit(3)
-		}
-		os.Exit(1)
+		os.Exit(exitStatus(err))
 	}
 }
 
