@@ -9,16 +9,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-from msgspec.structs import replace
-
 from kubewright.backends.local.container import remove_tree
 from kubewright.backends.local.site import Site
 from kubewright.base import layout
-from kubewright.live.stack import built
-from kubewright.remote.api import Api, until
+from kubewright.catalog import versions
+from kubewright.remote.api import Api, path_of, until
 from kubewright.remote.nodes import is_ready
 from kubewright.remote.shell import Shell
-from kubewright.steps import smoke_test
+from kubewright.render import smoke_test
 from tests.support.stack import Stack
 
 #: Leaves containerd with its images and no container.
@@ -89,7 +87,17 @@ def await_nodes(api: Api, stack: Stack) -> None:
 def test(api: Api, stack: Stack) -> None:
     deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
     wait("CoreDNS", lambda: api.get(deployment)["status"].get("availableReplicas") == 2)
-    with stack.live() as cluster:
-        recorded = built(cluster.prior.smoke_test)
-    # kubeadm's cluster enforces no NetworkPolicy.
-    smoke_test.check(api, replace(recorded, policy="probed"))
+    image = versions.image_name(versions.artifact("probe-image", ""))
+    ends = stack.nodes("worker")[-1], stack.nodes("control-plane")[0]
+    _, service, server, client = smoke_test.objects("baseline", image, "cluster.local", *ends)
+    # Without the NetworkPolicy, which kubeadm's cluster would not enforce.
+    [container] = client["spec"]["containers"]
+    container["args"] = ["get", *container["args"][2:]]
+    for manifest in (service, server, client):
+        api.apply(manifest)
+
+    def fetched() -> bool:
+        states = (each["state"] for each in api.get(path_of(client))["status"].get("containerStatuses", ()))
+        return any(state.get("terminated", {}).get("exitCode") == 0 for state in states)
+
+    wait("the smoke test", fetched)

@@ -134,9 +134,7 @@ def _parts_of_mapping(value):
         yield from _parts(_host_keys(value))  # User data, of which the rest is public.
     elif "lines" in value and "mode" in value:
         yield from _parts("\n".join(value["lines"]))
-    elif (
-        isinstance(value.get("keys"), list) and "login" in value
-    ):  # A chart's keys come with their places in its values.
+    elif isinstance(value.get("keys"), list) and "login" in value:  # A chart's keys come with their places.
         yield from _parts([value["login"], value.get("content"), [text for _, text in value["keys"]]])
     elif value.get("kind") == "Secret":  # There, no name says that a value is public.
         yield from _parts([list((value.get(part) or {}).values()) for part in ("data", "stringData")])
