@@ -1,5 +1,6 @@
 """From a machine to a host that is checked, claimed, and has its binaries."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -174,7 +175,14 @@ class Hosts(pulumi.ComponentResource):
             return facts
 
         def choose(both: list[str]) -> pulumi.Input[HostFacts]:
-            return state.facts if state and state.facts and state.contacted_id == both[0] else step.stdout.apply(found)
+            if not (state and (before := state.facts) and state.contacted_id == both[0]):
+                return step.stdout.apply(found)
+            step.stdout.apply(lambda said: compare(before, json.loads(said)))
+            return before
+
+        def compare(before: HostFacts, now: dict[str, Any]) -> None:
+            if (before.cgroup, before.resolv_conf) != (now["cgroup"], now["resolv_conf"]):
+                pulumi.log.warn(f"{machine.name}: its cgroups or resolvers have changed; run `pulumi up` again", self)
 
         # Through `urn`, which is always known, so that what follows waits for the contact either way.
         return gather([machine.id, step.urn], lambda both: both).apply(choose)

@@ -19,6 +19,10 @@ def redact(text: str) -> str:
 
 
 class Diagnosis(Failure):
+    #: Of a script or the agent: its exit status, and the artifact that it found damaged.
+    status: int = 1
+    artifact: str | None = None
+
     def __init__(self, node: str, code: str, seen: str, *, fix: str, cause: str = "", evidence: str = "") -> None:
         super().__init__(seen)
         self.node, self.code, self.seen, self.cause, self.fix = node, code, redact(seen), redact(cause), fix
@@ -43,3 +47,8 @@ def all_of(found: Sequence[Diagnosis]) -> Diagnosis:
     first, *others = found
     first.evidence += "".join(f"\nalso: {other.seen} [{other.code}]" for other in others)
     return first
+
+
+def state_outdated(node: str, seen: str, otherwise: str, cause: str = "") -> Diagnosis:
+    fix = f"bring back the stack's newest state with `pulumi stack import`{otherwise}"
+    return Diagnosis(node, "state-outdated", seen, fix=fix, cause=cause)

@@ -39,14 +39,13 @@ class Api:
         if status in tolerate:
             return None
         if not 200 <= status < 300:
-            raise Diagnosis(
-                self.shell.name,
-                "api-refused",
-                f"the API answered {status or 'nothing'} to {method} {path.partition('?')[0]}",
-                fix="run `kubewright doctor`; if an admission webhook or policy refused, exempt kubewright's objects",
-                evidence=json.loads(text).get("message", text) if text.startswith("{") else text,
-            )
+            seen = f"the API answered {status or 'nothing'} to {method} {path.partition('?')[0]}"
+            raise self.refused(seen, json.loads(text).get("message", text) if text.startswith("{") else text)
         return json.loads(text) if text.startswith("{") else text
+
+    def refused(self, seen: str, said: str) -> Diagnosis:
+        fix = "run `kubewright doctor`; if an admission webhook or policy refused, exempt kubewright's objects"
+        return Diagnosis(self.shell.name, "api-refused", seen, fix=fix, evidence=said)
 
     def get(self, path: str) -> Any:
         return self.call("GET", path, tolerate=[404])
@@ -56,6 +55,14 @@ class Api:
 
     def patch(self, path: str, changes: Any, tolerate: Sequence[int] = ()) -> Any:
         return self.call("PATCH", path, changes, "application/merge-patch+json", tolerate)
+
+    def update(self, path: str, change: Callable[[Any], Any]) -> None:
+        """Patches it with what `change` makes of it, and again if another has written it in between."""
+        patched = None
+        while patched is None:
+            changes = change(found := self.call("GET", path))
+            version = {"resourceVersion": found["metadata"]["resourceVersion"]}
+            patched = self.patch(path, {**changes, "metadata": changes.get("metadata", {}) | version}, [409])
 
     def apply(self, manifest: Mapping[str, Any]) -> Any:
         query = f"?fieldManager={FIELD_MANAGER}&force=true"
@@ -73,6 +80,14 @@ def path_of(manifest: Mapping[str, Any]) -> str:
     namespace = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
     plural = re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
     return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural}/{metadata['name']}"
+
+
+def conditions(thing: Mapping[str, Any] | None) -> list[Any]:
+    return (thing or {}).get("status", {}).get("conditions") or []
+
+
+def holds(thing: Mapping[str, Any] | None, condition: str, status: str = "True") -> bool:
+    return any((each["type"], each["status"]) == (condition, status) for each in conditions(thing))
 
 
 def until(seconds: float, look: Callable[[], T | None]) -> T | None:
@@ -102,7 +117,8 @@ def connect(controllers: Sequence[Target], login: Login, about: str, patience: f
                         api = Api(shell, attempt.enter_context(shell.conversation("api", may_idle=True)))
                         status, text = api.request("GET", "/readyz")
                         if status != 200:
-                            raise Failure(f"{target['name']}: {' '.join(failing_checks(text))}")
+                            failing = (line for line in text.splitlines() if not line.startswith("[+]"))
+                            raise Failure(f"{target['name']}: {' '.join(failing)}")
                         stack.enter_context(attempt.pop_all())
                 except Failure as failure:
                     seen[target["name"]] = failure.summary
@@ -117,7 +133,3 @@ def connect(controllers: Sequence[Target], login: Login, about: str, patience: f
         fix="run `kubewright doctor`; start the controllers, then run `pulumi up` again",
         evidence="\n".join(seen.values()),
     )
-
-
-def failing_checks(readyz: str) -> list[str]:
-    return [line for line in readyz.splitlines() if not line.startswith("[+]")]

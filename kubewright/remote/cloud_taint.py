@@ -43,13 +43,10 @@ def _is_tainted(node: Any) -> bool:
 
 
 def _await_lifted(api: Api, names: Collection[str], seconds: float) -> None:
-    waiting: list[str] = []
+    def tainted() -> list[str]:
+        return [node["metadata"]["name"] for node in _listed(api, names) if _is_tainted(node)]
 
-    def lifted() -> bool:
-        waiting[:] = [node["metadata"]["name"] for node in _listed(api, names) if _is_tainted(node)]
-        return not waiting
-
-    if not until(seconds, lifted):
+    if not until(seconds, lambda: not tainted()) and (waiting := tainted()):
         selector = "--selector=app=openstack-cloud-controller-manager"
         raise Diagnosis(
             waiting[0],
@@ -62,13 +59,9 @@ def _await_lifted(api: Api, names: Collection[str], seconds: float) -> None:
 
 
 def _set(api: Api, name: str, tainted: bool) -> None:
-    patched = None
-    while patched is None:
-        node = api.call("GET", node_path(name))
+    def changed(node: Any) -> Any:
         taints = [taint for taint in node["spec"].get("taints", []) if taint != UNINITIALIZED]
-        metadata = {
-            "resourceVersion": node["metadata"]["resourceVersion"],
-            "annotations": {LATE: "true" if tainted else None},
-        }
         spec = {"taints": [*taints, UNINITIALIZED] if tainted else taints}
-        patched = api.patch(node_path(name), {"metadata": metadata, "spec": spec}, [409])
+        return {"metadata": {"annotations": {LATE: "true" if tainted else None}}, "spec": spec}
+
+    api.update(node_path(name), changed)

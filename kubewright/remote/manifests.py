@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.api import FIELD_MANAGER, Api, until
+from kubewright.remote.api import FIELD_MANAGER, Api, conditions, holds, until
 from kubewright.remote.objects import ClusterObjects, Entry
 from kubewright.remote.rollout import KINDS, Rollout
 
@@ -32,8 +32,9 @@ def apply(api: Api, name: str, objects: Sequence[Object], manager: str = FIELD_M
     containers = [body for body in objects if Entry.of(body).is_container]
     for batch in (containers, [body for body in objects if not Entry.of(body).is_container]):
         if said := _insist(api, batch, manager, rollout):
-            whose = "objects of `addons.manifests`" if manager == USERS_MANAGER else "kubewright's own objects"
-            raise _refused(name, f"the API refused {whose}", said)
+            if manager == FIELD_MANAGER:
+                raise api.refused("the API refused kubewright's own objects", said)
+            raise _refused(name, "the API refused objects of `addons.manifests`", said)
         for body in batch:
             if body["kind"] == "CustomResourceDefinition":
                 _await_served(api, name, body["metadata"]["name"])
@@ -58,12 +59,9 @@ def _insist(api: Api, objects: Sequence[Object], manager: str, rollout: Rollout)
 
 
 def _await_served(api: Api, about: str, name: str) -> None:
-    def conditions() -> list[Object]:
-        definition = api.call("GET", f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
-        return definition.get("status", {}).get("conditions") or []
-
-    if not until(30, lambda: any((each["type"], each["status"]) == ("Established", "True") for each in conditions())):
-        said = "\n".join(each.get("message", "") for each in conditions())
+    path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
+    if not until(30, lambda: holds(api.get(path), "Established")):
+        said = "\n".join(each.get("message", "") for each in conditions(api.get(path)))
         raise _refused(about, f"the CustomResourceDefinition {name} is not served", said)
 
 
@@ -74,11 +72,8 @@ def _refused(name: str, seen: str, said: str) -> Diagnosis:
 def _without_string_data(body: Object) -> Object:
     """Server-side apply never removes a key that came by `stringData`."""
     texts, data = body.get("stringData"), body.get("data") or {}
-    if not (
-        (body["apiVersion"], body["kind"]) == ("v1", "Secret") and isinstance(texts, dict) and isinstance(data, dict)
-    ):
-        return body
-    if not all(isinstance(text, str) for text in texts.values()):
+    is_secret = (body["apiVersion"], body["kind"]) == ("v1", "Secret") and isinstance(data, dict)
+    if not (is_secret and isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values())):
         return body
     encoded = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
     return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data | encoded}

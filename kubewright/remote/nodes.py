@@ -10,7 +10,7 @@ from typing import Any
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.api import Api, until
+from kubewright.remote.api import Api, conditions, holds, until
 
 MANAGED = "kubewright.io/managed"
 #: Set with a cordon of ours, so that an administrator's own is never lifted.
@@ -34,14 +34,7 @@ def inventory_path(name: str) -> str:
 
 def is_ready(thing: Mapping[str, Any] | None) -> bool:
     """Of a Node or a pod."""
-    conditions = (thing or {}).get("status", {}).get("conditions", [])
-    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
-
-
-def lacks_network(node: Mapping[str, Any] | None) -> bool:
-    """Its kubelet runs, and waits for a pod network."""
-    conditions = (node or {}).get("status", {}).get("conditions", [])
-    return any(each["type"] == "Ready" and "NetworkPluginNotReady" in each.get("message", "") for each in conditions)
+    return holds(thing, "Ready")
 
 
 def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) -> None:
@@ -72,22 +65,20 @@ def describe(
     new = {"metadata": {"name": name}, "spec": {"taints": [*taints, UNINITIALIZED] if cloud else taints, **cloud}}
     api.call("POST", "/api/v1/nodes", new, tolerate=[409])
     managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}
-    patched = None
-    while patched is None:  # The kubelet and controllers write to it too.
-        node = api.call("GET", node_path(name))
+
+    def described(node: Any) -> Any:
         before = json.loads(node["metadata"].get("annotations", {}).get(MANAGED, '{"labels": [], "taints": []}'))
         ours = before["taints"] + managed["taints"]
         if not cloud and "providerID" in node["spec"]:  # The controller is off again, and nothing would lift it.
             ours.append([UNINITIALIZED["key"], UNINITIALIZED["effect"]])
         others = [taint for taint in node["spec"].get("taints", []) if [taint["key"], taint["effect"]] not in ours]
         metadata = {
-            "resourceVersion": node["metadata"]["resourceVersion"],
             "annotations": {MANAGED: json.dumps(managed)},
             "labels": {**dict.fromkeys(before["labels"]), **labels},
         }
-        patched = api.patch(
-            node_path(name), {"metadata": metadata, "spec": {"taints": [*others, *taints], **cloud}}, [409]
-        )
+        return {"metadata": metadata, "spec": {"taints": [*others, *taints], **cloud}}
+
+    api.update(node_path(name), described)
 
 
 @contextlib.contextmanager
@@ -170,8 +161,7 @@ def _kubelet_is_dead(api: Api, name: str) -> bool:
     def alive() -> bool:
         return _kubelet_health(api, name)[0] == 200 or (api.get(path) or lease)["spec"] != lease["spec"]
 
-    conditions = api.call("GET", node_path(name))["status"].get("conditions", [])
-    given_up = any((each["type"], each["status"]) == ("Ready", "Unknown") for each in conditions)
+    given_up = holds(api.get(node_path(name)), "Ready", "Unknown")
     # A kubelet renews its lease four times within the lease's duration.
     return not until(3 if given_up else lease["spec"]["leaseDurationSeconds"] * 0.6, alive)
 
@@ -191,33 +181,22 @@ def await_ready(api: Api, name: str, version: str, network_optional: bool = Fals
 
     def reports_ready() -> bool:
         node = api.get(node_path(name))
-        ready = is_ready(node) or (network_optional and lacks_network(node))
+        lacks_network = any("NetworkPluginNotReady" in each.get("message", "") for each in conditions(node))
+        ready = is_ready(node) or (network_optional and lacks_network)
         return ready and node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{version}")
 
     if not until(120, reports_ready):
-        conditions = (api.get(node_path(name)) or {}).get("status", {}).get("conditions", [])
-        evidence = "\n".join(f"{each['type']}={each['status']}: {each.get('message')}" for each in conditions)
-        raise Diagnosis(
-            name,
-            "node-not-ready",
-            "its kubelet runs but is not Ready",
-            fix="run `kubewright doctor`",
-            evidence=evidence,
-        )
-    answers: list[tuple[int, str]] = []
-
-    def answers_api() -> bool:
-        answers.append(_kubelet_health(api, name))
-        return answers[-1][0] == 200
-
-    if not until(15, answers_api):
+        found, fix = conditions(api.get(node_path(name))), "run `kubewright doctor`"
+        evidence = "\n".join(f"{each['type']}={each['status']}: {each.get('message')}" for each in found)
+        raise Diagnosis(name, "node-not-ready", "its kubelet runs but is not Ready", fix=fix, evidence=evidence)
+    if not until(15, lambda: _kubelet_health(api, name)[0] == 200):
         raise Diagnosis(
             name,
             "kubelet-unreachable",
             f"the API server on {api.shell.name} cannot reach its kubelet",
             cause=f"a firewall or security group blocks port {layout.KUBELET_PORT} from the controllers",
             fix="open it, then run `pulumi up` again",
-            evidence=answers[-1][1],
+            evidence=_kubelet_health(api, name)[1],
         )
 
 

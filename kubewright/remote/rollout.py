@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.api import Api, until
+from kubewright.remote.api import Api, conditions, holds, until
 from kubewright.remote.nodes import is_ready
 
 Object = Mapping[str, Any]
@@ -64,7 +64,7 @@ class Rollout:
         """Raises if waiting for these is of no use."""
         found = []
         for workload in pending:
-            if workload["kind"] == "Job" and _holds(workload, "Failed"):
+            if workload["kind"] == "Job" and holds(workload, "Failed"):
                 raise self._crashed(f"{_named(workload)} failed", self._story(workload))
             if workload["kind"] != "APIService":
                 found.append(
@@ -152,7 +152,7 @@ class Rollout:
         return [each for each in listed if is_own(each["metadata"]) and "deletionTimestamp" not in each["metadata"]]
 
     def _story(self, workload: Object) -> Iterator[str]:
-        for condition in workload.get("status", {}).get("conditions", []):
+        for condition in conditions(workload):
             yield f"{_named(workload)}: {condition.get('message', condition['type'])}"
         if workload["kind"] != "APIService":
             yield from self._warnings(workload)
@@ -180,7 +180,7 @@ class Rollout:
 def is_rolled_out(workload: Object) -> bool:
     kind, spec, status = workload["kind"], workload["spec"], workload.get("status", {})
     if kind in ("APIService", "Job"):
-        return bool(spec.get("suspend")) or _holds(workload, "Complete" if kind == "Job" else "Available")
+        return bool(spec.get("suspend")) or holds(workload, "Complete" if kind == "Job" else "Available")
     if not _is_observed(workload):
         return False
     if kind == "Deployment":
@@ -200,11 +200,6 @@ def is_rolled_out(workload: Object) -> bool:
 def _is_observed(workload: Object) -> bool:
     seen = workload.get("status", {}).get("observedGeneration", 0)
     return bool(workload["kind"] == "Job" or seen >= workload["metadata"]["generation"])
-
-
-def _holds(thing: Object, condition: str) -> bool:
-    conditions = thing.get("status", {}).get("conditions", [])
-    return any((each["type"], each["status"]) == (condition, "True") for each in conditions)
 
 
 def _containers(pod: Object) -> list[Object]:

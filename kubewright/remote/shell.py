@@ -43,13 +43,6 @@ def as_root(user: str, *command: str) -> str:
     return shlex.join(command if user == "root" else ("sudo", "-n", *command))
 
 
-class Refused(Diagnosis):
-    """A script or the agent has ended with a status, and perhaps with more of a fault than a diagnosis holds."""
-
-    status: int = 1
-    artifact: str | None = None
-
-
 class Shell:
     def __init__(self, target: Target, login: Login) -> None:
         self.target, self.name = target, target["name"]
@@ -179,13 +172,12 @@ class Shell:
             return ssh_errors.explain(self.target, said)
         is_agent = command[: len(AGENT)] == AGENT
         if fault := next(filter(None, map(_fault, _answers(stdout) if is_agent else ())), None):
-            code, seen, cause, fix, evidence = (fault[key] for key in ("code", "seen", "cause", "fix", "evidence"))
+            found = Diagnosis(self.name, **{key: fault[key] for key in ("code", "seen", "cause", "fix", "evidence")})
+            found.artifact, found.log = fault.get("artifact"), fault.get("log", "")
         else:
             name = layout.AGENT if is_agent else command[3] if command[:2] == ("sh", "-c") else command[0]
-            code, seen, fix = ssh_errors.explain_command(self.target["user"], name, status, said)
-            fault, cause, evidence = {}, "", said
-        found = Refused(self.name, code, seen, cause=cause, fix=fix, evidence=evidence)
-        found.status, found.artifact, found.log = status, fault.get("artifact"), fault.get("log", "")
+            found = ssh_errors.explain_command(self.target, name, status, said)
+        found.status = status
         return found
 
 

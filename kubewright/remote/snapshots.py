@@ -14,7 +14,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, replacing
-from kubewright.remote import members as any_member
+from kubewright.remote import etcd
 from kubewright.remote.shell import Shell
 
 FOLDER = f"{layout.STATE}/backups"
@@ -51,10 +51,11 @@ def take(members: Sequence[Target], login: Login, file: Path, cluster_id: str, o
         draft.touch(mode=0o600)
         taken, why = None, ""
         try:
-            with any_member.answering(members, login, "backup", occasion) as (shell, path):
-                if path is not None:
-                    shell.download(path, draft)
-                    taken = Taken(shell.name, True, [])
+            member, path = etcd.agent(members, login, "backup", occasion)
+            if path is not None:
+                with Shell(member, login) as shell:
+                    shell.connect().download(path, draft)
+                taken = Taken(shell.name, True, [])
         except Diagnosis as found:
             why = found.evidence
         taken = taken or _from_survivor(members, login, draft, why)
@@ -82,7 +83,7 @@ def _from_survivor(members: Sequence[Target], login: Login, file: Path, why: str
             else:
                 seen.append(f"{shell.name}: etcd has not started")
         except Failure as failure:
-            seen.extend(any_member.in_short(failure))
+            seen.extend(etcd.in_short(failure))
 
     with contextlib.ExitStack() as opened, ThreadPoolExecutor() as pool:
         list(pool.map(copy, [opened.enter_context(Shell(member, login)) for member in members]))

@@ -3,6 +3,8 @@
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Target
 
+NO_SUDO = ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
+
 
 def explain(target: Target, said: str) -> Diagnosis:
     name, bastion = target["name"], target["bastion"]
@@ -45,11 +47,11 @@ def explain(target: Target, said: str) -> Diagnosis:
     )
 
 
-def explain_command(user: str, command: str, status: int, said: str) -> tuple[str, str, str]:
-    """The code, what was seen, and the fix."""
-    if any(
-        sign in said for sign in ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
-    ):
+def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
+    name, user = target["name"], target["user"]
+    if any(sign in said for sign in NO_SUDO):
+        seen = f"the user {user} cannot use sudo without a password or a terminal"
         fix = f"add `{user} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{user} !requiretty` to sudoers"
-        return "no-sudo", f"the user {user} cannot use sudo without a password or a terminal", fix
-    return "step-failed", f"{command} ended with status {status}", "fix what it says, then run `pulumi up` again"
+        return Diagnosis(name, "no-sudo", seen, fix=fix, evidence=said)
+    fix = "fix what it says, then run `pulumi up` again"
+    return Diagnosis(name, "step-failed", f"{command} ended with status {status}", fix=fix, evidence=said)

@@ -48,7 +48,8 @@ def update(args: Contact, context: Context) -> HostFacts:
     with context.shell(_permanent(args, facts)) as shell:
         seen = host_checks.Facts(shell.connect().script("facts.sh"))
         _set_up(shell, args, setup, facts, context)
-    return replace(facts, cgroup=int(seen["cgroup"]), resolv_conf=seen.resolv_conf, tagged=args.tag)
+    resolv_conf = seen.resolv_conf or facts.resolv_conf  # A resolver may be away for a moment.
+    return replace(facts, cgroup=int(seen["cgroup"]), resolv_conf=resolv_conf, tagged=args.tag)
 
 
 def _permanent(args: Contact, facts: HostFacts) -> Target:

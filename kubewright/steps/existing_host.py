@@ -10,7 +10,7 @@ successor's `run` then finds the announcement, and cleans the host. With no succ
 from collections.abc import Mapping
 
 from kubewright.base import layout
-from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis, state_outdated
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
@@ -95,10 +95,7 @@ def not_cleaned(host: RemovedHost, evidence: str = "") -> Diagnosis:
 
 
 def outdated(name: str) -> Diagnosis:
-    return Diagnosis(
-        name,
-        "state-outdated",
-        "its host was installed anew after this state was written, so it was left alone",
-        fix="bring back the stack's newest state with `pulumi stack import`; "
-        f"if that is lost, run `sudo {layout.AGENT} uninstall` on the host, and try again",
+    seen = "its host was installed anew after this state was written, so it was left alone"
+    return state_outdated(
+        name, seen, f"; if that is lost, run `sudo {layout.AGENT} uninstall` on the host, and try again"
     )

@@ -8,11 +8,12 @@ from kubewright.artifacts import store
 from kubewright.artifacts.entry import Damaged
 from kubewright.backends.local.site import shared_folder
 from kubewright.base import layout
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.files import file_digest, link_or_copy, replacing
 from kubewright.base.locks import locked
 from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact, extra_image
-from kubewright.remote.shell import Refused, Shell
+from kubewright.remote.shell import Shell
 from kubewright.state.records import HostSetup
 
 #: What makes each program say its version.
@@ -63,7 +64,7 @@ def install(shell: Shell, arch: str, setup: HostSetup) -> None:
             for index in node.ask(wanted):
                 with blobs[index][1].compressed.open("rb") as compressed:
                     shutil.copyfileobj(compressed, node.to, 1 << 20)
-    except Refused as fault:
+    except Diagnosis as fault:
         for artifact in artifacts:
             if artifact.directory == fault.artifact or (artifact, fault.status) == (agent, ARRIVED_DAMAGED):
                 store.discard(artifact, arch)

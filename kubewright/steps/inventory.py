@@ -3,9 +3,10 @@
 import base64
 import hashlib
 import re
+from typing import Any
 
 from kubewright.base import layout
-from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis, state_outdated
 from kubewright.base.errors import Failure
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, path_of
@@ -40,13 +41,9 @@ def by_hand(name: str) -> str:
 
 
 def not_in_the_state(name: str) -> Diagnosis:
-    return Diagnosis(
-        name,
-        "state-outdated",
-        "it is in the cluster's inventory, and not in the state",
-        cause="the state is older than the cluster, or a restore that was broken off has brought back a removed node",
-        fix=f"bring back the stack's newest state with `pulumi stack import`; for a removed node, run {by_hand(name)}",
-    )
+    seen = "it is in the cluster's inventory, and not in the state"
+    cause = "the state is older than the cluster, or a restore that was broken off has brought back a removed node"
+    return state_outdated(name, seen, f"; for a removed node, run {by_hand(name)}", cause)
 
 
 def record_credential(api: Api, shell: Shell) -> None:
@@ -57,10 +54,9 @@ def record_credential(api: Api, shell: Shell) -> None:
     if not (found := re.search(rb"BEGIN CERTIFICATE-----([^-]+)", said)):
         raise Failure(f"{shell.name}: {layout.KUBELET_CERTIFICATE} holds no certificate; run `pulumi up` again")
     credential = f"X509SHA256={hashlib.sha256(base64.b64decode(found[1])).hexdigest()}"
-    path = nodes.inventory_path(shell.name)
-    while True:  # The approvers write to it too.
-        entry = api.call("GET", path)
-        if credential in (listed := entry["data"].get("credentials", nodes.NO_CREDENTIAL)).split(","):
-            return
-        version = {"resourceVersion": entry["metadata"]["resourceVersion"]}
-        api.patch(path, {"metadata": version, "data": {"credentials": f"{listed},{credential}"}}, tolerate=[409])
+
+    def with_it(entry: Any) -> Any:
+        listed = entry["data"].get("credentials", nodes.NO_CREDENTIAL).split(",")
+        return {"data": {"credentials": ",".join(dict.fromkeys([*listed, credential]))}}
+
+    api.update(nodes.inventory_path(shell.name), with_it)

@@ -7,12 +7,12 @@ Pulumi's flags can run this at any time and for any nodes at once, so it checks 
 import contextlib
 
 from kubewright.base import layout, locks, snapshot
-from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.diagnosis import Diagnosis, state_outdated
 from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.instructions import Removal
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, members, nodes, snapshots
+from kubewright.remote import etcd, nodes, snapshots
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Leave
 from kubewright.steps import inventory
@@ -44,9 +44,9 @@ def _leave(args: Leave, context: Context, drain_seconds: int) -> None:
 
     def leave_etcd(only_check: bool = False) -> None:
         member = {"name": name, "address": args.address, "only_check": only_check}
-        with members.answering(survivors, login, "etcd-leave", arguments=member):
-            if not only_check:
-                retire("etcd")
+        etcd.agent(survivors, login, "etcd-leave", arguments=member)
+        if not only_check:
+            retire("etcd")
 
     if not serving:  # Half built: no Node to remove, and perhaps no etcd either.
         if survivors:
@@ -80,12 +80,8 @@ def _answers(args: Leave, login: Login) -> bool:
     except Diagnosis as found:
         return found.code not in snapshots.GONE  # One that refuses the login still has its snapshots.
     if args.cluster_id in said and args.disk_id not in said:
-        raise Diagnosis(
-            shell.name,
-            "state-outdated",
-            "the machine was installed anew after this state was written, so it was left alone",
-            fix="bring back the stack's newest state with `pulumi stack import`, then run `pulumi up` again",
-        )
+        seen = "the machine was installed anew after this state was written, so it was left alone"
+        raise state_outdated(shell.name, seen, ", then run `pulumi up` again")
     return args.disk_id in said
 
 

@@ -15,7 +15,6 @@ def run(args: LocalMachine, context: Context) -> dict[str, str]:
     if (site := Site.of_cluster(args.cluster_id)) is None:
         raise Failure(f"the local cluster {args.site} is not on this machine; destroy the stack and start anew")
     root = Path(args.image) if args.image.startswith("/") else image.ensure(args.image)
-    refuse_contacted([args.node] if site.container(args.node).contacted() else [])
     text = user_data.render(
         args.image_format,
         hostname=args.node,

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import api as kubernetes
-from kubewright.remote import members
+from kubewright.remote import etcd
 from kubewright.state.records import InCluster
 from kubewright.steps.context import Context
 
@@ -24,7 +24,7 @@ def run(args: Args, context: Context) -> None:
                 path = kubernetes.path_of({**secret, "apiVersion": "v1", "kind": "Secret"})
                 api.patch(path, {}, tolerate=[404])  # The API server stores it anew if its key is an old one.
             more = page["metadata"].get("continue") or None
-    with members.answering(context.etcd_members, context.login, "secret-keys") as (shell, counts):
-        if stale := sum(count for key, count in counts.items() if key != args.key):
-            seen = f"{stale} Secrets in etcd are not encrypted with {args.key}"
-            raise Diagnosis(shell.name, "secrets-not-rewritten", seen, fix="run `pulumi up` again")
+    member, counts = etcd.agent(context.etcd_members, context.login, "secret-keys")
+    if stale := sum(count for key, count in counts.items() if key != args.key):
+        seen = f"{stale} Secrets in etcd are not encrypted with {args.key}"
+        raise Diagnosis(member["name"], "secrets-not-rewritten", seen, fix="run `pulumi up` again")

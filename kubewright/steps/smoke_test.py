@@ -137,20 +137,14 @@ def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
 
 
 def _ready_nodes(api: Api, wanted: list[str], seconds: float) -> list[Any]:
-    ready: dict[str, Any] = {}
+    def ready() -> dict[str, Any]:
+        return {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)}
 
-    def all_ready() -> bool:
-        ready.clear()
-        ready.update(
-            {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)}
-        )
-        return set(wanted) <= set(ready)
-
-    if not until(seconds, all_ready):
-        missing = [name for name in wanted if name not in ready]
+    found = until(seconds, lambda: seen if (seen := ready()).keys() >= set(wanted) else None) or ready()
+    if missing := [name for name in wanted if name not in found]:
         fix = "run `kubewright doctor`; start it, replace it, or take it out of the cluster file"
         raise Diagnosis(missing[0], "node-not-ready", f"not Ready: {', '.join(missing[:10])}", fix=fix)
-    return [ready[name] for name in wanted]
+    return [found[name] for name in wanted]
 
 
 def _clear(api: Api) -> None:

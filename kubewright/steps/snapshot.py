@@ -1,7 +1,7 @@
 """Takes a snapshot before an upgrade changes anything."""
 
 from kubewright.base import snapshot
-from kubewright.remote import members
+from kubewright.remote import etcd
 from kubewright.state.records import OfCluster
 from kubewright.steps.context import Context
 
@@ -16,5 +16,5 @@ class Args(OfCluster):
 def run(args: Args, context: Context) -> dict[str, str] | None:
     if snapshot.ordered_for(args.cluster_id):
         return None
-    with members.answering(context.etcd_members, context.login, "backup", "upgrade") as (shell, file):
-        return {"node": shell.name, "file": file}
+    member, file = etcd.agent(context.etcd_members, context.login, "backup", "upgrade")
+    return {"node": member["name"], "file": file}

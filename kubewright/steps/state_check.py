@@ -4,7 +4,7 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 from kubewright.base import layout
-from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.diagnosis import Diagnosis, all_of, state_outdated
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.remote import api as kubernetes
@@ -63,10 +63,8 @@ def _unknown(seen: dict[str, str | None], known: dict[str, str]) -> list[str]:
 
 
 def _refusal(name: str) -> Diagnosis:
-    return Diagnosis(
-        name,
-        "state-outdated",
-        "its host joined the cluster after this state was written, so no host was cleaned",
-        fix="bring back the stack's newest state with `pulumi stack import`; if that is lost, list the host in the "
-        f"cluster file and run `pulumi up`, or run `sudo {layout.AGENT} uninstall` on it and {inventory.by_hand(name)}",
+    seen = "its host joined the cluster after this state was written, so no host was cleaned"
+    by_hand = f"run `sudo {layout.AGENT} uninstall` on it and {inventory.by_hand(name)}"
+    return state_outdated(
+        name, seen, f"; if that is lost, list the host in the cluster file and run `pulumi up`, or {by_hand}"
     )

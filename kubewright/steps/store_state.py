@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote import members
+from kubewright.remote import etcd
 from kubewright.state.export import Export
 from kubewright.state.records import StoredState
 from kubewright.steps.context import Context
@@ -24,8 +24,7 @@ def _store(keys: Export, args: StoredState, context: Context) -> None:
         print("The stack's passphrase is empty, so its CAs and keys are not put in the bucket.", file=sys.stderr)
         return
     try:
-        with members.answering(context.etcd_members, context.login, "backup-state", arguments=keys.exported):
-            return
+        etcd.agent(context.etcd_members, context.login, "backup-state", arguments=keys.exported)
     except Diagnosis as found:
         raise Diagnosis(
             args.name,
