@@ -47,7 +47,7 @@ class Etcd(pulumi.ComponentResource):
         membership["members"] = {node.name: graph.address(node) for node in members}
         leaves: list[pulumi.Resource] = []
         # A machine that is replaced waits for the members that stay, so their leaves must not wait for its own.
-        for node in sorted(members, key=lambda it: it.name in decision.machines.fresh and it.name in ctx.prior.nodes):
+        for node in sorted(members, key=lambda it: it.name in decision.replaced):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(graph.leave(node, self, frozen, *leaves))
             arguments = {"etcd": {**membership, "leaving": decision.leaving[node.name]}, "version": VERSIONS["etcd"]}

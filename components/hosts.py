@@ -11,7 +11,6 @@ from pulumi_command import local, remote
 
 from kubewright.artifacts.sources import Sources
 from kubewright.base.endpoints import Target
-from kubewright.base.workspace import digest
 from kubewright.catalog import selection
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure, Machine, stack_name
@@ -130,7 +129,7 @@ class Hosts(pulumi.ComponentResource):
                 project=InProject("", spec.name, *cloud.place) if cloud else None,
             )
             record = local_step(ctx.name(name), setup, pulumi.ResourceOptions(parent=self, depends_on=[ctx.first]))
-            self._setups[name] = record, digest(msgspec.json.encode(binaries))
+            self._setups[name] = record, binaries.digest
         return name, *self._setups[name]
 
     def _host(self, machine: Machine, node: Node | None) -> Host:

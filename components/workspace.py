@@ -18,9 +18,9 @@ from kubewright.steps.context import API_SERVED, INSTRUCTIONS, LOGIN, endpoint_f
 
 class WorkspaceFiles:
     def __init__(self, prior: PriorState, decision: Decision) -> None:
-        wanted = set(decision.instructions.nodes)
         # A machine that awaits its turn to be replaced is still a member. Its successor's contact takes its place.
-        endpoints = {endpoint_file(name): it for it in prior.endpoints if (name := it["target"]["name"]) in wanted}
+        known = {name: prior.nodes[name].endpoint for name in decision.instructions.nodes if name in prior.nodes}
+        endpoints = {endpoint_file(name): endpoint for name, endpoint in known.items() if endpoint}
         self.files: dict[str, object] = {INSTRUCTIONS: decision.instructions, **endpoints}
         self.files |= {payload_file(name): text.encode() for name, text in prior.pool_files.items()}
         if prior.api_served and decision.bootstrap:

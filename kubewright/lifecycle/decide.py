@@ -48,7 +48,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     chained: bool | None = bool(prior.api_served or done)
     if chained and not (prior.chained or decided.fresh or restore) and prior.settings == observed.settings:
         chained = None if observed.staged is None else bool(found)
-    initial = _initial_members(prior) if bootstrap and chained is not False else [n.name for n in spec.nodes]
+    initial = _initial_members(prior) if bootstrap else [n.name for n in spec.nodes]
     waits = order.waits(spec, () if chained is False else done, initial, replaced, guards.upgrading(spec, prior))
     settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
     actions = [
@@ -68,6 +68,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
             starts_enforcing_policies=bool(prior.smoke_test and prior.smoke_test.policy == "ignored"),
         ),
         machines=decided,
+        replaced=replaced,
         order=waits,
         chained=chained,
         instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS))),

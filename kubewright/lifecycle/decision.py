@@ -126,6 +126,8 @@ class Machines:
 class Decision:
     effects: Effects
     machines: Machines
+    #: The nodes that have run, and get new machines.
+    replaced: Collection[str]
     #: What each step waits for. Removals come after all of them, within the limits of `instructions`.
     order: Mapping[Step, Sequence[Step]]
     #: Whether nodes take turns. None if that depends on what is staged; `order` is then as if they did.

@@ -23,7 +23,7 @@ def findings(cluster: LiveCluster) -> list[Finding]:
         node = cluster.prior.nodes[shell.name]
         assert node.contact and node.setup
         found = list(map(_finding, contact.examine(shell, node.contact, node.setup)[1]))
-        if node.setup.binaries is None:
+        if not node.staged:  # It may have no agent yet.
             return found, {}
         seen = shell.agent("inspect")
         found += ({"node": shell.name, "code": fault["code"], "report": fault["report"]} for fault in seen["faults"])

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from kubewright.base import layout
 from kubewright.base.endpoints import Endpoint, Login, Target
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import digest
@@ -64,6 +63,13 @@ class NodeState:
         if not (self.contact and self.facts):
             return None
         return {**self.contact.target, "host_key": self.facts.host_key or self.contact.target["host_key"]}
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        """From its contact on, and so before it serves."""
+        if not (self.contact and self.setup and self.target):
+            return None
+        return self.setup.endpoint(self.target, self.contact.address)
 
 
 @dataclass
@@ -157,8 +163,7 @@ class PriorState:
         hosts = {}
         for name, node in self.nodes.items():
             if node.host and node.facts and node.setup and node.contacted_id == node.machine_id:
-                controller = layout.API_PORT in node.setup.tcp_ports
-                hosts[name] = RemovedHost(node.host.target, node.facts.disk_id, controller, node.setup.etcd)
+                hosts[name] = RemovedHost(node.host.target, node.facts.disk_id, node.setup.controller, node.setup.etcd)
             elif node.host:
                 host = RemovedHost(node.host.target)
                 host = next(filter(host.is_same, self.removed_hosts.leaving), host)
@@ -257,10 +262,10 @@ def _read_node_step(node: NodeState, kind: str, step: Stored, held: Mapping[str,
         node.local, node.machine_id = step.typed(records.LocalMachine), step.result["id"]
     elif kind == "contact":
         node.contact, node.contacted_id = step.typed(records.Contact), step.trigger
-        node.facts, node.setup = (
-            msgspec.convert(step.result, HostFacts),
-            held[node.contact.setup].typed(records.HostSetup),
-        )
+        node.facts, setup = msgspec.convert(step.result, HostFacts), held[node.contact.setup].typed(records.HostSetup)
+        # A run may have recorded the pool's next binaries, and ended before it sent them to this node.
+        sent = not setup.binaries or node.contact.binaries in ("", setup.binaries.digest)
+        node.setup = setup if sent else msgspec.structs.replace(setup, binaries=None)
         node.first_host_key = node.contact.target["host_key"]
     elif kind in ("files", "keys"):
         node.staged[kind] = step.stdin or ""

@@ -5,6 +5,8 @@ from typing import Any, Literal, dataclass_transform
 import msgspec
 
 from kubewright.base.endpoints import Endpoint, Login, Target
+from kubewright.base.layout import API_PORT
+from kubewright.base.workspace import digest
 
 #: The environment variable of a local step that holds its arguments.
 ARGUMENTS = "KUBEWRIGHT_STEP"
@@ -84,6 +86,10 @@ class Binaries(Record):
     images: list[str]
     sources: dict[str, Any]
 
+    @property
+    def digest(self) -> str:
+        return digest(msgspec.json.encode(self, order="sorted"))
+
 
 class HostSetup(Record):
     """What a pool's machines, or the bastion, must offer and are sent."""
@@ -101,6 +107,15 @@ class HostSetup(Record):
     #: Of a local cluster.
     site: str | None = None
     project: InProject | None = None
+
+    @property
+    def controller(self) -> bool:
+        return API_PORT in self.tcp_ports
+
+    def endpoint(self, target: Target, address: str) -> Endpoint | None:
+        """None for a worker or the bastion."""
+        found = Endpoint(target=target, address=address, controller=self.controller, etcd=self.etcd)
+        return found if self.controller or self.etcd else None
 
 
 class Contact(OfCluster):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kubewright.backends.local.site import SITES
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
-from kubewright.base.endpoints import Endpoint, Target
+from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Contact, HostFacts, HostSetup
@@ -58,10 +58,7 @@ def _permanent(args: Contact, facts: HostFacts) -> Target:
 
 def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
     install(shell, facts.arch, setup)
-    if (controller := layout.API_PORT in setup.tcp_ports) or setup.etcd:
-        endpoint = Endpoint(
-            target=_permanent(args, facts), address=args.address, controller=controller, etcd=setup.etcd
-        )
+    if endpoint := setup.endpoint(_permanent(args, facts), args.address):
         context.workspace.write(endpoint_file(shell.name), endpoint)
 
 
