@@ -35,7 +35,7 @@ class Toolchain:
 
 
 def keyed(name: str, *inputs: object) -> Path:
-    """The place for what is made from `inputs`."""
+    """The place for what is built from `inputs`."""
     key = hashlib.sha256(repr((platform.system(), platform.machine(), inputs)).encode()).hexdigest()[:16]
     return cache_dir().absolute() / "toolchain" / f"{name}-{key}"
 

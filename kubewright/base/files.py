@@ -1,7 +1,6 @@
 """Filling the cache safely while other processes do the same."""
 
 import hashlib
-import os
 import shutil
 import sys
 import tempfile
@@ -22,14 +21,12 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a name beside `path`. The file or directory made there becomes `path` only if the block succeeds."""
+    """Yield a name beside `path`. The file or directory created there becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-    try:
-        yield scratch / path.name
-        os.replace(scratch / path.name, path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent, ignore_cleanup_errors=True) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        draft.replace(path)
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -1,7 +1,6 @@
 """Keeps users' secrets out of errors, which quote what Helm, the API and pods have said."""
 
 import base64
-import binascii
 import contextlib
 import json
 import re
@@ -43,7 +42,7 @@ def decoded(text: str) -> str:
     """The text that this is the base64 of, or nothing."""
     try:
         return base64.b64decode(text).decode()
-    except (binascii.Error, ValueError):
+    except ValueError:
         return ""
 
 

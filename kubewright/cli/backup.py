@@ -1,5 +1,3 @@
-"""`kubewright backup`."""
-
 import time
 from pathlib import Path
 

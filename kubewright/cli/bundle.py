@@ -9,6 +9,7 @@ from kubewright.artifacts import bundle, entry, store
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest
 from kubewright.catalog import selection, versions
+from kubewright.cli import options
 from kubewright.spec import load
 
 
@@ -67,8 +68,4 @@ def _table(index: bundle.Index) -> str:
     for member in index.artifacts:
         name = member.reference or f"{member.name}-{member.version}"
         rows += [(name, member.arch, file.path, str(file.size), file.sha256) for file in member.files]
-    widths = [max(len(row[column]) for row in rows) for column in range(4)]
-    return "\n".join(
-        f"{name:{widths[0]}}  {arch:{widths[1]}}  {path:{widths[2]}}  {size:>{widths[3]}}  {digest}"
-        for name, arch, path, size, digest in rows
-    )
+    return options.table(rows, right_aligned="BYTES")

@@ -1,5 +1,3 @@
-"""`kubewright check`."""
-
 import json
 from dataclasses import asdict
 from pathlib import Path

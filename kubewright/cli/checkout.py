@@ -1,5 +1,3 @@
-"""`kubewright checkout`."""
-
 from pathlib import Path
 
 import click

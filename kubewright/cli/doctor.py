@@ -1,6 +1,3 @@
-"""`kubewright doctor`."""
-
-import json
 import sys
 
 import click
@@ -22,5 +19,5 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
         click.echo(f"Checking {len(cluster.targets)} machines...", err=True)
     found = doctor.findings(cluster)
     healthy = f"{cluster.name}: nothing is wrong with its {len(cluster.targets)} machines or its API"
-    click.echo(json.dumps(found, indent=2) if as_json else "\n\n".join(each["report"] for each in found) or healthy)
+    options.show(as_json, found, "\n\n".join(each["report"] for each in found) or healthy)
     sys.exit(bool(found))

@@ -1,5 +1,3 @@
-"""`kubewright down`."""
-
 import click
 
 from kubewright.cli import options

@@ -1,5 +1,3 @@
-"""`kubewright env`."""
-
 import json
 
 import click
@@ -16,7 +14,7 @@ def command(as_json: bool) -> None:
     In each new shell, in the project's folder:
       eval "$(kubewright env)"
 
-    The state is in ~/.kubewright/state, and its passphrase, made on first use, in ~/.kubewright/passphrase. A
+    The state is in ~/.kubewright/state, and its passphrase, created on first use, in ~/.kubewright/passphrase. A
     `pulumi login`, a `backend:` in Pulumi.yaml and your own PULUMI_* variables all win over these.
     """
     click.echo(json.dumps(environment.defaults(), indent=2) if as_json else environment.exports(), nl=as_json)

@@ -1,5 +1,3 @@
-"""`kubewright give-up`."""
-
 import click
 
 from kubewright.cli import options

@@ -1,5 +1,3 @@
-"""`kubewright init`."""
-
 import json
 from pathlib import Path
 from typing import Any

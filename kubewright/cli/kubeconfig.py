@@ -1,5 +1,3 @@
-"""`kubewright kubeconfig`."""
-
 import click
 
 from kubewright.cli import options

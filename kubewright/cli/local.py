@@ -1,5 +1,3 @@
-"""`kubewright local`."""
-
 import json
 
 import click

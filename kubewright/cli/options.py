@@ -1,15 +1,14 @@
-"""What the commands that work on a stack have in common."""
+"""The options and the output that commands share."""
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kubewright.catalog.versions import ARCHITECTURES
-from kubewright.live.stack import LiveCluster
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Show no preview, and ask nothing.")
@@ -22,6 +21,15 @@ arch = click.option(
 
 def show(as_json: bool, result: object, text: str) -> None:
     click.echo(json.dumps(result, indent=2) if as_json else text)
+
+
+def table(rows: Sequence[Sequence[str]], right_aligned: str = "") -> str:
+    """The first row has the headings, of which `right_aligned` is one."""
+    columns = []
+    for cells in zip(*rows, strict=True):
+        pad, width = str.rjust if cells[0] == right_aligned else str.ljust, max(map(len, cells))
+        columns.append([pad(cell, width) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
@@ -47,6 +55,8 @@ def on_a_stack(command: Callable[..., None]) -> Callable[..., None]:
     @stack_and_cluster
     @functools.wraps(command)
     def with_cluster(stack: str | None, cluster: str | None, **rest: Any) -> None:
+        from kubewright.live.stack import LiveCluster  # Slow to import, and not every command needs it.
+
         command(LiveCluster(stack, cluster), **rest)
 
     return with_cluster

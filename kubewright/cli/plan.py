@@ -1,5 +1,3 @@
-"""`kubewright plan`."""
-
 import sys
 from functools import partial
 
@@ -14,7 +12,7 @@ from kubewright.plan.summary import summarise
 
 
 @click.command("plan")
-@click.option("--stack", "-s", metavar="NAME", help="The Pulumi stack, if not the selected one.")
+@options.stack
 @click.option("--format", "form", type=click.Choice(list(FORMATS)), help="How to print it.  [default: text]")
 @options.as_json
 @click.option("--refresh", is_flag=True, help="Compare with the cloud, as `pulumi up --refresh` does.")

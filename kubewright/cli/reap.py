@@ -1,7 +1,4 @@
-"""`kubewright reap`."""
-
 import datetime
-import json
 import subprocess
 import sys
 
@@ -36,7 +33,7 @@ def command(dry_run: bool, yes: bool, remove: bool, as_json: bool) -> None:
             result = "destroyed" if _destroy(stack, remove) else "failed"
         outcomes.append({"stack": stack, "expires": expires, "result": result})
     lines = [f"{each['stack']}: {each['result']} (ttl ends {each['expires'] or 'unknown'})" for each in outcomes]
-    click.echo(json.dumps(outcomes, indent=2) if as_json else "\n".join(lines) or "No stack has a ttl.")
+    options.show(as_json, outcomes, "\n".join(lines) or "No stack has a ttl.")
     sys.exit(any(each["result"] == "failed" for each in outcomes))
 
 

@@ -1,5 +1,3 @@
-"""`kubewright repair`."""
-
 import json
 
 import click

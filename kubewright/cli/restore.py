@@ -1,5 +1,3 @@
-"""`kubewright restore`."""
-
 import sys
 from pathlib import Path
 
@@ -44,7 +42,7 @@ def command(
     state = rebuild.present_state(stack)
     if state and state.clusters:
         cluster_id = cluster_id_in(state)
-        if not rebuild.is_whole(state, cluster_id):  # Pulumi would make anew the CAs that are gone.
+        if not rebuild.is_whole(state, cluster_id):  # Pulumi would create anew the CAs that are gone.
             raise Failure("the stack holds only a part of this cluster; run `pulumi destroy`, and then restore again")
         click.echo(f"The cluster will lose every change since {file} was taken.", err=True)
     else:

@@ -1,5 +1,3 @@
-"""`kubewright schema`."""
-
 import json
 
 import click

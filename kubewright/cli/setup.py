@@ -1,5 +1,3 @@
-"""`kubewright setup`."""
-
 from pathlib import Path
 
 import click

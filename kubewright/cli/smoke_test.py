@@ -1,5 +1,3 @@
-"""`kubewright smoke-test`."""
-
 import click
 
 from kubewright.base.errors import Failure

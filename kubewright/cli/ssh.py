@@ -1,5 +1,3 @@
-"""`kubewright ssh`."""
-
 import sys
 
 import click

@@ -1,7 +1,3 @@
-"""`kubewright status`."""
-
-import json
-
 import click
 
 from kubewright.cli import options
@@ -17,13 +13,8 @@ COLUMNS = ("name", "role", "address", "state", "version", "etcd", "certificates_
 def command(cluster: LiveCluster, as_json: bool) -> None:
     """Show the machines, their state, and when certificates expire."""
     seen = status(cluster)
-    if as_json:
-        click.echo(json.dumps(seen, indent=2))
-        return
-    click.echo(f"{seen['name']}: the API {'serves' if seen['api_answers'] else 'is down'} at {seen['api_endpoint']}\n")
+    api = f"{seen['name']}: the API {'serves' if seen['api_answers'] else 'is down'} at {seen['api_endpoint']}"
     rows = [[column.upper().replace("_", " ") for column in COLUMNS]]
     rows += [[node[column] or "-" for column in COLUMNS] for node in seen["nodes"]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-    click.echo("\nCAs expire: " + ", ".join(f"{name} {end[:10]}" for name, end in seen["authorities_expire"].items()))
+    ends = ", ".join(f"{name} {end[:10]}" for name, end in seen["authorities_expire"].items())
+    options.show(as_json, seen, f"{api}\n\n{options.table(rows)}\n\nCAs expire: {ends}")

@@ -1,5 +1,3 @@
-"""`kubewright support-bundle`."""
-
 from pathlib import Path
 
 import click

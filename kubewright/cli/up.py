@@ -1,5 +1,3 @@
-"""`kubewright up`."""
-
 import sys
 
 import click

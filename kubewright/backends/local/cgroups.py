@@ -1,4 +1,4 @@
-"""One child cgroup per machine in every hierarchy. They are made and `rmdir`ed: nothing is killed by cgroup."""
+"""One child cgroup per machine in every hierarchy. They are created and `rmdir`ed: nothing is killed by cgroup."""
 
 import errno
 import os

@@ -49,7 +49,7 @@ class Site:
 
     @classmethod
     def of_cluster(cls, cluster_id: str) -> "Site | None":
-        """Only root can see sites, or have made one."""
+        """Only root can see sites, or have created one."""
         sites = (cls.named(path.name) for path in SITES.glob("*") if os.access(path, os.R_OK))
         return next((site for site in sites if site and site.cluster_id == cluster_id), None)
 
@@ -110,12 +110,8 @@ class Site:
             "link set dev bridge up",
             "link set dev host master bridge up",
         )
-        run(
-            "ip",
-            "-batch",
-            "-",
-            stdin=f"address replace {self._on_link(layout.LOCAL_HOST)} dev {self.hub}\nlink set {self.hub} up",
-        )
+        run("ip", "address", "replace", self._on_link(layout.LOCAL_HOST), "dev", self.hub)
+        run("ip", "link", "set", self.hub, "up")
         # With no way out, every DNS query is refused at once. At the usual rate, `sudo` would wait for ten seconds.
         run(*self._inside, "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
         self._set_uplink(self.internet and not offline())

@@ -9,9 +9,9 @@ from kubewright.base import locks
 STARTS_PER_CORE = 4
 
 
-def slot_to_start(owner: str) -> contextlib.AbstractContextManager[None]:
+def slot_to_start(cluster_id: str) -> contextlib.AbstractContextManager[None]:
     """Waits only if the cluster is a local one."""
-    site = Site.of_cluster(owner)
+    site = Site.of_cluster(cluster_id)
     if site is None:
         return contextlib.nullcontext()
     return locks.one_of(STARTS_PER_CORE * len(os.sched_getaffinity(0)), site.directory / "slot")

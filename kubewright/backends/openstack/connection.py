@@ -53,13 +53,17 @@ def connect(cloud: str | None, region: str | None) -> Connection:
         ) from None
     if not connection.current_project_id:
         raise Failure(f"openstack.cloud: no project is named in {source}; add project_name or project_id")
-    auth: Any = connection.session.auth
-    if name and (stray := strays(entries[name], os.environ, auth.get_access(connection.session))):
+    if name and (stray := strays(entries[name], os.environ, token_of(connection))):
         raise Failure(
             f"openstack.cloud: Pulumi's provider would add {' and '.join(stray)} to {source}, and may then work in"
             f" another project than {connection.current_project_id}; run `unset {' '.join(stray)}`"
         )
     return connection
+
+
+def token_of(cloud: Connection) -> Any:
+    auth: Any = cloud.session.auth
+    return auth.get_access(cloud.session)
 
 
 def connect_to_project(recorded: InProject) -> Connection:
@@ -125,7 +129,7 @@ def strays(entry: Mapping[str, Any], environment: Mapping[str, str], token: Any)
 
 @contextmanager
 def asking(what: str) -> Iterator[None]:
-    """`what` completes "cannot ..."."""
+    """`what` completes "cannot ...". It also works as a decorator."""
     try:
         yield
     except (SDKException, keystone.ClientException) as error:

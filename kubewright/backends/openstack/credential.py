@@ -1,4 +1,4 @@
-"""The application credential that kubewright makes for the add-ons, with no more rights than they use."""
+"""The application credential that kubewright creates for the add-ons, with no more rights than they use."""
 
 import uuid
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +10,7 @@ from keystoneauth1.identity import v3
 from openstack.connection import Connection
 
 from kubewright.backends.openstack import lookups
-from kubewright.backends.openstack.connection import REQUEST_SECONDS
+from kubewright.backends.openstack.connection import REQUEST_SECONDS, token_of
 from kubewright.base.errors import Failure
 from kubewright.spec.model import Spec
 
@@ -55,7 +55,7 @@ def addons(spec: Spec) -> list[str]:
 
 
 def resource_name(spec: Spec) -> str | None:
-    """None if the stack makes none. Other rights are another resource, so the old one goes once the new is in use."""
+    """None if the stack creates none. Other rights are another resource, so the old one goes once the new is in use."""
     assert spec.openstack
     wanted = addons(spec)
     return f"credential/{'+'.join(wanted)}" if wanted and not spec.openstack.application_credential else None
@@ -122,8 +122,7 @@ def services_without_rules(cloud: Connection, users: Sequence[str], tag: str) ->
 
 
 def held_roles(cloud: Connection) -> list[str]:
-    auth: Any = cloud.session.auth
-    return list(auth.get_access(cloud.session).role_names)
+    return list(token_of(cloud).role_names)
 
 
 def login(cloud: Connection, auth_url: str, credential_id: str, secret: str) -> session.Session:

@@ -3,20 +3,16 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from keystoneauth1 import exceptions as keystone
 from openstack.connection import Connection
 
 from kubewright.backends.openstack import credential, lookups
+from kubewright.backends.openstack.connection import token_of
 from kubewright.backends.openstack.credential import KEY
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ApplicationCredential, Spec
 from kubewright.state.cloud import Access
-
-
-def wanted(spec: Spec) -> bool:
-    return spec.addons.cloud_controller or spec.addons.cinder_csi
 
 
 def supplied(names: ApplicationCredential) -> tuple[str, str]:
@@ -42,7 +38,7 @@ def access(cloud: Connection, spec: Spec, has_credential: bool) -> Access:
     else:
         # Also for one that exists: `--replace` makes it anew from these, and with none it would get all of the user's.
         held = credential.held_roles(cloud)
-        stands = has_credential and not credential.member_roles(held)  # Another user made it.
+        stands = has_credential and not credential.member_roles(held)  # Another user created it.
         roles = ["member"] if stands else credential.roles(held, credential.addons(spec))
     ca = Path(verify).read_text(encoding="utf-8") if isinstance(verify, str) else ""
     has_octavia, provider = "load-balancer" in services, spec.openstack.octavia.provider
@@ -67,8 +63,7 @@ def check_retirement(cloud: Connection, going: Mapping[str, str]) -> None:
 
 
 def _is_restricted(cloud: Connection) -> bool:
-    login: Any = cloud.session.auth
-    token = login.get_access(cloud.session)
+    token = token_of(cloud)
     return bool(token.application_credential_id and token.application_credential.get("restricted"))
 
 

@@ -174,7 +174,7 @@ def addresses(urls: dict[str, str]) -> dict[IPv4Address, str]:
 
 
 def balancers(cloud: Connection, **where: str) -> list[Any]:
-    with suppress(ForbiddenException):  # Without the role to list any, this user has made none.
+    with suppress(ForbiddenException):  # Without the role to list any, this user has created none.
         if "load-balancer" in services(cloud):
             return list(cloud.load_balancer.load_balancers(**where))
     return []

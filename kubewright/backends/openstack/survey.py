@@ -36,11 +36,7 @@ class _Survey:
         self._warnings: list[str] = []
 
     def ask(self, what: str, lookup: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
-        def answer() -> Answer:
-            with asking(what):
-                return lookup(self._cloud, *arguments)
-
-        return self._threads.submit(answer)
+        return self._threads.submit(asking(what)(lookup), self._cloud, *arguments)
 
     def _take(self, asked: Future[Answer] | None) -> Answer | None:
         try:
@@ -70,7 +66,7 @@ class _Survey:
         kept = credential.resource_name(spec)
         going = {prior.cloud_ids[name]: secret for name, secret in prior.credentials.items() if name != kept}
         take(ask("check the add-ons' old login", integration.check_retirement, going))
-        if integration.wanted(spec):
+        if credential.addons(spec):
             access = ask("check the add-ons' login", integration.access, spec, kept in prior.credentials)
         quotas = [ask("read Neutron's quota", lookups.network_quota), ask("read Nova's quota", lookups.compute_quota)]
 
