@@ -56,10 +56,9 @@ def names(stack: str) -> list[str]:
 
 def files(folder: Path, stack: str, cluster: Mapping[str, Any]) -> dict[str, bytes]:
     try:
-        from_mapping(cluster, stack)
+        from_mapping(cluster, stack, cluster_file(stack))
     except Failure as failure:
-        reasons = str(failure).replace("<mapping>", cluster_file(stack))
-        raise Failure(f"These answers make no cluster, so nothing was written.\n{reasons}") from None
+        raise Failure(f"These answers make no cluster, so nothing was written.\n{failure}") from None
     project = {
         "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.resolve().name)[:100].strip("-.") or "clusters",
         "description": "A Kubernetes cluster from config/<stack>.yaml",

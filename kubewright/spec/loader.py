@@ -18,9 +18,9 @@ def load(path: Path, default_name: str | None = None) -> Spec:
     return _build(root, default_name or _named_after(path), path.parent.resolve(), report)
 
 
-def from_mapping(data: Mapping[str, object], default_name: str) -> Spec:
+def from_mapping(data: Mapping[str, object], default_name: str, file: str = "<mapping>") -> Spec:
     """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
-    report = Report("<mapping>", has_lines=False)
+    report = Report(file, has_lines=False)
     return _build(tree.from_python(data, report), default_name, Path.cwd(), report)
 
 

@@ -9,7 +9,7 @@ import yaml
 from wheel.wheelfile import WheelFile
 
 from kubewright.base.errors import Failure
-from kubewright.scaffold import source
+from kubewright.scaffold import project, source
 from kubewright.spec import load
 from tests.support.stack import CHECKOUT
 
@@ -110,3 +110,9 @@ def test_counts_are_asked_again_until_they_fit(run):
 )
 def test_only_a_source_that_others_can_reach_is_named(origin, line):
     assert source.requirement(origin) == line
+
+
+def test_answers_that_make_no_cluster_name_its_file_and_keep_their_own_text(tmp_path):
+    cluster = {"local": {}, "pools": {"a": {"role": "<mapping>", "count": 1}}}
+    with pytest.raises(Failure, match=r'nothing was written\.\nconfig/dev\.yaml: pools\.a\.role: "<mapping>" is not'):
+        project.files(tmp_path, "dev", cluster)
