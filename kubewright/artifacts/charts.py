@@ -87,10 +87,4 @@ def _look_up(archive: ChartArchive, index: bytes) -> _Listed:
 def _from_registry(archive: ChartArchive, sources: Sources) -> bytes:
     host, _, name = f"{archive.repository.removeprefix('oci://')}/{archive.chart}".partition("/")
     reference = Reference(host.replace("registry-1.docker.io", "docker.io"), name, archive.version.replace("+", "_"))
-    failures = []
-    for repository in registry.repositories(reference, sources):
-        try:
-            return repository.chart(reference.version).read_bytes()
-        except Failure as failure:
-            failures.append(str(failure))
-    raise Failure("\n".join(failures))
+    return registry.from_first(reference, sources, lambda each: each.chart(reference.version)).read_bytes()

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from kubewright.artifacts import bundle, charts, entry, offline, own, registry, upstream
+from kubewright.artifacts import bundle, charts, entry, golang, image, offline, registry, upstream
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
-from kubewright.catalog.versions import CHART_FILE, OWN, Artifact, ChartArchive
+from kubewright.catalog.versions import AGENT_SOURCE, CHART_FILE, OWN, Artifact, ChartArchive
 
 # Each try at such a host would wait for the connect timeout again.
 _silent_hosts: set[str] = set()
@@ -31,8 +31,10 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
 
 
 def _build_own(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
+    program = artifact.name.removesuffix("-image")
+    binary = files / (program if artifact.is_image else artifact.files[0])
     try:
-        own.build(artifact, arch, files)
+        golang.build(AGENT_SOURCE, f"./cmd/{program}", binary, arch)
     except Failure as failure:
         if not sources.bundle:
             raise
@@ -40,6 +42,8 @@ def _build_own(artifact: Artifact, arch: str, sources: Sources, files: Path) -> 
             f"{sources.bundle} is from another release of kubewright, so this had to be built. "
             f"Write the bundle again with this release, where a Go module proxy is in reach.\n{failure}"
         ) from None
+    if artifact.is_image:
+        image.replace_with_image(binary, artifact, arch)
 
 
 def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path:

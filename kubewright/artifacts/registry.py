@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -161,27 +161,26 @@ def login(access: RegistryAccess | None) -> dict[str, str]:
 
 def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
     """Write the image as an OCI archive under its own name. Mirrors stand in for the registry, as on the nodes."""
-    parsed, failures = Reference.parse(reference), []
-    for repository in repositories(parsed, sources):
-        try:
-            pulled = repository.image(parsed.version, arch)
-        except Failure as failure:
-            failures.append(str(failure))
-        else:
-            image.write_archive(archive, parsed.full_name, pulled.top, pulled.blobs)
-            return
-    raise Failure("\n".join(failures))
+    parsed = Reference.parse(reference)
+    pulled = from_first(parsed, sources, lambda repository: repository.image(parsed.version, arch))
+    image.write_archive(archive, parsed.full_name, pulled.top, pulled.blobs)
 
 
-def repositories(reference: Reference, sources: Sources) -> Iterator[Repository]:
+def from_first(reference: Reference, sources: Sources, fetch: Callable[[Repository], T]) -> T:
+    """From the first mirror that has it, or from the registry if it has no mirrors."""
     access, ca_file = sources.registry(reference.host), ca_bundle(sources.trusted_cas)
     host = "registry-1.docker.io" if reference.host == "docker.io" else reference.host
+    failures = []
     # The login is the mirrors', so the registry itself must never be asked after them.
     for url in (access and access.mirrors) or [f"https://{host}"]:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         path = parts.path.rstrip("/")
         api = f"{parts.scheme}://{parts.netloc}{path if 'v2' in path.split('/') else path + '/v2'}"
-        yield Repository(api, reference.repository, sources.registry(parts.netloc) or access, ca_file)
+        try:
+            return fetch(Repository(api, reference.repository, sources.registry(parts.netloc) or access, ca_file))
+        except Failure as failure:
+            failures.append(str(failure))
+    raise Failure("\n".join(failures))
 
 
 def _choose(manifests: list[_Descriptor], arch: str) -> _Descriptor:

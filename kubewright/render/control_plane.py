@@ -75,7 +75,7 @@ def files(view: View) -> list[File]:
         *authorization.files(API_SERVER),
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
-        _approver(view),
+        units.service(APPROVER, view.agent("approver"), units.AS_APPROVER | authorization.APPROVER_FLAGS),
         *_vrrp(view),
         *(view.certificate(name, *users) for name, users in leaves.items()),
         view.certificate("client-ca", API_SERVER),
@@ -210,17 +210,6 @@ def _serving(view: View) -> dict[str, str]:
 def _kubeconfig(identity: str, *users: str) -> File:
     text = kubeconfig.by_path(layout.API_PORT, f"{PKI}/{identity}.crt", f"{PKI}/{identity}.key")
     return private(f"{KUBERNETES}/{identity}.conf", text, *users)
-
-
-def _approver(view: View) -> File:
-    flags = {
-        "server": f"https://127.0.0.1:{layout.API_PORT}",
-        "ca": layout.SERVER_TRUST,
-        "cert": f"{PKI}/approver.crt",
-        "key": f"{PKI}/approver.key",
-        **authorization.APPROVER_FLAGS,
-    }
-    return units.service(APPROVER, view.agent("approver"), flags)
 
 
 def vrrp_peers(view: View) -> list[File]:

@@ -93,9 +93,8 @@ def objects(spec: Spec) -> list[Manifest]:
 
 
 def _started_with(spec: Spec) -> str:
-    """A pod takes its CA and resolvers at start and keeps a token for an hour, so CoreDNS restarts when one changes."""
-    keys = f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
-    return ", ".join([keys, *map(str, spec.network.dns_servers)])
+    """A pod takes its resolvers at start too."""
+    return ", ".join([rotation.started_with(spec), *map(str, spec.network.dns_servers)])
 
 
 def _pod(spec: Spec) -> Manifest:

@@ -4,7 +4,6 @@ from kubewright.base import layout
 from kubewright.catalog.ports import pod_network_ports
 from kubewright.render import metrics, units
 from kubewright.render.files import File
-from kubewright.render.network_policy import AS_KUBELET, loaded_before
 from kubewright.render.view import View
 
 UNIT = "kubewright-firewall.service"
@@ -36,8 +35,8 @@ def files(view: View) -> list[File]:
         **{kind: ",".join(str(port) for protocol, port in ports if protocol == kind) for kind in ("tcp", "udp")},
     }
     if node.role != "etcd":
-        flags |= AS_KUBELET | {"pods": spec.network.pods, "services": spec.network.services}
+        flags |= units.AS_KUBELET | {"pods": spec.network.pods, "services": spec.network.services}
         flags["pod-links"] = POD_LINKS.get(spec.network.plugin, "")
-    first = loaded_before("etcd.service", "kubelet.service", "kube-proxy.service", "kubewright-podnet.service")
+    first = units.loaded_before("etcd.service", "kubelet.service", "kube-proxy.service", "kubewright-podnet.service")
     given = {flag: value for flag, value in flags.items() if value}
     return [units.service(UNIT, view.agent("firewall"), given, extra=first), view.tool("nft")]

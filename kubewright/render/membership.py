@@ -30,17 +30,16 @@ WRITABLE = {
 
 def roles() -> list[Manifest]:
     recorder = f"{rbac.APPROVER}:credentials"
-    approver = {"apiGroup": rbac.GROUP, "kind": "User", "name": rbac.APPROVER}
     return [
         # No such resource is served. The policy asks for this right, as it cannot look up a ConfigMap by name.
         rbac.role(MEMBER, [rbac.rule("kubewright.io", ["inventory"], ["use"])]),
         rbac.role(recorder, [rbac.rule("", ["configmaps"], ["patch"])], namespace=layout.NAMESPACE),
-        rbac.binding(recorder, recorder, approver, namespace=layout.NAMESPACE),
+        rbac.binding(recorder, recorder, rbac.subject("User", rbac.APPROVER), namespace=layout.NAMESPACE),
     ]
 
 
 def bindings(node: str) -> list[Manifest]:
-    user = {"apiGroup": rbac.GROUP, "kind": "User", "name": f"system:node:{node}"}
+    user = rbac.subject("User", f"system:node:{node}")
     return [
         rbac.binding(f"{MEMBER}:{node}", MEMBER, user),
         rbac.binding(f"kubewright:node-proxier:{node}", PROXIER, user),
@@ -49,7 +48,6 @@ def bindings(node: str) -> list[Manifest]:
 
 
 def policy() -> list[Manifest]:
-    common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": POLICY}}
     rules = [
         {"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE", "DELETE"], "resources": names}
         for group, names in WRITABLE.items()
@@ -66,8 +64,4 @@ def policy() -> list[Manifest]:
         "matchConditions": [{"name": "kubelets", "expression": kubelets}],
         "validations": [listed],
     }
-    enforced = {"policyName": POLICY, "validationActions": ["Deny"]}
-    return [
-        {**common, "kind": "ValidatingAdmissionPolicy", "spec": spec},
-        {**common, "kind": "ValidatingAdmissionPolicyBinding", "spec": enforced},
-    ]
+    return rbac.admission_policy(POLICY, spec)

@@ -22,32 +22,14 @@ def is_built_in(spec: Spec) -> bool:
 
 def compiler(view: View) -> list[File]:
     """It goes by the approver's certificate, which is on the same disk under the same user."""
-    flags = {
-        "server": f"https://127.0.0.1:{layout.API_PORT}",
-        "ca": layout.SERVER_TRUST,
-        "cert": f"{layout.PKI}/approver.crt",
-        "key": f"{layout.PKI}/approver.key",
-    }
-    return [units.service(COMPILER, view.agent("policy-compiler"), flags)] if is_built_in(view.spec) else []
+    return [units.service(COMPILER, view.agent("policy-compiler"), units.AS_APPROVER)] if is_built_in(view.spec) else []
 
 
 def enforcer(view: View) -> list[File]:
     if not is_built_in(view.spec):
         return []
-    flags = {**AS_KUBELET, "pods": view.spec.network.pods}
-    return [units.service(ENFORCER, view.agent("network-policy"), flags, extra=loaded_before("kubelet.service"))]
-
-
-AS_KUBELET = {
-    "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
-    "ca": layout.SERVER_TRUST,
-    "cert": layout.KUBELET_CERTIFICATE,
-}
-
-
-def loaded_before(*later: str) -> list[str]:
-    """Lines that make these units wait, at boot, until a daemon has loaded its rules."""
-    return ["Type=notify", "", "[Unit]", f"Before={' '.join(later)}"]
+    flags = {**units.AS_KUBELET, "pods": view.spec.network.pods}
+    return [units.service(ENFORCER, view.agent("network-policy"), flags, extra=units.loaded_before("kubelet.service"))]
 
 
 def refusal() -> list[Manifest]:

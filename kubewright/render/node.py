@@ -141,9 +141,7 @@ def _pod_network(view: View) -> File:
     if view.spec.network.plugin != "builtin":
         return units.service(PODGUARD, view.agent("podguard"), {"pods": view.spec.network.pods})
     flags = {
-        "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
-        "ca": layout.SERVER_TRUST,
-        "cert": KUBELET_CERTIFICATE,
+        **units.AS_KUBELET,
         "key": KUBELET_CERTIFICATE,
         "node": view.node.name,
         "address": view.address,

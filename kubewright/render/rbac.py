@@ -26,24 +26,34 @@ def role(name: str, rules: Sequence[Manifest], **namespace: str) -> Manifest:
     return {"apiVersion": f"{GROUP}/v1", "kind": kind, "metadata": {"name": name, **namespace}, "rules": rules}
 
 
-def binding(name: str, role_name: str, subject: Manifest, **namespace: str) -> Manifest:
+def binding(name: str, role_name: str, holder: Manifest, **namespace: str) -> Manifest:
     kind = "Role" if namespace else "ClusterRole"
     return {
         "apiVersion": f"{GROUP}/v1",
         "kind": f"{kind}Binding",
         "metadata": {"name": name, **namespace},
         "roleRef": {"apiGroup": GROUP, "kind": kind, "name": role_name},
-        "subjects": [subject],
+        "subjects": [holder],
     }
 
 
-def _subject(kind: str, name: str) -> Manifest:
+def subject(kind: str, name: str) -> Manifest:
     return {"apiGroup": GROUP, "kind": kind, "name": name}
+
+
+def admission_policy(name: str, spec: Manifest) -> list[Manifest]:
+    """With the binding that enforces it."""
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": name}}
+    enforced = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        {**head, "kind": "ValidatingAdmissionPolicy", "spec": spec},
+        {**head, "kind": "ValidatingAdmissionPolicyBinding", "spec": enforced},
+    ]
 
 
 def objects(cluster_id: str) -> list[Manifest]:
     """Neither `nodeclient` nor `selfnodeclient` is bound: only the inventory decides."""
-    certificates, approver = "certificates.k8s.io", _subject("User", APPROVER)
+    certificates, approver = "certificates.k8s.io", subject("User", APPROVER)
     signers = ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
     return [
         {
@@ -66,10 +76,10 @@ def objects(cluster_id: str) -> list[Manifest]:
         role(APPROVER, [rule("", ["configmaps"], ["get", "list", "watch"])], namespace=layout.NAMESPACE),
         binding(APPROVER, APPROVER, approver, namespace=layout.NAMESPACE),
         binding(
-            "kubewright:bootstrappers", "system:node-bootstrapper", _subject("Group", "system:bootstrappers:kubewright")
+            "kubewright:bootstrappers", "system:node-bootstrapper", subject("Group", "system:bootstrappers:kubewright")
         ),
-        binding("kubewright:kubelet-api", "system:kubelet-api-admin", _subject("User", KUBELET_CLIENT)),
-        binding(ADMINS, "cluster-admin", _subject("Group", ADMINS)),
+        binding("kubewright:kubelet-api", "system:kubelet-api-admin", subject("User", KUBELET_CLIENT)),
+        binding(ADMINS, "cluster-admin", subject("Group", ADMINS)),
         *_network_policy(approver),
     ]
 

@@ -12,6 +12,23 @@ PATH = f"/usr/sbin:/usr/bin:/sbin:/bin:{layout.BIN}"
 #: For the units that the CIS Benchmark names. Not for all: systemd warns of each such file on every reload.
 ROOT_ONLY = "0600"
 PROXY_VARIABLES = "HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY http_proxy https_proxy no_proxy all_proxy"
+#: The flags by which the agent's daemons log in to the API.
+AS_KUBELET = {
+    "server": f"https://127.0.0.1:{layout.BALANCER_PORT}",
+    "ca": layout.SERVER_TRUST,
+    "cert": layout.KUBELET_CERTIFICATE,
+}
+AS_APPROVER = {
+    "server": f"https://127.0.0.1:{layout.API_PORT}",
+    "ca": layout.SERVER_TRUST,
+    "cert": f"{layout.PKI}/approver.crt",
+    "key": f"{layout.PKI}/approver.key",
+}
+
+
+def loaded_before(*later: str) -> list[str]:
+    """Lines that make these units wait, at boot, until a daemon has loaded its rules."""
+    return ["Type=notify", "", "[Unit]", f"Before={' '.join(later)}"]
 
 
 def word(text: str, dollars: bool = True) -> str:

@@ -18,6 +18,7 @@ from kubewright.base.files import notice, replacing
 from kubewright.base.pulumi_cli import NO_TERMINAL, pulumi, pulumi_command
 from kubewright.scaffold import environment, programs, warm
 from kubewright.spec import load
+from kubewright.state import export
 
 
 class Stack:
@@ -66,7 +67,7 @@ class Stack:
     def down(self, yes: bool, back_up: Callable[[str], None]) -> None:
         """The state is enough: a cluster file that is broken or gone must not keep a cluster alive."""
         state = _state()
-        if self.short not in (each["name"].rpartition("/")[2] for each in _stacks()):
+        if self.short not in (each["name"].rpartition("/")[2] for each in export.stacks()):
             print(f"There is no stack {self.name} in {state}, so nothing was destroyed.")
             return
         programs.require(programs.SSH)
@@ -119,12 +120,8 @@ def _settings(file: str) -> dict[str, Any]:
     return found
 
 
-def _stacks() -> Any:
-    return json.loads(pulumi(None, "stack", "ls", "--json"))
-
-
 def _selected() -> str:
-    if name := next((each["name"] for each in _stacks() if each["current"]), None):
+    if name := next((each["name"] for each in export.stacks() if each["current"]), None):
         return str(name)
     raise Failure("No stack is selected. Name one with --stack.")
 

@@ -17,6 +17,11 @@ def signer(turnover: Turnover) -> int:
     return turnover.generation - (turnover.step == "trust")
 
 
+def started_with(spec: Spec) -> str:
+    """A pod takes its CA at start and keeps a token for an hour, so it restarts when one changes."""
+    return f"root {spec.rotation.root_ca.generation}, signer {signer(spec.rotation.service_account_key)}"
+
+
 def named(resource: str, generation: int) -> str:
     """The name of a key that is made anew with each generation of another."""
     return resource if generation == 1 else f"{resource}-{generation}"

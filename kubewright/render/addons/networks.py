@@ -7,6 +7,7 @@ from kubewright.catalog.charts import CHARTS, NETWORK_POLICY_IMAGE
 from kubewright.render.addons import pods
 from kubewright.render.addons.pods import Values
 from kubewright.render.addons.release import Release
+from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 
 
@@ -30,7 +31,7 @@ def _network_policy(spec: Spec) -> Values:
             # A node without it enforces nothing.
             "tolerations": [{"operator": "Exists"}],
             # The chart has no annotations for its pods.
-            "extraEnv": [{"name": "KUBEWRIGHT_STARTED_WITH", "value": pods.started_with(spec)}],
+            "extraEnv": [{"name": "KUBEWRIGHT_STARTED_WITH", "value": rotation.started_with(spec)}],
         },
     }
 

@@ -22,13 +22,8 @@ def tolerations(spec: Spec, *more: str) -> list[Values]:
     return [{"key": key, "operator": "Exists"} for key in dict.fromkeys([CONTROL_PLANE_TAINT.key, *own, *more])]
 
 
-def started_with(spec: Spec) -> str:
-    """A pod takes its CA at start and keeps a token for an hour, so it restarts when one changes."""
-    return f"root {spec.rotation.root_ca.generation}, signer {rotation.signer(spec.rotation.service_account_key)}"
-
-
 def annotations(spec: Spec) -> dict[str, str]:
-    return {"kubewright.io/started-with": started_with(spec)}
+    return {"kubewright.io/started-with": rotation.started_with(spec)}
 
 
 def image(reference: str) -> Values:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kubewright.render.rbac import admission_policy
+
 NAME = "kubewright-source-ranges"
 ANNOTATION = "service.beta.kubernetes.io/load-balancer-source-ranges"
 ANYWHERE = "0.0.0.0/0"
@@ -23,30 +25,23 @@ def _ranges(service: str) -> str:
     )
 
 
-_HEAD = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": NAME}}
 _SERVICES = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE", "UPDATE"]}
-OBJECTS: tuple[dict[str, Any], ...] = (
+# A Service from before the policy must still be able to lose its finalizer.
+_ALLOWED = (
+    f"size(variables.ranges) == 0 || '{ANYWHERE}' in variables.ranges"
+    " || (oldObject != null && variables.ranges == variables.earlier)"
+)
+OBJECTS = admission_policy(
+    NAME,
     {
-        **_HEAD,
-        "kind": "ValidatingAdmissionPolicy",
-        "spec": {
-            "failurePolicy": "Fail",
-            "matchConstraints": {"resourceRules": [_SERVICES]},
-            "variables": [
-                {"name": "ranges", "expression": _ranges("object")},
-                {"name": "earlier", "expression": _ranges("oldObject")},
-            ],
-            "validations": [
-                {
-                    # A Service from before the policy must still be able to lose its finalizer.
-                    "expression": f"size(variables.ranges) == 0 || '{ANYWHERE}' in variables.ranges"
-                    " || (oldObject != null && variables.ranges == variables.earlier)",
-                    "message": REASON,
-                }
-            ],
-        },
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [_SERVICES]},
+        "variables": [
+            {"name": "ranges", "expression": _ranges("object")},
+            {"name": "earlier", "expression": _ranges("oldObject")},
+        ],
+        "validations": [{"expression": _ALLOWED, "message": REASON}],
     },
-    {**_HEAD, "kind": "ValidatingAdmissionPolicyBinding", "spec": {"policyName": NAME, "validationActions": ["Deny"]}},
 )
 
 
