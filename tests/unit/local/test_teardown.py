@@ -105,4 +105,4 @@ def test_another_states_site_of_the_same_name_is_left_alone(tmp_path, monkeypatc
     (tmp_path / "c").mkdir()
     (tmp_path / "c/site.json").write_text(json.dumps({"owner": "them", "network": "192.0.2.0/24", "internet": False}))
     site.Site("c", "us", IPv4Network("192.0.2.0/24"), False).down()
-    assert site.Site.named("c").owner == "them"
+    assert site.Site.named("c").cluster_id == "them"

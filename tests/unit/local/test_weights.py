@@ -20,7 +20,7 @@ def test_a_machine_starts_with_its_roles_share(tmp_path, monkeypatch, worker, sh
     for name in ("ensure_namespace", "spawn"):
         monkeypatch.setattr(container, name, lambda *_: None)
 
-    here = site.Site("c", "owner", IPv4Network("10.0.0.0/24"), internet=False)
+    here = site.Site("c", "cluster-id", IPv4Network("10.0.0.0/24"), internet=False)
     here.create_machine("c-1", tmp_path, "10.0.0.10", "", worker).start()
     written = {file.name: file.read_text() for group in groups for file in group.iterdir()}
     assert written == {"cpu.shares": shares, "cpu.weight": weight}

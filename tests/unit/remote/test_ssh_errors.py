@@ -2,7 +2,8 @@
 
 import pytest
 
-from kubewright.remote.ssh_errors import explain, explain_command
+from kubewright.remote.shell import Shell
+from kubewright.remote.ssh_errors import explain
 
 BASTION = {"name": "c-bastion", "host": "192.0.2.1", "port": 2222, "user": "jump", "host_key": "", "bastion": None}
 NODE = {"name": "c-work-1", "host": "192.0.2.10", "port": 22, "user": "ops", "host_key": "", "bastion": BASTION}
@@ -46,5 +47,6 @@ def test_a_changed_key_shows_its_fingerprint_and_not_the_banner():
     ],
 )
 def test_a_failed_command(said, code):
-    found = explain_command(NODE, "claim.sh", 1, said)
+    with Shell(NODE | {"host_key": "ssh-ed25519 AA", "bastion": None}, {}) as shell:  # It never connects.
+        found = shell._failure(("claim.sh",), 1, said)
     assert (found.code, found.evidence) == (code, said)

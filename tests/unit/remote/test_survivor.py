@@ -6,9 +6,10 @@ import pytest
 
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
-from kubewright.remote import members, snapshots
+from kubewright.base.tags import cluster_annotation
+from kubewright.remote import etcd, snapshots
 
-OWNER = "0123456789abcdef"
+CLUSTER_ID = "0123456789abcdef"
 
 
 @pytest.fixture
@@ -38,14 +39,14 @@ def take(tmp_path, monkeypatch):
                 return [("status", json.dumps({"revision": revisions[self.name]}))]
 
             def download(self, _path, file):
-                file.write_bytes(f"{self.name} {snapshot.owner_mark(OWNER)}".encode().ljust(4096))
+                file.write_bytes(f"{self.name} {cluster_annotation(CLUSTER_ID)}".encode().ljust(4096))
 
             def run(self, *_):
                 pass
 
-        for module in (members, snapshots):
+        for module in (etcd, snapshots):
             monkeypatch.setattr(module, "Shell", Member)
-        return snapshots.take([{"name": name} for name in revisions], {}, tmp_path / "a.db", OWNER)
+        return snapshots.take([{"name": name} for name in revisions], {}, tmp_path / "a.db", CLUSTER_ID)
 
     return take
 
@@ -53,7 +54,8 @@ def take(tmp_path, monkeypatch):
 def test_the_most_advanced_survivor_is_taken_with_a_warning(take, tmp_path):
     taken = take(a=9, b=None, c=10, d=8)
     assert (taken.node, taken.quorum) == ("c", False) and "may lag" in taken.warnings[-1]
-    assert (tmp_path / "a.db").read_bytes().startswith(b"c ") and snapshot.read(tmp_path / "a.db").owners == {OWNER}
+    assert (tmp_path / "a.db").read_bytes().startswith(b"c ")
+    assert snapshot.read(tmp_path / "a.db").cluster_ids == {CLUSTER_ID}
 
 
 def test_with_no_survivor_no_file_is_left(take, tmp_path):

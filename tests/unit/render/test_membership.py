@@ -6,7 +6,7 @@ from kubewright.steps import inventory
 
 
 def test_no_right_is_bound_to_every_kubelet():
-    objects = [*rbac.objects("mark"), *membership.roles(), *membership.bindings("a")]
+    objects = [*rbac.objects("cluster-id"), *membership.roles(), *membership.bindings("a")]
     subjects = {subject["name"] for each in objects for subject in each.get("subjects", ())}
     assert "system:node:a" in subjects and "system:nodes" not in subjects
 

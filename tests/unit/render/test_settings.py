@@ -172,6 +172,6 @@ def test_each_member_backs_up_to_a_folder_of_its_own():
 
 
 def test_no_binding_lets_the_built_in_approver_sign_for_a_node():
-    roles = [each["roleRef"]["name"] for each in rbac.objects("mark") if "roleRef" in each]
+    roles = [each["roleRef"]["name"] for each in rbac.objects("cluster-id") if "roleRef" in each]
     assert "system:node-bootstrapper" in roles
     assert not [role for role in roles if role.endswith("nodeclient")]

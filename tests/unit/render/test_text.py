@@ -21,9 +21,8 @@ from kubewright.render import (
     node,
     smoke_test,
     units,
-    user_data,
 )
-from kubewright.render.files import File, payload, structured
+from kubewright.render.files import File, Payload, structured
 from tests.unit.render.samples import (
     CONTROLLER,
     LINE,
@@ -130,32 +129,6 @@ def test_manifests_keep_a_domain_that_yaml_would_take_for_something_else(domain)
     assert (kubelet["clusterDomain"], kubelet["clusterDNS"]) == (domain, [service["clusterIP"]])
 
 
-@seeded
-@given(TEXT, TEXT, TEXT)
-def test_user_data_keeps_names_and_keys(hostname, user, middle):
-    key = f"a{middle}z"
-    given = {
-        "hostname": hostname,
-        "login_user": user,
-        "login_key": key,
-        "host_private_key": key,
-        "host_public_key": "p",
-    }
-    text = user_data.render("cloud-init", **given)
-    config = yaml.safe_load(text)
-    assert text.startswith("#cloud-config\n")
-    assert (config["hostname"], config["ssh_keys"]["ecdsa_private"]) == (hostname, f"{key}\n")
-    assert [(each["name"], each["ssh_authorized_keys"]) for each in config["users"]] == [(user, [key])]
-
-    config = json.loads(user_data.render("ignition", **given))
-    files = {
-        file["path"]: (base64.b64decode(file["contents"]["source"].partition(",")[2]).decode(), file["mode"])
-        for file in config["storage"]["files"]
-    }
-    assert config["passwd"]["users"] == [{"name": user, "sshAuthorizedKeys": [key]}]
-    assert (files["/etc/hostname"][0], files[user_data.HOST_KEY]) == (f"{hostname}\n", (f"{key}\n", 0o600))
-
-
 def on_disk(entry):
     """As the agent's `File.Content` has it."""
     return base64.b64decode(entry["data"]) if "data" in entry else "\n".join(entry["lines"]).encode()
@@ -167,7 +140,7 @@ def test_a_pools_file_arrives_byte_for_byte(tmp_path_factory, data):
     source = tmp_path_factory.getbasetemp() / "pool-file"
     source.write_bytes(data)
     pool = spec_of({"files": [{"path": "/etc/a", "source": str(source), "mode": "0750"}]}).pools["work"]
-    entry = json.loads(payload({"node": host.pool_files(pool, False)}).text)["groups"]["node"]["files"]["/etc/a"]
+    entry = json.loads(Payload.of({"node": host.pool_files(pool, False)}).text)["groups"]["node"]["files"]["/etc/a"]
     assert (on_disk(entry), entry["mode"]) == (data, "0750")
     assert not host.pool_files(pool, secret=True)
 
@@ -182,12 +155,12 @@ def test_a_script_keeps_its_own_interpreter_or_stops_at_the_first_error():
 @given(TEXT, st.binary(max_size=8), TEXT)
 def test_digests_are_of_the_very_bytes_that_are_sent(text, data, salt):
     groups = {"etcd": [File("/a", text)], "node": [File("/b", data), File("/c", link="/a")], "empty": []}
-    sent = payload(groups, salt, address="10.0.0.1")
+    sent = Payload.of(groups, salt, address="10.0.0.1")
     assert sent.digests.keys() == json.loads(sent.text)["groups"].keys() == {"etcd", "node"}
     for group, digest in sent.digests.items():
         start = sent.text.index(f'"{group}":{{"files"') + len(group) + 3
         end = json.JSONDecoder().raw_decode(sent.text, start)[1]
         assert hashlib.sha256(sent.text[start:end].encode()).hexdigest() == digest
-    changed = payload(groups | {"etcd": [File("/a", text + "\n")]}, salt).digests
+    changed = Payload.of(groups | {"etcd": [File("/a", text + "\n")]}, salt).digests
     assert changed["etcd"] != sent.digests["etcd"] and changed["node"] == sent.digests["node"]
-    assert payload(groups, salt + "x").digests["node"] != sent.digests["node"]
+    assert Payload.of(groups, salt + "x").digests["node"] != sent.digests["node"]

@@ -1,28 +1,30 @@
 """The checks of a snapshot before a restore."""
 
 import hashlib
+import json
 
 import pytest
 
 from kubewright.base import snapshot
 from kubewright.base.errors import Failure
+from kubewright.base.tags import cluster_annotation
 
-OWNER = "0123456789abcdef"
-DATA = b"\0k8s:enc:secretbox:v1:key1:\xff" + snapshot.owner_mark(OWNER).encode() + b"\0k8s:enc:secretbox:v1:key12:"
+CLUSTER_ID = "0123456789abcdef"
+DATA = b"\0k8s:enc:secretbox:v1:key1:\xff" + cluster_annotation(CLUSTER_ID).encode() + b"\0k8s:enc:secretbox:v1:key12:"
 WHOLE = DATA + hashlib.sha256(DATA).digest()
 
 
 @pytest.fixture
 def check(tmp_path):
-    def check(content, owner=OWNER):
+    def check(content):
         (tmp_path / "snapshot.db").write_bytes(content)
-        return snapshot.check(tmp_path / "snapshot.db", owner)
+        return snapshot.read(tmp_path / "snapshot.db")
 
     return check
 
 
 def test_a_whole_snapshot_names_the_keys_that_it_needs(check):
-    assert check(WHOLE) == {1, 12}
+    assert check(WHOLE).keys == {1, 12}
 
 
 def test_any_changed_byte_or_lost_end_is_refused(check):
@@ -32,16 +34,17 @@ def test_any_changed_byte_or_lost_end_is_refused(check):
                 check(damaged)
 
 
-def test_another_clusters_is_refused(check):
-    with pytest.raises(Failure, match="another cluster's"):
-        check(WHOLE, "fedcba9876543210")
+def test_a_snapshot_names_its_cluster(check):
+    assert check(WHOLE).cluster_ids == {CLUSTER_ID}
 
 
-def test_only_the_variable_orders_a_restore(monkeypatch):
+def test_only_the_variable_orders_a_restore_and_only_of_its_cluster(monkeypatch):
     monkeypatch.delenv(snapshot.ORDER, raising=False)
-    assert snapshot.ordered() is None
-    monkeypatch.setenv(snapshot.ORDER, '{"token": "t"}')
-    assert snapshot.ordered() == {"token": "t"}
+    assert snapshot.ordered_for(CLUSTER_ID) is None
+    order = {"cluster_id": CLUSTER_ID, "cluster_token": "t"}
+    monkeypatch.setenv(snapshot.ORDER, json.dumps(order))
+    assert snapshot.ordered_for(CLUSTER_ID) == order
+    assert snapshot.ordered_for("fedcba9876543210") is snapshot.ordered_for(None) is None
 
 
 def test_a_copy_of_a_database_becomes_a_snapshot_and_a_snapshot_stays_one(tmp_path):

@@ -2,16 +2,20 @@
 
 import pytest
 
+from kubewright.state.records import HostFacts, HostSetup
 from kubewright.steps import host_checks
 
 NEEDS = {
-    "address": "10.0.0.11",
+    "binaries": None,
     "etcd": True,
     "kubelet": True,
     "tcp_ports": [2379, 6443],
     "udp_ports": [8472],
     "own_resolvers": False,
     "nftables": True,
+    "own_script": False,
+    "boot_seconds": 0,
+    "reboot": 0,
 }
 SOUND = {
     "time": "1000",
@@ -27,7 +31,7 @@ SOUND = {
     "programs_mount": "rw,relatime,errors=remount-ro",
     "sync_microseconds": ["2000"],
 }
-OURS = {"owner": "us", "name": "node"}
+OURS = {"cluster_id": "us", "name": "node"}
 
 
 def facts_of(**changes):
@@ -36,7 +40,7 @@ def facts_of(**changes):
 
 
 def problems(facts, needs, skew=0):
-    return list(host_checks.problems("node", "us", facts_of(**facts), NEEDS | needs, skew))
+    return list(host_checks.problems("node", "us", "10.0.0.11", facts_of(**facts), HostSetup(**NEEDS | needs), skew))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,7 @@ def test_a_host_that_will_do(facts, needs):
 @pytest.mark.parametrize(
     ("facts", "needs", "code", "seen"),
     [
-        (OURS | {"owner": "them"}, {}, "foreign-host", "them"),
+        (OURS | {"cluster_id": "them"}, {}, "foreign-host", "them"),
         (OURS | {"name": "another"}, {}, "foreign-host", "another"),
         ({"foreign": "/var/lib/etcd"}, {}, "foreign-data", "/var/lib/etcd"),
         ({"tcp": "0016 192B 192B"}, {}, "port-in-use", "tcp port 6443 already"),
@@ -95,14 +99,18 @@ def test_a_slow_answer_is_not_taken_for_a_wrong_clock():
     assert "31 s ahead" in problems({}, {}, 31)[0].seen and "31 s behind" in problems({}, {}, -31)[0].seen
 
 
+def for_graph(**changes):
+    return facts_of(**changes).for_graph(HostSetup(**NEEDS), "disk", None, ())
+
+
 def test_the_graph_gets_a_resolver_that_pods_reach():
-    found = facts_of(resolvers="127.0.0.53", upstream_resolvers="10.0.0.2 fe80::1%eth0").for_graph(NEEDS)
+    found = for_graph(resolvers="127.0.0.53", upstream_resolvers="10.0.0.2 fe80::1%eth0")
     upstream = "/run/systemd/resolve/resolv.conf"
-    assert found == {"arch": "amd64", "cgroup": 2, "container": False, "resolv_conf": upstream, "warnings": []}
+    assert found == HostFacts(arch="amd64", cgroup=2, container=False, resolv_conf=upstream, disk_id="disk")
 
 
 def test_a_middling_disk_and_no_resolver_only_warn():
     changes = {"sync_microseconds": "40000", "resolvers": ""}
-    disk, resolver = facts_of(**changes).for_graph(NEEDS)["warnings"]
+    disk, resolver = for_graph(**changes).warnings
     assert "40 ms" in disk and "network.dns_servers" in resolver
     assert not problems(changes, {})

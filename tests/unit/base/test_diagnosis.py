@@ -1,10 +1,16 @@
 """A failure's message is short, and it and its log hold no secret."""
 
+import io
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubewright.base.diagnosis import Diagnosis, all_of, redact
+from kubewright.state.records import ARGUMENTS
+from kubewright.steps import __main__ as steps
 
 TOKEN = "abc123.0123456789abcdef"
 SECRETS = [
@@ -20,12 +26,29 @@ def failed(evidence, code="step-failed", seen="it broke"):
     return Diagnosis("c-work-1", code, seen, fix="fix it", cause="a reason", evidence=evidence)
 
 
+@pytest.fixture
+def raised_by_a_step(tmp_path, monkeypatch, capsys):
+    def run(found):
+        """What the step prints, and its log."""
+
+        def step(args: dict, context):
+            raise found
+
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(steps.registry, "find", lambda _: step)
+        monkeypatch.setattr(sys, "argv", ["steps", "any"])
+        monkeypatch.setattr(sys, "stdin", io.StringIO())
+        monkeypatch.setenv(ARGUMENTS, "{}")
+        assert steps.main() == 1
+        return capsys.readouterr().err, Path(found.log)
+
+    return run
+
+
 @pytest.mark.parametrize(("text", "secret"), SECRETS)
-def test_a_secret_is_in_neither_the_message_nor_the_log(tmp_path, monkeypatch, text, secret):
-    monkeypatch.chdir(tmp_path)
-    found = failed(f"before {text} after")
-    found.keep_log()
-    for shown in (str(found), found.log.read_text()):
+def test_a_secret_is_in_neither_the_message_nor_the_log(raised_by_a_step, text, secret):
+    said, log = raised_by_a_step(failed(f"before {text} after"))
+    for shown in (said, log.read_text()):
         assert secret not in shown and "before " in shown and " after" in shown
 
 
@@ -47,13 +70,11 @@ def test_any_evidence_fits_twenty_plain_lines(piece, times):
     assert all(line.startswith("  | ") and len(line) < 250 and line.isprintable() for line in lines[3:])
 
 
-def test_the_message_has_the_end_and_the_log_has_all(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    found = failed("".join(f"\x1b[32mline {number}\x1b[0m\r\n" for number in range(100)))
-    found.keep_log()
-    assert str(found).endswith(f"  | line 99\n  Full log: {found.log}") and "line 0" not in str(found)
-    assert "line 0\n" in found.log.read_text()
-    assert found.log.parent.stat().st_mode & 0o777 == 0o700
+def test_the_message_has_the_end_and_the_log_has_all(raised_by_a_step):
+    said, log = raised_by_a_step(failed("".join(f"\x1b[32mline {number}\x1b[0m\r\n" for number in range(100))))
+    assert said.endswith(f"  | line 99\n  Full log: {log}\n") and "line 0" not in said
+    assert "line 0\n" in log.read_text()
+    assert log.parent.stat().st_mode & 0o777 == 0o700
 
 
 def test_one_run_names_every_fault_of_a_host():

@@ -1,15 +1,14 @@
 """What the add-ons' steps decide, against an API that is a dictionary."""
 
-import base64
 import json
 
 import pytest
 
-from kubewright.base import masking
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import revision, rollout
 from kubewright.remote.api import path_of
-from kubewright.remote.applied import Entry, Ledger
+from kubewright.remote.applied import AppliedObjects
+from kubewright.remote.objects import Entry
 
 
 class Api:
@@ -28,13 +27,6 @@ class Api:
 
     def request(self, method, path):
         return 200, json.dumps(self.held[path]) if path in self.held else "the last line"
-
-
-def test_a_secret_is_hidden_however_it_is_quoted():
-    secrets = {"a": ['pa"ss\u00e9word', "first line\nsecond line"], "pin": "42"}
-    wrapped = base64.b64encode(b"user:first line").decode()
-    said = f"got {json.dumps(secrets['a'][0])} and {wrapped}, second line, 42 of 1420"
-    assert masking.mask(said, secrets) == 'got "[secret]" and [secret], [secret], [secret] of 1420'
 
 
 def resources(*kinds):
@@ -62,11 +54,11 @@ SETTINGS, WIDGET = Entry("v1", "ConfigMap", "shop", "settings"), Entry("example.
 )
 def test_pruning(wanted, deleted):
     api = Api({"/api/v1": resources(("Namespace", False), ("ConfigMap", True)), "/api/v1/namespaces/kube-system": {}})
-    Ledger(api).enter([SHOP, SYSTEM, WIDGET, SETTINGS])
+    AppliedObjects(api).enter([SHOP, SYSTEM, WIDGET, SETTINGS])
     api.held |= {f"/apis/example.org/{version}": resources(("Widget", True)) for version in ("v1", "v2")}
     api.held |= {"/apis": {"groups": []}, "/api/v1/namespaces/shop": thing("shop")}
     api.held["/api/v1/namespaces/shop/configmaps"] = {"items": [thing("settings")] * (SETTINGS in wanted)}
-    later = Ledger(api)
+    later = AppliedObjects(api)
     later.enter(wanted)
     later.prune(wanted)
     assert api.deleted == deleted
@@ -76,17 +68,17 @@ CLAIM = Entry("v1", "PersistentVolumeClaim", "shop", "data")
 DEFINITION = Entry("apiextensions.k8s.io/v1", "CustomResourceDefinition", "default", "widgets.example.org")
 
 
-def having_made(*entries):
-    """An API with these objects, and their ledger."""
+def having_applied(*entries):
+    """An API with these objects, and their inventory."""
     held = {"/api/v1": resources(("Namespace", False), ("ConfigMap", True), ("PersistentVolumeClaim", True))}
     held |= {"/apis/example.org/v1": resources(("Widget", True)), "/apis": {"groups": []}}
     api = Api(held | {"/apis/apiextensions.k8s.io/v1": resources(("CustomResourceDefinition", False))})
-    ledger = Ledger(api)
-    ledger.enter(entries)
+    applied = AppliedObjects(api)
+    applied.enter(entries)
     spec = {"group": "example.org", "names": {"kind": "Widget", "plural": "widgets"}}
     spec["versions"] = [{"name": "v1", "served": True}]
-    api.held |= {ledger.path(entry): thing(entry.name) | {"spec": spec} for entry in entries}
-    return api, ledger
+    api.held |= {applied.path(entry): thing(entry.name) | {"spec": spec} for entry in entries}
+    return api, applied
 
 
 @pytest.mark.parametrize(
@@ -100,30 +92,30 @@ def having_made(*entries):
     ids=["empty", "someone else's object", "objects that are going"],
 )
 def test_a_container_stays_while_it_holds_something(container, path, inside, stays):
-    api, ledger = having_made(container, SETTINGS)
+    api, applied = having_applied(container, SETTINGS)
     api.held[path] = {"items": inside}
-    ledger.prune([])
+    applied.prune([])
     assert (container.name not in api.deleted, "settings" in api.deleted) == (stays, True)
 
 
 def test_a_namespace_stays_if_no_plan_had_it_or_the_api_cannot_tell_what_it_holds(monkeypatch):
-    api, ledger = having_made(SHOP)
-    ledger.prune([], planned=[])
+    api, applied = having_applied(SHOP)
+    applied.prune([], planned=[])
     assert "shop" not in api.deleted
-    api, ledger = having_made(SHOP)
+    api, applied = having_applied(SHOP)
     monkeypatch.setattr(api, "request", lambda *_: (503, ""))
-    ledger.prune([])
+    applied.prune([])
     assert "shop" not in api.deleted
 
 
 def test_no_claim_goes_that_the_plan_did_not_show():
-    api, ledger = having_made(CLAIM, WIDGET, SETTINGS)
+    api, applied = having_applied(CLAIM, WIDGET, SETTINGS)
     with pytest.raises(Diagnosis, match=r"(?s)\[addon-loses-data\].*\| PersistentVolumeClaim shop/data$"):
-        ledger.refuse_loss([], planned=[])
-    ledger.refuse_loss([], planned=[CLAIM.label])
+        applied.refuse_loss([], planned=[])
+    applied.refuse_loss([], planned=[CLAIM.label])
     api.held["/api/v1/persistentvolumeclaims"] = {"items": [thing("its-own", WIDGET)]}
     with pytest.raises(Diagnosis, match=r"\| Widget.example.org shop/widget$"):
-        ledger.refuse_loss([CLAIM], planned=[])
+        applied.refuse_loss([CLAIM], planned=[])
 
 
 def test_a_releases_objects_are_read_whatever_their_yaml():
@@ -168,7 +160,7 @@ def deployment_with(**reasons):
     return rollout.Rollout(Api({path: {"items": items} for path, items in held.items()}), "web", lambda: [web]), web
 
 
-def test_only_lasting_trouble_of_the_current_revision_ends_the_wait(monkeypatch):
+def test_only_persistent_trouble_of_the_current_revision_ends_the_wait(monkeypatch):
     failing, web = deployment_with(new="ErrImagePull")
     failing.check([web])
     monkeypatch.setattr(rollout, "GRACE_SECONDS", 0)

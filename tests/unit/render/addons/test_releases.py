@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from kubewright.render.addons import builtin, networks
+from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
 from kubewright.spec.model import BuiltinChart
 from kubewright.spec.values import NEWEST_MINOR, OLDEST_MINOR
@@ -48,20 +48,6 @@ def test_values_merge_by_key_and_lists_replace():
 def test_cloud_images_go_by_the_minor_version(name, minor):
     release = release_of(name, spec_of(name, kubernetes={"version": f"1.{minor}.0"}))
     assert f":v1.{min(minor, 36)}." in release.chart.images[0]
-
-
-@pytest.mark.parametrize(
-    ("plugin", "ports"),
-    [
-        ("builtin", [("udp", 8472)]),
-        ("flannel", [("udp", 8472)]),
-        ("cilium", [("udp", 8472), ("tcp", 4240)]),
-        ("calico", [("udp", 4789), ("tcp", 5473)]),
-        ("none", []),
-    ],
-)
-def test_ports(plugin, ports):
-    assert networks.ports(spec_of(plugin)) == ports
 
 
 @pytest.mark.parametrize(

@@ -4,25 +4,26 @@ import hashlib
 import json
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
-from kubewright.base import snapshot
 from kubewright.base.errors import Failure
+from kubewright.base.tags import cluster_annotation
 from kubewright.cli.down import command as down
 from kubewright.cli.restore import command as restore
-from kubewright.live import last_backup_old, rebuild
+from kubewright.live import rebuild
 from kubewright.remote import snapshots
 from kubewright.scaffold import stack as front
-from kubewright.state.export import CLUSTER, PKI, State
+from kubewright.state import export
+from kubewright.state.export import CLUSTER, PKI, Export
+from kubewright.steps import last_backup
 
-OWNER, OTHER = "0123456789abcdef", "fedcba9876543210"
+OURS, OTHER = "0123456789abcdef", "fedcba9876543210"
 
 
-def state_of(owner, stack="prod", project="kubewright", without=()):
+def state_of(cluster_id, stack="prod", project="kubewright", without=(), bootstrap="etcd-bootstrap"):
     listed = {}
 
     def add(name, kind, parent=None, after=(), **outputs):
@@ -40,22 +41,23 @@ def state_of(owner, stack="prod", project="kubewright", without=()):
     add("default", "pulumi:providers:tls")
     add("cluster", CLUSTER, "root")
     add("cluster/lifetime", step, "cluster")
-    add("cluster/identity", key, "cluster", ["cluster/lifetime"], publicKeyFingerprintMd5=owner)
+    add("cluster/identity", key, "cluster", ["cluster/lifetime"], publicKeyFingerprintMd5=cluster_id)
     add("cluster/pki", PKI, "cluster")
     add("cluster/encryption-1", key, "cluster/pki", publicKeyPem="first")
     add("cluster/any-leaf-key", key, "cluster/pki", ["cluster/identity"])
     add("cluster/machines", "kubewright:index:LocalMachines", "cluster")
-    add("cluster/a/first-host-key", key, "cluster/machines")
-    add("cluster/founding", step, "cluster", stdin="the login", environment={"KUBEWRIGHT_STEP": "{}"})
+    add("cluster/a/first-host-key", key, "cluster/machines", publicKeyOpenssh="key")
+    record = {"cluster_id": cluster_id, "initial_members": {}, "cluster_token": "t", "settings": {"name": "prod"}}
+    add(f"cluster/{bootstrap}", step, "cluster", stdin="the login", environment={"KUBEWRIGHT_STEP": json.dumps(record)})
     add("users-own", key, "root")
-    for name in last_backup_old.STEPS:
+    for name in last_backup.STEPS:
         add(f"cluster/{name}", step, "cluster")
     resources = [each for name, each in listed.items() if name not in without]
     return {"version": 3, "deployment": {"resources": resources, "pending_operations": [{}]}}
 
 
 def write_snapshot(name, key=1):
-    data = f"\0k8s:enc:secretbox:v1:key{key}:\0{snapshot.owner_mark(OWNER)}\0".encode()
+    data = f"\0k8s:enc:secretbox:v1:key{key}:\0{cluster_annotation(OURS)}\0".encode()
     Path(name).write_bytes(data + hashlib.sha256(data).digest())
 
 
@@ -76,7 +78,7 @@ def stacks(tmp_path, monkeypatch):
             case _:
                 raise Failure(f"no stack named {stack}")
 
-    for module in (saved_state, rebuild):
+    for module in (export, rebuild):
         monkeypatch.setattr(module, "pulumi", pulumi)
     monkeypatch.setattr("kubewright.live.backups.pulumi_command", lambda *words: words)
     monkeypatch.setattr(subprocess, "call", lambda *_, **__: 0)
@@ -85,7 +87,7 @@ def stacks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("Pulumi.yaml").write_text("name: kubewright")
     write_snapshot("a.db")
-    Path("a.db.state.json").write_text(json.dumps(state_of(OWNER)))
+    Path("a.db.state.json").write_text(json.dumps(state_of(OURS)))
     return held
 
 
@@ -94,13 +96,15 @@ def run(*arguments):
 
 
 def save(step, stack="prod"):
-    return list(last_backup_old.save(step, OWNER, "prod", stack, {}))
+    return list(last_backup._save(step, OURS, "prod", stack, {}))
 
 
-def test_only_the_keys_and_what_they_need_come_back(stacks):
+@pytest.mark.parametrize("bootstrap", ["etcd-bootstrap", "founding"], ids=["today's", "an earlier release's"])
+def test_only_the_keys_and_what_they_need_come_back(stacks, bootstrap):
+    Path("a.db.state.json").write_text(json.dumps(state_of(OURS, bootstrap=bootstrap)))
     assert run("a.db").exit_code == 0
-    back = {urn.rpartition("::")[2]: each for urn, each in State(stacks["prod"]).resources.items()}
-    own = ["identity", "pki", "encryption-1", "any-leaf-key", "founding"]
+    back = {urn.rpartition("::")[2]: each for urn, each in Export(stacks["prod"]).resources.items()}
+    own = ["identity", "pki", "encryption-1", "any-leaf-key", bootstrap]
     assert list(back) == ["root", "default", "cluster", *(f"cluster/{name}" for name in own)]
     assert back["cluster/identity"]["dependencies"] == [] != back["cluster/any-leaf-key"]["dependencies"]
     assert not any(word in json.dumps(stacks) for word in ("protect", "pending", "the login", "that are gone"))
@@ -110,10 +114,10 @@ def test_only_the_keys_and_what_they_need_come_back(stacks):
     ("present", "stack", "said"),
     [
         (state_of(OTHER), "prod", "is another cluster's"),
-        (state_of(OWNER, without=["cluster/identity"]), "prod", "never overwrites a state"),
-        (state_of(OWNER, without=["cluster/founding"]), "prod", "only a part of this cluster"),
+        (state_of(OURS, without=["cluster/identity"]), "prod", "never overwrites a state"),
+        (state_of(OURS, without=["cluster/etcd-bootstrap"]), "prod", "only a part of this cluster"),
         (state_of(OTHER), None, "never overwrites a state"),
-        (state_of(OWNER), "copy", "cannot go into copy"),
+        (state_of(OURS), "copy", "cannot go into copy"),
     ],
 )
 def test_no_stack_is_overwritten_and_no_cluster_doubled(stacks, present, stack, said):
@@ -127,8 +131,8 @@ def test_no_stack_is_overwritten_and_no_cluster_doubled(stacks, present, stack, 
     ("state", "key", "said"),
     [
         (state_of(OTHER), 1, "the state of another cluster"),
-        (state_of(OWNER), 2, "needs generation 2 of the encryption key"),
-        (state_of(OWNER, project="other"), 1, "of the Pulumi project other"),
+        (state_of(OURS), 2, "needs generation 2 of the encryption key"),
+        (state_of(OURS, project="other"), 1, "of the Pulumi project other"),
         ([], 1, "is damaged"),
         ({"deployment": {"resources": [{}]}}, 1, "is damaged"),
     ],
@@ -145,68 +149,68 @@ def test_a_snapshot_from_the_bucket_finds_the_state_that_the_destroy_saved(stack
     write_snapshot("scheduled.db")
     with pytest.raises(Failure, match="--state"):
         run("scheduled.db")
-    stacks["prod"] = state_of(OWNER)
-    save(last_backup_old.STEPS[-1])
+    stacks["prod"] = state_of(OURS)
+    save(last_backup.STEPS[-1])
     stacks.clear()
-    assert run("scheduled.db").exit_code == 0 and OWNER in State(stacks["prod"]).clusters
+    assert run("scheduled.db").exit_code == 0 and OURS in Export(stacks["prod"]).clusters
 
 
 def test_a_half_built_stack_is_saved_once(stacks):
-    keys, data, last = last_backup_old.STEPS
-    stacks["prod"] = state_of(OWNER, without=[f"cluster/{last}"])
+    keys, data, last = last_backup.STEPS
+    stacks["prod"] = state_of(OURS, without=[f"cluster/{last}"])
     saved, no_snapshot = save(data)
-    assert State.read(Path(saved.split()[-1])).exported == stacks["prod"] and "has not started" in no_snapshot
+    assert Export.read(Path(saved.split()[-1])).exported == stacks["prod"] and "has not started" in no_snapshot
     assert save(keys) == []
 
 
 def test_a_key_that_an_earlier_release_recorded_in_clear_is_not_saved(stacks):
     key = "-----BEGIN PRIVATE KEY-----\n" + "aB3" * 30
-    stacks["prod"] = state_of(OWNER)
-    stacks["prod"]["deployment"]["resources"][-1]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": json.dumps([key])}}
-    file = Path(save(last_backup_old.STEPS[-1])[0].split()[-1])
-    assert "PRIVATE KEY" not in file.read_text() and rebuild.is_whole(State.read(file), OWNER)
+    arguments = json.dumps({"values": [key]})
+    stacks["prod"] = state_of(OURS)
+    stacks["prod"]["deployment"]["resources"][-1]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": arguments}}
+    file = Path(save(last_backup.STEPS[-1])[0].split()[-1])
+    assert "PRIVATE KEY" not in file.read_text() and rebuild.is_whole(Export.read(file), OURS)
 
 
 def test_a_renamed_stack_is_found_by_its_cluster(stacks):
-    stacks |= {"prod": state_of(OTHER), "new": state_of(OWNER, "new")}
-    assert State.read(Path(save(last_backup_old.STEPS[-1])[0].split()[-1])).exported == stacks["new"]
+    stacks |= {"prod": state_of(OTHER), "new": state_of(OURS, "new")}
+    assert Export.read(Path(save(last_backup.STEPS[-1])[0].split()[-1])).exported == stacks["new"]
 
 
 def test_a_destroy_that_cannot_save_the_state_stops_and_says_how_to_go_on(stacks, monkeypatch):
-    stacks["prod"] = state_of(OWNER)
+    stacks["prod"] = state_of(OURS)
     Path("home").touch()
-    with pytest.raises(Failure, match=last_backup_old.SKIP):
-        save(last_backup_old.STEPS[-1])
-    monkeypatch.setenv(last_backup_old.SKIP, "1")
-    assert save(last_backup_old.STEPS[-1]) == []
+    with pytest.raises(Failure, match=last_backup.SKIP):
+        save(last_backup.STEPS[-1])
+    monkeypatch.setenv(last_backup.SKIP, "1")
+    assert save(last_backup.STEPS[-1]) == []
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), Failure("the connection broke")])
 def test_a_destroy_that_cannot_fetch_a_snapshot_stops_each_time(stacks, monkeypatch, failure):
-    stacks["prod"] = state_of(OWNER)
+    stacks["prod"] = state_of(OURS)
     monkeypatch.setattr(snapshots, "take", mock.Mock(side_effect=failure))
     for _ in range(2):
-        with pytest.raises(Failure, match=last_backup_old.SKIP):
-            save(last_backup_old.STEPS[1])
+        with pytest.raises(Failure, match=last_backup.SKIP):
+            save(last_backup.STEPS[1])
 
 
 def test_a_snapshot_is_refused_where_its_key_has_been_made_anew(stacks):
-    stacks["prod"] = state_of(OWNER)
-    State(stacks["prod"]).memory(OWNER).resources["encryption-1"]["outputs"]["publicKeyPem"] = "another"
+    stacks["prod"] = state_of(OURS)
+    Export(stacks["prod"]).of_cluster(OURS).tls["encryption-1"]["publicKeyPem"] = "another"
     with pytest.raises(Failure, match="another key of generation 1"):
         run("a.db", "--stack", "prod")
 
 
 @pytest.mark.parametrize("has_steps", [False, True])
 def test_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
-    held = state_of(OWNER, without=[] if has_steps else [f"cluster/{step}" for step in last_backup.STEPS])
+    held = state_of(OURS, without=[] if has_steps else [f"cluster/{step}" for step in last_backup.STEPS])
     held["deployment"]["resources"][3]["outputs"] = {"environment": {"KUBEWRIGHT_STEP": '{"ttl_seconds": null}'}}
     stacks["prod"], ran = held, []
     monkeypatch.setattr(front.environment, "defaults", dict)
     monkeypatch.setattr(front.programs, "require", lambda _: None)
-    monkeypatch.setattr(front, "_stacks", lambda: [{"name": "prod"}])
     monkeypatch.setattr(front, "_state", lambda: "s3://state")
-    monkeypatch.setattr(front.Stack, "_run", lambda _stack, verb, *_: ran.append(verb))
-    monkeypatch.setattr(subprocess, "run", lambda words, **_: ran.append(words[-1]) or SimpleNamespace(returncode=0))
+    saved = (Export.read(file).exported for file in Path().glob(f"home/backups/*/*/*{export.SUFFIX}"))
+    monkeypatch.setattr(front.Stack, "_run", lambda _stack, verb, *_: ran.append((verb, list(saved))))
     CliRunner().invoke(down, ["--stack", "prod"], catch_exceptions=False)
-    assert ran == (["destroy"] if has_steps else ["last_backup", "destroy"])
+    assert ran == [("destroy", [] if has_steps else [held])]
