@@ -58,7 +58,9 @@ class GraphContext:
         opts = pulumi.ResourceOptions(
             parent=parent, depends_on=rollout.before(step, *self.staging.steps[node.name], *after)
         )
-        rollout.register(step, self.hosts.nodes[node.name].step(self.ctx.name(*step), ["activate"], stdin, opts))
+        rollout.register(
+            step, self.hosts.nodes[node.name].step(self.ctx.name(*step), [layout.ACTIVATE[group]], stdin, opts)
+        )
 
     def leave(self, node: Node, parent: pulumi.Resource, *after: pulumi.Resource) -> pulumi.Resource:
         """Runs only when it is deleted: before the node's machine goes, and not when the whole cluster does."""

@@ -38,3 +38,5 @@ NAMESPACE = "kubewright-system"
 FILES_HEADING = "@files\n"
 #: The version of what the steps and the agent say to each other.
 PROTOCOL = 2
+#: The agent's subcommand, by group. An older agent would misread etcd's request, so it must not know the name.
+ACTIVATE = {"etcd": "activate-etcd", "control-plane": "activate"}

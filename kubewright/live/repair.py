@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from kubewright.base.errors import Failure
+from kubewright.base.layout import ACTIVATE
 from kubewright.live.stack import LiveCluster
 from kubewright.steps.install import install
 from kubewright.steps.join import join
@@ -22,9 +23,9 @@ def repair(cluster: LiveCluster, name: str, say: Callable[[str], None]) -> None:
         for kind, text in sorted(node.staged.items()):
             shell.agent("stage", kind, arguments=text.encode())
             say(f"{name}: {kind} staged")
-        for group in ("etcd", "control-plane"):
+        for group, command in ACTIVATE.items():
             if group in node.activations:
-                shell.agent("activate", arguments=msgspec.json.encode(node.activations[group]))
+                shell.agent(command, arguments=msgspec.json.encode(node.activations[group]))
                 say(f"{name}: {group} is healthy")
         if node.join:
             with cluster.api(name) as api:

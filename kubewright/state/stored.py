@@ -32,9 +32,7 @@ class Stored:
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """A local step has them in its environment, and an activation on stdin."""
-        return _object(
-            self.arguments_text or (self.stdin if self.outputs.get("create", "").endswith(" activate") else "")
-        )
+        return _object(self.arguments_text or (self.stdin if " activate" in self.outputs.get("create", "") else ""))
 
     @cached_property
     def secrets(self) -> Mapping[str, Any]:

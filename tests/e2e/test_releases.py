@@ -23,10 +23,11 @@ def test_existing_hosts_are_taken_over_with_nothing_replaced(new_stack, tmp_path
             stack.up()
             stack.cluster["rotation"] = {"etcd_ca": {"generation": 2, "step": "trust"}}
             stack.up()
-        stack.cluster["rotation"]["etcd_ca"]["step"] = "sign"
         first_key = yard.run("control", ETCD_KEY)
 
         def afterwards():
+            stack.cluster["rotation"]["etcd_ca"]["step"] = "sign"
+            stack.up()
             assert yard.run("control", ETCD_KEY) != first_key
             with stack.for_a_moment() as edited:
                 del edited["addons"]["charts"]

@@ -4,13 +4,24 @@ import json
 
 import pytest
 
+from kubewright.base import layout
 from tests.support import checks, takeover
 from tests.support.rotation import ROTATED, OldCredentials
 
 
 def test_the_releases_local_cluster_is_taken_over_and_a_rotation_then_ends_every_old_key(new_stack):
     stack = new_stack("turn", {"local": {}, "pools": takeover.POOLS})
-    takeover.check(stack, then=lambda: a_rotation_ends_every_old_key_and_services_keep_answering(stack))
+    takeover.check(
+        stack,
+        meanwhile=lambda: the_releases_agent_refuses_todays_request_for_etcd(stack),
+        then=lambda: a_rotation_ends_every_old_key_and_services_keep_answering(stack),
+    )
+
+
+def the_releases_agent_refuses_todays_request_for_etcd(stack):
+    """It would get one if `--exclude` or `--target` skipped the contact, and would take its own data for foreign."""
+    command = f"{layout.AGENT} {layout.ACTIVATE['etcd']} 2>&1 </dev/null || true"
+    assert stack.ssh(stack.nodes("control-plane")[0], command).startswith("usage: ")
 
 
 def a_rotation_ends_every_old_key_and_services_keep_answering(stack):

@@ -8,6 +8,7 @@ from openstack.connection import Connection
 
 from tests.lab import facts
 from tests.support import checks, plans, release
+from tests.support.stack import changed
 from tests.support.yard import USER
 
 OBJECTS = [
@@ -74,7 +75,7 @@ def identities(stack):
     }
 
 
-def check(stack, then=lambda: None):
+def check(stack, then=lambda: None, meanwhile=lambda: None):
     add_manifests(stack)
     with release.running(stack):
         stack.up()
@@ -83,6 +84,7 @@ def check(stack, then=lambda: None):
     stack.apply(DENY_ALL)
     release.check_rolls(stack, "these NetworkPolicies start to apply: shop/closed")
     running = {node: plans.look(stack, node).units for node in stack.nodes()}
+    meanwhile()
     plans.up_as_planned(stack)
     for node, units in running.items():
         restarted = plans.differing(units, plans.look(stack, node).units)
@@ -96,5 +98,8 @@ def check(stack, then=lambda: None):
     assert identities(stack) == before and checks.all_ready(stack)
     stack.kubewright("doctor")
     stack.pulumi("preview", "--expect-no-changes")
+    with release.running(stack):  # A colleague who has not upgraded changes nothing.
+        said = stack.pulumi("up", "--yes", "--skip-preview", check=False)
+    assert said.returncode and not changed(said.stdout), said.stdout
     then()
     stack.destroy()

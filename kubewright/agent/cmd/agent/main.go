@@ -65,6 +65,9 @@ var steps = map[string]command{
 	"retire":    activate.Retire,
 	"stage":     activate.Stage,
 	"uninstall": activate.Uninstall,
+
+	// An agent of protocol 1 would misread this request and leave etcd. It does not know this name.
+	"activate-etcd": activate.Main,
 }
 
 const (
