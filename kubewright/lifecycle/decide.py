@@ -49,7 +49,9 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     if chained and not (prior.chained or decided.fresh or restore) and prior.settings == observed.settings:
         chained = None if observed.staged is None else bool(found)
     initial = _initial_members(prior) if bootstrap else [n.name for n in spec.nodes]
-    waits = order.waits(spec, () if chained is False else done, initial, replaced, guards.upgrading(spec, prior))
+    broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)}
+    in_turn = () if chained is False else done
+    waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
     settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
     actions = [
         Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))

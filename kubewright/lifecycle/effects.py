@@ -1,6 +1,6 @@
 """What a run does to each node, and which disks go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubewright.base import layout
 from kubewright.catalog import selection
@@ -15,6 +15,7 @@ from kubewright.spec.resolve import natural
 from kubewright.state.prior import NodeState, PriorState
 
 CLOCK_FILES = ("/etc/systemd/timesyncd", "/etc/chrony/")
+API_ADDRESS = {"api/floating-ip", "api/load-balancer", "api/port"}
 
 
 def of_nodes(
@@ -54,7 +55,11 @@ def drains_to_upgrade(spec: Spec, prior: PriorState, name: str) -> bool:
     """A kubelet may be restarted under its pods, but not into another minor release. A sole node cannot be drained."""
     join = prior.nodes[name].join
     upgraded = join is not None and join.version.split(".")[:2] != spec.kubernetes.version.split(".")[:2]
-    return upgraded and any(node.join for other, node in prior.nodes.items() if other != name)
+    return upgraded and _others_joined(prior, name)
+
+
+def _others_joined(prior: PriorState, name: str) -> bool:
+    return any(node.join for other, node in prior.nodes.items() if other != name)
 
 
 def _in_place(spec: Spec, prior: PriorState, name: str, node: Node | None, changes: Restarts) -> Effect:
@@ -62,12 +67,12 @@ def _in_place(spec: Spec, prior: PriorState, name: str, node: Node | None, chang
     # A machine that came after the order has nothing to reboot for.
     rebooted = bool(order and state.facts and order not in (state.facts.reboot, state.reboot and state.reboot.order))
     # Reboots come after every join, and before any removal.
-    others = rebooted and any(each.name != name and each.role != "etcd" for each in spec.nodes)
-    others = others or (rebooted and any(each.join for other, each in prior.nodes.items() if other != name))
+    kubelets = {each.name for each in spec.nodes if each.role != "etcd"} if rebooted else set()
+    drained = name in kubelets and (len(kubelets) > 1 or _others_joined(prior, name))
     return Effect(
         node.role if node else "bastion",
         "changed",
-        drained=drains_to_upgrade(spec, prior, name) or (others and node is not None and node.role != "etcd"),
+        drained=drained or drains_to_upgrade(spec, prior, name),
         rebooted=rebooted,
         restarts=tuple(sorted(changes.certain)),
         may_restart=tuple(sorted(changes.possible)),
@@ -110,6 +115,11 @@ def losses(prior: PriorState, actions: Sequence[Action], machines: Machines) -> 
     retried = [each.target["name"] for each in record.retried] if record and record != prior.removed_hosts else []
     yield from lost_disks(prior, actions, retried)
     yield Loss("leftover", list(machines.leftovers.values()))
+
+
+def lost_address(name: str, going: Iterable[str]) -> list[Loss]:
+    """`going` are the cluster's resources that the engine deletes or replaces, which only its providers can tell."""
+    return [Loss("address", [name])] if API_ADDRESS.intersection(going) else []
 
 
 def losses_of_destroy(name: str, prior: PriorState) -> Iterator[Loss]:

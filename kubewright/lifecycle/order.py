@@ -18,14 +18,22 @@ def kinds_of(node: Node) -> list[str]:
 
 
 def waits(
-    spec: Spec, done: Collection[Step], initial: Collection[str], replaced: Collection[str], upgrading: bool = False
+    spec: Spec,
+    done: Collection[Step],
+    initial: Collection[str],
+    replaced: Collection[str],
+    upgrading: bool = False,
+    broken: Collection[str] = (),
 ) -> dict[Step, list[Step]]:
-    """`done` steps have succeeded before, `initial` members may bootstrap etcd, and `replaced` nodes run today."""
+    """`done` steps have succeeded before, `initial` members may bootstrap etcd, and `replaced` nodes run today.
+
+    `broken` nodes are away already, so they are back before another one takes its turn.
+    """
     graph: dict[Step, list[Step]] = {
         (node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))
     }
     graph[APPROVAL] = []
-    staying = [node for node in spec.nodes if node.name not in replaced]
+    staying = sorted((node for node in spec.nodes if node.name not in replaced), key=lambda it: it.name not in broken)
     going = [node for node in spec.nodes if node.name in replaced]
     replacements = _node_by_node(spec, staying, going, upgrading)
     for step, earlier in (*_layer_by_layer(spec, staying, done, initial), *replacements):
@@ -61,10 +69,8 @@ def _layer_by_layer(
     """All of etcd, then every API server, then the kubelets, which must never be newer than an API server."""
     etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
     together = [step for step in etcd if step[0] in initial and step not in done]
-    # etcd takes one learner at a time, so its newcomers take turns too.
-    turns = [step for step in etcd if step in done] + [
-        step for step in etcd if step not in done and step not in together
-    ]
+    # etcd takes one learner at a time, so its newcomers take turns too, and last.
+    turns = sorted((step for step in etcd if step not in together), key=lambda step: step not in done)
     yield from _in_turn(turns)
     yield from ((step, together) for step in turns[:1])
     # New API servers come first, so that the others have somewhere to send their clients.
@@ -74,12 +80,11 @@ def _layer_by_layer(
     yield from _in_turn(old)
     yield APPROVAL, control_plane
     yield from ((step, [APPROVAL]) for step in _steps(nodes, "join"))
-    controllers = [
-        step for step in _steps([node for node in nodes if node.role == "control-plane"], "join") if step in done
-    ]
+    joined = [node for node in nodes if (node.name, "join") in done]
+    controllers = _steps([node for node in joined if node.role == "control-plane"], "join")
     yield from _in_turn(controllers)
     for name, pool in spec.pools.items():
-        workers = [step for step in _steps([node for node in nodes if node.pool == name], "join") if step in done]
+        workers = _steps([node for node in joined if node.pool == name], "join")
         for lane in range(pool.max_unavailable if pool.role == "worker" else 0):
             yield from _in_turn(controllers[-1:] + workers[lane :: pool.max_unavailable])
 

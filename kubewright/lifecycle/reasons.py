@@ -59,9 +59,8 @@ def of_node(
     if effect.action == "changed" and (join := state.join):
         own = next(each for each in spec.nodes if each.name == node)
         old = {"version": join.version, "labels": join.labels, "taints": list(join.taints)}
-        found = [
-            *differences(old, {"version": spec.kubernetes.version, "labels": own.labels, "taints": [*taints_of(own)]})
-        ]
+        new = {"version": spec.kubernetes.version, "labels": own.labels, "taints": list(taints_of(own))}
+        found = list(differences(old, new))
     return found + [each for path, pair in restarts.files.items() for each in _lines(path, *pair)]
 
 

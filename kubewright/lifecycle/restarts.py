@@ -1,5 +1,6 @@
 """Which units the agent will restart. tests/fixtures/restarts.json holds this and the agent to the same cases."""
 
+import base64
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,10 +48,16 @@ def _staged_ahead(state: NodeState) -> set[str]:
     }
 
 
+def half_replaced(state: NodeState) -> bool:
+    """It has its new machine, and some of its steps last ran on the one before. So it is out of service."""
+    disks = {record.disk_id for record in (state.facts, state.leave, state.join) if record}
+    return len(disks) > 1 or state.contacted_id not in (None, state.machine_id)
+
+
 def of_node(prior: PriorState, state: NodeState, groups: Sequence[str], new: Staged | None) -> Restarts:
     """For a node that keeps its machine. `new` is None if it is not known what the run stages."""
     old = {kind: Payload.parse(text) for kind, text in state.staged.items() if state.contacted_id == state.machine_id}
-    found = Restarts(unfinished="files" not in old or not state.active.keys() >= set(groups))
+    found = Restarts(unfinished="files" not in old or half_replaced(state) or not state.active.keys() >= set(groups))
     unsure = _staged_ahead(state)
     if "files" in old and (pool := old["files"].pool):
         if pool in prior.pool_files:
@@ -86,10 +93,6 @@ def _files(staged: Staged, group: str) -> Files:
 
 def _changed(old: Staged, new: Staged, kind: str, group: str) -> dict[str, tuple[File, File]]:
     """A file that only moves to another group is handed over as it is."""
-
-    def content(file: File) -> File:
-        return {key: value for key, value in file.items() if key not in ("units", "owner")}
-
     before, after = (each.get(kind, Payload({"groups": {}})) for each in (old, new))
     was, becomes = (
         {path: file for name in (*each.content["groups"], group) for path, file in each.files(name).items()}
@@ -97,7 +100,12 @@ def _changed(old: Staged, new: Staged, kind: str, group: str) -> dict[str, tuple
     )
     paths = sorted({*before.files(group), *after.files(group)})
     pairs = {path: (was.get(path, {}), becomes.get(path, {})) for path in paths}
-    return {path: (one, other) for path, (one, other) in pairs.items() if content(one) != content(other)}
+    return {path: (one, other) for path, (one, other) in pairs.items() if _on_disk(one) != _on_disk(other)}
+
+
+def _on_disk(file: File) -> tuple[str | None, str | None, bytes]:
+    content = base64.b64decode(file["data"]) if "data" in file else "\n".join(file.get("lines", ())).encode()
+    return file.get("link"), file.get("mode"), content
 
 
 def _units(files: Files) -> set[str]:

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from kubewright.lifecycle import decide
 from kubewright.lifecycle.decision import Action, Effect, Effects, Loss
+from kubewright.lifecycle.effects import lost_address
 from kubewright.lifecycle.settings import differences
 from kubewright.plan.preview import Change, Preview
 from kubewright.plan.report import Addon, Certificates, ClusterPlan, Nodes, Report, Resources, Result
@@ -17,7 +18,6 @@ from kubewright.steps import registry
 DONE = {"delete": "removed", "replace": "replaced", "create": "created", "update": "changed"}
 ORDER = list(DONE.values())
 GOING = ("replace", "delete")
-API_ADDRESS = ("api/floating-ip", "api/load-balancer", "api/port")
 #: By name without the cluster's prefix.
 Changes = Mapping[str, Change]
 
@@ -40,8 +40,7 @@ def summarise(preview: Preview) -> Report:
             effects = decide.destroy(cluster.name, prior.read(stored, cluster.name))
         elif changes:
             effects = preview.effects[cluster.name]
-            lost = any(changes[name].action in GOING for name in API_ADDRESS if name in changes)
-            losses += [Loss("address", [effects.name])] if lost else []
+            losses += lost_address(effects.name, (name for name, each in changes.items() if each.action in GOING))
         else:
             continue
         plans.append(_cluster(cluster, changes, effects))

@@ -1,4 +1,4 @@
-"""The networks that a cluster stands on: whether they will do."""
+"""The networks that a cluster uses: whether they will do."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network

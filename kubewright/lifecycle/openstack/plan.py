@@ -64,7 +64,7 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
     left = leftovers.of(facts.things or (), set(prior.cloud_ids.values()))
     problems, rules = list(facts.problems), []
     records, desired_servers = prior.servers, servers.desired_servers(spec, prior.servers)
-    resolved_servers, fresh, added = _resolve(spec, prior, facts, problems)
+    resolved_servers, fresh, added = _resolve(spec, prior, facts, desired_servers, problems)
     replaced = {name for name in fresh if name in prior.nodes}
     problems += servers.conflicts(spec.name, prior.cluster_id, fresh, records, facts.live)
     bastion = servers.bastion_name(spec)
@@ -73,18 +73,11 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
             "openstack.bastion: nodes leave through the bastion, so it cannot be replaced in the same run;"
             " make one change first, then the other"
         )
-    existing_groups = {
-        name: [
-            found.id
-            for wanted in pool.security_groups
-            if (
-                found := _pick(
-                    f"pools.{name}.security_groups", "security group", wanted, facts.security_groups, problems
-                )
-            )
-        ]
-        for name, pool in spec.pools.items()
-    }
+    existing_groups = {}
+    for name, pool in spec.pools.items():
+        key = f"pools.{name}.security_groups"
+        found = (_pick(key, "security group", each, facts.security_groups, problems) for each in pool.security_groups)
+        existing_groups[name] = [group.id for group in found if group]
     immutable = {"the project": facts.project} | ({"openstack.region": facts.region} if facts.region else {})
     if facts.site:
         immutable |= facts.site.immutable()
@@ -95,11 +88,8 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         parts = _parts(spec, facts.site, rules, desired_servers, resolved_servers)
         added += Counter(kind for name, kind in parts if name not in prior.cloud_ids)
     problems += _misplaced(prior, facts, immutable)
-    problems += (
-        _without_port(desired)
-        for desired in desired_servers
-        if desired.name not in fresh and f"{desired.name}/port" not in prior.cloud_ids
-    )
+    staying = [desired for desired in desired_servers if desired.name not in fresh]
+    problems += (_without_port(desired) for desired in staying if f"{desired.name}/port" not in prior.cloud_ids)
     problems += quota.shortfalls(added - _freed(prior, facts, left), facts.quotas)
     if problems:
         raise Failure("\n".join(dict.fromkeys(problems)))
@@ -107,8 +97,8 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
     alive = {server.id for server in facts.live}
     warnings = [
         f"{desired.name}: its server is gone; `pulumi refresh` and `pulumi up` make a new one"
-        for desired in desired_servers
-        if desired.name not in fresh and records[desired.name].id not in alive
+        for desired in staying
+        if records[desired.name].id not in alive
     ]
     return Plan(
         (facts.cloud, facts.region or None, facts.project),
@@ -166,19 +156,13 @@ def _failed(prior: PriorState, live: Sequence[Server]) -> set[str]:
 
 
 def _resolve(
-    spec: Spec, prior: PriorState, facts: CloudFacts, problems: list[str]
+    spec: Spec, prior: PriorState, facts: CloudFacts, wanted: Sequence[DesiredServer], problems: list[str]
 ) -> tuple[dict[str, ResolvedServer], list[str], Counter[str]]:
     """Every server, the names of those to be made, and the quota that they add."""
     assert spec.openstack
-    records, desired_servers, failed = (
-        prior.servers,
-        servers.desired_servers(spec, prior.servers),
-        _failed(prior, facts.live),
-    )
-    zones, live = servers.spread(desired_servers, records), {server.id: server for server in facts.live}
-    resolved_servers = {
-        desired.name: records[desired.name].resolved for desired in desired_servers if desired.name in records
-    }
+    records, failed = prior.servers, _failed(prior, facts.live)
+    zones, live = servers.spread(wanted, records), {server.id: server for server in facts.live}
+    resolved_servers = {desired.name: records[desired.name].resolved for desired in wanted if desired.name in records}
     fresh: list[DesiredServer] = []
     added: Counter[str] = Counter()
     for desired in unsettled(spec, prior, facts.live):
@@ -277,14 +261,8 @@ def _parts(
     cloud = spec.openstack
     assert cloud
     parts = [(f"{desired.name}/port", "port") for desired in desired_servers]
-    parts += [
-        (f"{desired.name}/floating-ip", "floatingip")
-        for desired in desired_servers
-        if has_floating_ip(spec, desired.role)
-    ]
-    parts += {
-        (f"server-group/{resolved.group}", "server_groups") for resolved in resolved_servers.values() if resolved.group
-    }
+    parts += [(f"{it.name}/floating-ip", "floatingip") for it in desired_servers if has_floating_ip(spec, it.role)]
+    parts += {(f"server-group/{it.group}", "server_groups") for it in resolved_servers.values() if it.group}
     parts += [(rule.name, "security_group_rule") for rule in rules]
     for group in {rule.group for rule in rules}:
         kinds = ("security_group", *["security_group_rule"] * EGRESS_RULES)

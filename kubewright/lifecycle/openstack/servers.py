@@ -46,14 +46,12 @@ def _bastion(spec: Spec, controller: DesiredServer, record: ServerRecord | None)
     assert cloud
     login: tuple[ImageFormat | None, str | None] = (None, None)
     if record and record.resolved.image:
-        image, flavor = cloud.bastion.image or record.resolved.image, cloud.bastion.flavor or record.resolved.flavor
+        image, flavor = record.resolved.image, record.resolved.flavor
         size, volume_type = int(record.resolved.volume_size), record.resolved.volume_type
     else:
-        image, flavor = (
-            cloud.bastion.image or cloud.image or controller.image,
-            cloud.bastion.flavor or controller.flavor,
-        )
+        image, flavor = cloud.image or controller.image, controller.flavor
         size, volume_type = controller.volume_size, controller.volume_type
+    image, flavor = cloud.bastion.image or image, cloud.bastion.flavor or flavor
     if not (record and image in (record.resolved.image, record.resolved.image_id)):
         if image == cloud.image:
             login = cloud.image_format, cloud.login_user
@@ -87,9 +85,8 @@ def spread(wanted: Sequence[DesiredServer], records: Mapping[str, ServerRecord])
     load = Counter((desired.pool, zones[desired.name]) for desired in wanted if desired.name in zones)
     for desired in wanted:
         if desired.zones and desired.name not in zones:
-            _, _, zones[desired.name] = min(
-                (load[desired.pool, zone], at, zone) for at, zone in enumerate(desired.zones)
-            )
+            counts = [load[desired.pool, zone] for zone in desired.zones]
+            zones[desired.name] = desired.zones[counts.index(min(counts))]
             load[desired.pool, zones[desired.name]] += 1
     return zones
 
@@ -107,14 +104,10 @@ def group(
         return f"{policy}/{f'pool-{desired.pool}' if desired.role == 'worker' else desired.role}/"
 
     held = {name: record.resolved.group for name, record in records.items()}
-    groups = {
-        desired.name: held[desired.name]
-        for desired in grouped
-        if held.get(desired.name, "").startswith(series(desired))
-    }
-    load = Counter(held.values())
+    groups, load = {}, Counter(held.values())
     for desired in grouped:
-        if desired.name in groups:
+        if held.get(desired.name, "").startswith(series(desired)):
+            groups[desired.name] = held[desired.name]
             continue
         number = 1
         while 0 <= room <= load[f"{series(desired)}{number}"]:
