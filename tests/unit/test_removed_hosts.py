@@ -4,31 +4,34 @@ import json
 import subprocess
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.live import give_up
-from kubewright.remote import removed
 from kubewright.remote.shell import SCRIPTS
 from kubewright.state import export
-from kubewright.state.memory import Memory
-from kubewright.steps import admit, removed_hosts, removed_hosts_delete, uninstall
+from kubewright.state.records import Contact, ExistingHost, RemovedHost, RemovedHosts
+from kubewright.steps import existing_host, removed_hosts
+from kubewright.steps.context import Context
+from tests.unit.lifecycle import states
 
 TARGET = {"name": "c-work-1", "host": "old", "port": 22, "user": "ops", "host_key": "key", "bastion": None}
-HOST = {"target": TARGET, "mark": "first", "controller": False, "etcd": False, "reason": ""}
-MACHINE = {"target": TARGET, "owner": "us"}
+HOST = {"target": TARGET, "disk_id": "first", "controller": False, "etcd": False, "reason": ""}
+MACHINE = ExistingHost("us", TARGET)
+#: By fact: its file on a host.
+FILES = {"cluster_id": "owner", "name": "name", "disk_id": "mark"}
 
 
 @pytest.fixture
 def hosts(tmp_path, monkeypatch):
     """Their state folders by address. A host that is not listed does not answer."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PULUMI_COMMAND_STDOUT", raising=False)
     disks, failing = {}, SimpleNamespace(code="ssh-unreachable")
 
     class Shell:
-        def __init__(self, target, _login):
+        def __init__(self, target):
             self.name, self.address = target["name"], target["host"]
 
         def __enter__(self):
@@ -48,7 +51,7 @@ def hosts(tmp_path, monkeypatch):
         def script(self, name, *arguments):
             state = disks[self.address]
             if name == "facts.sh":
-                return [(file.name, file.read_text().strip()) for file in state.glob("*")]
+                return [(fact, (state / file).read_text().strip()) for fact, file in FILES.items()]
             text = (SCRIPTS / name).read_text().replace("/var/lib/kubewright", str(state))
             text = text.replace("/opt/kubewright", f"{state}-programs")
             done = subprocess.run(["sh", "-c", text, name, *arguments], capture_output=True, text=True)
@@ -56,30 +59,35 @@ def hosts(tmp_path, monkeypatch):
                 raise Failure(done.stderr)
             return [tuple(line.removeprefix("kubewright: ").split("=")) for line in done.stdout.splitlines()]
 
-    def start(address, mark="first"):
+    def start(address, disk_id="first"):
         disks[address] = state = tmp_path / address
         state.mkdir()
-        for name, text in {"owner": "us", "name": TARGET["name"], "mark": mark}.items():
-            (state / name).write_text(f"{text}\n")
+        for fact, text in {"cluster_id": "us", "name": TARGET["name"], "disk_id": disk_id}.items():
+            (state / FILES[fact]).write_text(f"{text}\n")
         return state
 
-    for module in (admit, removed_hosts, uninstall):
-        monkeypatch.setattr(module, "Shell", Shell)
+    monkeypatch.setattr(Context, "shell", lambda _, target: Shell(target))
     return SimpleNamespace(start=start, stop=disks.pop, failing=failing)
 
 
-def record(**given):
-    arguments = {"attempt": 1, "owner": "us", "leaving": [], "retried": [], "arriving": [], "replaced": [], **given}
-    return removed_hosts.run(arguments, {})["not_cleaned"]
+def context(not_cleaned=None):
+    """`not_cleaned` is the step's last result."""
+    last = "" if not_cleaned is None else json.dumps({"attempt": 1, "not_cleaned": not_cleaned})
+    return Context("us", last_stdout=last)
+
+
+def record(last=None, **given):
+    arguments = msgspec.convert({"attempt": 1, "cluster_id": "us", **given}, RemovedHosts)
+    return removed_hosts.run(arguments, context(last)).not_cleaned
 
 
 @pytest.mark.parametrize("code", ["ssh-unreachable", "host-key-mismatch", "login-refused"])
 def test_a_silent_host_goes_only_once_it_is_recorded(hosts, code):
     hosts.failing.code = code
     with pytest.raises(Diagnosis, match="kubewright give-up c-work-1"):
-        uninstall.run(MACHINE, {})
-    assert record(leaving=[HOST]) == [{**HOST, "reason": "it does not answer"}]
-    uninstall.run(MACHINE, {})
+        existing_host.delete(MACHINE, context())
+    assert record(leaving=[HOST]) == [RemovedHost(**HOST | {"reason": "it does not answer"})]
+    existing_host.delete(MACHINE, context())
 
 
 def test_a_host_that_falls_silent_after_it_was_asked_stays_in_the_state(hosts):
@@ -87,15 +95,15 @@ def test_a_host_that_falls_silent_after_it_was_asked_stays_in_the_state(hosts):
     assert record(leaving=[HOST]) == [] and disk.exists()
     hosts.stop("old")
     with pytest.raises(Diagnosis, match="host-not-cleaned"):
-        uninstall.run(MACHINE, {})
+        existing_host.delete(MACHINE, context())
 
 
 def test_a_host_that_is_newer_than_the_state_is_left_alone(hosts):
-    disk = hosts.start("old", mark="second")
+    disk = hosts.start("old", disk_id="second")
     with pytest.raises(Diagnosis, match="state-outdated"):
         record(leaving=[HOST])
     with pytest.raises(Diagnosis, match="state-outdated"):  # As under --continue-on-error.
-        uninstall.run(MACHINE, {})
+        existing_host.delete(MACHINE, context())
     assert record(retried=[HOST]) == [] and disk.exists()
 
 
@@ -110,35 +118,33 @@ def test_a_replacement_that_was_broken_off_still_cleans_the_host(hosts):
     disk = hosts.start("old")
     assert record(leaving=[HOST], replaced=["first"])  # It is out of the file by now.
     assert record(leaving=[HOST], replaced=["first"], arriving=[TARGET]) == [] and disk.exists()
-    admit.run(MACHINE, {})
+    existing_host.run(MACHINE, context())
     assert not disk.exists()
 
 
-def test_a_new_login_key_retries_nothing(hosts, monkeypatch):
+def test_a_new_login_key_retries_nothing(hosts):
     disk = hosts.start("old")
-    monkeypatch.setenv("PULUMI_COMMAND_STDOUT", json.dumps({"attempt": 1, "not_cleaned": []}))
-    assert record(retried=[HOST]) == [] and disk.exists()
+    assert record(last=[], retried=[HOST]) == [] and disk.exists()
 
 
-@pytest.mark.parametrize(("mark", "same_disk"), [("first", True), ("another", False)])
-def test_a_host_is_followed_to_its_new_address_by_its_mark(hosts, mark, same_disk):
-    disk = hosts.start("new", mark)
+@pytest.mark.parametrize(("disk_id", "same_disk"), [("first", True), ("another", False)])
+def test_a_host_is_followed_to_its_new_address_by_its_disk_id(hosts, disk_id, same_disk):
+    disk = hosts.start("new", disk_id)
     left = record(leaving=[HOST], arriving=[{**TARGET, "host": "new"}])
-    uninstall.run(MACHINE, {})
+    existing_host.delete(MACHINE, context())
     assert bool(left) == disk.exists() == (not same_disk)
 
 
 def test_a_host_that_has_lost_its_agent_is_not_called_clean(hosts):
     (hosts.start("old") / "ledger.json").write_text('{"/etc/kubernetes/pki/ca.key": {"absent": true}}')
-    assert "is missing" in record(retried=[HOST])[0]["reason"]
+    assert "is missing" in record(retried=[HOST])[0].reason
 
 
-def test_a_destroy_waits_for_hosts_that_were_removed_before_it(hosts, monkeypatch):
-    monkeypatch.setenv("PULUMI_COMMAND_STDOUT", json.dumps({"attempt": 1, "not_cleaned": [HOST]}))
+def test_a_destroy_waits_for_hosts_that_were_removed_before_it(hosts):
     with pytest.raises(Failure, match="kubewright give-up c-work-1"):
-        removed_hosts_delete.run({"owner": "us"}, {})
+        removed_hosts.delete(RemovedHosts("us"), context([HOST]))
     disk = hosts.start("old")
-    removed_hosts_delete.run({"owner": "us"}, {})
+    removed_hosts.delete(RemovedHosts("us"), context([HOST]))
     assert not disk.exists()
 
 
@@ -155,12 +161,15 @@ def stored(monkeypatch):
         return {**TARGET, "name": name}
 
     waiting = [HOST, {**HOST, "target": called("c-etcd-1"), "etcd": True}]
+    contact = msgspec.to_builtins(Contact("us", called("c-work-2"), "10.0.0.2", "pool/work/setup", ""))
+    facts = msgspec.to_builtins(states.facts_of("disk"))
     resources = [
         {"urn": "urn::cluster", "type": "kubewright:index:Cluster"},
-        step(removed.RECORD, {"leaving": []}, {"attempt": 1, "not_cleaned": waiting}),
-        step("c-work-2/machine", {"target": called("c-work-2")}),
-        step("c-work-2/contact", {"machine": "id", "needs": {"etcd": False, "tcp_ports": []}}, {"mark": "m"}),
-        step("c-control-1/machine", {"target": called("c-control-1")}),
+        step("removed-hosts", {"leaving": []}, {"attempt": 1, "not_cleaned": waiting}),
+        step("c-work-2/machine", {"cluster_id": "us", "target": called("c-work-2")}),
+        step("c-work-2/contact", contact, facts),
+        step("pool/work/setup", msgspec.to_builtins(states.SETUP)),
+        step("c-control-1/machine", {"cluster_id": "us", "target": called("c-control-1")}),
         step("protection", {}, dependencies=["urn::cluster/c-control-1/machine"]),
     ]
     kept = {"text": json.dumps({"deployment": {"resources": resources}})}
@@ -170,18 +179,18 @@ def stored(monkeypatch):
         return kept["text"]
 
     monkeypatch.setattr(export, "pulumi", pulumi)
-    return lambda: Memory.of(export.State.of_stack(None).resources, "cluster/")
+    return lambda: export.Export.of_stack(None)
 
 
 def test_only_the_named_hosts_are_given_up_and_each_is_told_its_keys(stored):
     member, controller = give_up.give_up(None, None, ["c-etcd-1", "c-control-1"])
     assert give_up.to_rotate(member) == ["root_ca", "etcd_ca"]
     assert all(f"`{key}`" in "".join(give_up.advice(controller)) for key in ("kubernetes_ca", "encryption_key"))
-    memory = stored()
-    assert removed.not_cleaned(memory) == [HOST] and memory.resources["protection"]["dependencies"] == []
+    assert stored().prior("cluster").hosts_not_cleaned == [RemovedHost(**HOST)]
+    assert stored().resources["urn::cluster/protection"]["dependencies"] == []
 
 
 def test_a_node_of_the_cluster_cannot_be_given_up(stored):
     with pytest.raises(Failure, match="no host named c-work-2 waits"):
         give_up.give_up(None, None, ["c-work-1", "c-work-2"])
-    assert len(removed.not_cleaned(stored())) == 3
+    assert len(stored().prior("cluster").hosts_not_cleaned) == 3

@@ -3,10 +3,11 @@ from ipaddress import IPv4Address, IPv4Network
 import pytest
 
 from kubewright import spec as cluster_file
+from kubewright.backends.openstack import lookups
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.openstack import networks
-from kubewright.lifecycle.openstack.networks import Network, Router, Site, Subnet
 from kubewright.render import security_groups
+from kubewright.state.cloud import Network, Router, Site, Subnet
 
 NETWORK, PUBLIC = Network("n", "office"), Network("x", "public")
 ONE = Subnet("s1", "one", "n", IPv4Network("10.1.0.0/24"))
@@ -28,15 +29,15 @@ def cluster(openstack, ranges=None, **pools):
 
 def test_an_existing_subnet_is_chosen_by_name_range_or_being_alone():
     subnets = [ONE, TWO, ELSEWHERE]
-    assert networks.choose_subnet(cluster({"network": "office", "subnet": "one"}), NETWORK, subnets) == ONE
-    assert networks.choose_subnet(cluster({"network": "office"}, {"nodes": "10.2.0.0/24"}), NETWORK, subnets) == TWO
-    assert networks.choose_subnet(cluster({"network": "office"}), NETWORK, [ONE, ELSEWHERE]) == ONE
+    assert lookups.choose_subnet(cluster({"network": "office", "subnet": "one"}), NETWORK, subnets) == ONE
+    assert lookups.choose_subnet(cluster({"network": "office"}, {"nodes": "10.2.0.0/24"}), NETWORK, subnets) == TWO
+    assert lookups.choose_subnet(cluster({"network": "office"}), NETWORK, [ONE, ELSEWHERE]) == ONE
     with pytest.raises(Failure, match=r"one \(10.1.0.0/24\), two"):
-        networks.choose_subnet(cluster({"network": "office"}), NETWORK, subnets)
+        lookups.choose_subnet(cluster({"network": "office"}), NETWORK, subnets)
     with pytest.raises(Failure, match="has no IPv4 subnet"):
-        networks.choose_subnet(cluster({"network": "office"}), NETWORK, [ELSEWHERE])
+        lookups.choose_subnet(cluster({"network": "office"}), NETWORK, [ELSEWHERE])
     with pytest.raises(Failure, match=r"existing subnet is 10\.2\.0\.0/24"):
-        networks.choose_subnet(cluster({"subnet": "two"}, {"nodes": "10.9.0.0/24"}), None, subnets)
+        lookups.choose_subnet(cluster({"subnet": "two"}, {"nodes": "10.9.0.0/24"}), None, subnets)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from kubewright.backends.openstack import lookups, owned
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.openstack import leftovers, quota
-from kubewright.lifecycle.openstack.servers import CLUSTER, CONTACTED, Build, Server
+from kubewright.state.servers import CLUSTER, CONTACTED, ResolvedServer, Server
 
-NEW = Build(marks_contact="yes").metadata()
+NEW = ResolvedServer(tags_contact="yes").metadata()
 JOINED, RELEASED = {**NEW, CONTACTED: "yes"}, {}
 
 
@@ -95,5 +95,5 @@ def test_a_renamed_server_is_found_and_one_that_nova_still_lists_as_deleted_is_n
 
 def test_reservations_count_as_used_and_a_negative_limit_is_none():
     details = {"id": "p", "volumes": {"limit": 10, "in_use": 8, "reserved": 1}, "port": {"limit": -1, "used": 5}}
-    (problem,) = quota.shortfalls({"volumes": 2, "port": 900, "router": 1}, quota.of_details(details))
+    (problem,) = quota.shortfalls({"volumes": 2, "port": 900, "router": 1}, lookups.quotas_of(details))
     assert "adds 2, and 9 of 10" in problem and problem.endswith("raised to 11")

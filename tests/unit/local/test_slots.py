@@ -24,12 +24,12 @@ def two_cores(tmp_path, monkeypatch):
     monkeypatch.setattr("time.sleep", wait)
 
 
-def start_at_once(owner, most):
+def start_at_once(cluster_id, most):
     """How many got a slot before one had to wait."""
     started = 0
     with contextlib.ExitStack() as held, contextlib.suppress(WaitedError):
         for _ in range(most):
-            held.enter_context(slots.slot_to_start(owner))
+            held.enter_context(slots.slot_to_start(cluster_id))
             started += 1
     return started
 

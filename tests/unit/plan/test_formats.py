@@ -3,9 +3,10 @@ import re
 
 from hypothesis import given
 
+from kubewright.lifecycle.decision import Effect, Loss
 from kubewright.lifecycle.settings import Setting
 from kubewright.plan import formats
-from kubewright.plan.report import Certificates, ClusterPlan, Effect, Loss, Nodes, Report
+from kubewright.plan.report import Certificates, ClusterPlan, Nodes, Report
 from tests.unit.plan.previews import change, report_of, state_of
 from tests.unit.render.samples import TEXT, seeded, spec_of
 
@@ -31,7 +32,7 @@ def test_text():
 
 def test_many_nodes_with_a_reason_each_stay_short():
     replaced = {"count": 100, "replace": {str(key): 1 for key in range(1, 101)}}
-    report = report_of(state_of(spec_of(work={"count": 100})), state_of(spec_of(work=replaced)))
+    report = report_of(state_of(spec_of(work={"count": 100})), spec_of(work=replaced))
     text = formats.as_text(report)
     assert "100 worker nodes drained and replaced: c-work-{1..100}\n" in text and len(text.splitlines()) < 20
     assert len(json.loads(formats.as_json(report))["clusters"][0]["nodes"][0]["why"]) == 100

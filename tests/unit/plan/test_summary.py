@@ -4,11 +4,29 @@ import json
 import pytest
 
 from kubewright.base.errors import Failure
+from kubewright.lifecycle.decision import Effect, Loss
+from kubewright.lifecycle.settings import Setting
 from kubewright.plan import preview
-from kubewright.plan.report import Addon, Effect, Loss, Resources
-from kubewright.plan.settings import Setting
+from kubewright.plan.report import Addon, Resources
+from kubewright.spec import from_mapping
 from kubewright.spec.record import recorded
-from tests.unit.plan.previews import change, local, make_unknown, named, printed, report_of, resource, state_of
+from tests.unit.lifecycle.simulator import World
+from tests.unit.lifecycle.states import refusals
+from tests.unit.plan.previews import (
+    addon,
+    change,
+    chart,
+    decided,
+    local,
+    named,
+    printed,
+    renderer,
+    report_of,
+    report_on,
+    resource,
+    state_of,
+    summary_of,
+)
 from tests.unit.render import samples
 from tests.unit.render.samples import spec_of
 
@@ -42,7 +60,7 @@ def test_each_restart_has_its_own_setting():
 
 def test_a_stack_without_a_record_gets_the_changed_lines():
     old = state_of(spec_of(work={"kubelet": {"maxPods": 55}}), record=False)
-    (group,) = groups(report_of(old, state_of(spec_of(work={"kubelet": {"maxPods": 60}}))))
+    (group,) = groups(report_of(old, spec_of(work={"kubelet": {"maxPods": 60}})))
     assert group.why == [Setting("/var/lib/kubelet/config.yaml", '"maxPods": 55', '"maxPods": 60')]
 
 
@@ -50,7 +68,7 @@ def test_nodes_that_go_are_data_loss():
     control = {"control": {"role": "control-plane", "count": 3, "replace": {"2": 1}}}
     report = change(work={"count": 1}, pools=control | {"more": {"role": "worker", "count": 1}})
     assert report.result == "destructive"
-    assert report.data_loss == [Loss("etcd-member", ["c-control-2"]), Loss("disk", ["c-work-2", "c-control-2"])]
+    assert report.data_loss == [Loss("etcd-member", ["c-control-2"]), Loss("disk", ["c-control-2", "c-work-2"])]
     assert [(each.names, each.effect.action, each.effect.drained, each.why[0].key) for each in groups(report)] == [
         (["c-work-2"], "removed", True, "pools.work.count"),
         (["c-control-2"], "replaced", True, "pools.control.replace.2"),
@@ -59,14 +77,17 @@ def test_nodes_that_go_are_data_loss():
 
 
 def test_a_destroy_and_the_loss_of_every_member_are_named_first():
-    assert report_of(state_of(spec_of()), {}).data_loss == [Loss("cluster", ["c"]), Loss("disk", CONTROLLERS + WORKERS)]
+    assert summary_of(state_of(spec_of()), {}).data_loss == [
+        Loss("cluster", ["c"]),
+        Loss("disk", CONTROLLERS + WORKERS),
+    ]
     control = {"role": "control-plane", "count": 3, "replace": dict.fromkeys("123", 1)}
     assert change(pools={"control": control}).data_loss[0] == Loss("etcd", ["c"])
 
 
 def test_a_machine_that_a_killed_run_deleted_is_replaced():
     old = {urn: each for urn, each in state_of(spec_of()).items() if not urn.endswith("c-work-1/machine")}
-    assert [(each.names, each.effect.action) for each in groups(report_of(old, state_of(spec_of())))] == [
+    assert [(each.names, each.effect.action) for each in groups(report_of(old, spec_of()))] == [
         (["c-work-1"], "replaced")
     ]
 
@@ -88,22 +109,28 @@ def test_files_and_labels_restart_nothing():
     assert group.effect == Effect("worker", "changed", files=("/etc/motd",), notes=("its labels or taints change",))
 
 
-def test_unknown_files_give_what_is_certain_and_all_that_is_possible():
+def test_a_certificate_that_only_up_will_know_restarts_its_users(monkeypatch):
     def certificate(request):
-        name, outputs = "cluster/c-control-1/apiserver", {"certPem": samples.CERTIFICATES["apiserver"]}
-        return resource("tls:index/locallySignedCert:LocallySignedCert", name, {"triggers": request}, outputs)
+        return resource(
+            "tls:index/locallySignedCert:LocallySignedCert", "cluster/c-control-1/apiserver", {"triggers": request}
+        )
 
-    new = state_of(spec_of()) | certificate("new")
-    make_unknown(new, *(f"c-control-1/{kind}" for kind in ("files", "etcd", "control-plane", "join")))
-    report = report_of(state_of(spec_of()) | certificate("old"), new)
+    old = state_of(spec_of()) | certificate("old")
+    monkeypatch.setitem(samples.CERTIFICATES, "apiserver", "not known yet")
+    report = report_of(old, spec_of(), certificate("new"))
     (group,) = groups(report)
-    assert group.effect.restarts == (API,) and {"etcd.service", KUBELET} <= set(group.effect.may_restart)
+    assert (group.effect.restarts, group.effect.may_restart) == ((API,), ())
     assert report.clusters[0].certificates.reissued == ["c-control-1/apiserver"]
 
 
+def test_unknown_files_may_restart_anything():
+    controllers, _ = groups(report_of(state_of(spec_of()), spec_of(ttl="2d"), staged=None))
+    assert not controllers.effect.restarts and {"etcd.service", API, KUBELET} <= set(controllers.effect.may_restart)
+
+
 def test_files_that_a_failed_run_staged_may_restart_anything_in_their_group():
-    old, new = state_of(spec_of()), state_of(spec_of(work={"kubelet": {"maxPods": 60}}))
-    named(old, "c-work-1/files")["inputs"] = named(new, "c-work-1/files")["inputs"]
+    old, new = state_of(spec_of()), spec_of(work={"kubelet": {"maxPods": 60}})
+    named(old, "c-work-1/files").update(named(state_of(new), "c-work-1/files"))
     unsure, sure = groups(report_of(old, new))
     assert (unsure.names, sure.effect.restarts) == (["c-work-1"], (KUBELET,)) and KUBELET in unsure.effect.may_restart
 
@@ -111,30 +138,31 @@ def test_files_that_a_failed_run_staged_may_restart_anything_in_their_group():
 def test_a_new_signer_restarts_the_kubelet_and_kube_proxy(monkeypatch):
     old = state_of(spec_of())
     monkeypatch.setitem(samples.CERTIFICATES, "ca", "-----BEGIN another\n")
-    controllers, workers = groups(report_of(old, state_of(spec_of())))
+    controllers, workers = groups(report_of(old, spec_of()))
     assert workers.effect.restarts == ("kube-proxy.service", KUBELET)
     assert controllers.effect.restarts == ("kube-controller-manager.service", "kube-proxy.service", KUBELET)
 
 
 def test_secrets_restart_their_users():
     rotated = spec_of(rotation={"encryption_key": {"generation": 2, "step": "trust"}})
-    (group,) = groups(report_of(state_of(spec_of()), state_of(rotated, keys="other")))
+    (group,) = groups(report_of(state_of(spec_of()), rotated, render=renderer(key="other")))
     assert (group.names, group.effect.restarts, group.effect.may_restart) == (CONTROLLERS, (API,), ())
-    for group in groups(report_of(state_of(spec_of(**REGISTRY)), state_of(spec_of(**REGISTRY), keys="other"))):
+    for group in groups(
+        report_of(state_of(spec_of(**REGISTRY)), spec_of(**REGISTRY), render=renderer(password="other"))
+    ):
         assert group.effect.restarts == ("containerd.service",)
 
 
 def test_add_ons_and_the_users_own_resources():
     def rest(replicas, release, bucket):
-        chart = local("cluster/addon/machine", {"values": {"replicas": replicas}}) | local(
-            f"cluster/addon/{release}", {}
+        steps = addon("machine", {"values": {"replicas": replicas}}, "machine") | addon(release, namespace=release)
+        steps |= local("cluster/addon/machine/ready", {"of": replicas}) | addon(
+            "moved", {"namespace": release}, release
         )
-        chart |= local(f"cluster/addon/{release}/removal", {}) | local("cluster/addon/machine/ready", {"of": replicas})
-        chart |= local("cluster/addon/moved", {"namespace": release})
-        chart |= local("cluster/addon/moved/removal", {}, triggers=[release])
-        return state_of(spec_of()) | chart | resource("x:index:Bucket", bucket, {"password": "hunter2"}, within="")
+        return steps | resource("x:index:Bucket", bucket, {"password": "hunter2"}, within="")
 
-    report = report_of(rest(1, "old", "cluster/a"), rest(2, "new", "b"))
+    spec = spec_of(addons={"charts": {"machine": chart("machine"), "new": chart("new"), "moved": chart("new")}})
+    report = report_of(state_of(spec_of()) | rest(1, "old", "cluster/a"), spec, rest(2, "new", "b"))
     assert report.clusters[0].addons == [
         Addon("machine", "changed", [Setting("values.replicas", 1, 2)]),
         Addon("moved", "replaced", [Setting("namespace", "old", "new")]),
@@ -153,27 +181,32 @@ def test_each_cluster_of_a_stack_is_reported_by_itself():
     def state(count):
         return state_of(spec_of(), "a") | state_of(spec_of(name="d", work={"count": count}), "a/b")
 
-    (cluster,) = report_of(state(2), state(3)).clusters
+    logged = decided(state(2), spec_of(), "a"), decided(state(2), spec_of(name="d", work={"count": 3}), "a/b")
+    (cluster,) = summary_of(state(2), state(3), *logged).clusters
     assert (cluster.resource, cluster.name, [each.names for each in cluster.nodes]) == ("a/b", "d", [["d-work-3"]])
 
 
 def test_quota_counts_what_is_added_before_anything_is_freed():
-    def server(name, flavor, **more):
-        inputs = {"flavorId": flavor, "triggers": flavor, **more}
-        return resource("openstack:compute/instance:Instance", f"cluster/{name}/server", inputs)
+    def cluster(**pools):
+        pools = {"control": {"role": "control-plane", "flavor": "small"}, **pools}
+        cloud = {"external_network": "public", "image": "debian-13", "anti_affinity": "none"}
+        pools = {name: {"role": "worker", "count": 1, **pool} for name, pool in pools.items()}
+        return from_mapping({"openstack": cloud, "pools": pools}, "c")
 
-    def unreachable(cloud, region):
-        raise Failure("cannot log in")
-
-    old = state_of(spec_of()) | server("c-work-1", "small") | server("gone", "large")
-    new = state_of(spec_of()) | server("c-work-1", "large")
-    new |= server("new", "small", blockDevices=[{"volumeSize": 40, "volumeType": "ssd"}])
-    new |= resource("openstack:networking/port:Port", "cluster/new/port", {})
+    world = World().up(cluster(work={"flavor": "small"}, gone={"flavor": "large"}))
+    spec = cluster(work={"flavor": "large"}, new={"flavor": "small", "boot_volume": {"size": 40, "type": "ssd"}})
     volumes = {"gigabytes": 40, "gigabytes_ssd": 40, "volumes": 1, "volumes_ssd": 1}
-    report = report_of(old, new, flavors=lambda cloud, region: {"small": (2, 2048), "large": (8, 4096)})
-    assert report.clusters[0].quota == {"instances": 1, "port": 1, "cores": 8, "ram": 4096, **volumes}
-    report = report_of(old, new, flavors=unreachable)
-    assert report.clusters[0].quota == {"instances": 1, "port": 1, **volumes} and "cannot log in" in report.warnings[0]
+    assert report_on(world, spec).clusters[0].quota == {"instances": 1, "port": 1, "cores": 4, "ram": 8192, **volumes}
+    assert refusals(spec, world.prior, problems=["cannot log in"]) == ["cannot log in"]
+
+
+def test_the_api_loses_its_address_with_its_floating_ip():
+    def address(pool):
+        kind = "openstack:networking/floatingIp:FloatingIp"
+        return resource(kind, "cluster/api/floating-ip", {"triggers": pool}, {"id": pool})
+
+    report = report_of(state_of(spec_of()) | address("old"), spec_of(), address("new"))
+    assert (report.result, report.data_loss) == ("destructive", [Loss("address", ["c"])])
 
 
 def test_a_refused_preview_gives_its_cause_alone():

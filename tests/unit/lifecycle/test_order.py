@@ -47,12 +47,10 @@ def runs(draw):
         kinds = order.kinds_of(node)
         done |= {(node.name, kind) for kind in {"new": [], "half built": kinds[:-1]}.get(state, kinds)}
         replaced |= {node.name} if state == "replaced" else set()
-    founders = {node.name for node in spec.etcd_members if draw(st.booleans())}
+    initial = {node.name for node in spec.etcd_members if draw(st.booleans())}
     upgrading = draw(st.booleans()) and sum(node.name in replaced for node in spec.controllers) <= 1
-    before = ancestors(order.waits(spec, done, founders, replaced, upgrading))
-    return SimpleNamespace(
-        spec=spec, done=done, replaced=replaced, founders=founders, before=before, upgrading=upgrading
-    )
+    before = ancestors(order.waits(spec, done, initial, replaced, upgrading))
+    return SimpleNamespace(spec=spec, done=done, replaced=replaced, initial=initial, before=before, upgrading=upgrading)
 
 
 def ordered(run, *steps):
@@ -78,9 +76,9 @@ def test_no_cycle_and_no_two_controllers_or_members_away_at_once(run):
 @given(runs())
 def test_etcd_takes_one_learner_at_a_time(run):
     steps = [(node.name, "etcd") for node in run.spec.etcd_members]
-    founding = {step for step in steps if step[0] in run.founders - run.replaced and step not in run.done}
+    bootstrapping = {step for step in steps if step[0] in run.initial - run.replaced and step not in run.done}
     for pair in combinations(steps, 2):
-        assert ordered(run, *pair) == (not set(pair) <= founding), pair
+        assert ordered(run, *pair) == (not set(pair) <= bootstrapping), pair
 
 
 @seeded

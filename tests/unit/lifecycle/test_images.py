@@ -2,7 +2,8 @@ import pytest
 
 from kubewright.base.choice import LISTED, exactly_one
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.openstack.images import Flavor, Image, first_login, misfits
+from kubewright.lifecycle.openstack.images import first_login, misfits
+from kubewright.state.cloud import Flavor, Image
 
 FLAVOR = Flavor("f", "small", 1, 2048, 20)
 
