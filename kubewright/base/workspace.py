@@ -65,6 +65,7 @@ class Workspace:
         """Bytes as they are, and any other value as JSON."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(self.folder / name) as draft:
+            draft.touch(mode=0o600)
             draft.write_bytes(value if isinstance(value, bytes) else msgspec.json.encode(value))
 
     def has(self, name: str) -> bool:
