@@ -58,5 +58,5 @@ def test_two_operators_share_a_state_and_take_turns(toolchain, tmp_path):
         assert stranger.returncode and "passphrase" in stranger.stderr
 
     stored = b"".join(file.read_bytes() for file in bucket.rglob("*") if file.is_file())
-    assert b"cluster/step" in stored and b"a-secret-text" not in stored
+    assert b"cluster/settings" in stored and b"a-secret-text" not in stored
     assert not list(tmp_path.glob("*/home/state"))

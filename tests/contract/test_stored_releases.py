@@ -22,6 +22,22 @@ from tests.unit.artifacts.releases import contents
 pytestmark = pytest.mark.parametrize("commit", release.RELEASES)
 each_back_end = pytest.mark.parametrize("back_end", ["local", "ssh", "openstack"])
 
+#: By release: the new name of each resource that has another URN today, and the kinds of resource that are no more.
+MOVED = {
+    "1ff6d84": {
+        "founding": "etcd-bootstrap",
+        "proof": "smoke-test",
+        "cloud-made": "cluster-resources",
+        "identity-file": "login",
+        "dns": "dns",
+    }
+}
+DROPPED = {"1ff6d84": ("/install", "/first-host-key")}
+
+
+def name_of(urn):
+    return urn.rpartition("::cluster/")[2]
+
 
 @pytest.fixture
 def opened(commit, tmp_path):
@@ -52,20 +68,48 @@ def opened(commit, tmp_path):
 
 
 @each_back_end
-def test_nothing_that_must_last_is_replaced_and_the_plan_shows_what_rolls(opened, back_end, commit):
+def test_nothing_permanent_is_replaced_and_the_plan_shows_what_rolls(opened, back_end, commit):
     stack = opened(back_end)
-    kept = {urn.rpartition("::cluster/")[2] for urn in release.lasting(stack.state())}
+    state = stack.state()
+    kept = set(map(name_of, release.permanent(state)))
     nodes = {name.partition("/")[0] for name in kept if name.endswith("/leave")}
     assert nodes and {"founding", "identity", "encryption-1", "root-ca-1", "root-ca-1-key"} <= kept
     assert {f"{node}/{'server' if back_end == 'openstack' else 'machine'}" for node in nodes} <= kept
 
     steps = release.preview(stack)
     assert release.losses(stack, steps) == set()
-    updated = {step["urn"].rpartition("::cluster/")[2] for step in steps if step["op"] == "update"}
+    check_identities(json.loads(state)["deployment"]["resources"], steps, commit)
+    updated = {name_of(step["urn"]) for step in steps if step["op"] == "update"}
     rolling = {node for node in nodes if updated & {f"{node}/{kind}" for kind in ("etcd", "control-plane", "join")}}
     assert rolling <= release.check_rolls(stack)
     if commit == "1ff6d84":  # Every node gets new defaults.
         assert rolling == nodes
+
+
+def check_identities(resources, steps, commit):
+    """What is renamed stays the same resource, and nothing goes but what the new shape has no use for."""
+    stored = {name_of(each["urn"]): each for each in resources if each.get("custom")}
+    moved = {
+        name_of(old["urn"]): (name_of(step["urn"]), step["op"] in ("same", "update"), old["id"])
+        for step in steps
+        if (old := step.get("oldState")) and old["urn"] != step["urn"]
+    }
+    assert moved == {old: (new, True, stored[old]["id"]) for old, new in MOVED[commit].items() if old in stored}
+    dropped = {name for name in stored if name.endswith(DROPPED[commit])}
+    going = {
+        (name_of(step["urn"]), step["op"])
+        for step in steps
+        if name_of(step["urn"]) in stored and step["op"] not in ("same", "update")
+    }
+    renewed = leaves_of_rotated_cas(stored) if commit == "1ff6d84" else set()
+    assert dropped and {each for each in going if each[0] not in renewed} == {(name, "delete") for name in dropped}
+
+
+def leaves_of_rotated_cas(stored):
+    """With their keys and requests. That release signed the old keys again, and today each gets a new one."""
+    rotated = [each["outputs"]["certPem"] for name, each in stored.items() if name.endswith("-ca-2")]
+    leaves = [name for name, each in stored.items() if each.get("inputs", {}).get("caCertPem") in rotated]
+    return {f"{leaf}{part}" for leaf in leaves for part in ("", "-key", "-request")}
 
 
 def test_the_search_for_losses_finds_them(opened):

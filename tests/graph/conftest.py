@@ -1,11 +1,24 @@
 import pytest
+from cryptography.hazmat.primitives import serialization
 
 from kubewright.backends.local.site import Site
+from kubewright.remote import login
+from tests.graph.samples import key
 
 
 @pytest.fixture(scope="module", autouse=True)
-def any_machine():
-    """A graph of local machines needs neither root nor the programs that would run them."""
+def operators_machine(tmp_path_factory):
+    """The program reads and writes in a folder of the test's, and needs neither root nor this machine's programs."""
+    folder = tmp_path_factory.mktemp("project")
+    formats = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
+    (folder / "id").write_bytes(key(1).private_bytes(*formats))
+    (folder / "known_hosts").touch()
+    keys = tmp_path_factory.mktemp("ssh")
     with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.delenv("SSH_AUTH_SOCK", raising=False)
+        patch.setenv("REGISTRY_PASSWORD", "hunter2")
+        patch.setattr(login, "_paths", lambda cluster_id: [keys / cluster_id, keys / f"{cluster_id}.first"])
         patch.setattr(Site, "check", lambda _: None)
-        yield
+        patch.setattr(Site, "containers", lambda _: [])
+        yield folder

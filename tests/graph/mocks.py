@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 from dataclasses import dataclass
+from unittest import mock
 
 import pulumi
 from pulumi.runtime import mocks, rpc
@@ -11,7 +12,8 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.components import Cluster
-from kubewright.state.memory import ARGUMENTS
+from kubewright.state.records import ARGUMENTS
+from tests.graph.samples import CLOUD
 
 #: Past this, resources wait for each other.
 DEADLOCK_SECONDS = 60
@@ -35,11 +37,21 @@ def in_clear(value):
     return [in_clear(each) for each in value] if isinstance(value, list) else value
 
 
+def inner(name):
+    """The address of a port or a load balancer."""
+    return "10.0.{}.{}".format(*hashlib.sha256(name.encode()).digest())
+
+
+def outer(name):
+    """The address of a floating IP."""
+    return "198.18.{}.{}".format(*hashlib.sha256(name.encode()).digest())
+
+
 class Providers(pulumi.runtime.Mocks):
     """Keys and certificates are texts that name their resource: `<private NAME>`, `<certificate NAME>`."""
 
-    def __init__(self, state):
-        self._state = state
+    def __init__(self, state, balancer_provider="ovn"):
+        self._state, self._balancer_provider = state, balancer_provider
         self.inputs, self.state = {}, {}
 
     def new_resource(self, args):
@@ -58,20 +70,32 @@ class Providers(pulumi.runtime.Mocks):
             "SelfSignedCert": {"certPem": f"<certificate {name}>"},
             "LocallySignedCert": {"certPem": f"<certificate {name}>"},
             "Command": {"stdout": json.dumps(self._said(name, revealed(args.inputs.get("triggers"))))},
+            "Port": {"allFixedIps": ["fd00::1", inner(name)]},
+            "FloatingIp": {"address": outer(name)},
+            "LoadBalancer": {
+                "vipAddress": inner(name),
+                "vipPortId": "vip",
+                "loadbalancerProvider": args.inputs.get("loadbalancerProvider") or self._balancer_provider,
+            },
+            "ApplicationCredential": {"secret": private},
         }.get(args.typ.rsplit(":", 1)[1], {})
-        outputs = {**args.inputs, **made}
+        outputs = {**args.inputs, **made, "id": name}
         self.inputs[name] = args.inputs
         self.state[f"urn::{args.name}"] = {"type": args.typ, "outputs": revealed(outputs)}
         return name, outputs
 
-    @staticmethod
-    def _said(name, triggers):
+    def _said(self, name, triggers):
         if name == "removed-hosts":
             return {"not_cleaned": []}
+        if name.endswith("/rules"):
+            return []
         node = name.partition("/")[0]
         facts = {"arch": "amd64", "cgroup": 2, "container": False, "resolv_conf": "/etc/resolv.conf", "reboot": 0}
         disk = f"{node} {triggers}"
-        return {**facts, "id": disk, "mark": disk, "host_key": f"ssh-ed25519 {node}/lasting", "warnings": []}
+        # Only a machine that kubewright made, and so logs in to with its own key, gets a new host key.
+        made = any(each.startswith("login-key") for each in list(self.inputs))
+        host_key = f"ssh-ed25519 {node}/permanent" if made else None
+        return {**facts, "id": disk, "disk_id": disk, "host_key": host_key, "warnings": []}
 
     def call(self, args):
         assert args.token == "pulumi:pulumi:readStackResourceOutputs"
@@ -123,10 +147,25 @@ def value(output):
     return _sync_await(output.future())
 
 
-def up(cluster_file, after=None):
-    providers = Providers(after.state if after else {})
+def declare(cluster_file, after=None, cloud=CLOUD, preview=False, **more):
+    """Only the constructor. `finish` then lets the resources register."""
+    providers = Providers(after.state if after else {}, **more)
     monitor = Monitor(providers)
-    pulumi.runtime.set_mocks(providers, monitor=monitor, stack="c", preview=False)
-    cluster = Cluster("cluster", cluster_file)
-    _sync_await(asyncio.wait_for(wait_for_rpcs(), DEADLOCK_SECONDS))
+    pulumi.runtime.set_mocks(providers, monitor=monitor, stack="c", preview=preview)
+    with answering(cloud):
+        cluster = Cluster("cluster", cluster_file)
     return Run(cluster, providers.inputs, monitor.requests, providers.state)
+
+
+def answering(cloud):
+    return mock.patch("kubewright.backends.openstack.survey.survey", return_value=cloud)
+
+
+def finish():
+    _sync_await(asyncio.wait_for(wait_for_rpcs(), DEADLOCK_SECONDS))
+
+
+def up(cluster_file, after=None, **more):
+    run = declare(cluster_file, after, **more)
+    finish()
+    return run

@@ -6,14 +6,13 @@ from types import SimpleNamespace
 
 import pulumi
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ed25519
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.base import snapshot
 from kubewright.catalog import versions
-from kubewright.remote import login
+from kubewright.render import user_data
 from tests.graph.mocks import in_clear, up, value
+from tests.graph.samples import cluster_file, host_key
 
 # The SDK warns of its deprecated resources on import.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -30,44 +29,6 @@ SHARED_LEAVES = {
     "scheduler": "kubernetes",
 }
 OWN_LEAVES = {"apiserver": "kubernetes", "etcd-server": "etcd", "etcd-peer": "etcd"}
-
-
-def key(seed):
-    return ed25519.Ed25519PrivateKey.from_private_bytes(bytes([seed]) * 32)
-
-
-def host_key(seed):
-    formats = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
-    return key(seed).public_key().public_bytes(*formats).decode()
-
-
-def cluster_file(back_end, workers=(1, 2), control=None, **sections):
-    def host(number):
-        return {"address": f"192.0.2.{number}", "host_key": host_key(number)}
-
-    def pool(role, keys, first):
-        if back_end == "local":
-            return {"role": role, "nodes": [str(each) for each in keys]}
-        return {"role": role, "hosts": {str(each): host(first + each) for each in keys}}
-
-    ssh = {"user": "ops", "key_file": "id", "known_hosts": "known_hosts", "vip": "192.0.2.5", "bastion": host(2)}
-    pools = {"control": pool("control-plane", (1, 2, 3), 10) | (control or {}), "work": pool("worker", workers, 20)}
-    return {back_end: ssh if back_end == "ssh" else {}, "pools": pools, **sections}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def operators_machine(tmp_path_factory):
-    """The program reads and writes in a folder of the test's, and asks nothing of this machine."""
-    folder = tmp_path_factory.mktemp("project")
-    formats = (serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption())
-    (folder / "id").write_bytes(key(1).private_bytes(*formats))
-    (folder / "known_hosts").touch()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.delenv("SSH_AUTH_SOCK", raising=False)
-        patch.setenv("REGISTRY_PASSWORD", "hunter2")
-        patch.setattr(login, "keep", lambda *_: None)
-        yield
 
 
 @pytest.fixture(scope="module", params=["local", "ssh"])
@@ -118,9 +79,15 @@ def test_a_controller_gets_its_own_keys_and_the_signers_and_a_worker_none(stack)
     shared = {f"{leaf}-key" for leaf in SHARED_LEAVES if leaf != "admin"} | {"kubernetes-ca-1-key", "service-account-1"}
     for node in CONTROLLERS:
         assert sent_to(node) == shared | {f"{node}/{leaf}-key" for leaf in OWN_LEAVES}
-    assert not any(map(sent_to, WORKERS))
+    assert not any(map(sent_to, WORKERS)) and not private_keys(run["pool/work/files"])
     in_local_steps = private_keys([run[name] for name in run.of("local:Command")])
-    assert all(re.search("login-key|first-host-key", name) for name in in_local_steps)
+    assert all("login-key" in name for name in in_local_steps)
+
+
+def test_each_local_machine_has_a_first_host_key_of_its_own_in_secret():
+    run = up(cluster_file("local", workers=(1,), control={"nodes": ["1"]}))
+    seeds = {json.loads(run[f"{node}/machine"]["stdin"])["first_host_key"] for node in ("c-control-1", "c-work-1")}
+    assert len(seeds) == 2 and not [seed for seed in seeds if seed in json.dumps(in_clear(run.inputs))]
 
 
 def test_no_remote_command_has_a_delete(stack):
@@ -143,13 +110,17 @@ def test_no_private_key_is_in_a_plain_input_or_output(stack):
 
 
 def test_a_preview_shows_the_public_files(stack):
-    for node in CONTROLLERS + WORKERS:
-        assert "kubelet.service" in in_clear(stack.first.inputs[f"{node}/files"])["stdin"]
+    run = stack.first
+    for name in (*CONTROLLERS, "pool/work"):
+        assert "kubelet.service" in in_clear(run.inputs[f"{name}/files"])["stdin"]
+    for node in WORKERS:
+        assert in_clear(run.inputs[f"{node}/files"])["stdin"] == run[f"{node}/files"]["stdin"]
+        assert run.arguments(f"{node}/join")["pool_files"] == run.arguments("pool/work/files")["digest"]
+        assert "pool/work/files" in run.before(f"{node}/join")
 
 
 def test_a_node_costs_few_resources(stack):
-    machine = {"machine", *(["first-host-key"] if stack.back_end == "local" else [])}
-    worker = machine | {"contact", "install", "files", "leave", "join"}
+    worker = {"machine", "contact", "files", "join", "leave"}
     leaves = {f"{leaf}{part}" for leaf in OWN_LEAVES for part in ("", "-key", "-request")}
     controller = worker | leaves | {"keys", "etcd", "control-plane"}
     assert stack.first.on("c-control-2") == {f"c-control-2/{name}" for name in controller}
@@ -165,7 +136,7 @@ def test_a_node_costs_few_steps_that_connect_to_it(stack):
         steps = {name for name in local if "target" in run.arguments(name)} | run.on(node) & run.of("remote:Command")
         return {name.partition("/")[2] for name in steps}
 
-    worker = {"contact", "install", "files", "join", *(["machine"] if stack.back_end == "ssh" else [])}
+    worker = {"contact", "files", "join", *(["machine"] if stack.back_end == "ssh" else [])}
     assert connecting("c-work-1") == worker
     assert connecting("c-control-1") == worker | {"keys", "etcd", "control-plane"}
 
@@ -190,7 +161,7 @@ def test_a_charts_network_comes_before_the_joins_and_holds_up_no_replacement():
     first = up(cluster_file("local", **cilium))
     assert "addon/cilium" in first.before("c-work-1/join")
     assert {"c-work-1/join", "addon/cilium/ready"} <= first.before("dns") & first.before("addon/metrics-server")
-    assert first.arguments("proof")["policy"]
+    assert first.arguments("smoke-test")["policy"] == "required"
     again = up(cluster_file("local", control={"replace": {"1": 1}}, **cilium), after=first)
     assert "c-work-1/join" in again.before("c-control-1/machine") and "protection" in again.inputs
 
@@ -198,23 +169,25 @@ def test_a_charts_network_comes_before_the_joins_and_holds_up_no_replacement():
 def test_every_connection_has_its_host_key_pinned(stack):
     run, local = stack.first, stack.back_end == "local"
     for node, number in zip(CONTROLLERS + WORKERS, (11, 12, 13, 21, 22), strict=True):
-        lasting = f"ssh-ed25519 {node}/lasting" if local else host_key(number)
-        first = f"ssh-ed25519 {node}/first-host-key" if local else lasting
+        permanent = f"ssh-ed25519 {node}/permanent" if local else host_key(number)
+        seed = local and json.loads(run[f"{node}/machine"]["stdin"])["first_host_key"]
+        first = user_data.public_host_key(seed) if local else permanent
         bastion = None if local else host_key(2)
         for name in run.on(node) & run.of("remote:Command"):
             connection = run[name]["connection"]
-            assert (connection["hostKey"], connection.get("proxy", {}).get("hostKey")) == (lasting, bastion)
-        for step in ("contact", "install", "join", "leave", *([] if local else ["machine"])):
+            assert (connection["hostKey"], connection.get("proxy", {}).get("hostKey")) == (permanent, bastion)
+        for step in ("contact", "join", "leave", *([] if local else ["machine"])):
             target = run.arguments(f"{node}/{step}")["target"]
-            assert target["host_key"] == (first if step == "contact" else lasting)
+            assert target["host_key"] == (first if step == "contact" else permanent)
             assert (target["bastion"] and target["bastion"]["host_key"]) == bastion
     assert all(name.partition("/")[0] in CONTROLLERS + WORKERS for name in run.of("remote:Command"))
 
 
-def test_a_new_worker_changes_nothing_but_the_proof(stack):
+def test_a_new_worker_changes_nothing_but_the_smoke_test(stack):
     first, grown = stack.first, stack.grown
-    records = {"settings", *(["state-check"] if stack.back_end == "ssh" else [])}  # These run nothing.
-    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"proof", *records}
+    records = {"settings", "lifecycle", *(["state-check"] if stack.back_end == "ssh" else [])}
+    assert not [name for name in records if {"create", "update", "triggers"} & grown[name].keys()]
+    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"smoke-test", *records}
     assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
 
 
@@ -260,8 +233,8 @@ def test_the_new_root_never_signs_a_ca_that_is_being_retired():
 
 def test_a_restore_to_an_earlier_encryption_key_keeps_the_later_one(monkeypatch):
     run = up(cluster_file("local", **at("drop", "encryption_key")))
-    order = {"file": "first.db", "sha256": "0", "token": "again", "revision_bump": "1"}
-    order |= {"owner": run.arguments("founding")["owner"], "key": 1}
+    order = {"file": "first.db", "sha256": "0", "cluster_token": "again", "revision_bump": "1"}
+    order |= {"cluster_id": run.arguments("etcd-bootstrap")["cluster_id"], "key": 1}
     with monkeypatch.context() as patch:
         patch.setenv(snapshot.ORDER, json.dumps(order))
         run = up(cluster_file("local"), after=run)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.state.memory import ARGUMENTS
+from kubewright.base.workspace import Workspace
+from kubewright.state.records import ARGUMENTS
 from tests.graph.mocks import in_clear, up
 from tests.support import keys
 
@@ -37,15 +38,18 @@ def places_in(text):
 
 
 def test_keys_travel_as_secrets_and_the_rest_of_the_values_shows(cluster):
-    Path(".kubewright/addons").mkdir(mode=0o755, parents=True)
     run = up(cluster)
-    assert stat.S_IMODE(Path(".kubewright/addons").stat().st_mode) == 0o700
+    workspace = Workspace(run.arguments("login")["cluster_id"]).folder
+    workspace.chmod(0o755)
+    up(cluster)
+    assert stat.S_IMODE(workspace.stat().st_mode) == 0o700
     assert places_in(json.dumps(in_clear(run.inputs))) == set()
     assert places_in(json.dumps(run.state)) == KEYS.keys() - {"folder"}
     assert run.arguments("addon/shop")["values"] == {"users": [{"name": "a", "key": "[secret]"}]}
     written = [file for file in Path(".kubewright").rglob("*") if file.is_file()]
     [chart] = [file for file in written if places_in(file.read_text())]
-    assert (chart.name, stat.S_IMODE(chart.stat().st_mode)) == ("shop", 0o600)
+    assert chart == workspace / "payloads" / run.arguments("addon/shop")["chart"]["folder"]
+    assert stat.S_IMODE(chart.stat().st_mode) == 0o600
     again = up(cluster, after=run)
     assert all(again[name] == run[name] for name in run.inputs if name.startswith("addon/"))
 

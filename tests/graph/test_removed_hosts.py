@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from kubewright.remote import removed
+from kubewright.state.records import ExistingHost
+from kubewright.steps import existing_host
+from kubewright.steps.context import Context
 from tests.graph.mocks import up
-from tests.graph.test_cluster import cluster_file, operators_machine  # noqa: F401
+from tests.graph.samples import cluster_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 RECORD = "removed-hosts"
@@ -20,7 +22,7 @@ def hosts(workers, **more):
 
 
 def names(run, key):
-    return [host["target"]["name"] for host in run.arguments(RECORD)[key]]
+    return [host["target"]["name"] for host in run.arguments(RECORD).get(key, ())]
 
 
 def unanswered(run):
@@ -31,7 +33,7 @@ def unanswered(run):
 
 
 @pytest.fixture(scope="module")
-def first():
+def first(operators_machine):
     return up(hosts((1, 2)))
 
 
@@ -47,13 +49,13 @@ def test_a_host_that_answered_costs_no_later_run_anything(first):
     assert up(hosts((1,)), after=shrunk).inputs[RECORD] == shrunk.inputs[RECORD]
 
 
-def test_a_host_that_did_not_answer_is_retried_by_its_own_mark(first):
+def test_a_host_that_did_not_answer_is_retried_by_its_own_disk_id(first):
     replaced = unanswered(up(hosts((1,), hosts={"1": hosts((3,))["pools"]["work"]["hosts"]["3"]}), after=first))
     again = up(hosts((1,), hosts={"1": hosts((3,))["pools"]["work"]["hosts"]["3"]}), after=replaced)
     assert again.inputs[RECORD] != replaced.inputs[RECORD] and not names(again, "leaving")
-    retried = {host["target"]["host"]: host["mark"] for host in again.arguments(RECORD)["retried"]}
-    marks = first.arguments("state-check")["marks"]
-    assert retried == {"192.0.2.21": marks["c-work-1"], "192.0.2.22": marks["c-work-2"]}
+    retried = {host["target"]["host"]: host["disk_id"] for host in again.arguments(RECORD)["retried"]}
+    disk_ids = first.arguments("state-check")["disk_ids"]
+    assert retried == {"192.0.2.21": disk_ids["c-work-1"], "192.0.2.22": disk_ids["c-work-2"]}
 
 
 def test_a_move_that_fails_at_first_contact_forgets_neither_host(first):
@@ -66,10 +68,12 @@ def test_a_move_that_fails_at_first_contact_forgets_neither_host(first):
 
 
 def test_a_removal_that_was_taken_back_leaves_no_order_to_clean(first):
-    machine = first.arguments("c-work-2/machine")
-    removed.announce(machine["owner"], {"c-work-2": {"target": machine["target"], "mark": None, "recorded": False}})
+    machine = ExistingHost(**first.arguments("c-work-2/machine"))
+    context = Context(machine.cluster_id)
+    existing_host.announce(context, {"c-work-2": existing_host.Announcement(machine.target)})
+    assert context.workspace.has("removals/c-work-2")
     up(hosts((1, 2)), after=first)
-    assert removed.take(machine) is None
+    assert not context.workspace.has("removals/c-work-2")
 
 
 def test_a_host_that_is_a_node_again_or_has_yet_to_leave_is_not_retried(first):

@@ -1,4 +1,4 @@
-"""Exports what `recall` finds. Its one step says that it has begun, and waits while the file `hold` exists."""
+"""Exports what the prior state has. Its one step says that it has begun, and waits while the file `hold` exists."""
 
 import json
 import os
@@ -6,15 +6,16 @@ import os
 import pulumi
 from pulumi_command import local
 
-from kubewright.components.memory import recall
-from kubewright.state.memory import ARGUMENTS
+from kubewright.state import engine
+from kubewright.state.records import ARGUMENTS
 
-memory = recall("cluster/")
-pulumi.export("recalled", memory.arguments("step"))
-pulumi.export("secret_recalled", (memory.outputs("step") or {}).get("stdin") == "a-secret-text")
+prior = engine.read("cluster")
+pulumi.export("recalled", prior.settings)
+pulumi.export("secret_recalled", prior.login == {"key": "a-secret-text"})
+secret = pulumi.Output.secret(json.dumps({"login": {"key": "a-secret-text"}}))
+local.Command("cluster/login", environment={ARGUMENTS: "{}"}, stdin=secret)
 local.Command(
-    "cluster/step",
+    "cluster/settings",
     create="touch begun; while [ -e hold ]; do sleep 0.1; done",
     environment={ARGUMENTS: json.dumps({"by": os.environ["OPERATOR"]})},
-    stdin=pulumi.Output.secret("a-secret-text"),
 )
