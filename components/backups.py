@@ -46,7 +46,6 @@ def off_cluster(
             warns=True,
         )
     # Pulumi deletes the longest chain of dependencies first, and a signed leaf ends a longer one than any CA or key.
-    signed: pulumi.Input[set[pulumi.Resource]] = pki.admin.certificate.resources()
-    keys = on_destroy(STEPS[0], pulumi.Output.from_input(signed).apply(list))
+    keys = on_destroy(STEPS[0], pki.admin_signed)
     data = on_destroy(STEPS[1], [keys, approval])
     return on_destroy(STEPS[2], [data, last])

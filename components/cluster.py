@@ -122,7 +122,7 @@ class Cluster(pulumi.ComponentResource):
         graph = GraphContext(ctx, infrastructure, hosts, staging, anchor=identity)
         Etcd(graph, observed.restore, child)
         control_plane = ControlPlane(graph, child)
-        approval = CsrApproval(graph, child).step
+        approval = CsrApproval(graph, pki.admin_signed, child).step
         cloud, addons = CloudIntegration(graph, approval, child), Addons(graph, child)
         network = addons.before_nodes([approval])
         addons.cloud_controller([approval, *cloud.ready], cloud.digest)

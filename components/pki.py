@@ -64,6 +64,9 @@ class Pki(pulumi.ComponentResource):
         }
         self.server_trust = pulumi.Output.concat(self._cas["kubernetes"].bundle, roots.bundle)
         self.admin = self._leaf("admin", "kubernetes", "admin", rbac.ADMINS)
+        signed: pulumi.Input[set[pulumi.Resource]] = self.admin.certificate.resources()
+        #: For a `depends_on`.
+        self.admin_signed = pulumi.Output.from_input(signed).apply(list)
         #: Changes when the certificates are renewed.
         self.issue = self.admin.certificate.apply(lambda text: hashlib.sha256(text.encode()).hexdigest()[:12])
         clients = {name: self._leaf(name, *identity) for name, identity in CLIENTS.items()}
