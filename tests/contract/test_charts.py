@@ -11,7 +11,7 @@ from kubewright.catalog import versions
 from kubewright.render.addons import cloud
 from kubewright.render.addons.builtin import CHARTS
 from tests.support import charts
-from tests.unit.addons.samples import CLUSTER_ID, DIGEST, PODS, release_of, spec_of
+from tests.unit.render.addons.samples import CLUSTER_ID, DIGEST, PODS, release_of, spec_of
 
 OWN_TAINT = "example.org/dedicated"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"

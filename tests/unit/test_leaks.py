@@ -13,8 +13,8 @@ from kubewright.render.addons import cloud_conf
 from kubewright.spec.model import Octavia
 from kubewright.state.export import SECRET as TAG
 from tests.support import keys, leaks
+from tests.unit.live.test_support_bundle import SPEC
 from tests.unit.render.samples import KEYS
-from tests.unit.test_support_bundle import SPEC
 
 CA, ADMIN, LOGIN, IN_VALUES = keys.forms()["EC"], keys.new_key(), keys.forms()["OpenSSH"], keys.new_key()
 CERTIFICATE = f"-----BEGIN CERTIFICATE-----\n{'Ab1' * 20}\n-----END CERTIFICATE-----\n"

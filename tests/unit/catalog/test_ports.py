@@ -1,7 +1,7 @@
 import pytest
 
 from kubewright.catalog.ports import pod_network_ports
-from tests.unit.addons.samples import spec_of
+from tests.unit.render.addons.samples import spec_of
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
 from kubewright.spec.model import BuiltinChart
 from kubewright.spec.values import NEWEST_MINOR, OLDEST_MINOR
-from tests.unit.addons.samples import CLUSTER_ID, release_of, spec_of
+from tests.unit.render.addons.samples import CLUSTER_ID, release_of, spec_of
 
 
 def names(spec):
