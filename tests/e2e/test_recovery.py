@@ -192,7 +192,7 @@ def test_make_down_saves_a_stack_of_the_release(new_stack, tmp_path):
     with release.running(stack):
         stack.up()
     keep_a_secret(stack)
-    call = "from kubewright.live import last_backup; last_backup.save_where_no_step_does('older', [])"
+    call = "from kubewright.steps import last_backup; last_backup.save_where_no_step_does('older')"
     file = last_snapshot(stack.run("python", "-c", call).stdout)
     stack.destroy()
     elsewhere = Stack.of_colleague(stack, tmp_path / "colleague")
