@@ -42,6 +42,7 @@ from kubewright.render import kubeconfig
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
 from kubewright.state import engine
+from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import PriorState, cluster_id_of
 from kubewright.state.records import FORMAT, Lifecycle
 from kubewright.steps import login, observe
@@ -106,7 +107,8 @@ class Cluster(pulumi.ComponentResource):
         )
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         logins = Logins(spec, prefix, decision.first_login_key, cluster_id, child)
-        ready = after(workspace.written(cluster_id, logins))
+        guard = local_step(prefix + RELEASE_GUARD[0], RELEASE_GUARD[1], after([identity]))
+        ready = after([guard]).merge(after(workspace.written(cluster_id, logins)))
         first = local_step(
             f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored
         )

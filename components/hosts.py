@@ -165,7 +165,7 @@ class Hosts(pulumi.ComponentResource):
 
     def _facts(self, machine: Machine, step: local.Command) -> pulumi.Output[HostFacts]:
         """For a machine that stays, what was recorded, so that `up` changes no file that its preview did not show."""
-        state = self._ctx.prior.nodes.get(machine.name)
+        state = self._ctx.staying(machine.name)
 
         def found(said: str) -> HostFacts:
             facts = msgspec.json.decode(said, type=HostFacts)

@@ -150,7 +150,9 @@ def _leftovers(spec: Spec, prior: PriorState, decided: Machines) -> Leftovers | 
 
 def _first_login_key(spec: Spec, prior: PriorState) -> str:
     """It opens a new machine until first contact, so it is rotated too, once no machine is waiting for it."""
-    waiting = any(node.machine_id and "files" not in node.staged for node in prior.nodes.values())
+    waiting = any(
+        it.machine_id and ("files" not in it.staged or restarts.half_replaced(it)) for it in prior.nodes.values()
+    )
     return (waiting and prior.first_login_key) or rotation.named(
         "first-login-key", rotation.signer(spec.rotation.ssh_key)
     )

@@ -70,9 +70,9 @@ def _layer_by_layer(
     etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
     together = [step for step in etcd if step[0] in initial and step not in done]
     # etcd takes one learner at a time, so its newcomers take turns too, and last.
-    turns = sorted((step for step in etcd if step not in together), key=lambda step: step not in done)
-    yield from _in_turn(turns)
-    yield from ((step, together) for step in turns[:1])
+    members = sorted((step for step in etcd if step not in together), key=lambda step: step not in done)
+    yield from _in_turn(members)
+    yield from ((step, together) for step in members[:1])
     # New API servers come first, so that the others have somewhere to send their clients.
     new, old = [step for step in control_plane if step not in done], [step for step in control_plane if step in done]
     yield from ((step, etcd) for step in control_plane)

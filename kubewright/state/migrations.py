@@ -45,6 +45,11 @@ KEYS = {
 FOLDERS = ("rosters", "addons")
 #: In earlier clusters and their snapshots, this gave every kubelet's certificate the rights of kube-proxy.
 GROUP_BINDING = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/kubewright:node-proxier"
+#: A resource and its record. 1ff6d84 knows no format, but its guard against downgrades reads this and refuses to run.
+RELEASE_GUARD = (
+    "state/format/control-plane",
+    {"version": "1.999.0 (a newer kubewright has migrated this stack, so upgrade kubewright)"},
+)
 
 
 def record(stored: Mapping[str, Any]) -> dict[str, Any]:

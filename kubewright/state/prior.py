@@ -209,7 +209,9 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         stored_state=typed("stored-state", records.StoredState),
         stored_under=held.get("stored-state", absent).result.get("secrets_provider", ""),
         login=held.get("login", absent).secrets.get("login", {}),
-        first_login_key=next((name for name in held if name.startswith("first-login-key")), None),
+        first_login_key=max(
+            (name for name in held if name.startswith("first-login-key")), key=lambda it: (len(it), it), default=None
+        ),
         encrypted_with=int(held.get("reencrypt", absent).arguments.get("key", "key1").removeprefix("key")),
         removed_hosts=typed("removed-hosts", records.RemovedHosts) or records.RemovedHosts(),
         waiting_hosts=msgspec.convert(

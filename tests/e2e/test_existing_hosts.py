@@ -358,3 +358,4 @@ def test_a_blocked_way_to_the_api_is_named_before_a_host_is_reinstalled_and_join
         assert f"it cannot connect to {yard.addresses['one']}:6443; it was left untouched [api-unreachable]" in said
         assert on(yard, "three", "ls /opt") == ""
     assert checks.all_ready(stack) and stack.get("node", NODES["three"])["metadata"]["uid"] != uid
+    stack.pulumi("preview", "--expect-no-changes")

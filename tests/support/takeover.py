@@ -100,6 +100,6 @@ def check(stack, then=lambda: None, meanwhile=lambda: None):
     stack.pulumi("preview", "--expect-no-changes")
     with release.running(stack):  # A colleague who has not upgraded changes nothing.
         said = stack.pulumi("up", "--yes", "--skip-preview", check=False)
-    assert said.returncode and not changed(said.stdout), said.stdout
+    assert "so upgrade kubewright" in said.stdout and not changed(said.stdout), said.stdout
     then()
     stack.destroy()
