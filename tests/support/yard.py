@@ -1,5 +1,6 @@
 """Hosts that exist before kubewright comes: containers on a link of their own, with a company's key."""
 
+import secrets
 import subprocess
 from ipaddress import IPv4Network
 
@@ -35,9 +36,10 @@ class Yard:
 
     def boot(self, name, image_name="debian-13"):
         self.addresses[name] = address = str(self.site.network[layout.LOCAL_FIRST_NODE + len(self.addresses)])
-        private, self.host_keys[name] = keygen(self.folder / name, "ecdsa")
-        keys = {"login_key": self._public, "host_private_key": private, "host_public_key": self.host_keys[name]}
-        text = user_data.render("cloud-init", hostname=name, login_user=USER, **keys)
+        self.host_keys[name] = user_data.public_host_key(seed := secrets.token_hex(32))
+        text = user_data.render(
+            "cloud-init", hostname=name, login_user=USER, login_key=self._public, host_key_seed=seed
+        )
         self.site.start_machine(self.site.create_machine(name, image.ensure(image_name), address, text))
 
     def host(self, name):
