@@ -161,8 +161,7 @@ class Cluster(pulumi.ComponentResource):
         staged = foreseen.of_staying(hosts) if planning or ctx.decision.chained is None else None
         if not preview and staged is None:  # Without a preview, `leave` refuses what `--replace` would lose.
             return ctx.decision
-        machines = (host.machine for host in hosts.all if preview and ctx.staying(host.machine.name))
-        ids = {machine.name: machine.resource.id for machine in machines if machine.resource}
+        ids = {it.machine.name: it.machine.id for it in hosts.all if preview and ctx.staying(it.machine.name)}
 
         def again(known: list[Any]) -> Decision:
             forced = [name for name, found in known[1].items() if found == UNKNOWN]

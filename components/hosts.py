@@ -104,7 +104,7 @@ class Hosts(pulumi.ComponentResource):
             triggers=[machine.id],
         )
         # Through the id, so that a replacement takes the node out of the cluster before it cleans the host.
-        return replace(machine, resource=handover, id=handover.urn.apply(lambda _: str(machine.id)))
+        return replace(machine, id=handover.urn.apply(lambda _: str(machine.id)))
 
     def _setup(self, node: Node | None) -> tuple[str, pulumi.Resource, str]:
         """The record that a pool's machines share: its name, itself, and the digest of its binaries."""

@@ -35,6 +35,7 @@ class LocalMachines(pulumi.ComponentResource):
         ctx, name = self._ctx, node.name
         address, seed, state = ctx.decision.machines.addresses[name], ctx.host_key_seed(name), ctx.staying(name)
         image, generation, user = settings = local.settings(ctx.spec, node)
+        image_format = ctx.spec.pools[node.pool].image_format or "cloud-init"
         machine = local_step(
             ctx.name(name, "machine"),
             {
@@ -46,7 +47,7 @@ class LocalMachines(pulumi.ComponentResource):
                 "generation": generation,
                 "user": user,
                 "worker": node.role == "worker",
-                "image_format": ctx.spec.pools[node.pool].image_format or "cloud-init",
+                "image_format": image_format,
             },
             pulumi.ResourceOptions(
                 parent=self, depends_on=ctx.rollout.before((name, "machine"), self._site), delete_before_replace=True
@@ -59,11 +60,11 @@ class LocalMachines(pulumi.ComponentResource):
             triggers=[str(value) for value in settings],
         )
         machine_id = machine.stdout.apply(lambda said: str(json.loads(said)["id"]))
-        if (
-            state and pulumi.runtime.is_dry_run()
-        ):  # After an update a preview has no result, but still the resource's id.
-            machine_id = machine.id.apply(lambda _: state.machine_id or "")
+        # A preview has no result for a machine that is updated, and that would look like one that `--replace` takes.
+        updated = state and state.local and (ctx.prior.aliases or state.local.image_format != image_format)
+        if state and updated and pulumi.runtime.is_dry_run():
+            machine_id = machine.urn.apply(lambda _: state.machine_id or "")
         derived = pulumi.Output.unsecret(seed.apply(user_data.public_host_key))
         host_key = state.first_host_key if state and state.first_host_key and not state.contact else derived
         target = {"name": name, "host": address, "port": 22, "user": user, "host_key": host_key, "bastion": None}
-        return Machine(name, machine, machine_id, address, target)
+        return Machine(name, machine_id, address, target)

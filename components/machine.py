@@ -60,8 +60,6 @@ class Context:
 @dataclass(frozen=True)
 class Machine:
     name: str
-    #: None for an existing host, until it is handed over.
-    resource: pulumi.CustomResource | None
     #: Changes when, and only when, the disk is a new one.
     id: pulumi.Input[str]
     #: What the other nodes reach it by. It comes from a port or a recorded allocation, never from the instance.

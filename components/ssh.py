@@ -11,7 +11,7 @@ class ExistingHosts(pulumi.ComponentResource):
         assert ctx.spec.ssh
         hosts, vip = ctx.decision.machines, str(ctx.spec.ssh.vip) if ctx.spec.ssh.vip else None
         machines = {
-            name: Machine(name, None, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()
+            name: Machine(name, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()
         }
         api = vip or hosts.targets[ctx.spec.controllers[0].name]["host"]
         self.infrastructure = Infrastructure(machines, api, [api], vip)

@@ -94,4 +94,4 @@ class OpenStackMachines(pulumi.ComponentResource):
             "bastion": None,
         }
         tag = [*([server.id] if resolved.tags_contact else []), *(each.id for each in floating if self._tags)]
-        return Machine(name, server, server.id, address, target, floating, public, server.id, tag)
+        return Machine(name, server.id, address, target, floating, public, server.id, tag)
