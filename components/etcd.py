@@ -45,6 +45,7 @@ class Etcd(pulumi.ComponentResource):
         )
         membership = {key: value for key, value in bootstrap.items() if key not in ("cluster_id", "settings")}
         membership["members"] = {node.name: graph.address(node) for node in members}
+        membership["quota_mib"] = ctx.spec.etcd.quota_mib
         leaves: list[pulumi.Resource] = []
         # A machine that is replaced waits for the members that stay, so their leaves must not wait for its own.
         for node in sorted(members, key=lambda it: it.name in decision.replaced):

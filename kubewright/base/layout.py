@@ -32,6 +32,9 @@ VXLAN_PORT = 8472
 #: Offsets into a local cluster's node range.
 LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10
 
+#: etcd's own default.
+ETCD_QUOTA_MIB = 2048
+
 NAMESPACE = "kubewright-system"
 
 #: Starts a node's files. Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.

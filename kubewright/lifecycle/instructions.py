@@ -23,3 +23,5 @@ class Instructions(Record):
     reboots: dict[str, int | None]
     #: The labels of the objects with data that the manifests' steps may delete.
     lost_objects: list[str]
+    #: By node: the kubelet's checkpoint files, which its new settings could not start with.
+    checkpoints: dict[str, list[str]] = {}

@@ -26,7 +26,8 @@ REACH = {
     **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
     "kubernetes.version": (*KUBELETS, "etcd"),
     **dict.fromkeys(("kubernetes", "api", "rotation.service_account_key", "rotation.encryption_key"), CONTROLLERS),
-    **dict.fromkeys(("backups", "certificates", "rotation.etcd_ca", "rotation.front_proxy_ca"), (*CONTROLLERS, "etcd")),
+    **dict.fromkeys(("backups", "certificates", "etcd"), (*CONTROLLERS, "etcd")),
+    **dict.fromkeys(("rotation.etcd_ca", "rotation.front_proxy_ca"), (*CONTROLLERS, "etcd")),
 }
 
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubewright.base import private_keys
+from kubewright.base import layout, private_keys
+
+#: The sections that an earlier release's record lacks, with their defaults.
+NEW_KEYS = [("", "etcd", {"quota_mib": layout.ETCD_QUOTA_MIB})]
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,8 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
     """By dotted key. A section that comes or goes is one difference."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for name in sorted({*old, *new}):
-            if name not in old and new[name] == []:  # A key that is new in this release, at its default.
-                continue
+            if name not in old and (new[name] == [] or (key, name, new[name]) in NEW_KEYS):
+                continue  # A key that is new in this release, at its default.
             yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
     elif old != new:
         # A state of an earlier release may hold a key.

@@ -34,6 +34,8 @@ def files(view: View) -> list[File]:
         "tls-min-version": "TLS1.2",
         "watch-progress-notify-interval": "5s",
     }
+    if (quota := view.spec.etcd.quota_mib) != layout.ETCD_QUOTA_MIB:
+        flags["quota-backend-bytes"] = str(quota << 20)
     # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15"]
     return [

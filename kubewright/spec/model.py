@@ -6,6 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, dataclass_transform
 
+from kubewright.base.layout import ETCD_QUOTA_MIB
 from kubewright.spec import chart_source, flags, keys, kubelet, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.limits import MAX_NODES
@@ -153,6 +154,12 @@ class Backups(Section):
     every_minutes: Annotated[int, Between(1, 44640)] = _key("How often each etcd member takes a snapshot.", default=360)
     keep: Annotated[int, Between(1, 500)] = _key("How many each member keeps, in each place.", default=8)
     s3: S3 | None = _key("S3-compatible storage that gets a copy of each.", default=None)
+
+
+class Etcd(Section):
+    quota_mib: Annotated[int, Between(16, 102400)] = _key(
+        "How large each member's database may grow before etcd refuses writes.", default=ETCD_QUOTA_MIB
+    )
 
 
 class Octavia(Section):
@@ -415,6 +422,7 @@ class Spec(Section):
     api: Api = _key("The API's names.", default=Api())
     certificates: Certificates = _key("The cluster's own PKI.", default=Certificates())
     rotation: Rotation = _key("Replaces CAs and keys, step by step.", default=Rotation())
+    etcd: Etcd = _key("The cluster's database.", default=Etcd())
     backups: Backups = _key("Snapshots of etcd.", default=Backups())
     addons: Addons = _key("What runs in the cluster from day one.", default=Addons())
     authorized_keys: tuple[PublicKey, ...] = _key("OpenSSH public keys that may log in to the nodes.", default=())

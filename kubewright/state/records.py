@@ -5,7 +5,7 @@ from typing import Any, Literal, dataclass_transform
 import msgspec
 
 from kubewright.base.endpoints import Endpoint, Login, Target
-from kubewright.base.layout import API_PORT
+from kubewright.base.layout import API_PORT, ETCD_QUOTA_MIB
 from kubewright.base.workspace import digest
 
 #: The environment variable of a local step that holds its arguments.
@@ -170,6 +170,7 @@ class Membership(Record):
     members: dict[str, str]
     #: The addresses of the members that the user took out of the file as this one joined.
     leaving: tuple[str, ...] = ()
+    quota_mib: int = ETCD_QUOTA_MIB
     snapshot: str | None = None
     revision_bump: str | None = None
 
