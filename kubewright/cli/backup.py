@@ -21,10 +21,13 @@ def command(cluster: LiveCluster, file: Path | None, as_json: bool) -> None:
     file = file or Path(f"{cluster.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db")
     state = export.beside(file)
     for each in (file, state):
+        # A folder that is missing may be a disk that is not mounted.
+        options.check_output(each, makes_folders=False)
         if each.exists():
             raise click.UsageError(f"{each} exists; a backup never replaces another, so choose a new name")
     click.echo(f"Taking a snapshot of {cluster.name}...", err=True)
-    taken = backups.fetch(cluster, file)
+    with options.writing(file):
+        taken = backups.fetch(cluster, file)
     for warning in taken.warnings:
         click.echo(warning, err=True)
     result = {"file": str(file), "bytes": file.stat().st_size, "node": taken.node}

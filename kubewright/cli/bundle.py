@@ -33,6 +33,8 @@ def command(file: Path, output: Path | None, architectures: tuple[str, ...], lis
     # The file may name the very bundle that is about to be written.
     sources = replace(store.Sources.of(spec), bundle=None, images=selection.images(spec, bundled=True))
     output = output or Path(f"{spec.name}.bundle")
+    if not list_only:
+        options.check_output(output)
     if output.exists() and output.samefile(file):
         raise Failure(f"{output} is the cluster file. Name another file with -o.")
     found = {}
@@ -57,10 +59,8 @@ def _write(output: Path, contents: bundle.Contents, sources: store.Sources) -> N
                 entry.verify(blob)
         except entry.Damaged as damage:
             raise store.damaged_in_cache(artifact, arch, damage) from None
-    try:
+    with options.writing(output):
         bundle.write(output, contents, sources)
-    except OSError as error:
-        raise Failure(f"Cannot write {output}: {error.strerror}.") from None
 
 
 def _table(index: bundle.Index) -> str:

@@ -1,13 +1,17 @@
 """The options and the output that commands share."""
 
+import contextlib
 import functools
 import json
-from collections.abc import Callable, Sequence
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from kubewright.base.errors import Failure
 from kubewright.catalog.versions import ARCHITECTURES
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -30,6 +34,29 @@ def table(rows: Sequence[Sequence[str]], right_aligned: str = "") -> str:
         pad, width = str.rjust if cells[0] == right_aligned else str.ljust, max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+@contextlib.contextmanager
+def writing(file: Path) -> Iterator[None]:
+    """Around the writing of a file that the user named, since a disk can fill up after `check_output`."""
+    try:
+        yield
+    except OSError as error:
+        raise Failure(f"cannot write {file}: {error.strerror}; choose another place") from None
+
+
+def check_output(file: Path, makes_folders: bool = True) -> None:
+    """Tries the place out, before any work is done. Permissions alone say nothing of root or a read-only mount."""
+    with writing(file):
+        if file.exists() and not file.is_file():  # The new file would take a device's or a pipe's place.
+            raise Failure(f"cannot write {file}: it is not a regular file; choose another place")
+        nearest = next(folder for folder in file.absolute().parents if os.path.lexists(folder))
+        missing = file.absolute().relative_to(nearest)
+        # Named as `replacing` names it, which makes a long name longer.
+        with tempfile.TemporaryDirectory(prefix=f".{file.name}.", dir=nearest) as trial:
+            Path(trial, *(part for part in missing.parts if part != "..")).mkdir(parents=True)
+        if not (makes_folders or file.parent.is_dir()):
+            raise Failure(f"cannot write {file}: the folder {file.parent} does not exist; make it, or choose another")
 
 
 def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -> list[str]:

@@ -17,7 +17,9 @@ def command(cluster: LiveCluster, output: Path | None, as_json: bool) -> None:
     Keys, tokens and passwords are taken out.
     """
     output = output or Path(f"{cluster.name}-support.tar.gz")
+    options.check_output(output)
     click.echo(f"Asking {len(cluster.targets)} machines...", err=True)
-    support.write(cluster, output)
+    with options.writing(output):
+        support.write(cluster, output)
     text = f"Wrote {output}. It still has names and addresses, so read it before you share it."
     options.show(as_json, {"file": str(output), "bytes": output.stat().st_size}, text)

@@ -24,12 +24,9 @@ REVISIONS_A_SECOND = 10_000
 
 def fetch(cluster: LiveCluster, file: Path) -> snapshots.Taken:
     """Writes a snapshot to `file`, and the encrypted state beside it."""
-    try:
-        taken = snapshots.take(cluster.etcd_members, cluster.login, file, cluster.id)
-        # Afterwards, so that it holds every key that the snapshot needs.
-        Export.of_stack(cluster.stack).write(export.beside(file), cluster.id)
-    except OSError as error:
-        raise Failure(f"cannot write {file}: {error.strerror}; choose another place") from None
+    taken = snapshots.take(cluster.etcd_members, cluster.login, file, cluster.id)
+    # Afterwards, so that it holds every key that the snapshot needs.
+    Export.of_stack(cluster.stack).write(export.beside(file), cluster.id)
     return taken
 
 
