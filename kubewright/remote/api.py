@@ -17,6 +17,8 @@ from kubewright.remote.shell import Conversation, Shell
 T = TypeVar("T")
 FIELD_MANAGER = "kubewright"
 RETRIED = {0, 429, 500, 502, 503, 504}
+#: etcd's own words, which the API server and its clients pass on.
+NO_SPACE = "mvcc: database space exceeded"
 
 
 class Api:
@@ -34,6 +36,7 @@ class Api:
         """Returns the answer, or None for a tolerated status. Sits out an etcd election."""
         deadline = time.monotonic() + 20
         while (answer := self.request(method, path, body, kind))[0] in RETRIED and time.monotonic() < deadline:
+            raise_if_full(answer[1])
             time.sleep(0.3)
         status, text = answer
         if status in tolerate:
@@ -72,7 +75,22 @@ class Api:
         """With input, only what it complains of is returned."""
         options = (f"--kubeconfig={layout.KUBERNETES}/operator.conf", f"--cache-dir={layout.STATE}/kubectl")
         done = self.shell.run(f"{layout.BIN}/kubectl", *options, *arguments, stdin=stdin, check=False, waits=waits)
+        if done.returncode:
+            raise_if_full(done.stderr.decode(errors="replace"))
         return done.returncode, ((b"" if stdin else done.stdout) + done.stderr).decode(errors="replace")
+
+
+def raise_if_full(complaint: str) -> None:
+    """No retry helps: etcd refuses writes until its alarm is cleared."""
+    if NO_SPACE in complaint:
+        raise Diagnosis(
+            "etcd",
+            "etcd-full",
+            "it refuses writes",
+            cause="its database has reached the quota",
+            fix="run `kubewright defrag`, or raise `etcd.quota_mib`",
+            evidence=f"etcdserver: {NO_SPACE}",
+        )
 
 
 def path_of(manifest: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.remote import budgets
 from kubewright.remote.api import Api, conditions, holds, until
 
 MANAGED = "kubewright.io/managed"
@@ -35,6 +36,11 @@ def inventory_path(name: str) -> str:
 def is_ready(thing: Mapping[str, Any] | None) -> bool:
     """Of a Node or a pod."""
     return holds(thing, "Ready")
+
+
+def is_dead(node: Mapping[str, Any] | None) -> bool:
+    """Kubernetes has given up hearing from its kubelet."""
+    return holds(node, "Ready", "Unknown")
 
 
 def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) -> None:
@@ -121,6 +127,7 @@ def drain(api: Api, name: str, seconds: int) -> None:
     node = api.get(node_path(name))
     if node is None:
         return
+    budgets.refuse_overlaps(api, name)
     if not node["spec"].get("unschedulable"):
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
     options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={seconds}s"]
@@ -135,18 +142,17 @@ def drain(api: Api, name: str, seconds: int) -> None:
         if status:
             uncordon(api, name)
     if status:
-        budgets = [
+        budgets.refuse_overlaps(api, name)  # One may have come since.
+        spent = [
             f"{budget['metadata']['namespace']}/{budget['metadata']['name']}"
-            for budget in api.get("/apis/policy/v1/poddisruptionbudgets")["items"]
+            for budget in api.get(budgets.BUDGETS)["items"]
             if not budget["status"]["disruptionsAllowed"] and f'-n "{budget["metadata"]["namespace"]}"' in said
         ]
         raise Diagnosis(
             name,
             "drain-blocked",
             f"it was not drained within {seconds} s, and takes pods again",
-            cause=f"the PodDisruptionBudget {', '.join(budgets)} allows no eviction"
-            if budgets
-            else "a pod does not end",
+            cause=f"the PodDisruptionBudget {', '.join(spent)} allows no eviction" if spent else "a pod does not end",
             fix="add replicas or loosen the budget, or raise the pool's `drain_seconds`; then run `pulumi up` again",
             evidence="\n".join(dict.fromkeys(said.splitlines())),
         )
@@ -161,7 +167,7 @@ def _kubelet_is_dead(api: Api, name: str) -> bool:
     def alive() -> bool:
         return _kubelet_health(api, name)[0] == 200 or (api.get(path) or lease)["spec"] != lease["spec"]
 
-    given_up = holds(api.get(node_path(name)), "Ready", "Unknown")
+    given_up = is_dead(api.get(node_path(name)))
     # A kubelet renews its lease four times within the lease's duration.
     return not until(3 if given_up else lease["spec"]["leaseDurationSeconds"] * 0.6, alive)
 

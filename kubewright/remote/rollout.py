@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.api import Api, conditions, holds, until
-from kubewright.remote.nodes import is_ready
+from kubewright.remote.nodes import is_dead, is_ready, node_path
 
 Object = Mapping[str, Any]
 #: The kinds that are waited for, and their API.
@@ -43,7 +43,7 @@ class Rollout:
         pending: list[Object] = []
 
         def done() -> bool:
-            pending[:] = [workload for workload in self._look() if not is_rolled_out(workload)]
+            pending[:] = [workload for workload in self._look() if not self._is_done(workload)]
             for workload in pending:
                 self._clear_back_off(workload)
             self.check(pending)
@@ -59,6 +59,27 @@ class Rollout:
                 fix="fix what is said below, or raise a chart's `wait_seconds`; then run `pulumi up` again",
                 evidence="\n".join(line for workload in reversed(pending[:5]) for line in self._story(workload)),
             )
+
+    def _is_done(self, workload: Object) -> bool:
+        return is_rolled_out(workload) or (workload["kind"] == "DaemonSet" and self._lacks_only_dead_nodes(workload))
+
+    def _lacks_only_dead_nodes(self, daemon_set: Object) -> bool:
+        """Whether every other node has its new pod. Dead nodes that use up `maxUnavailable` prevent that."""
+        if not _is_observed(daemon_set):
+            return False
+        status, pods = daemon_set["status"], self._selected(daemon_set, "/api/v1", "pods", ending=True)
+        on_delete = daemon_set["spec"]["updateStrategy"]["type"] == "OnDelete"
+        wanted = pods if on_delete else self._current_pods(daemon_set)
+        served = {pod["spec"].get("nodeName") for pod in wanted if is_ready(pod)}
+        lacking = {pod["spec"].get("nodeName") for pod in pods} - served
+        if not (lacking and all(map(self._is_dead, lacking))):
+            return False
+        # Kubernetes has already left out the nodes whose taints the pods do not tolerate.
+        needed = status["desiredNumberScheduled"] - max(len(lacking) - status.get("numberMisscheduled", 0), 0)
+        return bool(min(len(served), status.get("numberAvailable", 0)) >= needed)
+
+    def _is_dead(self, node: str | None) -> bool:
+        return node is not None and is_dead(self._api.get(node_path(node)))
 
     def check(self, pending: Iterable[Object]) -> None:
         """Raises if waiting for these is of no use."""
@@ -92,7 +113,9 @@ class Rollout:
 
     def _lasts(self, trouble: Trouble) -> bool:
         since = self._since.setdefault(trouble.pod["metadata"]["uid"], time.monotonic())
-        return trouble.reason in _NEVER_PULLED or time.monotonic() - since >= GRACE_SECONDS
+        lasting = trouble.reason in _NEVER_PULLED or time.monotonic() - since >= GRACE_SECONDS
+        # A dead node's pods keep the status that they last had.
+        return lasting and not self._is_dead(trouble.pod["spec"].get("nodeName"))
 
     def _clear_back_off(self, workload: Object) -> None:
         """An earlier run's stuck pods would outlast whatever was fixed since, and hold up a StatefulSet for good."""
@@ -111,12 +134,9 @@ class Rollout:
         for pod in pods:
             if pod["status"].get("phase") == "Failed" and not retried:
                 continue
-            for container in _containers(pod):
-                state = container.get("state", {})
-                if (reason := state.get("waiting", {}).get("reason")) in (*_NOT_PULLED, *_NOT_STARTED):
+            for container in containers(pod):
+                if reason := failure_of(container, retried):
                     yield Trouble(pod, container, reason)
-                elif (code := state.get("terminated", {}).get("exitCode")) and (container["restartCount"] or retried):
-                    yield Trouble(pod, container, f"exit status {code}")
 
     def _current_pods(self, workload: Object) -> list[Object]:
         """Not those of an earlier revision, which may be what this run fixes."""
@@ -137,7 +157,7 @@ class Rollout:
             return pods
         return [pod for pod in pods if pod["metadata"]["labels"].get(key) in current]
 
-    def _selected(self, workload: Object, api: str, plural: str) -> list[Object]:
+    def _selected(self, workload: Object, api: str, plural: str, ending: bool = False) -> list[Object]:
         """What it owns: a selector may match others' pods too, and a Deployment's are its ReplicaSets'."""
         metadata = workload["metadata"]
         labels = workload["spec"]["selector"].get("matchLabels", {})
@@ -149,7 +169,8 @@ class Rollout:
             owners = thing.get("ownerReferences", [])
             return any(owner["uid"] == metadata["uid"] or owner["name"] == through for owner in owners)
 
-        return [each for each in listed if is_own(each["metadata"]) and "deletionTimestamp" not in each["metadata"]]
+        own = [each for each in listed if is_own(each["metadata"])]
+        return [each for each in own if ending or "deletionTimestamp" not in each["metadata"]]
 
     def _story(self, workload: Object) -> Iterator[str]:
         for condition in conditions(workload):
@@ -162,7 +183,7 @@ class Rollout:
     def _pod_story(self, pod: Object) -> Iterator[str]:
         yield from self._warnings(pod)
         path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
-        for container in _containers(pod):
+        for container in containers(pod):
             waiting = container.get("state", {}).get("waiting", {})
             if "message" in waiting:
                 yield waiting["message"]
@@ -202,7 +223,16 @@ def _is_observed(workload: Object) -> bool:
     return bool(workload["kind"] == "Job" or seen >= workload["metadata"]["generation"])
 
 
-def _containers(pod: Object) -> list[Object]:
+def failure_of(container: Object, retried: bool = False) -> str | None:
+    """Why it cannot start, or has ended badly and not for the first time."""
+    state = container.get("state", {})
+    if (reason := state.get("waiting", {}).get("reason")) in (*_NOT_PULLED, *_NOT_STARTED):
+        return str(reason)
+    code = state.get("terminated", {}).get("exitCode")
+    return f"exit status {code}" if code and (container["restartCount"] or retried) else None
+
+
+def containers(pod: Object) -> list[Object]:
     return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
 
 
