@@ -1,91 +1,56 @@
-"""The checks of every step, on a live cluster. Nothing is changed."""
+"""Runs every check on a live cluster, and gathers what they find. Nothing is changed."""
 
-import datetime
-from collections.abc import Iterator
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
-from kubewright.live import policies
+from kubewright.live import machine_checks, node_checks, policies, webhook_checks, workload_checks
 from kubewright.live.stack import LiveCluster
-from kubewright.remote import nodes
 from kubewright.remote.api import Api
-from kubewright.remote.shell import Shell
-from kubewright.steps import contact, existing_host, inventory
 
-#: The share of a certificate's life below which its renewal is overdue. Kubelets renew by the last tenth.
-OVERDUE = 0.08
 Finding = dict[str, str]
+Check = Callable[[LiveCluster, Api], Iterable[Diagnosis]]
+
+IN_THE_API: tuple[Check, ...] = (node_checks.own, node_checks.strangers, node_checks.requests, policies.problems)
+#: A kubelet that has just restarted calls its pods not ready for a moment, so what these find gets a second look.
+OF_PODS: tuple[Check, ...] = (
+    workload_checks.cluster_dns,
+    workload_checks.api_services,
+    workload_checks.system_pods,
+    webhook_checks.admission,
+    webhook_checks.conversion,
+)
+SETTLE_SECONDS = 3
 
 
 def findings(cluster: LiveCluster) -> list[Finding]:
-    def examine(shell: Shell) -> tuple[list[Finding], dict[str, Any]]:
-        node = cluster.prior.nodes[shell.name]
-        assert node.contact and node.setup
-        found = list(map(_finding, contact.examine(shell, node.contact, node.setup)[1]))
-        if not node.staged:  # It may have no agent yet.
-            return found, {}
-        seen = shell.agent("inspect")
-        found += ({"node": shell.name, "code": fault["code"], "report": fault["report"]} for fault in seen["faults"])
-        return [*found, *map(_finding, _expiring(shell.name, seen))], seen
+    found = [*machine_checks.problems(cluster), *((cluster.name, each) for each in _in_the_api(cluster))]
+    return list({str(failure): _finding(node, failure) for node, failure in found}.values())
 
-    found = [_finding(existing_host.not_cleaned(host)) for host in cluster.prior.hosts_not_cleaned]
-    etcd_ids = {}
-    for name, result in cluster.on_every_machine(examine).items():
-        if isinstance(result, Failure):
-            found.append(_finding(result, name))
-            continue
-        found += result[0]
-        if "etcd" in result[1]:
-            etcd_ids[name] = result[1]["etcd"]["cluster_id"]
-    if len(set(etcd_ids.values())) > 1:
-        evidence = "\n".join(f"{name}: {cluster_id}" for name, cluster_id in etcd_ids.items())
-        seen, fix = (
-            "its members are in different clusters",
-            "keep the members with the right data, and replace the others",
-        )
-        found.append(_finding(Diagnosis("etcd", "etcd-split", seen, fix=fix, evidence=evidence)))
+
+def _in_the_api(cluster: LiveCluster) -> Iterator[Failure]:
     try:
         with cluster.api() as api:
-            found += map(_finding, _in_the_api(cluster, api))
-            found += map(_finding, policies.problems(cluster, api))
+            for check in IN_THE_API:
+                yield from _run(check, cluster, api)
+            if failing := [check for check in OF_PODS if next(_run(check, cluster, api), None)]:
+                time.sleep(SETTLE_SECONDS)
+            for check in failing:
+                yield from _run(check, cluster, api)
     except Failure as failure:
-        found.append(_finding(failure, cluster.name))
-    return found
+        yield failure
 
 
-def _finding(failure: Failure, node: str = "") -> Finding:
-    node, code = (failure.node, failure.code) if isinstance(failure, Diagnosis) else (node, "step-failed")
-    return {"node": node, "code": code, "report": str(failure)}
+def _run(check: Check, cluster: LiveCluster, api: Api) -> Iterator[Failure]:
+    """A request that fails is a finding too, and hides no other check's."""
+    try:
+        yield from check(cluster, api)
+    except Failure as failure:
+        yield failure
 
 
-def _expiring(node: str, seen: dict[str, Any]) -> Iterator[Diagnosis]:
-    now = datetime.datetime.now(datetime.UTC)
-    spans = {path: [*map(datetime.datetime.fromisoformat, span)] for path, span in seen["validity"].items()}
-    if overdue := {path: end for path, (start, end) in spans.items() if end - now < (end - start) * OVERDUE}:
-        evidence = "\n".join(f"{path}: {end:%Y-%m-%d %H:%M} UTC" for path, end in overdue.items())
-        fix = f"run `pulumi up`; for a kubelet's own, `kubewright repair {node}`"
-        yield Diagnosis(
-            node, "certificate-expiring", "certificates are at or past their end", fix=fix, evidence=evidence
-        )
-
-
-def _in_the_api(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
-    listed = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
-    for name in sorted(cluster.targets):
-        if cluster.role(name) in ("control-plane", "worker") and not nodes.is_ready(listed.get(name)):
-            seen = "it is not Ready" if name in listed else "it has no Node"
-            yield Diagnosis(name, "node-not-ready", seen, fix=f"start it, or run `kubewright repair {name}`")
-    for name in sorted(inventory.disk_ids(api).keys() - cluster.targets.keys()):
-        yield inventory.not_in_the_state(name)
-    for request in api.get("/apis/certificates.k8s.io/v1/certificatesigningrequests")["items"]:
-        metadata = request["metadata"]
-        reason = metadata.get("annotations", {}).get("kubewright.io/not-approved")
-        if reason and not request["status"].get("conditions"):
-            yield Diagnosis(
-                cluster.name,
-                "csr-not-approved",
-                f"the request {metadata['name']} of {request['spec']['username']} does not match the inventory",
-                cause=reason,
-                fix=f"find out who sent it; `kubectl delete csr {metadata['name']}` removes it",
-            )
+def _finding(node: str, failure: Failure) -> Finding:
+    if isinstance(failure, machine_checks.Reported | Diagnosis):
+        return {"node": failure.node, "code": failure.code, "report": str(failure)}
+    return {"node": node, "code": "step-failed", "report": str(failure)}
