@@ -4,7 +4,8 @@ SEED ?= 1
 ROUNDS ?= 30
 RUNS ?= 3
 PYTHON = .venv/bin/python
-PYTEST = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest
+TESTING = KUBEWRIGHT_OFFLINE=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON)
+PYTEST = $(TESTING) -m pytest
 # These even out the two jobs of `make test`.
 WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
@@ -58,8 +59,9 @@ test-contract:
 test-cloud: setup
 	KUBEWRIGHT_TEST_CLOUD=1 PATH="$$PWD/.venv/bin:$$PATH" $(PYTHON) -m pytest tests/own_cloud --capture=no --verbose
 
+# tests/soak.py names the shards. With no SHARD, all run in turn.
 soak: test-setup
-	$(PYTEST) tests/e2e --capture=no --verbose
+	$(TESTING) -m tests.soak $(SHARD)
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -1,0 +1,42 @@
+"""`make soak`: the tests marked `soak`, in shards that each take well under 40 minutes on two cores."""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+E2E = Path(__file__).parent / "e2e"
+#: By name: its modules and folders. A module stays whole, since its tests share clusters.
+SHARDS = {
+    "life": ["test_life.py"],
+    "changes": ["test_changes.py", "test_moves.py", "test_firewall.py", "day_one"],
+    "local": ["test_local.py", "test_diagnoses.py", "test_walk.py"],
+    "health": ["test_rollbacks.py", "test_health.py"],
+    "recovery": ["test_recovery.py", "test_rotation.py"],
+    "states": ["test_lost_hosts.py", "test_old_states.py"],
+    "hosts": ["test_existing_hosts.py", "test_releases.py"],
+    "openstack": ["test_cloud_checks.py", "test_openstack.py", "test_openstack_neighbours.py"],
+    "openstack-stories": ["test_openstack_recovery.py", "test_openstack_releases.py", "test_openstack_walk.py"],
+}
+
+
+def paths(shard):
+    return [path for name in SHARDS[shard] for path in E2E.glob(name)]
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
+    parser.add_argument("shard", nargs="?", choices=SHARDS, help="By default all of them, in turn.")
+    chosen, results = parser.parse_args(arguments).shard, {}
+    for shard in [chosen] if chosen else SHARDS:
+        began, options = time.monotonic(), ["-m", "soak", "--capture=no", "--verbose", "--durations=10"]
+        status = subprocess.call([sys.executable, "-m", "pytest", *options, *paths(shard)])
+        results[shard] = status, (time.monotonic() - began) / 60
+    for shard, (status, minutes) in results.items():
+        print(f"{shard}: {'FAILED' if status else 'passed'} in {minutes:.0f} min")
+    return int(any(status for status, _ in results.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
