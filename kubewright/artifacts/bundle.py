@@ -77,9 +77,13 @@ def write(path: Path, contents: Contents, sources: Sources) -> None:
                 shutil.copyfileobj(source, target)
 
 
-def has_another_version(path: Path, artifact: Artifact, arch: str) -> bool:
+def members(path: Path) -> list[Member]:
     with _opened(path) as (_, index):
-        versions = {each.version for each in index.artifacts if (each.name, each.arch) == (artifact.name, arch)}
+        return index.artifacts
+
+
+def has_another_version(path: Path, artifact: Artifact, arch: str) -> bool:
+    versions = {each.version for each in members(path) if (each.name, each.arch) == (artifact.name, arch)}
     return bool(versions) and artifact.version not in versions
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kubewright.base import private_keys
-from kubewright.spec import load
+from kubewright.steps import release_check
 
 
 @click.command("check")
@@ -14,9 +14,11 @@ from kubewright.spec import load
 def command(file: Path, as_json: bool) -> None:
     """Check a cluster file, with no cloud and no Pulumi.
 
+    The chosen release's own programs try its flags and kubelet settings, and are fetched for that.
+
     Exits 0, or 2 with every error as `file:line: key: cause, fix`.
     """
-    spec = load(file)
+    spec = release_check.load(file, read_files=True, not_judged=lambda why: click.echo(f"{file}: {why}", err=True))
     if not as_json:
         count = len(spec.nodes)
         nodes = f"{count} node{'s' * (count != 1)}"

@@ -70,18 +70,7 @@ def portable(path: Path) -> str:
 
 
 def read_key(path: Path) -> str:
-    from cryptography.hazmat.primitives import serialization
-
-    text = _text(str(path)) or ""
-    load = serialization.load_ssh_private_key if "OPENSSH PRIVATE KEY" in text else serialization.load_pem_private_key
-    try:
-        load(text.encode(), None)
-    except (ValueError, TypeError):
-        raise Failure(
-            f"ssh.key_file: {path} is not a private key, or has a passphrase; "
-            "for one with a passphrase, `ssh-add` it and leave `key_file` out"
-        ) from None
-    return text
+    return _text(str(path)) or ""
 
 
 def check_agent(needed: bool) -> None:

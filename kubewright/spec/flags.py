@@ -1,8 +1,18 @@
 """The control plane's flags that kubewright's own wiring depends on, and that a file therefore cannot set."""
 
 import re
+from collections.abc import Sequence
 
 from kubewright.spec.problems import quoted
+
+#: Each program, with its key under `kubernetes`.
+PROGRAMS = {
+    "kube-apiserver": "api_server_flags",
+    "kube-controller-manager": "controller_manager_flags",
+    "kube-scheduler": "scheduler_flags",
+}
+CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/cbor")
+HTTP2_SUITES = ("TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256")
 
 _SERVING = "bind-address cert-dir client-ca-file secure-port tls-cert-file tls-private-key-file"
 _FRONT_PROXY = "requestheader-allowed-names requestheader-client-ca-file"
@@ -19,8 +29,9 @@ RESERVED = {
         cluster-signing-kube-apiserver-client-key-file cluster-signing-kubelet-client-cert-file
         cluster-signing-kubelet-client-key-file cluster-signing-kubelet-serving-cert-file
         cluster-signing-kubelet-serving-key-file cluster-signing-legacy-unknown-cert-file
-        cluster-signing-legacy-unknown-key-file node-cidr-mask-size node-cidr-mask-size-ipv4 root-ca-file
-        service-account-private-key-file service-cluster-ip-range use-service-account-credentials""".split(),
+        cluster-signing-legacy-unknown-key-file node-cidr-mask-size node-cidr-mask-size-ipv4
+        node-cidr-mask-size-ipv6 root-ca-file service-account-private-key-file service-cluster-ip-range
+        use-service-account-credentials""".split(),
     "scheduler_flags": f"{_SERVING} {_FRONT_PROXY} {_CLIENT}".split(),
 }
 INSTEAD = {"cluster-cidr": "network.pods", "service-cluster-ip-range": "network.services", "cluster-name": "name"}
@@ -38,3 +49,10 @@ def flag(program: str, text: str) -> str:
 
 def reserved(instead: str | None) -> str:
     return f"is part of kubewright's own wiring, {f'set `{instead}` instead' if instead else 'remove it'}"
+
+
+def http2_problem(suites: Sequence[str], min_version: str | None) -> str | None:
+    """Go finds this only when it starts to serve."""
+    if suites and min_version != "VersionTLS13" and not set(suites) & set(HTTP2_SUITES):
+        return f"lacks the suite without which HTTP/2 does not start, add {HTTP2_SUITES[0]}"
+    return None

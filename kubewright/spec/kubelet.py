@@ -3,6 +3,7 @@
 The kubelet ignores a field that it does not know, and does not start on one of the wrong type.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from kubewright.spec import values
@@ -72,3 +73,11 @@ def setting(text: str) -> str:
     if name not in TYPES:
         raise ValueError(reserved(INSTEAD.get(name)))
     return name
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if nested else value
+    return result

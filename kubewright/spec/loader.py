@@ -1,30 +1,47 @@
 """File → tree → typed values → resolved spec, with every problem of every stage in one error."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from kubewright.spec import addons, backends, document, kubelet, pools, ranges, tree, values
+from kubewright.spec import (
+    addons,
+    backends,
+    document,
+    flag_files,
+    flag_rules,
+    kubelet,
+    kubelet_rules,
+    pools,
+    ranges,
+    tree,
+    values,
+)
 from kubewright.spec.binding import Binder
 from kubewright.spec.model import Spec
 from kubewright.spec.problems import Key, Report
 from kubewright.spec.resolve import resolve
 
+#: Rules of a higher layer. They see a spec that may have problems already.
+Rules = Callable[[Spec, Report], None]
 
-def load(path: Path, default_name: str | None = None) -> Spec:
+
+def load(path: Path, default_name: str | None = None, more_rules: Rules | None = None) -> Spec:
     """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
     report = Report(str(path))
     root = document.read(path, report)
-    return _build(root, default_name or _named_after(path), path.parent.resolve(), report)
+    return _build(root, default_name or _named_after(path), path.parent.resolve(), report, more_rules)
 
 
-def from_mapping(data: Mapping[str, object], default_name: str, file: str = "<mapping>") -> Spec:
+def from_mapping(
+    data: Mapping[str, object], default_name: str, file: str = "<mapping>", more_rules: Rules | None = None
+) -> Spec:
     """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
     report = Report(file, has_lines=False)
-    return _build(tree.from_python(data, report), default_name, Path.cwd(), report)
+    return _build(tree.from_python(data, report), default_name, Path.cwd(), report, more_rules)
 
 
-def _build(root: tree.Value, default_name: str, folder: Path, report: Report) -> Spec:
+def _build(root: tree.Value, default_name: str, folder: Path, report: Report, more_rules: Rules | None) -> Spec:
     spec = Binder(report, folder).section(Spec, root, ())
     spec = replace(spec, name=spec.name or _name(default_name, report))
     pools.check_total(spec, report)
@@ -37,6 +54,11 @@ def _build(root: tree.Value, default_name: str, folder: Path, report: Report) ->
     _check_pairs(spec, report)
     _check_rotation(spec, report)
     _check_kubelet_release(spec, report)
+    kubelet_rules.check(spec, report)
+    flag_rules.check(spec, report)
+    flag_files.check(spec, report)
+    if more_rules:
+        more_rules(spec, report)
     report.raise_if_any()
     return spec
 

@@ -233,7 +233,9 @@ class Host(Section):
 class Ssh(Section):
     user: User = _key("Root, or a user with sudo and no password.", default="root")
     port: Port = _key("The SSH port.", default=22)
-    key_file: ExistingFile | None = _key("The private key. Without it, the SSH agent's.", default=None)
+    key_file: Annotated[Path, Check(keys.private_key_file)] | None = _key(
+        "The private key. Without it, the SSH agent's.", default=None
+    )
     known_hosts: ExistingFile | None = _key("The hosts' keys, if not in your own file.", default=None)
     bastion: Host | None = _key("A jump host.", default=None)
     vip: IPv4Address | None = _key(

@@ -42,6 +42,7 @@ class Report:
         self._file = file
         self._lines: dict[Key, int | None] = {(): 1 if has_lines else None}
         self._problems: dict[Problem, None] = {}
+        self._faulted: set[Key] = set()
         self._unread: set[Key] = set()
         self._partly_read: set[Key] = set()
 
@@ -62,6 +63,7 @@ class Report:
             message = f"there are more than {MAX_PROBLEMS} problems, fix those above and check again"
             raise SpecError([*self.error().problems, Problem(self._file, line or self._lines[known], "file", message)])
         self._problems[Problem(self._file, line or self._lines[known], dotted(key), message)] = None
+        self._faulted.add(key)
 
     def refuse(self, key: Key, message: str, line: int | None = None) -> None:
         """Adds a problem that leaves the key's value unknown."""
@@ -85,6 +87,10 @@ class Report:
         return not any(
             key in self._partly_read or any(key[:end] in self._unread for end in range(len(key))) for key in keys
         )
+
+    def sound(self, key: Key) -> bool:
+        """Whether this value is known in full, and there is no problem with it or with a part of it."""
+        return self.read(key) and not any(each[: len(key)] == key[: len(each)] for each in self._faulted if each)
 
     def error(self) -> SpecError:
         return SpecError(sorted(self._problems, key=lambda problem: problem.line or 0))

@@ -1,0 +1,246 @@
+"""Has the chosen release's own programs judge a cluster file's flags and settings. It is no step."""
+
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+from kubewright.artifacts import store
+from kubewright.base.diagnosis import redact
+from kubewright.base.errors import Failure
+from kubewright.catalog import versions
+from kubewright.spec import flag_files, loader
+from kubewright.spec.flags import PROGRAMS
+from kubewright.spec.model import Spec
+from kubewright.spec.problems import Key, Report, quoted
+from kubewright.spec.record import recorded
+from kubewright.steps import dry_run, stand_in
+
+#: The kubelet judges these by the cgroups of the machine that it runs on.
+OF_THE_HOST = ("failCgroupV1", "singleProcessOOMKill")
+#: A plugin fails without its configuration, so they are left out together.
+GOES_WITH = {"admission-control-config-file": "enable-admission-plugins"}
+LONGEST_COMPLAINT = 400
+_NO_FILE = re.compile(r"(/[^\s\"':]+)\"?(?:: no such file| does not exist|, Err:0x2\b)")
+
+
+def load(
+    source: Path | Mapping[str, object],
+    default_name: str | None = None,
+    *,
+    read_files: bool,
+    applied: Mapping[str, Any] | None = None,
+    not_judged: Callable[[str], None] = lambda why: None,
+) -> Spec:
+    """As `spec.load`, and refuses what the programs would.
+
+    Without `read_files`, the cluster file may be anyone's: the programs get no file that it names, and do not come
+    from a place that it chose. What is as in `applied`, the state's record of the file, is not judged again.
+    """
+    judge = partial(_judge, read_files=read_files, applied=applied or {}, not_judged=not_judged)
+    if isinstance(source, Path):
+        return loader.load(source, default_name, judge)
+    return loader.from_mapping(source, default_name or "", more_rules=judge)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One program of one pool."""
+
+    spec: Spec
+    program: str
+    pool: str
+    read_files: bool
+    settings: dict[Key, object]
+    #: Those that have been refused already.
+    left_out: tuple[Key, ...] = ()
+    with_secrets: bool = True
+
+    def without(self, key: Key) -> "Trial":
+        gone = (key, (*key[:-1], GOES_WITH.get(str(key[-1]), "")))
+        kept = {each: value for each, value in self.settings.items() if each not in gone}
+        return replace(self, settings=kept, left_out=(*self.left_out, key))
+
+    def complaints(self, binary: Path) -> list[str]:
+        spec = _only(self.spec, self.settings)
+        own = flag_files.reached(spec, self.pool, self.program) if self.read_files else []
+        given = {file.path: flag_files.content(file) for file in own if self.with_secrets or not file.secret}
+        flags, files = stand_in.unit(spec if self.read_files else _without_files(spec), self.pool, self.program)
+        said = dry_run.complaints(binary, flags, files | given)
+        return [text for text in said if not self._is_withheld(text)]
+
+    def _is_withheld(self, complaint: str) -> bool:
+        """The program stopped at a file that a node has, or may have. What it had read by then has passed."""
+        missing = _NO_FILE.search(complaint)
+        return bool(missing and (not self.read_files or flag_files.may_exist(self.spec, self.pool, missing[1])))
+
+
+def _judge(
+    spec: Spec, report: Report, *, read_files: bool, applied: Mapping[str, Any], not_judged: Callable[[str], None]
+) -> None:
+    mirror, bundle = spec.artifacts.mirror, spec.artifacts.bundle
+    if bundle and os.path.exists(bundle):
+        _check_bundle(spec, bundle, report)
+    if not all(map(report.sound, [("network",), ("artifacts",), ("kubernetes", "version")])):
+        return
+    if not read_files and (bundle or mirror != applied.get("artifacts", {}).get("mirror")):
+        return
+    sources = store.Sources(mirror, bundle, trusted_cas=spec.trusted_cas)
+    if not (trials := list(_trials(spec, report, read_files, applied))):
+        return
+    why: dict[str, str] = {}
+    try:
+        if sys.platform != "linux":
+            raise Failure("they run on Linux only")
+        binaries = {
+            name: store.plain(versions.artifact(name, spec.kubernetes.version), store.this_arch(), sources, name)
+            for name in dict.fromkeys(trial.program for trial in trials)
+        }
+    except (Failure, OSError) as failure:
+        why = dict.fromkeys((trial.program for trial in trials), str(failure).partition("\n")[0])
+    else:
+        with ThreadPoolExecutor(4) as threads:
+            runs = [(trial, threads.submit(list, _refusals(trial, binaries[trial.program]))) for trial in trials]
+        for trial, run in runs:
+            try:
+                for key, message in run.result():
+                    report.add(key, message)
+            except dry_run.CannotRun as failure:
+                why[trial.program] = str(failure)
+    if why:
+        reason = next(iter(why.values()))
+        not_judged(f"the settings of {', '.join(why)} {spec.kubernetes.version} were not tried: {reason}")
+
+
+def _check_bundle(spec: Spec, path: Path, report: Report) -> None:
+    from kubewright.artifacts import bundle
+
+    try:
+        held = {member.version for member in bundle.members(path) if member.name == "kubelet"}
+    except Failure:
+        fix = "name a file that this release's `kubewright bundle` wrote, and copy it again if it is one"
+        report.add(("artifacts", "bundle"), f"{quoted(path)} cannot be read as a bundle, {fix}")
+        return
+    if spec.kubernetes.version not in held and report.sound(("kubernetes", "version")):
+        cause = f"{quoted(path)} lacks Kubernetes {spec.kubernetes.version}"
+        report.add(("artifacts", "bundle"), f"{cause}, write it again with `kubewright bundle`")
+
+
+def _trials(spec: Spec, report: Report, read_files: bool, applied: Mapping[str, Any]) -> Iterator[Trial]:
+    now, seen = recorded(spec) if applied else None, []
+    for pool, role in {node.pool: node.role for node in spec.nodes}.items():
+        for program in {"control-plane": ("kubelet", *PROGRAMS), "worker": ("kubelet",)}.get(role, ()):
+            trial = Trial(spec, program, pool, read_files, dict(_settings(spec, pool, program)))
+            trial = reduce(Trial.without, [key for key in trial.settings if not report.sound(key)], trial)
+            if not trial.settings or (program != "kubelet" and not report.sound(("pools", pool, "files"))):
+                continue
+            reads = (program, trial.settings, flag_files.reached(spec, pool, program))
+            if reads not in seen and not (now and _inputs(now, pool, program) == _inputs(applied, pool, program)):
+                seen.append(reads)
+                yield trial
+
+
+def _inputs(record: Mapping[str, Any], pool: str, program: str) -> list[object]:
+    shared, own = record.get("kubernetes", {}), record.get("pools", {}).get(pool, {})
+    if program == "kubelet":
+        return [shared.get("version"), shared.get("kubelet"), own.get("kubelet")]
+    return [*(shared.get(key) for key in ("version", PROGRAMS[program], "oidc", "audit_policy")), own.get("files")]
+
+
+def _settings(spec: Spec, pool: str, program: str) -> Iterator[tuple[Key, object]]:
+    kubernetes = spec.kubernetes
+    if program == "kubelet":
+        for place, fields in ((("pools", pool), spec.pools[pool].kubelet), (("kubernetes",), kubernetes.kubelet)):
+            for name, value in fields.items():
+                if isinstance(value, Mapping):
+                    yield from (((*place, "kubelet", name, part), each) for part, each in value.items())
+                elif name not in OF_THE_HOST:
+                    yield (*place, "kubelet", name), value
+        return
+    for name, text in getattr(kubernetes, PROGRAMS[program]).items():
+        yield ("kubernetes", PROGRAMS[program], name), text
+    for name in ("oidc", "audit_policy") if program == "kube-apiserver" else ():
+        if section := getattr(kubernetes, name):
+            yield ("kubernetes", name), section
+
+
+def _only(spec: Spec, settings: Mapping[Key, object]) -> Spec:
+    """With no other flags or settings than these."""
+    tree: dict[Any, Any] = {"kubernetes": {}, "pools": {}}
+    for (*way, last), value in settings.items():
+        branch = tree
+        for part in way:
+            branch = branch.setdefault(part, {})
+        branch[last] = value
+    blank: dict[str, Any] = {"oidc": None, "audit_policy": None, **{key: {} for key in ("kubelet", *PROGRAMS.values())}}
+    pools = {name: replace(pool, **tree["pools"].get(name, {"kubelet": {}})) for name, pool in spec.pools.items()}
+    return replace(spec, kubernetes=replace(spec.kubernetes, **(blank | tree["kubernetes"])), pools=pools)
+
+
+def _without_files(spec: Spec) -> Spec:
+    oidc = spec.kubernetes.oidc and replace(spec.kubernetes.oidc, ca_file=None)
+    return replace(spec, kubernetes=replace(spec.kubernetes, oidc=oidc, audit_policy=None))
+
+
+def _refusals(trial: Trial, binary: Path) -> Iterator[tuple[Key, str]]:
+    said = trial.complaints(binary)
+    while said:
+        key, after = _culprit(trial, binary, said)
+        words = [text for text in said if text not in after]
+        # One that speaks of a key that was left out may be no more than the result of that.
+        if own := [text for text in words if not any(_names(text, each) for each in trial.left_out)]:
+            yield key, _message(trial, binary, key, own)
+        trial, said = trial.without(key), after
+
+
+def _culprit(trial: Trial, binary: Path, said: Sequence[str]) -> tuple[Key, list[str]]:
+    """A key without which a complaint goes, and the complaints that are then left."""
+    text = " ".join(said)
+
+    def suspicion(key: Key) -> tuple[bool, ...]:
+        named, value = _names(text, key), re.escape(str(trial.settings[key]))
+        return (
+            named and len(key) > 2,
+            key[-1] in GOES_WITH,
+            bool(re.search(rf"(?<![\w-]){value}(?![\w-])", text)),
+            named,
+        )
+
+    others = []
+    for key in sorted(trial.settings, key=suspicion, reverse=True):
+        after = trial.without(key).complaints(binary)
+        if set(said) - set(after):
+            # A new complaint may come from the lack of this key, and only hide the old one.
+            if _names(text, key) or set(after) <= set(said):
+                return key, after
+            others.append((key, after))
+    if others:
+        return others[0]
+    if bare := replace(trial, settings={}).complaints(binary):
+        raise dry_run.CannotRun(f"it fails here even without them ({bare[0][:LONGEST_COMPLAINT]})")
+    return next(iter(trial.settings)), list(said)  # Several keys cause it, so it goes with the last of them.
+
+
+def _names(complaint: str, key: Key) -> bool:
+    """`feature-gates` is also named by "feature gate", and `tlsMinVersion` by "--tls-min-version"."""
+    letters = re.sub("[^a-z0-9]", "", str(key[-1]).lower()).removesuffix("s")
+    return bool(re.search(rf"(?<![a-z0-9]){'[ ._-]?'.join(letters)}s?(?![a-z0-9])", complaint.lower()))
+
+
+def _message(trial: Trial, binary: Path, key: Key, said: list[str]) -> str:
+    who = f"is refused by {trial.program} {trial.spec.kubernetes.version}"
+    secret = [file.path for file in flag_files.reached(trial.spec, trial.pool, trial.program) if file.secret]
+    if secret and not set(said) <= set(replace(trial, with_secrets=False).complaints(binary)):
+        return f"{who} in words that may quote a secret file, correct it or {' or '.join(map(quoted, secret))}"
+    text = redact("; ".join(said))
+    if missing := _NO_FILE.search(text):
+        return flag_files.missing(trial.pool, posixpath.normpath(missing[1]))
+    if len(text) > LONGEST_COMPLAINT:
+        text = f"{text[: LONGEST_COMPLAINT // 2]} ... {text[-LONGEST_COMPLAINT // 2 :]}"
+    return f"{who} ({''.join(filter(str.isprintable, text))}), correct it or remove it"

@@ -1,0 +1,150 @@
+"""The release's own programs judge a cluster file."""
+
+import json
+import socket
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kubewright.spec import SpecError, from_mapping
+from kubewright.spec.record import recorded
+from kubewright.steps import release_check
+
+LIMITS = (
+    "apiVersion: eventratelimit.admission.k8s.io/v1alpha1\nkind: Configuration\nlimits: [{type: %s, qps: 5, burst: 9}]"
+)
+ADMISSION = {
+    "path": "/etc/admission.yaml",
+    "content": "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\n"
+    "plugins: [{name: EventRateLimit, path: /etc/limits.yaml}]",
+}
+LIMITED = {"enable-admission-plugins": "EventRateLimit", "admission-control-config-file": ADMISSION["path"]}
+BAD_GATE = {"featureGates": {"NoSuchGate": True}}
+
+
+def cluster(files=(), control=None, **kubernetes):
+    pool = {"role": "control-plane", "count": 1, "files": list(files), **(control or {})}
+    return {"local": {}, "kubernetes": kubernetes, "pools": {"control": pool}}
+
+
+def check(folder):
+    command = [Path(sys.executable).with_name("kubewright"), "check", "c.yaml"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def refused(data, **options):
+    """By key. A program that could not be tried fails the test."""
+    try:
+        release_check.load(data, "c", **{"read_files": True, "not_judged": pytest.fail, **options})
+    except SpecError as error:
+        return {problem.key.removeprefix("kubernetes."): problem.message for problem in error.problems}
+    return {}
+
+
+def test_check_reports_every_refusal_on_its_line(tmp_path):
+    (tmp_path / "audit.yaml").write_text("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: All}]")
+    (tmp_path / "c.yaml").write_text("""\
+kubernetes:
+  api_server_flags:
+    event-ttl: 2h
+    insecure-port: 0
+  audit_policy: audit.yaml
+  controller_manager_flags: {controllers: "*,nope"}
+  scheduler_flags: {v: 2, tls-min-version: "1.3"}
+  kubelet:
+    maxPods: -1
+    featureGates:
+      NoSuchGate: true
+      NorThis: true
+local: {}
+pools:
+  control: {role: control-plane, count: 1}
+  workers: {role: worker, count: 1, lables: {}, kubelet: {logging: {nope: 1}}}
+""")
+    done = check(tmp_path)
+    lines = [line for line in done.stderr.splitlines() if line.startswith("c.yaml")]
+    assert done.returncode == 2
+    assert [line.split(": ")[:2] for line in lines] == [
+        ["c.yaml:4", "kubernetes.api_server_flags.insecure-port"],
+        ["c.yaml:5", "kubernetes.audit_policy"],
+        ["c.yaml:6", "kubernetes.controller_manager_flags.controllers"],
+        ["c.yaml:7", "kubernetes.scheduler_flags.tls-min-version"],
+        ["c.yaml:9", "kubernetes.kubelet.maxPods"],
+        ["c.yaml:11", "kubernetes.kubelet.featureGates.NoSuchGate"],
+        ["c.yaml:12", "kubernetes.kubelet.featureGates.NorThis"],
+        ["c.yaml:16", "pools.workers.lables"],
+        ["c.yaml:16", "pools.workers.kubelet.logging.nope"],
+    ]
+    assert "is refused by kube-apiserver 1.34.3 (unknown flag: --insecure-port)" in lines[0]
+
+
+def test_sound_settings_pass_and_touch_nothing_here(tmp_path):
+    log = tmp_path / "audit.log"
+    with socket.create_server(("127.0.0.1", 0)) as provider:
+        address = f"https://127.0.0.1:{provider.getsockname()[1]}"
+        data = cluster(
+            [ADMISSION, {"path": "/etc/limits.yaml", "content": LIMITS % "Server"}],
+            api_server_flags={
+                **LIMITED,
+                "audit-log-path": f"../../../..{log}",
+                "etcd-servers-overrides": f"/a#{address}",
+            },
+            oidc={"issuer_url": address, "client_id": 'a "b" $c %d'},
+            controller_manager_flags={"logging-format": "json"},
+            scheduler_flags={"v": "5"},
+            kubelet={"seccompDefault": True, "podLogsDir": str(tmp_path / "pods"), "failCgroupV1": True},
+        )
+        assert refused(data) == {}
+        provider.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            provider.accept()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_secret_file_is_judged_and_not_quoted_and_a_preview_does_not_read_it():
+    limits = {"path": "/etc/limits.yaml", "content": LIMITS % "hunter2", "secret": True}
+    data = cluster([ADMISSION, limits], api_server_flags=LIMITED)
+    ((key, message),) = refused(data).items()
+    assert key == "api_server_flags.admission-control-config-file"
+    assert "/etc/limits.yaml" in message and "hunter2" not in message
+    assert refused(data, read_files=False) == {}
+
+
+def test_a_file_that_no_pool_has_is_refused_unless_a_script_may_make_it():
+    (message,) = refused(cluster([ADMISSION], api_server_flags=LIMITED)).values()
+    assert message.startswith('needs "/etc/limits.yaml"')
+    assert refused(cluster([ADMISSION], {"before_join": "make-limits"}, api_server_flags=LIMITED)) == {}
+
+
+def test_only_what_changed_is_judged_again():
+    data = cluster(kubelet=BAD_GATE)
+    assert refused(data, applied=json.loads(json.dumps(recorded(from_mapping(data, "c"))))) == {}
+    older = recorded(from_mapping(cluster(kubelet=BAD_GATE, version="1.33.4"), "c"))
+    assert list(refused(data, applied=older, read_files=False)) == ["kubelet.featureGates.NoSuchGate"]
+
+
+def test_a_preview_runs_no_program_from_a_place_that_the_file_chose(monkeypatch):
+    monkeypatch.setattr(release_check.store, "plain", lambda *_: pytest.fail("a program was fetched"))
+    for artifacts in ({"mirror": "http://127.0.0.1:1"}, {"bundle": "absent.bundle"}):
+        assert refused(cluster(kubelet=BAD_GATE) | {"artifacts": artifacts}, read_files=False) == {}
+
+
+def test_a_bundle_may_be_absent_but_not_another_file(tmp_path):
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(cluster(kubelet=BAD_GATE) | {"artifacts": {"bundle": "b"}}))
+    done = check(tmp_path)
+    assert done.returncode == 0
+    assert done.stderr.startswith("c.yaml: the settings of kubelet 1.34.3 were not tried: ")
+
+    (tmp_path / "b").write_text("a shopping list")
+    done = check(tmp_path)
+    assert done.returncode == 2
+    assert done.stderr.startswith("c.yaml:2: artifacts.bundle: ") and "cannot be read as a bundle" in done.stderr
+
+    with zipfile.ZipFile(tmp_path / "b", "w") as archive:
+        older = {"name": "kubelet", "version": "1.33.4", "arch": "amd64", "files": []}
+        archive.writestr("bundle.json", json.dumps({"format": 1, "artifacts": [older]}))
+    assert "lacks Kubernetes 1.34.3" in check(tmp_path).stderr
