@@ -50,6 +50,8 @@ var queries = map[string]command{
 	"api":          relay.Main,
 	"etcd-check":   etcd.Check,
 	"etcd-leave":   etcd.Leave,
+	"etcd-space":   etcd.Space,
+	"await-ready":  activate.AwaitReady,
 	"inspect":      activate.Inspect,
 	"plan":         activate.Plan,
 	"backup":       backup.Main,
@@ -59,12 +61,14 @@ var queries = map[string]command{
 }
 
 var steps = map[string]command{
-	"activate":  activate.Main,
-	"reboot":    activate.Reboot,
-	"receive":   receive.Main,
-	"retire":    activate.Retire,
-	"stage":     activate.Stage,
-	"uninstall": activate.Uninstall,
+	"activate":    activate.Main,
+	"etcd-defrag": etcd.Defrag,
+	"etcd-disarm": etcd.Disarm,
+	"reboot":      activate.Reboot,
+	"receive":     receive.Main,
+	"retire":      activate.Retire,
+	"stage":       activate.Stage,
+	"uninstall":   activate.Uninstall,
 
 	// An agent of protocol 1 would misread this request and leave etcd. It does not know this name.
 	"activate-etcd": activate.Main,

@@ -35,15 +35,17 @@ type request struct {
 	APIServers  []string `json:"api_servers"`
 	// Token is given only when the kubelet has no valid certificate.
 	Token string
-
-	// wasActive is set if the group has files to go back to.
-	wasActive bool
+	nodeChange
 }
 
 type group struct {
 	// gate may refuse a restart that the cluster cannot afford. It runs before any file changes.
 	gate  func(ctx context.Context, r request, restarts []string) error
 	start func(ctx context.Context, r request, files stage.Set) error
+	// check is what a unit must go on passing, if not checkOf.
+	check func(r request, unit string) health.Check
+	// done runs once the group works, on its new files or on its last good ones.
+	done func() error
 	// facts are files that say how the cluster is, which a rollback of this node does not change.
 	facts []string
 }
@@ -52,9 +54,9 @@ type group struct {
 var order = []string{"etcd", "control-plane", "node"}
 
 var groups = map[string]group{
-	"etcd":          {gate: gateEtcd, start: startEtcd},
+	"etcd":          {gate: gateEtcd, start: startEtcd, check: etcdCheck},
 	"control-plane": {gate: gateControlPlane, start: startControlPlane},
-	"node":          {start: startNode, facts: []string{signerFile}},
+	"node":          {gate: gateNode, start: startNode, check: nodeCheck, done: endNode, facts: []string{signerFile}},
 }
 
 // A change and its rollback together fit a step's deadline.
@@ -83,11 +85,24 @@ func Plan(_ context.Context, _ []string) error {
 }
 
 func Main(ctx context.Context, _ []string) error {
-	r, from, to, err := read()
+	r, _, to, err := read()
 	if err != nil {
 		return err
 	}
-	if r.Group == "etcd" {
+	// Only now are both the files and the keys sure to be staged.
+	if err := stage.HandOver(allGroups...); err != nil {
+		return err
+	}
+	from, err := stage.Active(r.Group)
+	if err != nil {
+		return err
+	}
+	switch r.Group {
+	case "node":
+		if err := beginNode(&r, from == nil); err != nil {
+			return err
+		}
+	case "etcd":
 		// Without it, a member would take its own data for another cluster's, and join anew.
 		if r.Etcd.ClusterToken == "" {
 			return errors.New("the request has no cluster token, so etcd was left as it is")
@@ -98,6 +113,9 @@ func Main(ctx context.Context, _ []string) error {
 		return err
 	}
 	offerTools()
+	if r.Group == "etcd" && (from != nil || r.Etcd.Snapshot != "") {
+		return r.Etcd.ResumeWrites(ctx)
+	}
 	return nil
 }
 
@@ -109,7 +127,7 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 		return errors.Join(err, useTimeServers(ctx, r.Group, from, to))
 	}
 	change := ctx
-	if r.wasActive = from != nil; r.wasActive {
+	if from != nil {
 		var cancel context.CancelFunc
 		change, cancel = context.WithTimeout(ctx, changeTime)
 		defer cancel()
@@ -131,8 +149,13 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 		present = nil
 	}
 	putKernelBack := host.NoteKernel(to)
-	if err = g.bringUp(change, r, present, to); err == nil {
-		return stage.SetActive(r.Group, to)
+	since, changed := time.Now(), stage.Restarts(present, to)
+	// A first activation has nothing to go back to, so it does not wait to see its units stay up.
+	if err = g.bringUp(change, r, present, to); err == nil && from != nil {
+		err = g.stayUp(change, r, to, since, changed)
+	}
+	if err == nil {
+		return errors.Join(stage.SetActive(r.Group, to), g.end())
 	}
 	back := g.lastGood(from, to)
 	if from == nil || reflect.DeepEqual(back, to) {
@@ -145,9 +168,10 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 	rollback, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTime)
 	defer cancel()
 	maps.Copy(present, to)
+	since, changed = time.Now(), stage.Restarts(present, back)
 	if again := apply(rollback, present, back); again != nil {
 		found.Seen += "; its last good configuration could not be put back: " + again.Error()
-	} else if again := errors.Join(stage.SetActive(r.Group, back), g.start(rollback, r, back)); again != nil {
+	} else if again := errors.Join(stage.SetActive(r.Group, back), g.resume(rollback, r, back, since, changed)); again != nil {
 		found.Seen += "; its last good configuration is back in place, but does not work either: " + again.Error()
 	} else {
 		found.Seen += "; the node is back on its last good configuration"
@@ -163,6 +187,34 @@ func (g group) bringUp(ctx context.Context, r request, from, to stage.Set) error
 		return err
 	}
 	return g.start(ctx, r, to)
+}
+
+// resume starts the last good files, and holds them to the same checks as the change.
+func (g group) resume(ctx context.Context, r request, files stage.Set, since time.Time, changed []string) error {
+	if err := g.start(ctx, r, files); err != nil {
+		return err
+	}
+	if err := g.stayUp(ctx, r, files, since, changed); err != nil {
+		return err
+	}
+	return g.end()
+}
+
+func (g group) stayUp(ctx context.Context, r request, files stage.Set, since time.Time, changed []string) error {
+	lasting := map[string]health.Check{}
+	for _, unit := range files.Units() {
+		if lasting[unit] = checkOf(unit); g.check != nil {
+			lasting[unit] = g.check(r, unit)
+		}
+	}
+	return health.StayUp(ctx, since, changed, lasting)
+}
+
+func (g group) end() error {
+	if g.done == nil {
+		return nil
+	}
+	return g.done()
 }
 
 // lastGood is the active set, but for what is not this group's to take back.
@@ -224,10 +276,8 @@ func awaitValidity(ctx context.Context, files stage.Set) error {
 			return &fault.Fault{Code: "clock-skew", Seen: fmt.Sprintf("%s is not valid for another %s by this node's clock", path, early.Round(time.Second)),
 				Cause: "this node's clock is behind the operator's", Fix: "set both clocks (`network.time_servers`), then run `pulumi up` again"}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(early):
+		if err := health.Sleep(ctx, early); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -249,6 +299,9 @@ func runBeforeJoin(ctx context.Context, files stage.Set) error {
 	if _, wanted := files[script]; !wanted || disk.Fact(done) != "" || hasJoined(files) {
 		return nil
 	}
+	if err := writeEarly(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	if output, err := systemd.Run(ctx, script); err != nil {
@@ -257,6 +310,28 @@ func runBeforeJoin(ctx context.Context, files stage.Set) error {
 			Fix: "fix the script, then run `pulumi up` again; it runs until it has succeeded once"}
 	}
 	return disk.Write(disk.State+"/"+done, []byte("yes"), 0o600)
+}
+
+// writeEarly gives the script those of the pool's files that belong to a later group.
+func writeEarly(ctx context.Context) error {
+	payload, err := stagedHost()
+	if err != nil {
+		return err
+	}
+	for group, paths := range payload.Host.Early {
+		files, err := stage.Staged(group, nil)
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(files, func(path string, _ stage.File) bool { return !slices.Contains(paths, path) })
+		if _, err := stage.Try(group, nil, files); err != nil {
+			return err
+		}
+		if err := stage.Apply(ctx, nil, files); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checks holds what each unit must pass, if more than that it runs.
@@ -281,33 +356,21 @@ func checkOf(unit string) health.Check {
 	return health.Running(unit)
 }
 
-func start(ctx context.Context, units ...string) error { return request{}.start(ctx, units...) }
-
-// start starts the units together, and then checks each. A first activation does not wait to see daemons stay up.
-func (r request) start(ctx context.Context, units ...string) error {
+// start starts the units together, and then checks each.
+func start(ctx context.Context, units ...string) error {
 	since := time.Now()
-	var renewed []string
 	for _, unit := range units {
-		if r.wasActive && isAgent(unit) && stage.HasRestartFlag(unit) {
-			renewed = append(renewed, unit)
-		}
 		if stage.Start(ctx, unit) != nil {
 			return health.NotRunning(ctx, unit, since)
 		}
 	}
-	stayUp := health.Watch(ctx, since, renewed...)
 	for _, unit := range units {
 		if err := health.Unit(ctx, unit, since, checkOf(unit)); err != nil {
 			return err
 		}
 		fault.Log("%s is healthy", unit)
 	}
-	return stayUp()
-}
-
-// isAgent holds for the agent's own daemons. They have no health endpoint, so a new one must be seen to stay up.
-func isAgent(unit string) bool {
-	return strings.HasPrefix(unit, "kubewright-") && strings.HasSuffix(unit, ".service")
+	return nil
 }
 
 func allBut(files stage.Set, started ...string) []string {

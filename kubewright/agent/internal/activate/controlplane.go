@@ -20,18 +20,28 @@ var (
 	etcdClient = health.Client{CA: etcd.Client.CA, Cert: disk.PKI + "/apiserver-etcd-client.crt", Key: disk.PKI + "/apiserver-etcd-client.key"}
 )
 
-func gateEtcd(ctx context.Context, _ request, restarts []string) error {
+func gateEtcd(ctx context.Context, r request, restarts []string) error {
 	if !slices.Contains(restarts, etcd.Unit) {
 		return nil
 	}
+	if err := r.Etcd.CheckQuota(ctx); err != nil {
+		return err
+	}
 	return etcd.MayStop(ctx)
+}
+
+func etcdCheck(r request, unit string) health.Check {
+	if unit == etcd.Unit {
+		return r.Etcd.Resumed
+	}
+	return checkOf(unit)
 }
 
 func startEtcd(ctx context.Context, r request, files stage.Set) error {
 	if err := r.Etcd.Start(ctx); err != nil {
 		return err
 	}
-	return r.start(ctx, allBut(files, etcd.Unit)...)
+	return start(ctx, allBut(files, etcd.Unit)...)
 }
 
 // gateControlPlane keeps the last API server that serves from being restarted while others should be serving.
@@ -50,11 +60,11 @@ func gateControlPlane(ctx context.Context, r request, restarts []string) error {
 
 func startControlPlane(ctx context.Context, r request, files stage.Set) error {
 	// A member is healthy only with quorum, so this is where the initial members, which do not wait for each other, are checked.
-	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, "/health", 1); err != nil {
+	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, etcd.HealthPath, 1); err != nil {
 		return etcd.BlamePeerPorts(ctx, r.EtcdServers, err)
 	}
-	if err := r.start(ctx, apiServer); err != nil {
+	if err := start(ctx, apiServer); err != nil {
 		return err
 	}
-	return r.start(ctx, allBut(files, apiServer)...)
+	return start(ctx, allBut(files, apiServer)...)
 }

@@ -46,6 +46,8 @@ func Inspect(ctx context.Context, _ []string) error {
 			if status := systemd.Show(ctx, unit); !status.Active() {
 				faults = append(faults, &fault.Fault{Code: "unit-not-running", Seen: fmt.Sprintf("%s is %s", unit, status.State), Fix: repair,
 					Evidence: systemd.Journal(ctx, unit, recently)})
+			} else if found := restarting(ctx, unit, status); found != nil {
+				faults = append(faults, found)
 			} else if err := checkOf(unit)(ctx); err != nil {
 				faults = append(faults, &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
 					Fix: "fix what the journal names", Evidence: systemd.Journal(ctx, unit, recently)})
@@ -66,16 +68,20 @@ func Inspect(ctx context.Context, _ []string) error {
 	for _, path := range []string{clientCert, servingCert} {
 		note(path)
 	}
+	answer := map[string]any{"validity": validity}
+	if disk.Exists(disk.State+"/active/etcd.json") && systemd.Show(ctx, etcd.Unit).Active() {
+		if status, err := etcd.StatusOf(ctx, etcd.Local); err == nil {
+			faults = append(faults, status.Faults()...)
+			if etcd.Healthy(ctx) == nil {
+				answer["etcd"] = map[string]any{"cluster_id": fmt.Sprintf("%x", status.Header.ClusterID), "leader": status.Leads()}
+			}
+		}
+	}
 	reports := []map[string]string{}
 	for _, found := range faults {
 		reports = append(reports, map[string]string{"code": found.Code, "report": fault.Report(disk.NodeName(), found)})
 	}
-	answer := map[string]any{"faults": reports, "validity": validity}
-	if disk.Exists(disk.State+"/active/etcd.json") && etcd.Healthy(ctx) == nil {
-		if status, err := etcd.StatusOf(ctx, etcd.Local); err == nil {
-			answer["etcd"] = map[string]any{"cluster_id": fmt.Sprintf("%x", status.Header.ClusterID), "leader": status.Leader == status.Header.MemberID}
-		}
-	}
+	answer["faults"] = reports
 	return relay.Answer(answer)
 }
 

@@ -67,7 +67,7 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 	if err := credential.Reach(ctx, health.Brief, "api", servers, "/api", 1); err != nil {
 		return err
 	}
-	if err := r.start(ctx, balancer, containerd); err != nil {
+	if err := start(ctx, balancer, containerd); err != nil {
 		return err
 	}
 	if err := health.Unit(ctx, balancer, time.Now(), apiAnswers(localAPI)); err != nil {
@@ -87,6 +87,9 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 			return err
 		}
 	}
+	if err := removeCheckpoints(ctx, r.Checkpoints); err != nil {
+		return err
+	}
 	since := time.Now()
 	if stage.Start(ctx, kubelet) != nil {
 		return health.NotRunning(ctx, kubelet, since)
@@ -98,7 +101,7 @@ func startNode(ctx context.Context, r request, files stage.Set) error {
 		return err
 	}
 	// These use the kubelet's certificate, so they could not start before.
-	if err := r.start(ctx, allBut(files, balancer, containerd)...); err != nil {
+	if err := start(ctx, allBut(files, balancer, containerd)...); err != nil {
 		return err
 	}
 	if err := awaitCertificate(ctx, servingCert, files, asKubelet, since); err != nil {

@@ -20,9 +20,8 @@ type rebootOrder struct {
 
 func bootID(ctx context.Context) string {
 	// The kernel's boot id is not enough: a container shares it with its host.
-	text, _ := systemd.Run(ctx, "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
 	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(kernel)) + "/" + text
+	return strings.TrimSpace(string(kernel)) + "/" + systemd.BootStamp(ctx)
 }
 
 // Rebooted tells whether the machine has booted since it took this order.

@@ -26,6 +26,8 @@ type hostPayload struct {
 		Access host.Access
 		// Keyless is set for a node that is sent no keys.
 		Keyless bool
+		// Early are the paths, by group, that must be there before `before_join` runs.
+		Early map[string][]string
 	}
 }
 

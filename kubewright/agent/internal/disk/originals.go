@@ -44,7 +44,7 @@ func Claim(paths ...string) error {
 		}
 		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
 			owner := info.Sys().(*syscall.Stat_t)
-			kept := original{Mode: info.Mode().Perm(), UID: int(owner.Uid), GID: int(owner.Gid)}
+			kept := original{Mode: info.Mode() &^ fs.ModeType, UID: int(owner.Uid), GID: int(owner.Gid)}
 			if kept.Link, _ = os.Readlink(path); kept.Link == "" {
 				if kept.Content, err = os.ReadFile(path); err != nil {
 					return err
@@ -78,7 +78,10 @@ func Release(paths ...string) error {
 		case kept.Link != "":
 			err = Link(path, kept.Link)
 		default:
-			err = errors.Join(Write(path, kept.Content, kept.Mode), os.Chown(path, kept.UID, kept.GID))
+			// The setuid and setgid bits come last: a new owner clears them, and they must never be root's.
+			if err = errors.Join(Write(path, kept.Content, kept.Mode.Perm()), os.Chown(path, kept.UID, kept.GID)); err == nil {
+				err = os.Chmod(path, kept.Mode)
+			}
 		}
 		if err != nil {
 			return err

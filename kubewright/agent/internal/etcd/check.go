@@ -29,7 +29,7 @@ func BlamePeerPorts(ctx context.Context, endpoints []string, seen error) error {
 	return seen
 }
 
-// Check sees that each of the given addresses has a voting member that serves.
+// Check sees that each of the given addresses has a voting member that serves, and that etcd takes writes.
 func Check(ctx context.Context, _ []string) error {
 	var addresses, endpoints []string
 	if err := relay.Arguments(&addresses); err != nil {
@@ -38,7 +38,7 @@ func Check(ctx context.Context, _ []string) error {
 	for _, address := range addresses {
 		endpoints = append(endpoints, endpoint(address))
 	}
-	if err := Client.Reach(ctx, health.Brief, "etcd", endpoints, "/health", len(endpoints)); err != nil {
+	if err := Client.Reach(ctx, health.Brief, "etcd", endpoints, HealthPath, len(endpoints)); err != nil {
 		return BlamePeerPorts(ctx, endpoints, err)
 	}
 	all, err := members(ctx, []string{Local})
@@ -51,5 +51,9 @@ func Check(ctx context.Context, _ []string) error {
 				Fix: "run `kubewright doctor`; replace the node that has that address"}
 		}
 	}
-	return nil
+	own, err := StatusOf(ctx, Local)
+	if own.full() {
+		return own.fullFault()
+	}
+	return err
 }

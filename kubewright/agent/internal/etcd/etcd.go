@@ -19,11 +19,13 @@ const (
 	Unit    = "etcd.service"
 	DataDir = "/var/lib/etcd"
 	Local   = "127.0.0.1:2379"
+	// HealthPath leaves out the alarm of a full database: such a member still votes, serves reads and gives snapshots.
+	HealthPath = "/health?exclude=" + noSpace
 )
 
 var Client = health.Client{CA: disk.PKI + "/etcd/ca.crt", Cert: disk.PKI + "/etcd/server.crt", Key: disk.PKI + "/etcd/server.key"}
 
-var Healthy = Client.Answers("https://" + Local + "/health")
+var Healthy = Client.Answers("https://" + Local + HealthPath)
 
 func peerURL(address string) string  { return "https://" + net.JoinHostPort(address, "2380") }
 func endpoint(address string) string { return net.JoinHostPort(address, "2379") }
@@ -68,9 +70,15 @@ type Status struct {
 	Header struct {
 		ClusterID uint64 `json:"cluster_id"`
 		MemberID  uint64 `json:"member_id"`
+		Revision  int64
 	}
 	Leader uint64
+	// The sizes are in bytes. What is not in use is given back only by a defragmentation.
+	DBSize, DBSizeInUse, DBSizeQuota int64
+	Errors                           []string
 }
+
+func (s Status) Leads() bool { return s.Leader == s.Header.MemberID }
 
 func StatusOf(ctx context.Context, endpoint string) (Status, error) {
 	var answer []struct{ Status Status }
@@ -89,7 +97,7 @@ func healthyVoters(ctx context.Context, all []member, except uint64) (voters, he
 	for _, voter := range voters {
 		endpoints = append(endpoints, endpoint(voter.address()))
 	}
-	for index, err := range Client.Ask(ctx, endpoints, "/health") {
+	for index, err := range Client.Ask(ctx, endpoints, HealthPath) {
 		if err == nil {
 			healthy = append(healthy, voters[index])
 		}

@@ -30,8 +30,10 @@ type Membership struct {
 	// Snapshot is the hash of the one that a restored cluster is bootstrapped from.
 	Snapshot     string
 	RevisionBump string `json:"revision_bump"`
+	// QuotaMiB is the one that the staged unit has. Zero means etcd's default.
+	QuotaMiB int64 `json:"quota_mib"`
 
-	wasDown bool
+	wasDown, restoring bool
 }
 
 // InitialMember is a machine as it was at the etcd bootstrap.
@@ -80,23 +82,26 @@ func (m Membership) Start(ctx context.Context) error {
 		return m.bootstrap(ctx)
 	}
 	if HasData() && ClusterToken() == m.ClusterToken {
-		return run(ctx, m.resumed)
+		return run(ctx, m.Resumed)
 	}
 	return m.join(ctx, m.peers())
 }
 
-// resumed asks for health only while another member has it. With all down, as after their certificates have expired,
+// Resumed asks for health only while another member has it. With all down, as after their certificates have expired,
 // the first to come back cannot have quorum. The control plane's step checks it.
-func (m Membership) resumed(ctx context.Context) error {
+func (m Membership) Resumed(ctx context.Context) error {
 	err := Healthy(ctx)
-	if err != nil && m.wasDown && len(m.peers()) > 0 && health.Passed(Client.Ask(ctx, m.peers(), "/health")) == 0 {
+	if err != nil && m.wasDown && len(m.peers()) > 0 && health.Passed(Client.Ask(ctx, m.peers(), HealthPath)) == 0 {
 		return m.listening(ctx)
 	}
 	return err
 }
 
 // NoteHealth is called before anything changes.
-func (m *Membership) NoteHealth(ctx context.Context) { m.wasDown = Healthy(ctx) != nil }
+func (m *Membership) NoteHealth(ctx context.Context) {
+	m.restoring = m.mayBootstrap() && m.Snapshot != ""
+	m.wasDown = m.mayBootstrap() || Healthy(ctx) != nil
+}
 
 func run(ctx context.Context, check health.Check) error {
 	since := time.Now()
@@ -148,13 +153,13 @@ func (m Membership) listening(ctx context.Context) error {
 }
 
 func (m Membership) join(ctx context.Context, peers []string) error {
-	if err := Client.Reach(ctx, health.Brief, "etcd", peers, "/health", 1); err != nil {
+	if err := Client.Reach(ctx, health.Brief, "etcd", peers, HealthPath, 1); err != nil {
 		found := fault.Of(err)
 		found.Seen += "; a cluster is bootstrapped only once, so this member waits for the others"
 		found.Fix = "bring a majority of the members back and run `pulumi up` again; if they are lost for good, restore a backup"
 		return found
 	}
-	errs := Client.Ask(ctx, peers, "/health")
+	errs := Client.Ask(ctx, peers, HealthPath)
 	var serving []string
 	for index, err := range errs {
 		if err == nil {

@@ -13,13 +13,15 @@ import (
 	"kubewright.invalid/agent/internal/relay"
 )
 
-func quorumAtRisk(action string, healthy, voters int) error {
+func quorumAtRisk(action, command string, healthy, voters int) error {
 	return &fault.Fault{Code: "quorum-at-risk", Seen: fmt.Sprintf("%s would cost etcd its quorum: only %d of the %d other members are healthy", action, healthy, voters),
-		Cause: "another member is down", Fix: "run `kubewright doctor`; repair or replace that member first, then run `pulumi up` again"}
+		Cause: "another member is down", Fix: "run `kubewright doctor`; repair or replace that member first, then run `" + command + "` again"}
 }
 
 // MayStop lets this member stop if the cluster can do without it. One that is unhealthy already may always stop.
-func MayStop(ctx context.Context) error {
+func MayStop(ctx context.Context) error { return mayPause(ctx, "stopping this member", "pulumi up") }
+
+func mayPause(ctx context.Context, action, command string) error {
 	if Healthy(ctx) != nil {
 		return nil
 	}
@@ -39,7 +41,7 @@ func MayStop(ctx context.Context) error {
 		}
 		return nil
 	}) != nil {
-		return quorumAtRisk("stopping this member", len(healthy), len(voters))
+		return quorumAtRisk(action, command, len(healthy), len(voters))
 	}
 	if len(healthy) > 0 {
 		stepDown(ctx, all[self], healthy[0])
@@ -56,7 +58,7 @@ func Leave(ctx context.Context, _ []string) error {
 	if err := relay.Arguments(&leaving); err != nil {
 		return err
 	}
-	if err := Client.Reach(ctx, health.Brief, "etcd", []string{Local}, "/health", 1); err != nil {
+	if err := Client.Reach(ctx, health.Brief, "etcd", []string{Local}, HealthPath, 1); err != nil {
 		return err
 	}
 	return health.Until(ctx, time.Minute, func(ctx context.Context) error {
@@ -72,7 +74,7 @@ func Leave(ctx context.Context, _ []string) error {
 		}
 		voters, healthy := healthyVoters(ctx, all, all[index].ID)
 		if len(healthy) <= len(voters)/2 {
-			return quorumAtRisk("removing "+leaving.Name, len(healthy), len(voters))
+			return quorumAtRisk("removing "+leaving.Name, "pulumi up", len(healthy), len(voters))
 		}
 		if leaving.OnlyCheck {
 			return nil

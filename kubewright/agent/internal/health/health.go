@@ -60,34 +60,16 @@ func Unit(ctx context.Context, unit string, since time.Time, check Check) error 
 		}
 		return err
 	})
+	return unhealthy(ctx, unit, since, err)
+}
+
+// unhealthy makes a Fault of a check's error, unless it is one.
+func unhealthy(ctx context.Context, unit string, since time.Time, err error) error {
 	if _, named := errors.AsType[*fault.Fault](err); err == nil || named {
 		return err
 	}
 	return &fault.Fault{Code: "unit-unhealthy", Seen: fmt.Sprintf("%s runs but is not healthy: %v", unit, err),
 		Fix: "fix what the journal names, then run `pulumi up` again", Evidence: systemd.Journal(ctx, unit, since)}
-}
-
-// settling is how long a restarted unit must run before it counts as running.
-const settling = 3 * time.Second
-
-// Watch returns a check that units which have just been started have not ended since. It waits until they have settled.
-func Watch(ctx context.Context, since time.Time, units ...string) func() error {
-	settled := time.After(settling)
-	runs := map[string]string{}
-	for _, unit := range units {
-		runs[unit] = systemd.Show(ctx, unit).Invocation
-	}
-	return func() error {
-		if len(units) > 0 {
-			<-settled
-		}
-		for _, unit := range units {
-			if status := systemd.Show(ctx, unit); !status.Active() || status.Invocation != runs[unit] {
-				return NotRunning(ctx, unit, since)
-			}
-		}
-		return nil
-	}
 }
 
 func NotRunning(ctx context.Context, unit string, since time.Time) error {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"time"
 
 	"kubewright.invalid/agent/internal/disk"
 )
@@ -27,6 +28,16 @@ func SetActive(group string, set Set) error {
 	return os.RemoveAll(filepath.Join(disk.State, triedFile(group)))
 }
 
+// LastActivated is when the last of these groups ended an activation.
+func LastActivated(groups ...string) (last time.Time) {
+	for _, group := range groups {
+		if info, err := os.Stat(filepath.Join(disk.State, activeFile(group))); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}
+
 // Try notes files before they are written. It returns `from` with what killed or failed activations may have added to it,
 // so that Apply takes that away too.
 func Try(group string, from, to Set) (Set, error) {
@@ -48,8 +59,13 @@ func Try(group string, from, to Set) (Set, error) {
 // Adopt makes a file part of what a group would go back to, unless the group has its own or has never been active.
 func Adopt(group, path string, file File) error {
 	active, err := Active(group)
-	if _, has := active[path]; err != nil || active == nil || has {
+	had, has := active[path]
+	if err != nil || active == nil || has && had.Owner == "" {
 		return err
+	}
+	if has && had.Mode != "" { // Its units run with that content.
+		file = had
+		file.Owner = ""
 	}
 	active[path] = file
 	return disk.Save(activeFile(group), active)
@@ -91,5 +107,36 @@ func HandOver(groups ...string) error {
 			}
 		}
 	}
+	for _, group := range groups {
+		if err := noteShared(group, staged[group]); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// noteShared records the files that a group begins to share as they are before their owner's turn: with no content, if
+// they are new. So its units restart for one only if that turn changes it.
+func noteShared(group string, staged Set) error {
+	active, err := Active(group)
+	if err != nil || active == nil {
+		return err
+	}
+	before := len(active)
+	for path, file := range staged {
+		if _, has := active[path]; has || file.Owner == "" {
+			continue
+		}
+		theirs, err := Active(file.Owner)
+		if err != nil {
+			return err
+		}
+		present := theirs[path]
+		present.Owner, present.Units = file.Owner, nil
+		active[path] = present
+	}
+	if len(active) == before {
+		return nil
+	}
+	return disk.Save(activeFile(group), active)
 }

@@ -82,7 +82,7 @@ func Apply(ctx context.Context, from, to Set) error {
 		return nil
 	}
 	if from == nil {
-		if err := shadowDropIns(to.Units()); err != nil {
+		if err := shadowDropIns(to); err != nil {
 			return err
 		}
 	}
@@ -91,8 +91,8 @@ func Apply(ctx context.Context, from, to Set) error {
 }
 
 // shadowDropIns switches off drop-ins that came with another installation: kubeadm's would start its own kubelet.
-func shadowDropIns(units []string) error {
-	for _, unit := range units {
+func shadowDropIns(files Set) error {
+	for _, unit := range files.Units() {
 		for _, folder := range []string{UnitFolder, "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"} {
 			found, _ := filepath.Glob(filepath.Join(folder, unit+".d", "*.conf"))
 			for _, path := range found {
@@ -100,6 +100,9 @@ func shadowDropIns(units []string) error {
 					continue
 				}
 				shadow := filepath.Join(UnitFolder, unit+".d", filepath.Base(path))
+				if _, ofThePool := files[shadow]; ofThePool {
+					continue
+				}
 				fault.Log("switch off %s", path)
 				if err := disk.Claim(shadow); err != nil {
 					return err

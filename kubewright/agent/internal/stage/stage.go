@@ -38,8 +38,15 @@ func (f File) Content() []byte {
 }
 
 func (f File) mode() fs.FileMode {
-	mode, _ := strconv.ParseUint(f.Mode, 8, 32)
-	return fs.FileMode(mode).Perm()
+	octal, _ := strconv.ParseUint(f.Mode, 8, 32)
+	mode := fs.FileMode(octal).Perm()
+	// Go has bits of its own for these.
+	for bit, special := range map[uint64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
+		if octal&bit != 0 {
+			mode |= special
+		}
+	}
+	return mode
 }
 
 func (f File) same(other File) bool {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -62,10 +63,17 @@ type node struct {
 	asked     map[string]bool
 	// startedWith is etcd.env at etcd's last start.
 	startedWith string
+	alarms      []string
+	// databases are by the machine's name. `endpoints` are those of the etcdctl that runs.
+	databases map[string]database
+	endpoints string
 }
 
+// database has its sizes in MiB.
+type database struct{ size, inUse, quota int64 }
+
 func newNode(t *testing.T) *node {
-	n := &node{T: t, instead: map[string]func([]string) (string, error){}}
+	n := &node{T: t, instead: map[string]func([]string) (string, error){}, databases: map[string]database{}}
 	n.Lock()
 	n.write(map[string]string{disk.State + "/name": "a", disk.State + "/mark": "disk-a"})
 	for _, path := range []string{"/usr/bin/systemctl", "/usr/bin/journalctl", "/usr/bin/getent", "/usr/sbin/nft",
@@ -117,6 +125,10 @@ func (n *node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	n.Lock()
 	defer n.Unlock()
 	address := strings.Replace(r.Host, "127.0.0.1:", addresses["a"]+":", 1)
+	if r.URL.Path == "/health" && slices.ContainsFunc(n.alarms, func(alarm string) bool { return alarm != r.FormValue("exclude") }) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
 	// The peer port answers with or without quorum.
 	if r.URL.Path == "/version" || !slices.ContainsFunc(n.down, func(name string) bool { return strings.HasPrefix(address, addresses[name]+":") }) {
 		return
@@ -131,7 +143,7 @@ func (n *node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (n *node) answer(args []string) reply {
 	n.Lock()
 	defer n.Unlock()
-	args[0] = filepath.Base(args[0])
+	args[0], n.endpoints = filepath.Base(args[0]), flagOf(args, "--endpoints")
 	args = slices.DeleteFunc(args, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return slices.Contains([]string{"--cacert", "--cert", "--key", "--endpoints", "--write-out", "--quiet", "--namespace"}, name)
@@ -199,7 +211,11 @@ func (n *node) play(args []string) (string, error) {
 	case is("etcdctl member remove"):
 		n.members = slices.DeleteFunc(n.members, named)
 	case is("etcdctl endpoint status"):
-		return fmt.Sprintf(`[{"Status": {"leader": %d}}]`, n.leader), nil
+		return n.status()
+	case is("etcdctl defrag"):
+		own := n.databases["a"]
+		own.size = own.inUse
+		n.databases["a"] = own
 	case is("etcdctl snapshot save"):
 		return "", os.WriteFile(args[3], []byte(sealed("data")), 0o600)
 	case is("etcdutl snapshot restore"):
@@ -215,6 +231,21 @@ func (n *node) play(args []string) (string, error) {
 		return "admin:x:0:0::/home/admin:/bin/sh", nil
 	}
 	return "", nil
+}
+
+func (n *node) status() (string, error) {
+	held := n.databases["a"]
+	for name, address := range addresses {
+		if strings.Contains(n.endpoints, address) {
+			held = n.databases[name]
+		}
+	}
+	var raised []string
+	for _, alarm := range n.alarms {
+		raised = append(raised, "memberID:11 alarm:"+alarm+" ")
+	}
+	return inJSON([]object{{"Status": object{"header": object{"revision": 7}, "leader": n.leader, "errors": raised,
+		"dbSize": held.size << 20, "dbSizeInUse": held.inUse << 20, "dbSizeQuota": cmp.Or(held.quota, 2048) << 20}}})
 }
 
 // cluster makes these machines voting members. Each one's id is its name, read as hexadecimal.

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/fault"
 )
@@ -55,12 +57,48 @@ type Status struct {
 	DropIns  []string
 	// Invocation is new at every start.
 	Invocation string
+	// Started is when its last process did.
+	Started time.Time
 }
 
 func (s Status) Active() bool { return s.State == "active" }
 
+// Continues holds if it still runs the process that it ran then.
+func (s Status) Continues(then Status) bool { return s.Active() && s.Invocation == then.Invocation }
+
+// RestartedWithin holds if systemd itself has started it again, that short a time ago.
+func (s Status) RestartedWithin(span time.Duration) bool {
+	return s.Restarts > 0 && time.Since(s.Started) < span
+}
+
+// timeOf reads microseconds of the monotonic clock, which setting the time does not move.
+func timeOf(stamp string) time.Time {
+	var now unix.Timespec
+	micros, _ := strconv.ParseInt(stamp, 10, 64)
+	if micros == 0 || unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) != nil {
+		return time.Time{}
+	}
+	return time.Now().Add(time.Duration(micros*1000 - now.Nano()))
+}
+
+// BootStamp tells systemd's start from its others under the same kernel.
+func BootStamp(ctx context.Context) string {
+	text, _ := Run(ctx, "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
+	return text
+}
+
+func Booted(ctx context.Context) time.Time { return timeOf(BootStamp(ctx)) }
+
+// RestartsSince counts the times that systemd has started the unit again by itself.
+func RestartsSince(ctx context.Context, unit string, since time.Time) int {
+	const scheduled = "5eb03494b6584870a536b337290809b3" // SD_MESSAGE_UNIT_RESTART_SCHEDULED
+	text, _ := Run(ctx, "journalctl", "--no-pager", "--output=json", "--output-fields=MESSAGE_ID", fmt.Sprintf("--since=@%d", since.Unix()),
+		"UNIT="+unit, "MESSAGE_ID="+scheduled)
+	return strings.Count(text, scheduled)
+}
+
 func Show(ctx context.Context, unit string) Status {
-	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,DropInPaths,InvocationID", unit)
+	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,DropInPaths,InvocationID,ExecMainStartTimestampMonotonic", unit)
 	var status Status
 	for line := range strings.Lines(text) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
@@ -70,6 +108,8 @@ func Show(ctx context.Context, unit string) Status {
 			status.Restarts, _ = strconv.Atoi(value)
 		case "InvocationID":
 			status.Invocation = value
+		case "ExecMainStartTimestampMonotonic":
+			status.Started = timeOf(value)
 		case "DropInPaths":
 			status.DropIns = strings.Fields(value)
 		}
