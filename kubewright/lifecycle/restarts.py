@@ -77,7 +77,9 @@ def of_node(prior: PriorState, state: NodeState, groups: Sequence[str], new: Sta
             public, secret = (_changed(old, new, kind, group) for kind in ("files", "keys"))
             found.files |= public
             found.keys |= bool(secret)
-            found.certain |= _units(after) & _users((public | secret).values())
+            # One that only becomes secret, or public, is in both and stays as it is.
+            differing = [path for path in public | secret if _differs(old, new, path)]
+            found.certain |= _units(after) & _users((before.get(path, {}), after.get(path, {})) for path in differing)
             found.started |= _units(after) - _units(before)
             found.stopped |= _units(before) - _units(after)
             if group == "node" and layout.SIGNER in public:  # The kubelet starts over, with a token.
@@ -101,6 +103,19 @@ def _changed(old: Staged, new: Staged, kind: str, group: str) -> dict[str, tuple
     paths = sorted({*before.files(group), *after.files(group)})
     pairs = {path: (was.get(path, {}), becomes.get(path, {})) for path in paths}
     return {path: (one, other) for path, (one, other) in pairs.items() if _on_disk(one) != _on_disk(other)}
+
+
+def _differs(old: Staged, new: Staged, path: str) -> bool:
+    was, becomes = (
+        {
+            _on_disk(part["files"][path])
+            for payload in staged.values()
+            for part in payload.content["groups"].values()
+            if path in part["files"]
+        }
+        for staged in (old, new)
+    )
+    return was != becomes
 
 
 def _on_disk(file: File) -> tuple[str | None, str | None, bytes]:

@@ -12,6 +12,7 @@ NODE_PORTS = "30000-32767"
 MODULES = "/etc/modules-load.d/kubewright.conf"
 SYSCTLS = "/etc/sysctl.d/zz-kubewright.conf"
 FIREWALL = f"{layout.SETTINGS}/firewall.json"
+BEFORE_JOIN = f"{layout.BIN}/before-join"
 
 
 def for_pods() -> list[File]:
@@ -84,7 +85,7 @@ def pool_files(pool: Pool, secret: bool) -> list[File]:
     ]
     if pool.before_join and not secret:
         script = pool.before_join if pool.before_join.startswith("#!") else f"#!/bin/sh\nset -e\n{pool.before_join}"
-        found.append(File(f"{layout.BIN}/before-join", script, mode="0700"))
+        found.append(File(BEFORE_JOIN, script, mode="0700"))
     return found
 
 

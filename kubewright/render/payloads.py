@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node
+from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node, readers
 from kubewright.render.files import File, Payload
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Spec
@@ -33,11 +33,41 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
         host.firewall(view),
         *firewall.files(view),
         *host.time_servers(view.spec),
-        *host.pool_files(view.pool, secret=False),
     ]
+    for group, files in _pool_files(view.spec, view.node, secret=False).items():
+        groups[group] += files
     at_once = control_plane.vrrp_peers(view) + firewall.servers(view)
-    keyless = not has_keys(view.spec, view.node)
-    return Payload.of({"host": at_once, **_with_owners(groups)}, host={"access": logins, "keyless": keyless})
+    settings = {"access": logins, "keyless": not has_keys(view.spec, view.node)}
+    if early := _before_join(view.spec, view.node):
+        settings["early"] = early
+    return Payload.of({"host": at_once, **_with_owners(groups)}, host=settings)
+
+
+def _pool_files(spec: Spec, member: Node, secret: bool) -> dict[str, list[File]]:
+    """By group. A file is in the groups of the units that read it, and in the first if none does."""
+    pool, groups = spec.pools[member.pool], groups_of(member)
+    found: dict[str, list[File]] = {group: [] for group in groups}
+    if not (files := host.pool_files(pool, secret)):
+        return found
+    group_of, both = readers.units_of(groups), files + host.pool_files(pool, not secret)
+    read = {unit: readers.read_by(unit, spec, pool, both) for unit in group_of}
+    for file in files:
+        users = [unit for unit in group_of if file.path in read[unit]]
+        for group in {group_of[unit] for unit in users} or groups[:1]:
+            found[group].append(replace(file, units=tuple(unit for unit in users if group_of[unit] == group)))
+    return found
+
+
+def _before_join(spec: Spec, member: Node) -> dict[str, list[str]]:
+    """The script runs in the first group's turn, and is promised all of the pool's files: these are the others."""
+    if not spec.pools[member.pool].before_join:
+        return {}
+    public, secret = (_with_owners(_pool_files(spec, member, secret)) for secret in (False, True))
+    later = {
+        group: [file.path for file in public[group] + secret[group] if not file.owner]
+        for group in groups_of(member)[1:]
+    }
+    return {group: paths for group, paths in later.items() if paths}
 
 
 def of_pool(spec: Spec, member: Node, **cluster: Any) -> Payload:
@@ -82,5 +112,6 @@ def keys(
         groups["control-plane"] += control_plane.keys(secrets, encryption)
     if "node" in groups:
         groups["node"] += containerd.keys(spec, variables)
-    groups[groups_of(member)[0]] += host.pool_files(spec.pools[member.pool], secret=True)
-    return Payload.of(groups, salt=secrets["salt"])
+    for group, files in _pool_files(spec, member, secret=True).items():
+        groups[group] += files
+    return Payload.of(_with_owners(groups), salt=secrets["salt"])
