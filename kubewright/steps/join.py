@@ -1,6 +1,7 @@
 """Makes a machine a Ready node, or brings a node to its staged files."""
 
 import contextlib
+from collections.abc import Sequence
 
 from kubewright.backends.local.slots import slot_to_start
 from kubewright.remote import cloud_taint, nodes
@@ -17,10 +18,18 @@ NETWORK_SECONDS = 600
 def run(args: Join, context: Context) -> None:
     name, shared = args.target["name"], context.payload(args.pool_files) if args.pool_files else None
     with context.shell(args.target) as shell, context.api(name) as api:
-        join(shell.connect(), api, args, shared, context.instructions.upgrades.get(name))
+        told = context.instructions
+        join(shell.connect(), api, args, shared, told.upgrades.get(name), told.checkpoints.get(name, ()))
 
 
-def join(shell: Shell, api: Api, args: Join, pool_files: bytes | None, drain_seconds: int | None = None) -> None:
+def join(
+    shell: Shell,
+    api: Api,
+    args: Join,
+    pool_files: bytes | None,
+    drain_seconds: int | None = None,
+    checkpoints: Sequence[str] = (),
+) -> None:
     name, request = shell.name, {"group": "node", "digests": args.digests}
     if pool_files:
         shell.agent("stage", "pool", arguments=pool_files)
@@ -30,14 +39,17 @@ def join(shell: Shell, api: Api, args: Join, pool_files: bytes | None, drain_sec
     if not plan["needs_token"]:
         inventory.record_credential(api, shell)
     nodes.describe(api, name, args.labels, args.taints, args.provider_id)
-    if drain_seconds is not None and nodes.is_ready(api.get(nodes.node_path(name))):
+    was_ready = nodes.is_ready(api.get(nodes.node_path(name)))
+    # Pods outlive a kubelet that is not Ready, and would keep the CPUs and memory that its checkpoints gave them.
+    if drain_seconds is not None and (was_ready or checkpoints):
         nodes.drain(api, name, drain_seconds)
     try:
         with (
             slot_to_start(args.cluster_id),
             nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,
         ):
-            shell.agent("activate", arguments={**request, "token": token})
+            change = {"token": token, "was_ready": was_ready, "checkpoints": checkpoints}
+            shell.agent("activate", arguments=request | change)
         if plan["needs_token"]:
             inventory.record_credential(api, shell)
         unconnected = nodes.awaits_network(api, args.network)

@@ -11,6 +11,8 @@ from kubewright.state.records import Reboot
 from kubewright.steps.context import Context
 
 BOOT_SECONDS, START_SECONDS = 900, 180
+#: `doctor` names it, but the node is in service all the same.
+HARMLESS = "etcd-nearly-full"
 
 
 def run(args: Reboot, context: Context) -> None:
@@ -28,6 +30,9 @@ def run(args: Reboot, context: Context) -> None:
             return bool(ask("rebooted"))
         return False
 
+    def faults() -> list[str]:
+        return [each["report"] for each in ask("inspect")["faults"] if each["code"] != HARMLESS]
+
     if not ask("rebooted"):
         with context.api(name) as api:
             if (seconds := context.instructions.reboots[name]) is not None:
@@ -40,9 +45,10 @@ def run(args: Reboot, context: Context) -> None:
         if not until(BOOT_SECONDS, is_back):
             fix = "look at its console; start or replace it, then run `pulumi up` again"
             raise Diagnosis(name, "not-back", f"it has not come back within {BOOT_SECONDS} s of its reboot", fix=fix)
-    if not until(START_SECONDS, lambda: not ask("inspect")["faults"]) and (faults := ask("inspect")["faults"]):
-        raise Failure(faults[0]["report"])
+    if not until(START_SECONDS, lambda: not faults()) and (found := faults()):
+        raise Failure(found[0])
     if version:
+        ask("await-ready")  # The Node may still have its Ready from before the reboot.
         with context.api(name) as api:
             nodes.await_ready(api, name, version)
             nodes.uncordon(api, name)
