@@ -184,8 +184,10 @@ def test_a_full_etcd_is_backed_up_named_and_brought_back_by_defrag_and_by_a_rest
 
 def test_data_that_needs_the_space_is_given_a_larger_quota_and_never_a_smaller(stack):
     controller = stack.nodes("control-plane")[0]
-    fill(stack, "/live/$i")
-    refused = stack.kubewright("defrag", check=False)
+    for attempt in range(8):  # At first there are free pages to give back, even with no history.
+        fill(stack, f"/live/{attempt}/$i")
+        if (refused := stack.kubewright("defrag", check=False)).returncode:
+            break
     assert refused.returncode == 2 and "raise `etcd.quota_mib`" in refused.stderr
     with edited(stack) as cluster:
         cluster["etcd"]["quota_mib"] = 2 * QUOTA_MIB
