@@ -85,7 +85,7 @@ def _is_drop_in(path: str, unit: str) -> bool:
 
 def _named(text: str, base: str, paths: Sequence[str]) -> set[str]:
     """A relative path counts from `base`, and only for a file: any word might be a folder's name."""
-    words = {re.sub("^-?/+", "/", word) for word in _BETWEEN_WORDS.split(text)}
+    words = {re.sub("^-?/+", "/", word) for word in (text, *_BETWEEN_WORDS.split(text))}
     named = {posixpath.normpath(posixpath.join(base, word)) for word in words}
     folders = {posixpath.normpath(word) for word in words if word.startswith("/")} - {"/"}
     return {

@@ -38,11 +38,11 @@ def placed(spec, path):
         ("api_server_flags", "admission-control-config-file", "/etc/own/a b.yaml", API_SERVER),
         ("api_server_flags", "tls-sni-cert-key", "/etc/x.crt,/etc/own/a b.yaml:example.org", API_SERVER),
         ("controller_manager_flags", "flex-volume-plugin-dir", "/etc/own/", MANAGER),
-        ("scheduler_flags", "config", "/etc//own", SCHEDULER),
+        ("scheduler_flags", "config", "/etc//own/a b.yaml", SCHEDULER),
     ],
 )
 def test_a_file_that_a_flag_names_restarts_that_program(secret, section, flag, value, unit):
-    spec = with_files({"/etc/own/a b.yaml": "", "/etc/owner": ""}, secret, **{section: {flag: value}})
+    spec = with_files({"/etc/own/a b.yaml": "", "/etc/owner": "", "/etc/x.crt": ""}, secret, **{section: {flag: value}})
     assert placed(spec, "/etc/own/a b.yaml") == {"control-plane": [unit]}
     assert placed(spec, "/etc/owner") == {"etcd": []}
 
