@@ -47,7 +47,7 @@ class CloudIntegration:
         graph, spec = self._graph, self._graph.ctx.spec
         if not spec.addons.cloud_controller:
             return after
-        disk_ids = {node.name: graph.disk_id(node) for node in spec.nodes if node.role != "etcd"}
+        disk_ids = {node.name: graph.disk_id(node) for node in graph.reachable(spec.nodes) if node.role != "etcd"}
         opts = self._opts.merge(pulumi.ResourceOptions(depends_on=after))
         arguments = {**graph.cluster, "nodes": disk_ids}
         name = graph.ctx.name("cloud-nodes")

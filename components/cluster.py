@@ -12,7 +12,7 @@ import pulumi_tls as tls
 from kubewright import spec as cluster_file
 from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test
+from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test, unreachable, update
 from kubewright.components.addons import Addons
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
@@ -45,7 +45,7 @@ from kubewright.state import engine
 from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import PriorState, cluster_id_of
 from kubewright.state.records import FORMAT, Lifecycle
-from kubewright.steps import login, observe
+from kubewright.steps import login, observe, observe_nodes
 
 
 class Cluster(pulumi.ComponentResource):
@@ -72,8 +72,11 @@ class Cluster(pulumi.ComponentResource):
             prior = engine.read(name)
             observed = observe.observe(loaded, prior, stack_name())
             decision = _decided(loaded, prior, observed)
+            if decision.begins_update and not pulumi.runtime.is_dry_run():
+                observed = observe_nodes.observe(loaded, prior, decision, observed)
+                decision = _decided(loaded, prior, observed)
             if decision.unrecorded and not pulumi.runtime.is_dry_run():
-                observed = replace(observed, joined=observe.joined(prior, loaded.name))
+                observed = replace(observed, joined=observe_nodes.joined(prior, loaded.name))
                 decision = _decided(loaded, prior, observed)
             with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():
                 self._declare(name, loaded, prior, observed, decision, rollout, opts)
@@ -93,6 +96,9 @@ class Cluster(pulumi.ComponentResource):
         prefix, workspace = f"{name}/", WorkspaceFiles(prior, decision)
         timing, protection, keys = Timing(), lifetime.Protection(), Keys(prefix)
         watchers = [timing.watch, protection.watch, keys.watch, migration.transformation(prior, prefix)]
+        if decision.unreachable:
+            watchers.append(unreachable.transformation(decision.unreachable, prefix))
+            unreachable.fail_at_the_end(decision.unreachable)
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=watchers))
         super().__init__("kubewright:index:Cluster", name, None, opts)
         child = pulumi.ResourceOptions(parent=self)
@@ -137,7 +143,8 @@ class Cluster(pulumi.ComponentResource):
         # Beside DNS, and before the smoke test only if that is to find policies enforced.
         installed = addons.rest([*schedulable, *cloud.ready], cloud.digest)
         last += installed if spec.addons.network_policy or spec.network.plugin == "none" else []
-        tested = smoke_test.last_step(graph, self.api_endpoint, pki.server_trust, last, self)
+        running = smoke_test.digest_of(graph)
+        tested = smoke_test.last_step(graph, running, self.api_endpoint, pki.server_trust, last, self)
         # After all else, so that a failed `up` keeps the old record of the cluster file.
         recorded = local_step(ctx.name("settings"), observed.settings, after([tested, *installed]))
         saved = backups.off_cluster(graph, pki, approval, recorded, child)
@@ -148,7 +155,9 @@ class Cluster(pulumi.ComponentResource):
         local_step(
             ctx.name("lifecycle"), gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False)), after([first])
         )
-        protection.make(ctx, hosts.before_destroy(infrastructure.before_destroy([saved])), child)
+        checks = hosts.before_destroy(infrastructure.before_destroy([saved]))
+        ended = update.end(ctx, hosts.servers, observed.digests, after(checks))
+        update.confirm(ctx, hosts.servers, running, after([protection.make(ctx, [ended], child)]))
         removals.only_after(ctx, protection.declared)
         timing.report(self)
         rollout.start(gather(final, lambda it: it.order))

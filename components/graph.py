@@ -1,5 +1,6 @@
 """What the layers of a cluster (etcd, control plane, nodes) are all built from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,9 @@ class GraphContext:
     @property
     def api_servers(self) -> list[pulumi.Output[str]]:
         return [pulumi.Output.concat(self.address(node), f":{layout.API_PORT}") for node in self.ctx.spec.controllers]
+
+    def reachable(self, nodes: Sequence[Node]) -> list[Node]:
+        return [node for node in nodes if node.name not in self.ctx.decision.unreachable]
 
     def address(self, node: Node) -> pulumi.Input[str]:
         return self.infrastructure.machines[node.name].address

@@ -12,6 +12,7 @@ from pulumi_command import local, remote
 from kubewright.artifacts.sources import Sources
 from kubewright.base.endpoints import Target
 from kubewright.catalog import selection
+from kubewright.components import update
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure, Machine, stack_name
 from kubewright.components.step import agent_step, connection_to, local_step
@@ -50,14 +51,16 @@ class Hosts(pulumi.ComponentResource):
         self._ctx, machines = ctx, infrastructure.machines
         self._setups: dict[str, tuple[pulumi.Resource, str]] = {}
         self.bastion: Host | None = None
+        self._first = ctx.first
         if infrastructure.bastion:
             self.bastion = self._host(infrastructure.bastion, None)
+        self._first = self._claim(infrastructure)
         if (removed := ctx.decision.machines.removed_hosts) is not None:
             record = local_step(
                 ctx.name("removed-hosts"),
                 ctx.cluster_id.apply(lambda cluster_id: msgspec.structs.replace(removed, cluster_id=cluster_id)),
                 # So a destroy keeps the CAs and the encryption keys until every host is cleaned or given up.
-                pulumi.ResourceOptions(parent=self, depends_on=[ctx.first, pki]),
+                pulumi.ResourceOptions(parent=self, depends_on=[self._first, pki]),
                 run=removed_hosts.run,
                 on_delete=removed_hosts.delete,
                 remembers=True,
@@ -71,6 +74,25 @@ class Hosts(pulumi.ComponentResource):
     @property
     def all(self) -> list[Host]:
         return [*filter(None, [self.bastion]), *self.nodes.values()]
+
+    @property
+    def servers(self) -> list[pulumi.Output[Target]]:
+        """The controllers and etcd members."""
+        return [self.nodes[node.name].target for node in self._ctx.spec.nodes if node.role != "worker"]
+
+    def _claim(self, infrastructure: Infrastructure) -> pulumi.Resource:
+        """It asks the servers that exist by the way that this run gives them."""
+        ctx, targets, after = self._ctx, [], [*infrastructure.ssh_ready]
+        for name, machine in infrastructure.machines.items():
+            state = ctx.staying(name)
+            if state and state.endpoint and state.facts and name not in ctx.decision.unreachable:
+                key = state.facts.host_key or machine.target["host_key"]
+                targets.append({**self._first_target(machine), "host_key": key})
+                after += machine.ready
+        return update.claim(ctx, targets, [*after, *([self.bastion.contact] if self.bastion else [])], self)
+
+    def _first_target(self, machine: Machine) -> dict[str, Any]:
+        return {**machine.target, **({"bastion": self.bastion.target} if self.bastion else {})}
 
     def before_destroy(self, last: list[pulumi.Resource]) -> list[pulumi.Resource]:
         """As `Infrastructure.before_destroy`. Nothing lists existing hosts but the cluster itself."""
@@ -128,13 +150,13 @@ class Hosts(pulumi.ComponentResource):
                 site=spec.name if spec.local else None,
                 project=InProject("", spec.name, *cloud.place) if cloud else None,
             )
-            record = local_step(ctx.name(name), setup, pulumi.ResourceOptions(parent=self, depends_on=[ctx.first]))
+            record = local_step(ctx.name(name), setup, pulumi.ResourceOptions(parent=self, depends_on=[self._first]))
             self._setups[name] = record, binaries.digest
         return name, *self._setups[name]
 
     def _host(self, machine: Machine, node: Node | None) -> Host:
         ctx, (setup_name, setup, binaries) = self._ctx, self._setup(node)
-        first_target = {**machine.target, **({"bastion": self.bastion.target} if self.bastion else {})}
+        first_target = self._first_target(machine)
         after = [setup, *machine.ready, *([self.bastion.contact] if self.bastion else [])]
         step = local_step(
             ctx.name(machine.name, "contact"),

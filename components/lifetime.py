@@ -27,8 +27,8 @@ class Protection:
         if isinstance(made.resource, pulumi.CustomResource):
             self.declared.append(made.resource)
 
-    def make(self, ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> None:
-        """Call it last. The resource is always there, to be unprotected."""
+    def make(self, ctx: Context, after: Sequence[pulumi.Resource], opts: pulumi.ResourceOptions) -> pulumi.Resource:
+        """Call it after all that it is to protect. The resource is always there, to be unprotected."""
         protect = ctx.spec.protect
         guarded = pulumi.ResourceOptions(depends_on=list(self.declared if protect else after), protect=protect or None)
-        local_step(ctx.name("protection"), {"protect": protect}, opts.merge(guarded))
+        return local_step(ctx.name("protection"), {"protect": protect}, opts.merge(guarded))

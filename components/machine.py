@@ -45,6 +45,13 @@ class Context:
         """What the state has of a machine that this run keeps."""
         return None if machine in self.decision.machines.fresh else self.prior.nodes.get(machine)
 
+    def is_left_out(self, node: str, step: str) -> bool:
+        """Whether that step is not declared, as the node does not answer and the state has no inputs to keep for it."""
+        if node not in self.decision.unreachable:
+            return False
+        state = self.prior.nodes[node]
+        return not {**state.staged, "join": state.join, "reboot": state.reboot}.get(step)
+
     def host_key_seed(self, machine: str) -> pulumi.Output[str]:
         """Of the host key that goes into its user data. The secret comes last, as nodes know the hash of it alone."""
         return self.secret.apply(lambda secret: hashlib.sha256(f"host key of {machine}\n{secret}".encode()).hexdigest())
@@ -87,6 +94,8 @@ class Infrastructure:
     vip: pulumi.Input[str] | None = None
     #: One that kubewright makes.
     bastion: Machine | None = None
+    #: What must be as the cluster file says before the machines that exist can be reached.
+    ssh_ready: Sequence[pulumi.Resource] = ()
     #: What must exist before `api_address` answers.
     api_ready: Sequence[pulumi.Resource] = ()
     #: The cloud controller's and the volume driver's settings and login, by file name.

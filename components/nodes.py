@@ -4,6 +4,7 @@ import pulumi
 
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
+from kubewright.lifecycle import checkpoints
 from kubewright.lifecycle.effects import taints_of
 from kubewright.spec.model import Node
 from kubewright.steps import join
@@ -20,15 +21,17 @@ class Nodes(pulumi.ComponentResource):
     ) -> None:
         super().__init__("kubewright:index:Nodes", graph.ctx.name("nodes"), None, opts)
         self._graph, self._approval, self._network, self._issue = graph, approval, network, issue
-        self.joins = [self._join(node) for node in graph.ctx.spec.nodes if node.role != "etcd"]
+        self.joins = [step for node in graph.ctx.spec.nodes if node.role != "etcd" and (step := self._join(node))]
         self.register_outputs({})
 
-    def _join(self, node: Node) -> pulumi.Resource:
+    def _join(self, node: Node) -> pulumi.Resource | None:
         graph, ctx = self._graph, self._graph.ctx
         host = graph.hosts.nodes[node.name]
         machine, after = host.machine, [*graph.staging.steps[node.name], *self._network]
         if not node.runs_etcd:
             after.append(graph.leave(node, self, self._approval))
+        if ctx.is_left_out(node.name, "join"):
+            return None
         server_id = machine.server_id if ctx.spec.addons.cloud_controller else None
         step = local_step(
             ctx.name(node.name, "join"),
@@ -46,6 +49,7 @@ class Nodes(pulumi.ComponentResource):
                 "network": graph.network,
                 "labels": node.labels,
                 "taints": taints_of(node),
+                "checkpoints": checkpoints.wanted(ctx.spec, node),
             },
             pulumi.ResourceOptions(parent=self, depends_on=ctx.rollout.before((node.name, "join"), *after)),
             run=join.run,

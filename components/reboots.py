@@ -12,7 +12,7 @@ def reboots(graph: GraphContext, opts: pulumi.ResourceOptions) -> list[pulumi.Re
     steps: list[pulumi.Resource] = []
     for node in spec.nodes:
         pool, host = spec.pools[node.pool], graph.hosts.nodes[node.name]
-        if not pool.reboot:
+        if not pool.reboot or ctx.is_left_out(node.name, "reboot"):
             continue
         arguments = {
             "cluster_id": ctx.cluster_id,

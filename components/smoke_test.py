@@ -22,26 +22,35 @@ def cluster_dns(graph: GraphContext, joined: Sequence[pulumi.Resource], parent: 
     return local_step(graph.ctx.name("dns"), arguments, opts, run=manifests.run)
 
 
+def digest_of(graph: GraphContext) -> pulumi.Output[str]:
+    """Of all that runs."""
+    spec = graph.ctx.spec
+    running = [[graph.disk_id(it), [graph.staging.digests(it, group) for group in groups_of(it)]] for it in spec.nodes]
+    return as_json([running, dns.objects(spec)]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
+
+
 def last_step(
     graph: GraphContext,
+    of: pulumi.Output[str],
     endpoint: pulumi.Output[str],
     ca: pulumi.Output[str],
     after: Sequence[pulumi.Resource],
     parent: pulumi.Resource,
 ) -> pulumi.Resource:
     spec, own_network = graph.ctx.spec, graph.ctx.spec.network.plugin == "none"
-    running = [[graph.disk_id(it), [graph.staging.digests(it, group) for group in groups_of(it)]] for it in spec.nodes]
+    # A rotation's step counts only once every node has it.
+    earlier = graph.ctx.prior.smoke_test if graph.ctx.decision.unreachable else None
     step = local_step(
         graph.ctx.name("smoke-test"),
         {
             **graph.cluster,
             "network": graph.network,
-            "of": as_json([running, dns.objects(spec)]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest()),
-            "rotation": rotation.positions(spec),
+            "of": of,
+            "rotation": earlier.rotation if earlier else rotation.positions(spec),
             "reboots": {name: pool.reboot for name, pool in spec.pools.items() if pool.reboot},
-            "etcd": [graph.address(node) for node in spec.etcd_members],
-            "nodes": [node.name for node in spec.nodes if node.role != "etcd"],
-            "controllers": [node.name for node in spec.controllers],
+            "etcd": [graph.address(node) for node in graph.reachable(spec.etcd_members)],
+            "nodes": [node.name for node in graph.reachable(spec.nodes) if node.role != "etcd"],
+            "controllers": [node.name for node in graph.reachable(spec.controllers)],
             "image": versions.image_name(versions.artifact("probe-image", spec.kubernetes.version)),
             "domain": spec.kubernetes.cluster_domain,
             "policy": "probed" if own_network else "required",

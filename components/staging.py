@@ -120,7 +120,10 @@ class Staging(pulumi.ComponentResource):
                 after.append(record)
             text = payload.apply(_by_line if kind == "files" else lambda each: each.text)
             opts = pulumi.ResourceOptions(parent=self, depends_on=after)
-            self.steps.setdefault(name, []).append(host.step(self._ctx.name(name, kind), ["stage", kind], text, opts))
+            steps = self.steps.setdefault(name, [])
+            if not self._ctx.is_left_out(name, kind):
+                steps.append(host.step(self._ctx.name(name, kind), ["stage", kind], text, opts))
+                self._ctx.rollout.register((name, "stage"), steps[0])
             self._digests.setdefault(name, {})[kind] = pulumi.Output.unsecret(payload.apply(lambda each: each.digests))
 
     def _pool(self, node: Node) -> tuple[pulumi.Output[Payload], pulumi.Resource]:

@@ -19,7 +19,8 @@ from kubewright.steps.context import API_SERVED, INSTRUCTIONS, LOGIN, endpoint_f
 class WorkspaceFiles:
     def __init__(self, prior: PriorState, decision: Decision) -> None:
         # A machine that awaits its turn to be replaced is still a member. Its successor's contact takes its place.
-        known = {name: prior.nodes[name].endpoint for name in decision.instructions.nodes if name in prior.nodes}
+        asked = prior.nodes.keys() - decision.unreachable.keys()
+        known = {name: prior.nodes[name].endpoint for name in decision.instructions.nodes if name in asked}
         endpoints = {endpoint_file(name): endpoint for name, endpoint in known.items() if endpoint}
         self.files: dict[str, object] = {INSTRUCTIONS: decision.instructions, **endpoints}
         self.files |= {payload_file(name): text.encode() for name, text in prior.pool_files.items()}

@@ -68,6 +68,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             addresses,
             self._vip,
             bastion,
+            [network.ready],
             ready,
             cloud_files=cloud_files(project, network, first),
             before_destroy=lambda after: [project.on_destroy("blockers", cloud.refuse_blockers, after, {})],

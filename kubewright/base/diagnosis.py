@@ -8,6 +8,9 @@ from kubewright.base.errors import Failure
 
 EVIDENCE_LINES = 8
 LINE_LIMIT = 240
+NEWEST_STATE = (
+    "bring back the stack's newest state with `pulumi stack import`, or from the cluster with `kubewright recover`"
+)
 
 SECRETS = re.compile(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.[\w-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?!]*[A-Za-z]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\x00-\x08\x0b-\x1f]")
@@ -49,6 +52,6 @@ def all_of(found: Sequence[Diagnosis]) -> Diagnosis:
     return first
 
 
-def state_outdated(node: str, seen: str, otherwise: str, cause: str = "") -> Diagnosis:
-    fix = f"bring back the stack's newest state with `pulumi stack import`{otherwise}"
+def state_outdated(node: str, seen: str, otherwise: str = "", cause: str = "") -> Diagnosis:
+    fix = f"{NEWEST_STATE}{otherwise}"
     return Diagnosis(node, "state-outdated", seen, fix=fix, cause=cause)

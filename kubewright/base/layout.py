@@ -7,6 +7,8 @@ STATE = "/var/lib/kubewright"
 #: Random, and written at first contact: it tells this disk from any other that has had the node's name.
 DISK_ID = f"{STATE}/mark"
 CLUSTER_ID = f"{STATE}/owner"
+#: On controllers and etcd members: the record of the last update, and the sealed copy of its state.
+LAST_UPDATE, STATE_COPY = f"{STATE}/last-update.json", f"{STATE}/last-state"
 #: Read-only, and only on local machines: the binaries that they all use.
 SHARED = "/run/kubewright-shared"
 KUBERNETES = "/etc/kubernetes"

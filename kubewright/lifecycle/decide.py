@@ -8,20 +8,22 @@ import graphlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kubewright.base.errors import Failure
-from kubewright.lifecycle import addons, effects, guards, machines, order, reasons, restarts
-from kubewright.lifecycle.decision import Action, Decision, Effects, Machines, Observed, Refusal
+from kubewright.lifecycle import addons, checkpoints, effects, guards, machines, order, reasons, restarts, updates
+from kubewright.lifecycle.decision import OF_NODES, Action, Decision, Effects, Machines, Observed, Refusal
 from kubewright.lifecycle.instructions import Instructions, Removal
 from kubewright.lifecycle.openstack.servers import bastion_name
-from kubewright.lifecycle.settings import differences
+from kubewright.lifecycle.settings import Setting, differences
 from kubewright.spec import rotation
-from kubewright.spec.model import Spec
+from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
-from kubewright.state.records import InProject, Leftover, Leftovers
+from kubewright.state.records import InProject, Leftover, Leftovers, Update
 
 
 def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refusal:
     """It reads and changes nothing. Call it again when more has been observed: the machines stay as decided."""
     restore = observed.restore
+    if outdated := updates.outdated(spec.name, prior.update, observed.last_updates):
+        return Refusal([str(outdated)])
     if refused := [*guards.of_the_file(spec, prior, restore)] or observed.problems:
         return Refusal(refused)
     try:
@@ -43,13 +45,17 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     if not restore and (refused := [*guards.of_the_machines(spec, prior, observed, replaced, unrecorded)]):
         return Refusal(refused)
 
+    serves = prior.api_served and not restore
+    if serves and (refused := [*guards.of_the_nodes(spec, prior, observed, decided.fresh)]):
+        return Refusal(refused)
+    unreachable = _left_as_they_are(spec, prior, observed, staying) if serves else {}
     bootstrap = None if restore else prior.bootstrap
     found = effects.of_nodes(spec, prior, decided, observed)
     chained: bool | None = bool(prior.api_served or done)
     if chained and not (prior.chained or decided.fresh or restore) and prior.settings == observed.settings:
         chained = None if observed.staged is None else bool(found)
     initial = _initial_members(prior) if bootstrap else [n.name for n in spec.nodes]
-    broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)}
+    broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)} | {*observed.broken}
     in_turn = () if chained is False else done
     waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
     settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
@@ -59,6 +65,12 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     ]
     deleted = addons.deleted_objects(spec, prior, observed.objects)
     losses = [*effects.losses(prior, actions, decided), *addons.losses(spec, prior, deleted)]
+    leftovers, changed = _leftovers(spec, prior, decided), updates.changed_since_finished(prior, observed.digests)
+    reached = _reached(spec, prior, decided, settings, OF_NODES in changed or observed.renewal)
+    removes = prior.nodes.keys() - staying - {bastion_name(spec)} or leftovers != prior.leftovers
+    cleans = decided.removed_hosts not in (None, prior.removed_hosts)
+    begins = bool(changed or reached or decided.fresh or removes or cleans or restore)
+    update = updates.following(prior, observed.run) if begins else Update(prior.update.serial, prior.update.run)
     return Decision(
         effects=Effects(
             spec.name,
@@ -70,17 +82,21 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
             starts_enforcing_policies=bool(prior.smoke_test and prior.smoke_test.policy == "ignored"),
         ),
         machines=decided,
+        update=update,
+        begins_update=begins,
+        reached=reached,
+        unreachable=unreachable,
         replaced=replaced,
         order=waits,
         chained=chained,
-        instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS))),
+        instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS)), begins),
         unrecorded=unrecorded if prior.api_served and prior.endpoints and not restore else (),
         bootstrap=bootstrap,
         cluster_token=bootstrap.cluster_token if bootstrap else restore["cluster_token"] if restore else None,
         leaving=dict(_leaving(spec, prior, replaced)),
         rounds={name: restarts.rounds(node) for name, node in prior.nodes.items()},
         attempts=addons.attempts(prior),
-        leftovers=_leftovers(spec, prior, decided),
+        leftovers=leftovers,
         first_login_key=_first_login_key(spec, prior),
         encryption_generation=max({spec.rotation.encryption_key.generation, *prior.generations("encryption_key")}),
         secrets_provider=_secrets_provider(prior, observed.secrets_provider),
@@ -93,6 +109,38 @@ def destroy(name: str, prior: PriorState) -> Effects:
     actions = [Action(node, effects.of_removal(name, node, state, False), []) for node, state in prior.nodes.items()]
     losses = [*effects.losses_of_destroy(name, prior), *effects.lost_disks(prior, actions)]
     return Effects(name, actions, [loss for loss in losses if loss.names])
+
+
+def _reached(
+    spec: Spec, prior: PriorState, decided: Machines, settings: Sequence[Setting] | None, all_of_them: bool
+) -> set[str]:
+    def is_reached(node: Node) -> bool:
+        target = decided.targets.get(node.name)
+        moved = target is not None and target != prior.nodes[node.name].target
+        return all_of_them or moved or reasons.reaches(spec, prior, settings or (), node)
+
+    return {node.name for node in spec.nodes if node.name not in decided.fresh and is_reached(node)}
+
+
+def _left_as_they_are(spec: Spec, prior: PriorState, observed: Observed, staying: Collection[str]) -> dict[str, str]:
+    """A controller or etcd member that is half built is not among them: the others would wait for it."""
+    if all(name in observed.unreachable for name, node in prior.nodes.items() if node.endpoint):
+        return {}  # Then it is the way there that is closed.
+
+    def may_wait(node: Node) -> bool:
+        state = prior.nodes[node.name]
+        return node.role == "worker" or (
+            len(state.active) == len(order.kinds_of(node)) and not restarts.half_replaced(state)
+        )
+
+    silent = (node for node in spec.nodes if node.name in staying and node.name in observed.unreachable)
+    return {
+        node.name: observed.unreachable[node.name] for node in silent if may_wait(node) and _is_contacted(prior, node)
+    }
+
+
+def _is_contacted(prior: PriorState, node: Node) -> bool:
+    return prior.nodes[node.name].contacted_id == prior.nodes[node.name].machine_id
 
 
 def _initial_members(prior: PriorState) -> list[str]:
@@ -108,7 +156,9 @@ def _in_order(waits: Mapping[order.Step, Sequence[order.Step]], nodes: Collectio
     return sorted(nodes, key=lambda name: position.get(name, -1 if name.endswith("-bastion") else len(waits)))
 
 
-def _instructions(spec: Spec, prior: PriorState, actions: Sequence[Action], lost_objects: list[str]) -> Instructions:
+def _instructions(
+    spec: Spec, prior: PriorState, actions: Sequence[Action], lost_objects: list[str], checked: bool
+) -> Instructions:
     seconds = {node.name: spec.pools[node.pool].drain_seconds for node in spec.nodes}
     removals = {}
     for name, leave in prior.leaves.items():
@@ -118,13 +168,16 @@ def _instructions(spec: Spec, prior: PriorState, actions: Sequence[Action], lost
         group = (f"pool-{pool_name}", at_once) if leave.role == "worker" else ("control", 1)
         removals[name] = Removal(*group, pool.drain_seconds if pool else leave.drain_seconds)
     changed = {action.node: action.effect for action in actions if action.effect.action == "changed"}
+    kept = [node for node in spec.nodes if node.name in changed]
     return Instructions(
         nodes=list(seconds),
         etcd_members=[node.name for node in spec.etcd_members],
         removals=removals,
-        upgrades={name: seconds[name] for name in changed if effects.drains_to_upgrade(spec, prior, name)},
+        upgrades={node.name: seconds[node.name] for node in kept if effects.drains_to_restart(spec, prior, node)},
         reboots={name: seconds[name] if each.drained else None for name, each in changed.items() if each.rebooted},
         lost_objects=lost_objects,
+        checkpoints={node.name: files for node in kept if (files := checkpoints.stale(spec, prior, node))},
+        unchecked=None if checked else prior.update,
     )
 
 

@@ -13,10 +13,12 @@ from kubewright.lifecycle.order import Step
 from kubewright.lifecycle.settings import Setting
 from kubewright.render.files import Payload
 from kubewright.state.cloud import CloudFacts
-from kubewright.state.records import EtcdBootstrap, Leftovers, RemovedHosts
+from kubewright.state.records import EtcdBootstrap, LastUpdate, Leftovers, RemovedHosts, Update
 
 #: A node's whole payloads, by `files` and `keys`.
 Staged = Mapping[str, Payload]
+#: The keys of `Observed.digests`: what reaches nodes and shows in no setting, and everything else.
+OF_NODES, OF_CLUSTER = "nodes", "cluster"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,17 @@ class Observed:
     local_machines: Sequence[SeenMachine] = ()
     hosts: Mapping[str, SeenHost] = field(default_factory=dict)
     cloud: CloudFacts | None = None
+    #: Of all that the run is made from, and whether certificates are due all the same.
+    digests: Mapping[str, str] = field(default_factory=dict)
+    renewal: bool = False
+    #: Random, for an update that begins.
+    run: str = ""
+    #: By controller and etcd member that was asked, and has one.
+    last_updates: Mapping[str, LastUpdate] = field(default_factory=dict)
+    #: By node, the report of why it could not be logged in to.
+    unreachable: Mapping[str, str] = field(default_factory=dict)
+    #: Those, and the nodes whose etcd, API server or kubelet does not work.
+    broken: Collection[str] = ()
     #: The nodes in the cluster's inventory, and etcd's voters, whoever made them.
     joined: Collection[str] | None = None
     #: What this run would stage on each machine that stays.
@@ -126,6 +139,13 @@ class Machines:
 class Decision:
     effects: Effects
     machines: Machines
+    #: The state's own if the run changes nothing. Otherwise the nodes must be asked, and `decide` called again.
+    update: Update
+    begins_update: bool
+    #: The nodes that the change may reach, as far as that shows before anything is staged.
+    reached: Collection[str]
+    #: The nodes that stay as they are since they do not answer, with the reports.
+    unreachable: Mapping[str, str]
     #: The nodes that have run, and get new machines.
     replaced: Collection[str]
     #: What each step waits for. Removals come after all of them, within the limits of `instructions`.

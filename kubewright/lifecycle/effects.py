@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubewright.base import layout
 from kubewright.catalog import selection
-from kubewright.lifecycle import restarts
+from kubewright.lifecycle import checkpoints, restarts
 from kubewright.lifecycle.decision import Action, Effect, Loss, Machines, Observed
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.lifecycle.restarts import Restarts
@@ -51,11 +51,14 @@ def _has_node(state: NodeState) -> bool:
     return state.leave is not None and state.leave.role != "etcd"
 
 
-def drains_to_upgrade(spec: Spec, prior: PriorState, name: str) -> bool:
-    """A kubelet may be restarted under its pods, but not into another minor release. A sole node cannot be drained."""
-    join = prior.nodes[name].join
+def drains_to_restart(spec: Spec, prior: PriorState, node: Node) -> bool:
+    """A kubelet may be restarted under its pods, but not into another minor release, nor without its checkpoints.
+
+    A sole node cannot be drained.
+    """
+    join = prior.nodes[node.name].join
     upgraded = join is not None and join.version.split(".")[:2] != spec.kubernetes.version.split(".")[:2]
-    return upgraded and _others_joined(prior, name)
+    return bool(upgraded or checkpoints.stale(spec, prior, node)) and _others_joined(prior, node.name)
 
 
 def _others_joined(prior: PriorState, name: str) -> bool:
@@ -72,18 +75,18 @@ def _in_place(spec: Spec, prior: PriorState, name: str, node: Node | None, chang
     return Effect(
         node.role if node else "bastion",
         "changed",
-        drained=drained or drains_to_upgrade(spec, prior, name),
+        drained=drained or bool(node and drains_to_restart(spec, prior, node)),
         rebooted=rebooted,
         restarts=tuple(sorted(changes.certain)),
         may_restart=tuple(sorted(changes.possible)),
         starts=tuple(sorted(changes.started)),
         stops=tuple(sorted(changes.stopped)),
         files=tuple(path for path, (old, new) in changes.files.items() if not (new or old).get("units")),
-        notes=tuple(_notes(spec, state, node, changes)),
+        notes=tuple(_notes(spec, prior, state, node, changes)),
     )
 
 
-def _notes(spec: Spec, state: NodeState, node: Node | None, changes: Restarts) -> Iterator[str]:
+def _notes(spec: Spec, prior: PriorState, state: NodeState, node: Node | None, changes: Restarts) -> Iterator[str]:
     delivery, sent = selection.on_machine(spec, node), state.setup and state.setup.binaries
     join, paths = state.join, changes.files.keys()
     notes = {
@@ -96,6 +99,7 @@ def _notes(spec: Spec, state: NodeState, node: Node | None, changes: Restarts) -
         "its kernel settings change, in its turn": paths & {host.MODULES, host.SYSCTLS},
         "its keys or secret files change": changes.keys,
         "its kubelet gets new certificates": join and layout.SIGNER in paths,
+        "its kubelet's checkpoints are reset": node and checkpoints.stale(spec, prior, node),
         "its time service restarts": any(path.startswith(CLOCK_FILES) for path in paths),
     }
     return (note for note, holds in notes.items() if holds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from kubewright.base.diagnosis import Diagnosis, all_of
+from kubewright.base.diagnosis import all_of, state_outdated
 from kubewright.base.snapshot import Order
 from kubewright.catalog.versions import VERSIONS
 from kubewright.lifecycle.decision import Observed
@@ -47,12 +47,33 @@ def of_the_machines(
             " use the pool's `replace`, which takes one member at a time"
         )
     seen = "it joined the cluster after this state was written, so nothing was changed"
-    fix = (
-        "bring back the stack's newest state with `pulumi stack import`; if that is lost, "
-        "run `pulumi up` with the node in the cluster file as it was, and remove or replace it afterwards"
+    otherwise = (
+        "; if neither has it, run `pulumi up` with the node in the cluster file as it was, and remove it afterwards"
     )
     if joined := [name for name in unrecorded if name in (observed.joined or ())]:
-        yield str(all_of([Diagnosis(name, "state-outdated", seen, fix=fix) for name in joined]))
+        yield str(all_of([state_outdated(name, seen, otherwise) for name in joined]))
+
+
+def of_the_nodes(spec: Spec, prior: PriorState, observed: Observed, fresh: Collection[str]) -> Iterator[str]:
+    """What is refused once the nodes have been asked."""
+    servers = [name for name, node in prior.nodes.items() if node.endpoint]
+    silent = [name for name in servers if name in observed.unreachable]
+    if silent and silent == servers:
+        if not spec.openstack:  # There the run itself may open the way, and its claim asks again.
+            yield observed.unreachable[silent[0]]
+            yield "No controller or etcd member answers, so nothing was changed."
+        return
+    wanted = {node.name for node in spec.nodes} - set(fresh)
+    rotating = prior.smoke_test and rotation.positions(spec) != prior.smoke_test.rotation
+    if (upgrading(spec, prior) or rotating) and (staying := [name for name in silent if name in wanted]):
+        yield observed.unreachable[staying[0]]
+        yield (
+            f"{'rotation' if rotating else 'kubernetes.version'}: this change needs every controller and etcd member, "
+            f"so nothing was changed; bring {', '.join(staying)} back, or use the pool's `replace`"
+        )
+    for version in sorted({record.lost_upgrade for record in observed.last_updates.values()} - {""}):
+        if _minor(version) > _minor(spec.kubernetes.version):
+            yield f"kubernetes.version: an update whose state is lost took some nodes to {version}; set it to that"
 
 
 def immutable_settings(spec: Spec) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The part of a decision that the steps carry out. It holds for one run, so it is in the workspace, not an input."""
 
-from kubewright.state.records import Record
+from kubewright.state.records import Record, Update
 
 
 class Removal(Record):
@@ -24,4 +24,6 @@ class Instructions(Record):
     #: The labels of the objects with data that the manifests' steps may delete.
     lost_objects: list[str]
     #: By node: the kubelet's checkpoint files, which its new settings could not start with.
-    checkpoints: dict[str, list[str]] = {}
+    checkpoints: dict[str, list[str]]
+    #: The state's last update, if the run was not seen to change anything and so has asked no node about it.
+    unchecked: Update | None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import TYPE_CHECKING
 
+from kubewright.base.diagnosis import NEWEST_STATE
 from kubewright.base.errors import Failure
 from kubewright.base.layout import LOCAL_FIRST_NODE
 
@@ -43,7 +44,7 @@ def refuse_contacted(names: Collection[str]) -> None:
     if names:
         raise Failure(
             f"the state is older than the cluster: it lacks the machines {', '.join(names)}, which may have joined "
-            "and hold data. Bring back the stack's newest state with `pulumi stack import`. To give them up instead, "
+            f"and hold data. To keep them, {NEWEST_STATE}. To give them up instead, "
             f"with their disks, run `kubewright local delete {' '.join(names)}`"
         )
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from kubewright.render.payloads import groups_of
 from kubewright.spec.model import Node, Spec
 
-#: A node's name and `machine`, `etcd`, `control-plane`, `join` or `reboot`; or no name and `approval`.
+#: A node's name and `machine`, `stage`, `etcd`, `control-plane`, `join` or `reboot`; or no name and `approval`.
 Step = tuple[str, str]
 APPROVAL: Step = ("", "approval")
 #: By group of files, the step that activates it.
@@ -27,16 +27,23 @@ def waits(
 ) -> dict[Step, list[Step]]:
     """`done` steps have succeeded before, `initial` members may bootstrap etcd, and `replaced` nodes run today.
 
-    `broken` nodes are away already, so they are back before another one takes its turn.
+    `broken` nodes are away already, so they have their turn first.
     """
     graph: dict[Step, list[Step]] = {
         (node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))
     }
     graph[APPROVAL] = []
-    staying = sorted((node for node in spec.nodes if node.name not in replaced), key=lambda it: it.name not in broken)
-    going = [node for node in spec.nodes if node.name in replaced]
-    replacements = _node_by_node(spec, staying, going, upgrading)
-    for step, earlier in (*_layer_by_layer(spec, staying, done, initial), *replacements):
+    nodes = sorted(spec.nodes, key=lambda it: it.name not in broken)
+    # While a broken controller or member awaits its successor, no other could restart. But `leave` lets no member go
+    # before all new ones vote.
+    grows = any((node.name, "etcd") not in done and node.name not in replaced for node in spec.etcd_members)
+    etcd_first = sorted(nodes, key=lambda it: not it.runs_etcd)
+    first = [it for it in etcd_first if it.name in replaced and it.name in broken and it.role != "worker" and not grows]
+    staying = [node for node in nodes if node.name not in replaced or node in first]
+    going = [node for node in nodes if node.name in replaced and node not in first]
+    early = {node.name for node in first}
+    layers = _layer_by_layer(spec, staying, {it for it in done if it[0] not in early}, {*initial} - early, early)
+    for step, earlier in (*_successors(first, staying), *layers, *_node_by_node(spec, staying, going, upgrading)):
         graph[step] += earlier
     return graph | _reboots(spec)
 
@@ -63,14 +70,23 @@ def _in_turn(steps: Sequence[Step]) -> Iterator[tuple[Step, list[Step]]]:
     return ((step, [earlier]) for earlier, step in pairwise(steps))
 
 
+def _successors(first: Sequence[Node], staying: Sequence[Node]) -> Iterator[tuple[Step, list[Step]]]:
+    """One at a time. The others' firewalls admit a new address once their files are staged."""
+    others = [(node.name, "stage") for node in staying if node.role != "worker" and node not in first]
+    yield from _in_turn([(node.name, kind) for node in first for kind in ("machine", kinds_of(node)[0])])
+    yield from (((node.name, kinds_of(node)[0]), others) for node in first)
+
+
 def _layer_by_layer(
-    spec: Spec, nodes: Sequence[Node], done: Collection[Step], initial: Collection[str]
+    spec: Spec, nodes: Sequence[Node], done: Collection[Step], initial: Collection[str], first: Collection[str]
 ) -> Iterator[tuple[Step, list[Step]]]:
     """All of etcd, then every API server, then the kubelets, which must never be newer than an API server."""
     etcd, control_plane = _steps(nodes, "etcd"), _steps(nodes, "control-plane")
     together = [step for step in etcd if step[0] in initial and step not in done]
     # etcd takes one learner at a time, so its newcomers take turns too, and last.
-    members = sorted((step for step in etcd if step not in together), key=lambda step: step not in done)
+    members = sorted(
+        (step for step in etcd if step not in together), key=lambda it: (it[0] not in first, it not in done)
+    )
     yield from _in_turn(members)
     yield from ((step, together) for step in members[:1])
     # New API servers come first, so that the others have somewhere to send their clients.

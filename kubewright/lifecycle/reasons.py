@@ -10,7 +10,7 @@ from kubewright.lifecycle.decision import Effect, Machines
 from kubewright.lifecycle.effects import taints_of
 from kubewright.lifecycle.restarts import Restarts
 from kubewright.lifecycle.settings import Setting, differences
-from kubewright.spec.model import Spec
+from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 
 MEMBERSHIP = ("", "count", "nodes", "hosts")
@@ -63,6 +63,11 @@ def of_node(
         new = {"version": spec.kubernetes.version, "labels": own.labels, "taints": list(taints_of(own))}
         found = list(differences(old, new))
     return found + [each for path, pair in restarts.files.items() for each in _lines(path, *pair)]
+
+
+def reaches(spec: Spec, prior: PriorState, settings: Sequence[Setting], node: Node) -> bool:
+    """Whether any of these may change a node that keeps its machine."""
+    return any(_explains(spec, prior, each.key, node.name, Effect(node.role, "changed")) for each in settings)
 
 
 def _explains(spec: Spec, prior: PriorState, key: str, node: str, effect: Effect) -> bool:

@@ -21,6 +21,11 @@ class Access(abc.ABC):
     def login(self) -> Login: ...
 
     @property
+    def servers(self) -> list[Target]:
+        """The controllers and etcd members."""
+        return [each["target"] for each in self.endpoints]
+
+    @property
     def etcd_members(self) -> list[Target]:
         return [each["target"] for each in self.endpoints if each["etcd"]]
 

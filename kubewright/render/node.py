@@ -11,6 +11,7 @@ from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
 
 KUBELET = "kubelet.service"
+KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBE_PROXY = "kube-proxy.service"
 BALANCER = "kubewright-balancer.service"
 PODNET = "kubewright-podnet.service"
@@ -82,7 +83,7 @@ def _kubelet(view: View) -> list[File]:
         }
         settings["imageGCHighThresholdPercent"] = 100
     settings = merged(merged(settings, spec.kubernetes.kubelet), view.pool.kubelet)
-    config = private("/var/lib/kubelet/config.yaml", structured(settings), KUBELET)
+    config = private(KUBELET_CONFIG, structured(settings), KUBELET)
     flags = {
         "config": config.path,
         "kubeconfig": f"{KUBERNETES}/kubelet.conf",

@@ -162,6 +162,19 @@ class Export:
         stack, project, *_ = next(iter(self.resources)).removeprefix("urn:pulumi:").split("::")
         return stack, project
 
+    def resources_of(self, cluster_id: str) -> dict[str, dict[str, Any]]:
+        """Those below its `Cluster`."""
+        prefix = f"{self.clusters[cluster_id]}/"
+        return {urn: it for urn, it in self.resources.items() if _name(urn).startswith(prefix) and f"{CLUSTER}$" in urn}
+
+    def part_of(self, cluster_id: str) -> "Export":
+        """Those, their `Cluster` and their providers. Only `merge` makes a whole state of it."""
+        own = self.resources_of(cluster_id)
+        needed = {urn for each in own.values() for urn in (each["parent"], provider_of(each))}
+        listed = [each for urn, each in self.resources.items() if urn in own or urn in needed]
+        provider = self.exported["deployment"].get("secrets_providers")
+        return Export({"deployment": {"secrets_providers": provider, "resources": listed}})
+
     def keys_of(self, cluster_id: str) -> "Export":
         """What outlives the machines: the cluster's id, its CAs and keys, and the settings that cannot change."""
         resources, prefix = self.resources, f"{self.clusters[cluster_id]}/"
@@ -175,7 +188,7 @@ class Export:
         waiting = [urn for urn, each in resources.items() if lasts(urn, each)]
         while waiting:
             kept.add(urn := waiting.pop())
-            needs = (resources[urn].get("parent"), resources[urn].get("provider", "").rpartition("::")[0])
+            needs = (resources[urn].get("parent"), provider_of(resources[urn]))
             waiting += [each for each in needs if each and each not in kept]
 
         def alone(each: dict[str, Any]) -> dict[str, Any]:
@@ -206,6 +219,11 @@ class Export:
             for urns in filter(None, (each.get("dependencies"), *(each.get("propertyDependencies") or {}).values())):
                 urns[:] = [urn for urn in urns if urn not in gone]
         pulumi(stack, "stack", "import", stdin=json.dumps(self.exported))
+
+
+def provider_of(resource: dict[str, Any]) -> str:
+    """Its URN, or nothing."""
+    return str(resource.get("provider", "")).rpartition("::")[0]
 
 
 def _name(urn: str) -> str:

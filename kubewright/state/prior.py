@@ -65,6 +65,10 @@ class NodeState:
         return {**self.contact.target, "host_key": self.facts.host_key or self.contact.target["host_key"]}
 
     @property
+    def is_worker(self) -> bool:
+        return bool(self.setup and self.setup.kubelet and not self.setup.controller)
+
+    @property
     def endpoint(self) -> Endpoint | None:
         """From its contact on, and so before it serves."""
         if not (self.contact and self.setup and self.target):
@@ -98,6 +102,12 @@ class PriorState:
     #: The cluster file, as `spec.record` has it, of the last run that finished.
     settings: dict[str, Any] = field(default_factory=dict)
     chained: bool = True
+    #: The last that began, whether the nodes have taken its serial, and whether they know of its end.
+    update: records.Update = field(default_factory=records.Update)
+    update_claimed: bool = False
+    update_confirmed: bool = False
+    #: Of the last that finished.
+    update_end: records.UpdateEnd | None = None
     addons: dict[str, AddonState] = field(default_factory=dict)
     leftovers: records.Leftovers | None = None
     expires: datetime.datetime | None = None
@@ -132,6 +142,11 @@ class PriorState:
     @property
     def name(self) -> str | None:
         return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
+
+    @property
+    def secret(self) -> str:
+        """The private key that lives as long as the cluster."""
+        return str(self.tls.get("identity", {}).get("privateKeyPem", ""))
 
     @property
     def leaves(self) -> dict[str, records.Leave]:
@@ -223,6 +238,15 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         aliases=migrated.aliases,
         keys_in_clear=migrated.keys_in_clear,
     )
+    if begin := typed("update/begin", records.Update):
+        claimed, ended, confirmed = (
+            held.get(f"update/{step}", absent).arguments.get("run") == begin.run for step in ("claim", "end", "confirm")
+        )
+        prior.update, prior.update_end = (
+            records.Update(begin.serial, begin.run, ended),
+            typed("update/end", records.UpdateEnd),
+        )
+        prior.update_claimed, prior.update_confirmed = claimed, confirmed
     if (lifetime := held.get("lifetime", absent)).arguments.get("ttl_seconds"):
         prior.expires = datetime.datetime.fromisoformat(lifetime.result["expires"])
     for name, each in held.items():

@@ -33,6 +33,8 @@ class Secrets(Record):
     files: dict[str, str] = {}
     #: The seed of a local machine's first host key.
     first_host_key: str = ""
+    #: For the copy of the state that the controllers keep.
+    sealing_key: str = ""
 
 
 class OfCluster(Record):
@@ -59,6 +61,51 @@ class Lifecycle(Record):
     format: int
     #: False until the cluster first changes: its steps then still have the order in which they were created.
     chained: bool
+
+
+class Update(Record):
+    """A run that changed something."""
+
+    serial: int = 0
+    #: Random. It tells apart two that copies of one state gave the same serial.
+    run: str = ""
+    finished: bool = False
+
+    def is_ahead_of(self, other: "Update") -> bool:
+        if self.serial != other.serial:
+            return self.serial > other.serial
+        return self.run != other.run or self.finished > other.finished
+
+
+class JoinedMachine(Record):
+    name: str
+    #: Of the update in which it joined.
+    serial: int
+
+
+class LastUpdate(Update):
+    """As each controller and etcd member records it. It is not in the API, which may be down or restored."""
+
+    time: str = ""
+    version: str = ""
+    rotation: dict[str, int] = {}
+    #: Every one that has ever joined, by disk id.
+    machines: dict[str, JoinedMachine] = {}
+    #: The version of an update that did not finish, and whose state is lost.
+    lost_upgrade: str = ""
+
+
+class UpdateEnd(OfCluster):
+    name: str
+    serial: int
+    run: str
+    stack: str
+    #: The controllers and etcd members.
+    targets: list[Target]
+    #: Of all that the update was made from.
+    digests: dict[str, str]
+    #: The nodes that it left as they were.
+    unreachable: tuple[str, ...] = ()
 
 
 class Lifetime(Record):
@@ -202,6 +249,8 @@ class Join(OfCluster):
     pool_files: str | None = None
     provider_id: str | None = None
     network: Network = None
+    #: By checkpoint file of the kubelet, the digest of the settings that it is written under.
+    checkpoints: dict[str, str] = {}
 
 
 class Leave(OfCluster):

@@ -12,10 +12,10 @@ from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.instructions import Removal
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, nodes, snapshots
+from kubewright.remote import etcd, last_update, nodes, snapshots
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Leave
-from kubewright.steps import inventory
+from kubewright.steps import inventory, update
 from kubewright.steps.context import API_SERVED, INSTRUCTIONS, Context
 
 
@@ -23,6 +23,9 @@ def run(args: Leave, context: Context) -> None:
     # The control plane is built anew, and the snapshot decides which Nodes there are.
     if snapshot.ordered_for(args.cluster_id):
         return
+    if own := context.instructions.unchecked:
+        with last_update.asking(context.servers, context.login, args.cluster_id) as answers:
+            update.refuse_outdated(args.target["name"], own, answers.records)
     limits = context.instructions.removals.get(args.target["name"], Removal("new", 1, args.drain_seconds))
     with locks.one_of(limits.at_once, context.lock(limits.group)):
         _leave(args, context, limits.drain_seconds)

@@ -2,29 +2,39 @@
 
 import contextlib
 import os
+import secrets
 from dataclasses import replace
 from functools import partial
 
+import msgspec
+
 from kubewright.backends.local.site import Site
-from kubewright.base import snapshot
+from kubewright.base import layout, snapshot
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.decision import Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
 from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
-from kubewright.remote import etcd, known_hosts, login
+from kubewright.remote import known_hosts, login
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
 from kubewright.spec.record import recorded
 from kubewright.state.export import Export
 from kubewright.state.prior import PriorState
-from kubewright.steps import inventory
-from kubewright.steps.stored_cluster import StoredCluster
+from kubewright.state.records import LastUpdate
+from kubewright.steps import fingerprints
 
 
 def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
     """It opens no SSH connection."""
-    seen = Observed(recorded(spec), own.labels(spec), snapshot.ordered_for(prior.cluster_id))
+    seen = Observed(
+        recorded(spec),
+        own.labels(spec),
+        snapshot.ordered_for(prior.cluster_id),
+        digests=fingerprints.of(spec, secret_variables(spec)),
+        renewal=fingerprints.renewal_is_due(prior),
+        run=secrets.token_hex(8),
+    )
     if prior.stored_under and spec.backups.s3:
         with contextlib.suppress(Failure):
             seen = replace(seen, secrets_provider=Export.of_stack(stack).secrets_provider)
@@ -34,16 +44,19 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
             from kubewright.backends.openstack.survey import survey  # The SDK takes seconds to load.
 
             return replace(seen, cloud=survey(spec, prior, partial(plan.unsettled, spec, prior)))
-        return _existing_hosts(spec, prior, seen) if spec.ssh else replace(seen, local_machines=_local(spec, prior))
+        return _existing_hosts(spec, prior, seen) if spec.ssh else _local(spec, prior, seen)
     except Failure as failure:
         return replace(seen, problems=[str(failure)])
 
 
-def _local(spec: Spec, prior: PriorState) -> list[SeenMachine]:
+def _local(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
+    """These machines' disks are here, so even a preview can tell an old state."""
     assert spec.local and spec.network.nodes
     site = Site(spec.name, prior.cluster_id or "", spec.network.nodes, spec.local.internet)
     site.check()
-    return machines_of(site)
+    files = {each.directory.name: each.disk / layout.LAST_UPDATE.lstrip("/") for each in site.containers()}
+    records = {name: msgspec.json.decode(it.read_bytes(), type=LastUpdate) for name, it in files.items() if it.exists()}
+    return replace(seen, local_machines=machines_of(site), last_updates=records)
 
 
 def machines_of(site: Site) -> list[SeenMachine]:
@@ -68,13 +81,6 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
         except Failure as failure:
             problems.append(str(failure))
     return replace(seen, hosts=hosts, problems=problems)
-
-
-def joined(prior: PriorState, name: str) -> set[str]:
-    """Only the cluster can tell a node that joined after the state was written from one that never did."""
-    cluster = StoredCluster(prior)
-    with cluster.api(name) as api:
-        return inventory.disk_ids(api).keys() | etcd.voters(cluster.etcd_members, cluster.login)
 
 
 def secret_variables(spec: Spec) -> dict[str, str]:

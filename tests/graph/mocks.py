@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unittest import mock
 
 import pulumi
@@ -13,6 +13,7 @@ from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.components import Cluster
 from kubewright.state.records import ARGUMENTS
+from kubewright.steps import observe_nodes
 from tests.graph.samples import CLOUD
 
 #: Past this, resources wait for each other.
@@ -52,10 +53,14 @@ class Providers(pulumi.runtime.Mocks):
 
     def __init__(self, state, balancer_provider="ovn"):
         self._state, self._balancer_provider = state, balancer_provider
-        self.inputs, self.state = {}, {}
+        self.inputs, self.state, self.ignored = {}, {}, set()
 
     def new_resource(self, args):
         name = args.name.removeprefix("cluster/")
+        if args.name in self.ignored:
+            self.state[f"urn::{args.name}"] = kept = self._state[f"urn::{args.name}"]
+            self.inputs[name] = {key: each for key, each in kept["outputs"].items() if key not in ("id", "stdout")}
+            return name, kept["outputs"]
         digest = hashlib.sha256(name.encode()).hexdigest()
         private = {**SECRET, "value": f"<private {name}>"}
         made = {
@@ -109,6 +114,8 @@ class Monitor(mocks.MockMonitor):
 
     def RegisterResource(self, request):
         self.requests[request.name.removeprefix("cluster/")] = request
+        if list(request.ignoreChanges) == ["*"]:
+            self.mocks.ignored.add(request.name)
         return super().RegisterResource(request)
 
 
@@ -119,6 +126,8 @@ class Run:
     inputs: dict
     requests: dict
     state: dict
+    #: None if no node was asked anything.
+    reached: set | None
 
     def __getitem__(self, name):
         return revealed(self.inputs[name])
@@ -147,14 +156,16 @@ def value(output):
     return _sync_await(output.future())
 
 
-def declare(cluster_file, after=None, cloud=CLOUD, preview=False, **more):
-    """Only the constructor. `finish` then lets the resources register."""
+def declare(cluster_file, after=None, cloud=CLOUD, preview=False, nodes=None, **more):
+    """Only the constructor. `finish` then lets the resources register. `nodes` is what asking them adds."""
     providers = Providers(after.state if after else {}, **more)
     monitor = Monitor(providers)
     pulumi.runtime.set_mocks(providers, monitor=monitor, stack="c", preview=preview)
-    with answering(cloud):
+    asking = mock.patch.object(observe_nodes, "observe", side_effect=lambda *given: replace(given[-1], **nodes or {}))
+    with answering(cloud), asking as asked:
         cluster = Cluster("cluster", cluster_file)
-    return Run(cluster, providers.inputs, monitor.requests, providers.state)
+    reached = asked.call_args.args[2].reached if asked.called else None
+    return Run(cluster, providers.inputs, monitor.requests, providers.state, reached)
 
 
 def answering(cloud):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kubewright.base.workspace import Workspace
 from kubewright.state import prior
-from kubewright.steps import observe
+from kubewright.steps import observe_nodes
 from tests.graph.mocks import up
 from tests.graph.samples import cluster_file
 
@@ -31,7 +31,7 @@ def test_members_that_are_added_after_a_failed_bootstrap_take_turns():
 
 
 def test_members_that_never_joined_are_replaced_before_those_that_run(monkeypatch):
-    monkeypatch.setattr(observe, "joined", lambda *_: set())
+    monkeypatch.setattr(observe_nodes, "joined", lambda *_: set())
     grown = up(cluster_file("local", control=FIVE), after=up(cluster_file("local")))
     failed = without(grown, lambda urn: ("-control-4/" in urn or "-control-5/" in urn) and "/machine" not in urn)
     run = up(cluster_file("local", control=FIVE | {"replace": dict.fromkeys("12345", 1)}), after=failed)

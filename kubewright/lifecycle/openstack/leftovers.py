@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from kubewright.base.diagnosis import NEWEST_STATE
 from kubewright.base.errors import Failure
 from kubewright.state.cloud import KINDS, Thing
 
@@ -14,7 +15,7 @@ def of(things: Sequence[Thing], recorded: Collection[str]) -> list[Thing]:
         raise Failure(
             f"the stack's state has lost {what}: it is older than the cluster, or was refreshed in another project."
             f" These may be in use, and are left as they are:{_listed(lost)}\n"
-            "Go back to the last state that has them, with `pulumi stack import`. If they are to go instead, take"
+            f"To keep them, {NEWEST_STATE}. If they are to go instead, take"
             " each node out of Kubernetes and etcd, and then delete them by id with the `openstack` command"
         )
     return lacking

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from kubewright.base.diagnosis import NEWEST_STATE
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ImageFormat, Spec
 from kubewright.state.servers import CLUSTER, CLUSTER_ID, DesiredServer, Server, ServerRecord
@@ -146,5 +147,5 @@ def conflicts(
     if newer := [server.name for server in ours if server.name in records and records[server.name].id != server.id]:
         yield (
             f"the stack's state is older than the cluster: it records other servers for {', '.join(sorted(newer))};"
-            " use the newest state"
+            f" {NEWEST_STATE}"
         )

@@ -1,0 +1,59 @@
+"""The resources that give an update its serial, in the state and then on the controllers and etcd members."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from kubewright.components.machine import Context, stack_name
+from kubewright.components.step import local_step
+from kubewright.lifecycle import updates
+from kubewright.remote.last_update import sealing_key
+from kubewright.spec import rotation
+from kubewright.steps import update
+
+Targets = Sequence[pulumi.Input[Mapping[str, Any]]]
+
+
+def claim(ctx: Context, targets: Targets, after: Sequence[pulumi.Resource], parent: pulumi.Resource) -> pulumi.Resource:
+    """`targets` are of those that exist. Whatever changes a node waits for the step that this returns."""
+    decision = ctx.decision
+    begin = local_step(
+        ctx.name("update", "begin"), decision.update, pulumi.ResourceOptions(parent=parent, depends_on=[ctx.first])
+    )
+    opts = pulumi.ResourceOptions(
+        parent=parent, depends_on=[begin, *after], ignore_changes=None if decision.begins_update else ["*"]
+    )
+    arguments = {**_arguments(ctx, targets), "needs_an_answer": bool(ctx.prior.api_served and decision.bootstrap)}
+    return local_step(ctx.name("update", "claim"), arguments, opts, run=update.claim if targets else None, lean=True)
+
+
+def end(ctx: Context, targets: Targets, digests: Mapping[str, str], opts: pulumi.ResourceOptions) -> pulumi.Resource:
+    arguments = {
+        **_arguments(ctx, targets, with_settings=False),
+        "stack": stack_name(),
+        "digests": pulumi.Output.unsecret(ctx.secret.apply(lambda secret: updates.salted(secret, digests))),
+        "unreachable": list(ctx.decision.unreachable),
+    }
+    return local_step(
+        ctx.name("update", "end"), arguments, opts, on_delete=update.check, lean=True, secrets=ctx.logins.stored
+    )
+
+
+def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.ResourceOptions) -> None:
+    """Call it last, so that its copy of the state is whole."""
+    local_step(
+        ctx.name("update", "confirm"),
+        {**_arguments(ctx, targets), "stack": stack_name(), "of": of},
+        opts.merge(pulumi.ResourceOptions(protect=ctx.spec.protect or None)),
+        run=update.confirm,
+        warns=True,
+        lean=True,
+        secrets={"sealing_key": ctx.secret.apply(sealing_key)},
+    )
+
+
+def _arguments(ctx: Context, targets: Targets, with_settings: bool = True) -> dict[str, Any]:
+    own, spec = ctx.decision.update, ctx.spec
+    found = {"cluster_id": ctx.cluster_id, "name": spec.name, "serial": own.serial, "run": own.run, "targets": targets}
+    return found | ({"version": spec.kubernetes.version, "rotation": rotation.positions(spec)} if with_settings else {})
