@@ -113,8 +113,8 @@ class Cluster(pulumi.ComponentResource):
         )
         cluster_id = identity.public_key_fingerprint_md5.apply(cluster_id_of)
         logins = Logins(spec, prefix, decision.first_login_key, cluster_id, child)
-        guard = local_step(prefix + RELEASE_GUARD[0], RELEASE_GUARD[1], after([identity]))
-        ready = after([guard]).merge(after(workspace.written(cluster_id, logins)))
+        written = after([identity]).merge(after(workspace.written(cluster_id, logins)))
+        ready = after([local_step(prefix + RELEASE_GUARD[0], RELEASE_GUARD[1], written)])
         first = local_step(
             f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored
         )

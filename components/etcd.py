@@ -47,8 +47,9 @@ class Etcd(pulumi.ComponentResource):
         membership["members"] = {node.name: graph.address(node) for node in members}
         membership["quota_mib"] = ctx.spec.etcd.quota_mib
         leaves: list[pulumi.Resource] = []
-        # A machine that is replaced waits for the members that stay, so their leaves must not wait for its own.
-        for node in sorted(members, key=lambda it: it.name in decision.replaced):
+        # A machine that is replaced waits for the members before it, so their leaves must not wait for its own.
+        turns = {name: turn for turn, name in enumerate(decision.replaced, 1)}
+        for node in sorted(members, key=lambda it: turns.get(it.name, 0)):
             # Deletes of unrelated resources run at once, so members that leave together are chained.
             leaves.append(graph.leave(node, self, frozen, *leaves))
             arguments = {"etcd": {**membership, "leaving": decision.leaving[node.name]}, "version": VERSIONS["etcd"]}

@@ -5,7 +5,7 @@ flags can run a step out of order, so a step that can lose data still checks the
 """
 
 import graphlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from kubewright.base.errors import Failure
 from kubewright.lifecycle import addons, checkpoints, effects, guards, machines, order, reasons, restarts, updates
@@ -58,10 +58,11 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)} | {*observed.broken}
     in_turn = () if chained is False else done
     waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
+    steps = list(graphlib.TopologicalSorter(waits).static_order())
     settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
     actions = [
         Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))
-        for name in _in_order(waits, found)
+        for name in _in_order(steps, found)
     ]
     deleted = addons.deleted_objects(spec, prior, observed.objects)
     losses = [*effects.losses(prior, actions, decided), *addons.losses(spec, prior, deleted)]
@@ -86,7 +87,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         begins_update=begins,
         reached=reached,
         unreachable=unreachable,
-        replaced=replaced,
+        replaced=[name for name, kind in steps if kind == "machine" and name in replaced],
         order=waits,
         chained=chained,
         instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS)), begins),
@@ -150,10 +151,10 @@ def _initial_members(prior: PriorState) -> list[str]:
     return [name for name, member in prior.bootstrap.initial_members.items() if disks.get(name) == member.disk_id]
 
 
-def _in_order(waits: Mapping[order.Step, Sequence[order.Step]], nodes: Collection[str]) -> list[str]:
+def _in_order(steps: Sequence[order.Step], nodes: Collection[str]) -> list[str]:
     """By each node's last step. The bastion has none and comes first, and nodes that go come last."""
-    position = {name: index for index, (name, _) in enumerate(graphlib.TopologicalSorter(waits).static_order())}
-    return sorted(nodes, key=lambda name: position.get(name, -1 if name.endswith("-bastion") else len(waits)))
+    position = {name: index for index, (name, _) in enumerate(steps)}
+    return sorted(nodes, key=lambda name: position.get(name, -1 if name.endswith("-bastion") else len(steps)))
 
 
 def _instructions(

@@ -146,8 +146,8 @@ class Decision:
     reached: Collection[str]
     #: The nodes that stay as they are since they do not answer, with the reports.
     unreachable: Mapping[str, str]
-    #: The nodes that have run, and get new machines.
-    replaced: Collection[str]
+    #: The nodes that have run, and get new machines, in the order of their turns.
+    replaced: Sequence[str]
     #: What each step waits for. Removals come after all of them, within the limits of `instructions`.
     order: Mapping[Step, Sequence[Step]]
     #: Whether nodes take turns. None if that depends on what is staged; `order` is then as if they did.
