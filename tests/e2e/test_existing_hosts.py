@@ -324,7 +324,7 @@ def test_a_host_that_is_removed_out_of_reach_is_shut_out_and_cleaned_later(stack
     try:
         stack.pulumi("stack", "import", "--file", "earlier.json")
         said = stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
-        assert re.search(rf"{node}: .*\[state-outdated\]", said), said
+        assert "[state-outdated]" in said and f"joined since as {node}" in said, said
     finally:
         stack.pulumi("stack", "import", "--file", "newest.json")
     assert {name: yard.disk_id(name, "jump") for name in NODES} == disk_ids

@@ -67,6 +67,8 @@ def test_a_worker_of_the_release_is_removed_while_off_and_then_powered_on(stack,
     stack.up()
     disk_id, uid = yard.disk_id("b"), stack.get("node", WORKER)["metadata"]["uid"]
     stack.pulumi("stack", "import", "--file", "waiting.json")
+    assert f"joined since as {WORKER}" in stack.refused("up")
+    stack.kubewright("recover", "--yes")
     stack.up()
     assert (yard.disk_id("b"), stack.get("node", WORKER)["metadata"]["uid"]) == (disk_id, uid) and not findings(stack)
 
@@ -84,7 +86,7 @@ def test_old_states_wipe_no_host_and_a_destroy_keeps_the_cas_for_a_dead_one(stac
     assert (second := yard.disk_id("b")) != first and not findings(stack)
 
     stack.pulumi("stack", "import", "--file", "first.json")
-    assert re.search(rf"{WORKER}: .*\[state-outdated\]", stack.refused("up"))
+    assert re.search(rf"(?s)\[state-outdated\].*joined since as {WORKER}", stack.refused("up"))
     assert "[state-outdated]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
     assert yard.disk_id("b") == second and checks.all_ready(stack)
 

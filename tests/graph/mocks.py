@@ -127,7 +127,7 @@ class Run:
     requests: dict
     state: dict
     #: None if no node was asked anything.
-    reached: set | None
+    reached: set | None = None
 
     def __getitem__(self, name):
         return revealed(self.inputs[name])

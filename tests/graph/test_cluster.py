@@ -144,8 +144,9 @@ def test_a_node_costs_few_steps_that_connect_to_it(stack):
 def test_a_destroy_meets_the_protection_first_and_the_expiry_last():
     run = up(cluster_file("local", protect=True))
     working = {name for name in run.of("Command") if run[name].get("create")}
-    everything = {name for name, request in run.requests.items() if request.custom} - {"protection"}
-    assert everything <= run.before("protection") and run.requests["protection"].protect
+    everything = {name for name, request in run.requests.items() if request.custom} - {"protection", "update/confirm"}
+    assert everything <= run.before("protection")
+    assert run.requests["protection"].protect and run.requests["update/confirm"].protect
     assert all("lifetime" in run.before(name) for name in working)
     assert not [name for name in run.on("c-control-1") if run.requests[name].protect]
 
@@ -187,7 +188,8 @@ def test_a_new_worker_changes_nothing_but_the_smoke_test(stack):
     first, grown = stack.first, stack.grown
     records = {"settings", "lifecycle", *(["state-check"] if stack.back_end == "ssh" else [])}
     assert not [name for name in records if {"create", "update", "triggers"} & grown[name].keys()]
-    assert {name for name in first.inputs if first.inputs[name] != grown.inputs[name]} == {"smoke-test", *records}
+    changed = {name for name in first.inputs if first.inputs[name] != grown.inputs[name]}
+    assert {name for name in changed if not name.startswith("update/")} == {"smoke-test", *records}
     assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
 
 

@@ -38,9 +38,9 @@ def keys_of(run):
 
 
 def test_a_destroy_saves_before_it_deletes_anything(built):
-    deleting = {name for name in built.of("Command") if built[name].get("delete")} - {"login", STEPS[-1]}
+    deleting = {name for name in built.of("Command") if built[name].get("delete")} - {"login", "update/end", STEPS[-1]}
     assert {"c-control-1/machine", "c-work-1/leave"} < deleting <= built.before(STEPS[-1])
-    assert STEPS[-1] in built.before("protection")
+    assert STEPS[-1] in built.before("update/end") and "update/end" in built.before("protection")
     # A half-built stack has the earlier ones.
     assert "kubernetes-ca-1" in built.before(STEPS[0]) and "site" not in built.before(STEPS[0])
     assert "rbac" in built.before(STEPS[1]) and "smoke-test" not in built.before(STEPS[1])

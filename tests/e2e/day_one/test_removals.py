@@ -30,7 +30,8 @@ def extra(stack, old_state):
 def test_an_old_state_is_refused_and_the_workers_that_it_lacks_keep_their_disks(stack, old_state, extra):
     stack.ssh(extra[0], "echo precious >/root/data")
     with stack.from_state(old_state):
-        assert f"the state is older than the cluster: it lacks the machines {extra[0]}" in stack.refused("up")
+        said = stack.refused("up")
+        assert "the state is older than the cluster" in said and f"joined since as {extra[0]}" in said
         planned = stack.kubewright("plan", "--json", check=False)
         assert planned.returncode and json.loads(planned.stdout)["result"] == "error"
         assert "that the state lacks" in stack.kubewright("local", "delete", stack.nodes()[0], check=False).stderr
