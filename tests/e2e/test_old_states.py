@@ -1,4 +1,4 @@
-"""States that would only undo a rotation or an upgrade, and controllers that are dead. On hosts, which nothing lists."""
+"""States that would only undo a rotation or an upgrade, and dead nodes. On hosts, which nothing lists."""
 
 import json
 
