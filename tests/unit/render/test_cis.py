@@ -60,11 +60,11 @@ def test_the_manuals_example_closes_what_it_says():
 
 
 def test_a_users_settings_go_over_the_hardening():
-    suite = "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA"
+    suites = ["TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"]
     settings = {
-        "api_server_flags": {"tls-cipher-suites": suite},
+        "api_server_flags": {"tls-cipher-suites": ",".join(suites)},
         "controller_manager_flags": {"terminated-pod-gc-threshold": "0"},
-        "kubelet": {"podPidsLimit": -1, "tlsCipherSuites": [suite]},
+        "kubelet": {"podPidsLimit": -1, "tlsCipherSuites": suites},
     }
     assert unmet(controller(kubernetes=settings)) - cis.exceptions() == {"1.2.29", "1.3.1", "4.2.12", "4.2.13"}
 

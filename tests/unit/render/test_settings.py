@@ -139,8 +139,8 @@ def test_a_users_audit_policy_goes_as_written_and_restarts_the_api_server(tmp_pa
 
 
 def test_more_admission_plugins_keep_node_restriction():
-    flags, _ = api_server(spec_of(kubernetes={"api_server_flags": {"enable-admission-plugins": "AlwaysPullImages"}}))
-    assert flags["enable-admission-plugins"] == "NodeRestriction,AlwaysPullImages"
+    flags, _ = api_server(spec_of(kubernetes={"api_server_flags": {"enable-admission-plugins": "PodNodeSelector"}}))
+    assert flags["enable-admission-plugins"] == "NodeRestriction,PodNodeSelector"
 
 
 @pytest.mark.parametrize(
