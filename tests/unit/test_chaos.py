@@ -2,11 +2,12 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from kubewright import spec
-from tests.chaos import changes, faults, judge, rounds
+from tests.chaos import changes, etcd, faults, judge, rounds
 
 EVENTS = [(5, "a"), (6, "b"), (6, "c"), (7, "d")]
 IDS, FILE = {"a": ("machine", "disk"), "b": ("machine-b", "disk-b")}, {"a": 0, "b": 0}
@@ -84,3 +85,19 @@ def test_every_edit_changes_the_file_and_passes_its_check():
         edit(cluster, chance, fresh)
         assert repr(cluster) != before
         assert {node.name for node in spec.from_mapping(cluster, "c").nodes} == changes.generations("c", cluster).keys()
+
+
+def test_the_watch_goes_on_from_its_last_revision_at_the_next_member(tmp_path, monkeypatch):
+    """One member is dead. The other gives one revision, and breaks off in the middle of the next."""
+    (tmp_path / "ssh").write_text("""#!/bin/sh
+        [ "$3" = alive ] || exit 255
+        revision=${4##*--rev=}
+        printf '{"Events": [{"kv": {"key": "YQ==", "mod_revision": %s}}]}\\n{"Events": [' "${revision%% *}"
+    """)
+    (tmp_path / "ssh").chmod(0o755)
+    revisions = iter([4, 7])
+    monkeypatch.setattr(etcd, "revision", lambda _: next(revisions))
+    watch = etcd.Watch(SimpleNamespace(nodes=lambda _: ["dead", "alive"], folder=tmp_path, env={"PATH": str(tmp_path)}))
+    with watch.held():
+        pass
+    assert watch.events[:3] == [(5, "a"), (6, "a"), (7, "a")] and watch.breaks >= 5
