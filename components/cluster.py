@@ -9,7 +9,6 @@ from typing import Any
 import pulumi
 import pulumi_tls as tls
 
-from kubewright import spec as cluster_file
 from kubewright.base import layout
 from kubewright.base.errors import Failure
 from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test, unreachable, update
@@ -45,7 +44,7 @@ from kubewright.state import engine
 from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import PriorState, cluster_id_of
 from kubewright.state.records import FORMAT, Lifecycle
-from kubewright.steps import login, observe, observe_nodes
+from kubewright.steps import login, observe, observe_nodes, release_check
 
 
 class Cluster(pulumi.ComponentResource):
@@ -61,21 +60,19 @@ class Cluster(pulumi.ComponentResource):
     ) -> None:
         overhead.trim()
         try:
-            stack = pulumi.get_stack()
-            loaded = (
-                cluster_file.from_mapping(spec, stack)
-                if isinstance(spec, Mapping)
-                else cluster_file.load(Path(spec), stack)
-            )
+            prior, preview = engine.read(name), pulumi.runtime.is_dry_run()
+            source = spec if isinstance(spec, Mapping) else Path(spec)
+            loaded = release_check.load(source, pulumi.get_stack(), read_files=not preview, applied=prior.settings)
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
-            prior = engine.read(name)
             observed = observe.observe(loaded, prior, stack_name())
             decision = _decided(loaded, prior, observed)
-            if decision.begins_update and not pulumi.runtime.is_dry_run():
+            if decision.machines.fresh and not preview:
+                release_check.need_bundle(loaded)
+            if decision.begins_update and not preview:
                 observed = observe_nodes.observe(loaded, prior, decision, observed)
                 decision = _decided(loaded, prior, observed)
-            if decision.unrecorded and not pulumi.runtime.is_dry_run():
+            if decision.unrecorded and not preview:
                 observed = replace(observed, joined=observe_nodes.joined(prior, loaded.name))
                 decision = _decided(loaded, prior, observed)
             with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():

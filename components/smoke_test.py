@@ -55,6 +55,7 @@ def last_step(
             "domain": spec.kubernetes.cluster_domain,
             "policy": "probed" if own_network else "required",
             "charts": sorted(spec.addons.charts) if own_network else (),
+            "unreachable": sorted(graph.ctx.decision.unreachable) or (),
             "endpoint": endpoint,
             "ca": ca,
         },

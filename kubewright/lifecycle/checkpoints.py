@@ -8,7 +8,8 @@ from typing import Any
 from kubewright.base.workspace import digest
 from kubewright.lifecycle import restarts
 from kubewright.render.files import Payload
-from kubewright.render.node import KUBELET_CONFIG, merged
+from kubewright.render.node import KUBELET_CONFIG
+from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 

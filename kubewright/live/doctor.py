@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
+from kubewright.lifecycle import updates
 from kubewright.live import machine_checks, node_checks, policies, webhook_checks, workload_checks
 from kubewright.live.stack import LiveCluster
+from kubewright.remote import last_update
 from kubewright.remote.api import Api
 
 Finding = dict[str, str]
@@ -25,8 +27,15 @@ SETTLE_SECONDS = 3
 
 
 def findings(cluster: LiveCluster) -> list[Finding]:
-    found = [*machine_checks.problems(cluster), *((cluster.name, each) for each in _in_the_api(cluster))]
+    found = [*_old_state(cluster), *machine_checks.problems(cluster)]
+    found += [(cluster.name, each) for each in _in_the_api(cluster)]
     return list({str(failure): _finding(node, failure) for node, failure in found}.values())
+
+
+def _old_state(cluster: LiveCluster) -> Iterator[tuple[str, Failure]]:
+    with last_update.asking(cluster.servers, cluster.login, cluster.id) as answers:
+        if found := updates.outdated(cluster.name, cluster.prior.update, answers.records):
+            yield cluster.name, found
 
 
 def _in_the_api(cluster: LiveCluster) -> Iterator[Failure]:

@@ -1,6 +1,5 @@
 """The files that make a machine a Kubernetes node."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from kubewright.base import layout
@@ -9,6 +8,7 @@ from kubewright.render import containerd, dns, kubeconfig, metrics, units
 from kubewright.render.control_plane import CIPHER_SUITES
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
+from kubewright.spec.kubelet import merged
 
 KUBELET = "kubelet.service"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
@@ -32,14 +32,6 @@ def files(view: View) -> list[File]:
         ),
         view.tool("nft"),
     ]
-
-
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(base)
-    for key, value in over.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        result[key] = merged(base[key], value) if nested else value
-    return result
 
 
 def _kubelet(view: View) -> list[File]:

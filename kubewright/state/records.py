@@ -292,6 +292,8 @@ class SmokeTest(InCluster):
     #: The user's, one of which may be what enforces policies.
     charts: tuple[str, ...] = ()
     network: Network = None
+    #: Services lead to their pods until Kubernetes finds these nodes dead too.
+    unreachable: tuple[str, ...] = ()
 
 
 class AddonRemoval(OfCluster):

@@ -118,6 +118,12 @@ def _judge(
         not_judged(f"the settings of {', '.join(why)} {spec.kubernetes.version} were not tried: {reason}")
 
 
+def need_bundle(spec: Spec) -> None:
+    """Only a run that fills a machine needs it, and should not make the machine first."""
+    if (bundle := spec.artifacts.bundle) and not bundle.exists():
+        raise Failure(f"artifacts.bundle: {quoted(bundle)} does not exist, write it with `kubewright bundle`")
+
+
 def _check_bundle(spec: Spec, path: Path, report: Report) -> None:
     from kubewright.artifacts import bundle
 

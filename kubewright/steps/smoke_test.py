@@ -89,7 +89,8 @@ def _run_pods(api: Api, args: SmokeTest) -> bool:
             status = _exit_status(api, smoke_test.objects(name, args.image, args.domain, server, client))
             if status == 0 or (status == smoke_test.NOT_DENIED and args.policy == "probed"):
                 return status == 0
-            if not (restored or status == smoke_test.NO_SUCH_NAME) or time.monotonic() > deadline:
+            may_pass = restored or args.unreachable or status == smoke_test.NO_SUCH_NAME
+            if not may_pass or time.monotonic() > deadline:
                 raise _diagnosis(api, name, status, server, client)
         finally:
             _clear(api)

@@ -43,7 +43,7 @@ def messages(stack, tmp_path_factory):
     drop_in = "/etc/systemd/system/kubelet.service.d"
     with servers.openid_provider(tmp_path_factory.mktemp("inspector"), here) as (inspector, _):
         broken = {
-            "kubelet": {"kubelet": {"evictionHard": {"no.such.signal": "1Mi"}}},
+            "kubelet": {"kubelet": {"kubeReserved": {"memory": "900Ti"}}},
             "blocked": {"before_join": firewall("input", "tcp sport 6443 drop")},
             "inspected": {"before_join": firewall("output", f"tcp dport 6443 dnat to {inspector[8:]}", "nat")},
             "token": {"before_join": "touch /root/waiting; until [ -e /root/revoked ]; do sleep 0.2; done"},
@@ -80,7 +80,7 @@ def revoke_token(stack, node):
 @pytest.mark.parametrize(
     ("pool", "code", "telling"),
     [
-        ("kubelet", "unit-not-running", "no.such.signal"),
+        ("kubelet", "unit-not-running", "reservation"),
         ("blocked", "api-unreachable", ":6443 get no answer: a firewall or security group drops them"),
         ("inspected", "tls-refused", "a proxy is in the way"),
         ("token", "token-refused", "refuses this node's credential"),

@@ -129,9 +129,9 @@ def the_upgrade_rolls_after_a_snapshot(stack, traffic):
 def a_bad_flag_is_rolled_back_on_the_first_controller_and_goes_no_further(stack, traffic):
     others = [started(stack, node, "kube-apiserver") for node in (SECOND, THIRD)]
     with traffic.running(), stack.for_a_moment() as cluster:
-        cluster["kubernetes"]["api_server_flags"] = {"no-such-flag": "1"}
+        cluster["kubernetes"]["api_server_flags"] = {"token-auth-file": "/usr/share/absent.csv"}
         said = stack.refused("up")
-    assert "unknown flag: --no-such-flag" in said and "back on its last good configuration" in said
+    assert "/usr/share/absent.csv" in said and "back on its last good configuration" in said
     assert stack.ssh(FIRST, "curl -sk https://127.0.0.1:6443/readyz") == "ok"
     assert [started(stack, node, "kube-apiserver") for node in (SECOND, THIRD)] == others
 

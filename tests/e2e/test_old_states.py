@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.graph.samples import host_key
 from tests.support import checks
 from tests.support.stack import changed, eventually
 from tests.support.yard import USER, Yard
@@ -80,6 +81,31 @@ def test_the_state_of_an_update_that_failed_is_lost(stack):
         stack.up()
     stack.up()
     stack.kubewright("doctor")
+
+
+def test_a_dead_worker_holds_up_no_other_node_and_gets_its_change_when_it_is_back(stack, yard):
+    dead, key = "past-work-d", host_key(7)
+
+    def has_key(node):
+        return key.split()[1] in stack.ssh(node, "cat /home/*/.ssh/authorized_keys")
+
+    stack.cluster["authorized_keys"] = [key]
+    stack.cluster["kubernetes"]["kubelet"] = {"maxPods": 77}
+    yard.power_off("d")
+    try:
+        said = stack.refused("up")
+    finally:
+        yard.power_on("d")
+    assert f"{dead}: no SSH connection" in said and "[ssh-unreachable]" in said and "All else is done" in said
+    eventually(lambda: stack.kubectl("get", "--raw", f"/api/v1/nodes/{dead}/proxy/healthz"), 120)
+
+    def behind():
+        return [it for it in stack.nodes() if stack.get("node", it)["status"]["capacity"]["pods"] != "77"]
+
+    assert behind() == [dead] and not has_key(dead)
+    ran = changed(stack.up())
+    assert {name for name in ran if name.endswith("/files")} == {f"{dead}/files"}
+    assert not behind() and has_key(dead) and checks.all_ready(stack)
 
 
 def test_a_dead_controller_holds_up_no_flag_and_no_removal_and_gets_its_change_when_it_is_back(stack, yard):

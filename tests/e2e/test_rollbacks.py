@@ -13,7 +13,8 @@ from kubewright.render import host
 from tests.support.stack import CHECKOUT
 
 pytestmark = pytest.mark.soak
-BAD_KUBELET = {"kubelet": {"featureGates": {"NoSuchGate": True}}}
+#: Only a node can know that it has less.
+BAD_KUBELET = {"kubelet": {"kubeReserved": {"memory": "900Ti"}}}
 KUBELET_PKI = "/var/lib/kubelet/pki"
 
 

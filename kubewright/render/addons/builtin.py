@@ -6,7 +6,7 @@ from kubewright.catalog import versions
 from kubewright.catalog.charts import CHARTS
 from kubewright.render.addons import cloud, networks, pods
 from kubewright.render.addons.release import Release
-from kubewright.render.node import merged
+from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Spec
 
 
