@@ -67,8 +67,11 @@ def found(monkeypatch):
             name="c",
             targets=dict.fromkeys("wx"),
             role=lambda _: "worker",
-            prior=SimpleNamespace(hosts_not_cleaned=[], nodes=joined),
+            prior=SimpleNamespace(hosts_not_cleaned=[], nodes=joined, update=None),
             on_every_machine=lambda _: {},
+            servers=[],
+            login=None,
+            id="i",
             api=lambda: contextlib.nullcontext(api),
         )
         findings = doctor.findings(cluster)
