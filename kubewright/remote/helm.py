@@ -12,7 +12,7 @@ from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.catalog import versions
 from kubewright.remote import revision
-from kubewright.remote.api import Api
+from kubewright.remote.api import Api, raise_if_full
 from kubewright.remote.applied import AppliedObjects
 from kubewright.remote.objects import ClusterObjects, Entry
 from kubewright.remote.rollout import KINDS, Object, Rollout, is_rolled_out
@@ -192,6 +192,7 @@ class Helm:
 
     def _failed(self, verb: str, answer: Mapping[str, str]) -> Diagnosis:
         said = base64.b64decode(answer["said"]).decode(errors="replace")
+        raise_if_full(said)
         return self._refused(f"`helm {verb}` failed on {self.api.shell.name}", said or "it ran out of time")
 
     def _workloads(self) -> list[Object]:

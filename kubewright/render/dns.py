@@ -105,7 +105,12 @@ def _pod(spec: Spec) -> Manifest:
         "dnsPolicy": "Default",
         "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]
         # Else DNS would have nowhere to run where the controllers carry taints of the user's.
-        + [{"key": taint.key, "operator": "Exists"} for taint in spec.pools[spec.controllers[0].pool].taints],
+        + [{"key": taint.key, "operator": "Exists"} for taint in spec.pools[spec.controllers[0].pool].taints]
+        # A replica on a dead node uses up the budget. By default it would do so for longer than a drain waits.
+        + [
+            {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
+            for key in ("not-ready", "unreachable")
+        ],
         "affinity": {
             "podAntiAffinity": {
                 "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]

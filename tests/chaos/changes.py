@@ -15,13 +15,11 @@ UPGRADE_SECONDS = 30
 
 
 def first_cluster():
-    # So that a drain does not wait for five minutes on a budget whose other pod is on a dead node.
-    flags = {"default-unreachable-toleration-seconds": "5"}
     pools = {
         "control": {"role": "control-plane", "nodes": list("abc"), "replace": {}, "schedulable": True},
         "workers": {"role": "worker", "nodes": list("ab"), "replace": {}},
     }
-    return {"kubernetes": {"version": VERSIONS[0], "api_server_flags": flags}, "local": {}, "pools": pools}
+    return {"kubernetes": {"version": VERSIONS[0], "api_server_flags": {}}, "local": {}, "pools": pools}
 
 
 def generations(name, cluster):
