@@ -31,18 +31,6 @@ def content(file: PoolFile) -> bytes:
     return file.source.read_bytes() if file.source else (file.content or "").encode()
 
 
-def reached(spec: Spec, pool: str, program: str) -> list[PoolFile]:
-    """The pool's files that a program's flags name, and those that these name in turn."""
-    flags = getattr(spec.kubernetes, PROGRAMS[program]) if program in PROGRAMS else {}
-    named = {path for flag, value in flags.items() for path in read_by(flag, value)}
-    files = spec.pools[pool].files
-    found = [file for file in files if file.path in named]
-    for each in found:
-        text = content(each)
-        found += [file for file in files if file not in found and posixpath.basename(file.path).encode() in text]
-    return found
-
-
 def parsed(spec: Spec, flag: str, value: str) -> list[dict[str, Any]]:
     """The YAML file that a flag names, of each pool of controllers that has it in a form that can be read."""
     import yaml

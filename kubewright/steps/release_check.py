@@ -15,9 +15,10 @@ from kubewright.artifacts import store
 from kubewright.base.diagnosis import redact
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
+from kubewright.render import host, readers
 from kubewright.spec import flag_files, loader
 from kubewright.spec.flags import PROGRAMS
-from kubewright.spec.model import Spec
+from kubewright.spec.model import PoolFile, Spec
 from kubewright.spec.problems import Key, Report, quoted
 from kubewright.spec.record import recorded
 from kubewright.steps import dry_run, stand_in
@@ -69,7 +70,7 @@ class Trial:
 
     def complaints(self, binary: Path) -> list[str]:
         spec = _only(self.spec, self.settings)
-        own = flag_files.reached(spec, self.pool, self.program) if self.read_files else []
+        own = _files_of(spec, self.pool, self.program) if self.read_files else []
         given = {file.path: flag_files.content(file) for file in own if self.with_secrets or not file.secret}
         flags, files = stand_in.unit(spec if self.read_files else _without_files(spec), self.pool, self.program)
         said = dry_run.complaints(binary, flags, files | given)
@@ -146,10 +147,19 @@ def _trials(spec: Spec, report: Report, read_files: bool, applied: Mapping[str, 
             trial = reduce(Trial.without, [key for key in trial.settings if not report.sound(key)], trial)
             if not trial.settings or (program != "kubelet" and not report.sound(("pools", pool, "files"))):
                 continue
-            reads = (program, trial.settings, flag_files.reached(spec, pool, program))
+            reads = (program, trial.settings, _files_of(spec, pool, program))
             if reads not in seen and not (now and _inputs(now, pool, program) == _inputs(applied, pool, program)):
                 seen.append(reads)
                 yield trial
+
+
+def _files_of(spec: Spec, name: str, program: str) -> list[PoolFile]:
+    """Those of the pool that a program of the control plane reads."""
+    if program not in PROGRAMS:
+        return []
+    pool = spec.pools[name]
+    read = readers.read_by(f"{program}.service", spec, pool, host.pool_files(pool, False) + host.pool_files(pool, True))
+    return [file for file in pool.files if file.path in read]
 
 
 def _inputs(record: Mapping[str, Any], pool: str, program: str) -> list[object]:
@@ -241,7 +251,7 @@ def _names(complaint: str, key: Key) -> bool:
 
 def _message(trial: Trial, binary: Path, key: Key, said: list[str]) -> str:
     who = f"is refused by {trial.program} {trial.spec.kubernetes.version}"
-    secret = [file.path for file in flag_files.reached(trial.spec, trial.pool, trial.program) if file.secret]
+    secret = [file.path for file in _files_of(trial.spec, trial.pool, trial.program) if file.secret]
     if secret and not set(said) <= set(replace(trial, with_secrets=False).complaints(binary)):
         return f"{who} in words that may quote a secret file, correct it or {' or '.join(map(quoted, secret))}"
     text = redact("; ".join(said))
