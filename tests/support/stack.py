@@ -250,5 +250,5 @@ def session_of(leader):
 
 
 def changed(said):
-    """The commands that an `up` ran, by name without the cluster's prefix."""
-    return set(re.findall(r"command:\w+:Command cluster/(\S+) (?:created|updated|replaced|deleted)", said))
+    """The commands that an `up` ran, by name without the cluster's prefix, but for those that record any update."""
+    return set(re.findall(r"command:\w+:Command cluster/(?!update/)(\S+) (?:created|updated|replaced|deleted)", said))
