@@ -33,16 +33,17 @@ class Network:
         opened = [self._rule(rule) for rule in rules]
         if site.subnet:
             self.network_id, self.subnet_id = site.subnet.network_id, site.subnet.id
-            attached = project.sweep("attached", [first, *self.groups.values()])
+            attached = [project.sweep("attached", [first, *self.groups.values()])]
         else:
             attached = self._own_network(first)
         policy = {"delete_volumes": bool(ctx.spec.ttl), "has_controller": ctx.spec.addons.cloud_controller}
         # The step fails while a node exists, and the keys and CAs can go only after it.
-        after = ctx.rollout.once_declared(lambda: [attached, *opened, *ctx.keys])
+        after = ctx.rollout.once_declared(lambda: [*attached, *opened, *ctx.keys])
         #: What anything with an address depends on.
         self.ready = project.on_destroy("cluster-resources", cloud.delete_cluster_resources, after, policy)
 
-    def _own_network(self, first: pulumi.Resource) -> pulumi.Resource:
+    def _own_network(self, first: pulumi.Resource) -> list[pulumi.Resource]:
+        """The steps depend on each other directly, since a refresh may drop the cloud's resources between them."""
         project = self._project
         ctx, site, name = project.ctx, project.plan.site, project.ctx.spec.name
         network = networking.Network(
@@ -64,7 +65,7 @@ class Network:
             opts=project.options(frozen.SUBNET),
         )
         self.network_id, self.subnet_id = network.id, subnet.id
-        blocked: list[pulumi.Resource] = [subnet, *self.groups.values()]
+        blocked: list[pulumi.Resource] = [first, subnet, *self.groups.values()]
         router_id: pulumi.Input[str]
         if site.router:
             router_id = site.router.id
@@ -81,12 +82,14 @@ class Network:
             )
             router_id = router.id
             blocked.append(router)
-        return networking.RouterInterface(
+        sweep = project.sweep("attached", blocked)
+        interface = networking.RouterInterface(
             ctx.name("router-interface"),
             router_id=router_id,
             subnet_id=subnet.id,
-            opts=project.options(frozen.ROUTER_INTERFACE, project.sweep("attached", blocked)),
+            opts=project.options(frozen.ROUTER_INTERFACE, sweep),
         )
+        return [sweep, interface]
 
     def _rule(self, rule: security_groups.Rule) -> pulumi.Resource:
         first, last = rule.bounds

@@ -134,6 +134,11 @@ def test_whatever_may_be_left_over_is_tagged_and_has_a_sweep_before_it():
     assert graph.arguments("sweep/all")["cluster_id"] == cluster_id
 
 
+def test_a_destroys_steps_keep_their_order_when_a_refresh_has_dropped_the_clouds_resources():
+    for earlier, later in (("sweep/all", "sweep/attached"), ("sweep/attached", "cluster-resources")):
+        assert any(urn.endswith(f"/{earlier}") for urn in built().requests[later].dependencies)
+
+
 def test_an_existing_subnet_is_used_as_it_is():
     subnet = Subnet("theirs", "office", "net", IPv4Network("10.7.0.0/24"))
     site = Site(subnet.cidr, CLOUD.site.external, Network("net", "office"), subnet)
