@@ -3,7 +3,7 @@
 from kubewright.base import layout
 from kubewright.render import smoke_test, units
 from kubewright.render.files import File
-from kubewright.render.rbac import Manifest
+from kubewright.render.rbac import Manifest, admission_policy
 from kubewright.render.view import View
 from kubewright.spec.model import Spec
 
@@ -34,7 +34,6 @@ def enforcer(view: View) -> list[File]:
 
 def refusal() -> list[Manifest]:
     """A policy that exists can still be labelled and deleted, and the smoke test can still try its own."""
-    version, metadata = "admissionregistration.k8s.io/v1", {"name": REFUSAL}
     rule = {
         "apiGroups": ["networking.k8s.io"],
         "apiVersions": ["*"],
@@ -47,17 +46,5 @@ def refusal() -> list[Manifest]:
         "message": f"{NOT_ENFORCED}, so this policy would protect nothing; {FIX}",
         "reason": "Forbidden",
     }
-    return [
-        {
-            "apiVersion": version,
-            "kind": "ValidatingAdmissionPolicy",
-            "metadata": metadata,
-            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]},
-        },
-        {
-            "apiVersion": version,
-            "kind": "ValidatingAdmissionPolicyBinding",
-            "metadata": metadata,
-            "spec": {"policyName": REFUSAL, "validationActions": ["Deny"]},
-        },
-    ]
+    spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+    return admission_policy(REFUSAL, spec)
