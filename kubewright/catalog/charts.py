@@ -128,7 +128,7 @@ CHARTS: dict[BuiltinChart, UpstreamChart] = {
 
 def switched_on(spec: Spec) -> dict[str, UpstreamChart]:
     """By release. The first image of the cloud's two is the one that goes by the Kubernetes version."""
-    addons, minor = spec.addons, int(spec.kubernetes.version.split(".")[1])
+    addons, minor = spec.addons, spec.kubernetes.minor
     wanted = {
         spec.network.plugin: True,
         "network-policy": addons.network_policy,

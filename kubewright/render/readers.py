@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 
 from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node, units
 from kubewright.render.files import File
-from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Pool, Spec
 
 _UNITS = {
@@ -58,12 +57,11 @@ def read_by(unit: str, spec: Spec, pool: Pool, files: Sequence[File]) -> set[str
 
 def _settings(unit: str, spec: Spec, pool: Pool) -> Mapping[str, object]:
     kubernetes = spec.kubernetes
-    kubelet = merged(kubernetes.kubelet, pool.kubelet)
     by_unit: dict[str, Mapping[str, object]] = {
         control_plane.API_SERVER: kubernetes.api_server_flags,
         control_plane.MANAGER: kubernetes.controller_manager_flags,
         control_plane.SCHEDULER: kubernetes.scheduler_flags,
-        node.KUBELET: {key: value for key, value in kubelet.items() if not _NOT_READ.fullmatch(key)},
+        node.KUBELET: {key: value for key, value in spec.kubelet_of(pool).items() if not _NOT_READ.fullmatch(key)},
     }
     return by_unit.get(unit, {})
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubewright.base import layout
-from kubewright.spec import flag_files, go_values, kubelet_rules
+from kubewright.spec import flag_files, go_values
 from kubewright.spec.flags import CONTENT_TYPES, PROGRAMS, http2_problem
 from kubewright.spec.model import Spec
 from kubewright.spec.problems import Report, quoted
@@ -189,8 +189,8 @@ def _timing(spec: Spec, flags: Flags) -> Found:
     if lifetime is not None and lifetime <= 0:
         yield "cluster-signing-duration", "would sign certificates that have expired, set `certificates.lifetime_hours`"
     grace = go_values.seconds(flags.get("node-monitor-grace-period", ""))
-    for pool in (name for name, pool in spec.pools.items() if pool.role != "etcd" and grace is not None):
-        settings = kubelet_rules.of_pool(spec, pool)
+    for pool in (pool for pool in spec.pools.values() if pool.role != "etcd" and grace is not None):
+        settings = spec.kubelet_of(pool)
         often = settings.get("nodeStatusReportFrequency", settings.get("nodeStatusUpdateFrequency", ""))
         beat = min((settings.get("nodeLeaseDurationSeconds") or 40) / 4, go_values.seconds(often) or 300)
         if (grace or 0) <= beat:

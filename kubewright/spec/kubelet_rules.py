@@ -59,22 +59,14 @@ def check(spec: Spec, report: Report) -> None:
         own: Key = ("pools", name, "kubelet")
         if pool.role == "etcd" or not report.read(shared, own):
             continue
-        settings = of_pool(spec, name)
+        settings = spec.kubelet_of(pool)
         for key, message in (found for rule in RULES for found in rule(spec, settings)):
             place = own if report.given((*own, *key)) or not report.given((*shared, *key)) else shared
             report.add((*place, *key), message)
 
 
-def of_pool(spec: Spec, pool: str) -> Settings:
-    return kubelet.merged(spec.kubernetes.kubelet, spec.pools[pool].kubelet)
-
-
 def _one_of(word: str, known: tuple[str, ...]) -> str:
     return f"did you mean {guess}?" if (guess := closest(word, known)) else f"use one of {', '.join(known)}"
-
-
-def _minor(spec: Spec) -> int:
-    return int(spec.kubernetes.version.split(".")[1])
 
 
 def _single_values(spec: Spec, settings: Settings) -> Found:
@@ -157,15 +149,15 @@ def _cpu_manager(spec: Spec, settings: Settings) -> Found:
         yield ("cpuManagerPolicy",), f"static needs CPUs that are reserved for the system, {fix}"
     if options and policy == "none":
         yield ("cpuManagerPolicyOptions",), "has no policy to apply to, set `cpuManagerPolicy: static` or remove it"
-    gates = settings.get("featureGates", {})
+    minor, gates = spec.kubernetes.minor, settings.get("featureGates", {})
     for name, text in options.items():
         key = ("cpuManagerPolicyOptions", name)
         if name not in CPU_OPTIONS:
-            if _minor(spec) <= OPTIONS_KNOWN:
+            if minor <= OPTIONS_KNOWN:
                 yield key, f"is not an option, {_one_of(name, tuple(CPU_OPTIONS))}"
         elif go_values.boolean(text) is None:
             yield key, f"{quoted(text)} is not a boolean, write true or false"
-        elif _minor(spec) <= CPU_OPTIONS[name] and not gates.get("CPUManagerPolicyAlphaOptions", gates.get("AllAlpha")):
+        elif minor <= CPU_OPTIONS[name] and not gates.get("CPUManagerPolicyAlphaOptions", gates.get("AllAlpha")):
             yield key, "is alpha in this release, add `featureGates: {CPUManagerPolicyAlphaOptions: true}`"
 
 
@@ -174,7 +166,7 @@ def _topology_manager(spec: Spec, settings: Settings) -> Found:
         return
     for name, text in settings.get("topologyManagerPolicyOptions", {}).items():
         key = ("topologyManagerPolicyOptions", name)
-        if name not in TOPOLOGY_OPTIONS and _minor(spec) <= OPTIONS_KNOWN:
+        if name not in TOPOLOGY_OPTIONS and spec.kubernetes.minor <= OPTIONS_KNOWN:
             yield key, f"is not an option, {_one_of(name, TOPOLOGY_OPTIONS)}"
         elif name == "prefer-closest-numa-nodes" and go_values.boolean(text) is None:
             yield key, f"{quoted(text)} is not a boolean, write true or false"

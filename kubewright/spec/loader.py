@@ -87,7 +87,7 @@ def _check_kubelet_release(spec: Spec, report: Report) -> None:
     for key, settings in places.items():
         for name in settings:
             since = kubelet.SINCE.get(name, 0)
-            if since > int(version.split(".")[1]) and report.read(("kubernetes", "version")):
+            if since > spec.kubernetes.minor and report.read(("kubernetes", "version")):
                 report.add((*key, "kubelet", name), f"would be ignored by {version}, remove it until you run 1.{since}")
 
 

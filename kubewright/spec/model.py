@@ -83,6 +83,10 @@ class Kubernetes(Section):
         "A file with an audit Policy. By default, changes and reads by people, without bodies.", default=None
     )
 
+    @property
+    def minor(self) -> int:
+        return int(self.version.split(".")[1])
+
 
 class Network(Section):
     nodes: IPv4Network | None = _key(
@@ -453,3 +457,6 @@ class Spec(Section):
     @property
     def etcd_members(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.runs_etcd)
+
+    def kubelet_of(self, pool: Pool) -> dict[str, Any]:
+        return kubelet.merged(self.kubernetes.kubelet, pool.kubelet)
