@@ -10,6 +10,7 @@ from kubewright.base.layout import KUBERNETES, PKI
 from kubewright.render import authorization, kubeconfig, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
+from kubewright.spec.model import Oidc
 
 API_SERVER = "kube-apiserver.service"
 MANAGER = "kube-controller-manager.service"
@@ -17,6 +18,7 @@ SCHEDULER = "kube-scheduler.service"
 APPROVER = "kubewright-approver.service"
 VRRP = "kubewright-vrrp.service"
 VRRP_PEERS = f"{layout.SETTINGS}/vrrp-peers"
+OIDC_CA = f"{PKI}/oidc-ca.crt"
 
 #: Each certificate with a key on a controller, and who uses it.
 LEAVES = {
@@ -62,7 +64,7 @@ AUDIT_POLICY = {
 
 
 def files(view: View) -> list[File]:
-    oidc_flags, oidc_files = _oidc(view)
+    oidc = view.spec.kubernetes.oidc
     own_policy = view.spec.kubernetes.audit_policy
     policy = own_policy.read_text(encoding="utf-8") if own_policy else structured(AUDIT_POLICY)
     # A new key comes only with a new certificate, so the certificate's restarts cover both.
@@ -70,8 +72,8 @@ def files(view: View) -> list[File]:
         {"apiserver": (API_SERVER, MANAGER, SCHEDULER)} if view.spec.addons.control_plane_metrics else {}
     )
     return [
-        _api_server(view, oidc_flags),
-        *oidc_files,
+        _api_server(view),
+        *([File(OIDC_CA, oidc.ca_file.read_text(), (API_SERVER,))] if oidc and oidc.ca_file else []),
         *authorization.files(API_SERVER),
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
@@ -107,7 +109,7 @@ def keys(secrets: Mapping[str, str], encryption_keys: Sequence[Sequence[str]]) -
     ]
 
 
-def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
+def _api_server(view: View) -> File:
     spec = view.spec
     flags = {
         "advertise-address": view.address,
@@ -148,7 +150,7 @@ def _api_server(view: View, oidc_flags: Mapping[str, str]) -> File:
         "shutdown-delay-duration": "3s",
         "shutdown-send-retry-after": "true",
         "shutdown-watch-termination-grace-period": "1s",
-        **oidc_flags,
+        **(_oidc_flags(spec.kubernetes.oidc) if spec.kubernetes.oidc else {}),
         **spec.kubernetes.api_server_flags,
     }
     plugins = [
@@ -219,10 +221,7 @@ def vrrp_peers(view: View) -> list[File]:
     return [File(VRRP_PEERS, "".join(f"{address}\n" for address in view.controllers.values()))]
 
 
-def _oidc(view: View) -> tuple[dict[str, str], list[File]]:
-    if not (oidc := view.spec.kubernetes.oidc):
-        return {}, []
-    ca = File(f"{PKI}/oidc-ca.crt", oidc.ca_file.read_text(), (API_SERVER,)) if oidc.ca_file else None
+def _oidc_flags(oidc: Oidc) -> dict[str, str]:
     flags = {
         "oidc-issuer-url": oidc.issuer_url,
         "oidc-client-id": oidc.client_id,
@@ -230,9 +229,9 @@ def _oidc(view: View) -> tuple[dict[str, str], list[File]]:
         "oidc-username-prefix": oidc.prefix,
         "oidc-groups-claim": oidc.groups_claim,
         "oidc-groups-prefix": oidc.prefix,
-        "oidc-ca-file": ca and ca.path,
+        "oidc-ca-file": OIDC_CA if oidc.ca_file else None,
     }
-    return {flag: str(value) for flag, value in flags.items() if value}, [ca] if ca else []
+    return {flag: value for flag, value in flags.items() if value}
 
 
 def _vrrp(view: View) -> list[File]:

@@ -61,7 +61,7 @@ class Payload:
 
     @property
     def text(self) -> str:
-        return _compact(self.content)
+        return json.dumps(self.content, sort_keys=True, separators=(",", ":"))
 
     def by_line(self) -> str:
         """For a short diff. The agent makes `text` of it again."""
@@ -120,7 +120,3 @@ def _edits(old: list[str], new: list[str]) -> dict[str, list[str]]:
         else:
             becomes[min(start, len(old) - 1)] += new[new_start:new_end]
     return {str(at): lines for at, lines in enumerate(becomes) if lines != [old[at]]}
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -122,8 +122,9 @@ def _kube_proxy(view: View) -> list[File]:
 
 
 def _balancer(view: View) -> list[File]:
+    listed = "".join(f"{address}:{layout.API_PORT}\n" for address in view.controllers.values())
     # It reads the list as it changes, so new controllers cost no restart.
-    servers = File(f"{layout.SETTINGS}/api-servers", "".join(f"{server}\n" for server in view.api_servers))
+    servers = File(f"{layout.SETTINGS}/api-servers", listed)
     flags = {"listen": f"127.0.0.1:{layout.BALANCER_PORT}", "backends-file": servers.path, "ca": layout.SERVER_TRUST}
     if view.node.role == "control-plane":
         flags["prefer"] = f"{view.address}:{layout.API_PORT}"

@@ -21,14 +21,13 @@ def access(user: str, keys: Sequence[str], first_key: str | None) -> dict[str, o
 
 
 def public(view: View, logins: Mapping[str, object]) -> Payload:
-    renderers = {"etcd": etcd.files, "control-plane": control_plane.files, "node": node.files}
-    groups = {group: renderers[group](view) for group in groups_of(view.node)}
+    groups: dict[str, list[File]] = {group: [] for group in groups_of(view.node)}
     if "etcd" in groups:
-        groups["etcd"] += backups.files(view)
+        groups["etcd"] += etcd.files(view) + backups.files(view)
     if "control-plane" in groups:
-        groups["control-plane"] += network_policy.compiler(view)
+        groups["control-plane"] += control_plane.files(view) + network_policy.compiler(view)
     if "node" in groups:
-        groups["node"] += host.for_pods() + network_policy.enforcer(view)
+        groups["node"] += node.files(view) + host.for_pods() + network_policy.enforcer(view)
     groups[groups_of(view.node)[0]] += [
         host.firewall(view),
         *firewall.files(view),

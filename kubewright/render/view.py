@@ -29,10 +29,6 @@ class View:
     def pool(self) -> Pool:
         return self.spec.pools[self.node.pool]
 
-    @property
-    def api_servers(self) -> list[str]:
-        return [f"{address}:{layout.API_PORT}" for address in self.controllers.values()]
-
     def folder(self, artifact: str) -> str:
         return f"{layout.STORE}/{versions.artifact(artifact, self.spec.kubernetes.version).directory}"
 

@@ -73,12 +73,8 @@ def _manifests(spec: Spec) -> list[manifests.Manifest]:
 def secret_texts(body: Object) -> list[Any]:
     """What must not show of an object. Empty unless it is a Secret or holds a private key."""
     keys = [text for _, text in private_keys.within(body)]
-    if not is_secret(body):
+    if (body["apiVersion"], body["kind"]) != ("v1", "Secret"):
         return keys
     data = body.get("data")
     plain = [masking.decoded(str(text)) for text in data.values()] if isinstance(data, dict) else []
     return [body.get("stringData"), data, plain, *keys]
-
-
-def is_secret(body: Object) -> bool:
-    return bool(body["kind"] == "Secret" and body["apiVersion"] == "v1")
