@@ -1,9 +1,9 @@
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
+from kubewright.cli import options
 from kubewright.scaffold import answers, flags, project
 from kubewright.spec import values
 
@@ -59,9 +59,7 @@ def command(folder: Path, back_end: str | None, stack: str, as_json: bool, **giv
     files = project.files(folder, stack, answers.cluster(back_end, flags.Answers(**given)))
     project.write(folder, files)
     commands = project.next_commands(folder, stack)
-    if as_json:
-        result = {"folder": str(folder.absolute()), "stack": stack, "files": sorted(files), "next": commands}
-        click.echo(json.dumps(result, indent=2))
-        return
-    click.echo("\n  ".join([f"Wrote, in {folder.absolute()}:", *sorted(files)]))
-    click.echo("\n  ".join([f"\nRead {project.cluster_file(stack)}. Then:", *commands]))
+    result = {"folder": str(folder.absolute()), "stack": stack, "files": sorted(files), "next": commands}
+    written = "\n  ".join([f"Wrote, in {folder.absolute()}:", *sorted(files)])
+    advice = "\n  ".join([f"Read {project.cluster_file(stack)}. Then:", *commands])
+    options.show(as_json, result, f"{written}\n\n{advice}")
