@@ -96,8 +96,7 @@ def _causes(api: Api, backends: set[Backend]) -> Iterator[tuple[Backend, str]]:
             if host == "None":
                 yield backend, f"{title} is headless, and the API server needs a cluster IP"
                 continue
-        if ":" not in host:  # The script takes no IPv6 address.
-            servers[backend] = f"{host}:{backend.port}"
+        servers[backend] = f"[{host}]:{backend.port}" if ":" in host else f"{host}:{backend.port}"
     said = api.shell.script("reach.sh", *sorted({*servers.values()})) if servers else []
     closed = dict(why.split(": ", 1) for key, why in said if key == "closed")
     for backend, server in servers.items():

@@ -147,15 +147,24 @@ def test_a_dead_webhook_that_is_ignored_blocks_nothing(found):
     assert "it blocks nothing" in finding["report"]
 
 
+def bound_to(address):
+    try:
+        server = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+        server.bind((address, 0))
+    except OSError:
+        pytest.skip(f"this machine has no {address}")
+    return server
+
+
 @pytest.mark.parametrize("way", ["url", "clusterIP", "externalName"])
-def test_a_controller_must_be_able_to_connect_to_a_webhook(found, way):
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
+@pytest.mark.parametrize(("address", "host"), [("127.0.0.1", "127.0.0.1"), ("::1", "[::1]")])
+def test_a_controller_must_be_able_to_connect_to_a_webhook(found, way, address, host):
+    with bound_to(address) as server:
         port = server.getsockname()[1]
-        held = webhook("validating", {"url": f"https://127.0.0.1:{port}/x"} if way == "url" else at_service(port))
-        held |= {HOOK: service("a", "hook", port, **{way: "127.0.0.1"}), HOOK_SLICES: slices(way == "clusterIP")}
+        held = webhook("validating", {"url": f"https://{host}:{port}/x"} if way == "url" else at_service(port))
+        held |= {HOOK: service("a", "hook", port, **{way: address}), HOOK_SLICES: slices(way == "clusterIP")}
         [finding] = found(held)
-        assert f"127.0.0.1:{port}: Connection refused" in finding["report"]
+        assert f"{host}:{port}: Connection refused" in finding["report"]
         server.listen()
         assert found(held) == []
 
