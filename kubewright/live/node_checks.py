@@ -18,7 +18,7 @@ PRESSURES = {
 
 
 def own(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
-    listed = _listed(api)
+    listed = nodes.listed(api)
     for name in sorted(cluster.targets):
         node, repair = listed.get(name), f"`kubewright repair {name}`"
         if cluster.role(name) in ("control-plane", "worker") and not nodes.is_ready(node):
@@ -41,7 +41,7 @@ def own(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
 def strangers(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
     entered = inventory.disk_ids(api).keys()
     yield from map(inventory.not_in_the_state, sorted(entered - cluster.targets.keys()))
-    for name in sorted(_listed(api).keys() - entered - cluster.targets.keys()):
+    for name in sorted(nodes.listed(api).keys() - entered - cluster.targets.keys()):
         yield Diagnosis(
             name,
             "node-not-in-state",
@@ -63,10 +63,6 @@ def requests(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
                 cause=reason,
                 fix=f"find out who sent it; `kubectl delete csr {metadata['name']}` removes it",
             )
-
-
-def _listed(api: Api) -> dict[str, Any]:
-    return {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
 
 
 def _message(node: Any, condition: str) -> str:

@@ -13,7 +13,7 @@ from kubewright.remote import nodes
 def status(cluster: LiveCluster) -> dict[str, Any]:
     try:
         with cluster.api() as api:
-            listed = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+            listed = nodes.listed(api)
     except Failure:
         listed = None
     inspected = cluster.on_every_machine(lambda shell: shell.agent("inspect"))

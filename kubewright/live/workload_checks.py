@@ -58,15 +58,14 @@ def system_pods(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
     failing = [(pod, trouble) for pods in listed for pod in pods if (trouble := _trouble(pod))]
     if not failing:
         return
-    everyone = api.get("/api/v1/nodes")["items"]
-    down = {node["metadata"]["name"] for node in everyone if not nodes.is_ready(node)}
-    dead = {node["metadata"]["name"] for node in everyone if nodes.is_dead(node)}
+    everyone = nodes.listed(api)
     unconnected = _awaits_network(cluster, api)
     alike: dict[tuple[str, bool], list[tuple[Any, str]]] = {}
     for pod, (restarts, cause) in failing:
-        node = pod["spec"].get("nodeName")
+        node = everyone.get(pod["spec"].get("nodeName"))
+        is_down = node is not None and not nodes.is_ready(node)
         # The node's own finding explains these. A pod on the host's network may be why the node is not Ready.
-        if node in dead or (not pod["spec"].get("hostNetwork") and (unconnected or node in down)):
+        if nodes.is_dead(node) or (not pod["spec"].get("hostNetwork") and (unconnected or is_down)):
             continue
         owner = (pod["metadata"].get("ownerReferences") or [pod["metadata"]])[0]["uid"]
         alike.setdefault((owner, restarts), []).append((pod, cause))

@@ -33,6 +33,11 @@ def inventory_path(name: str) -> str:
     return f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{name}"
 
 
+def listed(api: Api) -> dict[str, Any]:
+    """Every Node, by its name."""
+    return {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+
+
 def is_ready(thing: Mapping[str, Any] | None) -> bool:
     """Of a Node or a pod."""
     return holds(thing, "Ready")
@@ -179,7 +184,7 @@ def uncordon(api: Api, name: str) -> None:
 
 def awaits_network(api: Api, network: str | None) -> bool:
     """Whether the user is to bring the pod network, and has not yet."""
-    return network == "optional" and not any(map(is_ready, api.get("/api/v1/nodes")["items"]))
+    return network == "optional" and not any(map(is_ready, listed(api).values()))
 
 
 def await_ready(api: Api, name: str, version: str, network_optional: bool = False) -> None:

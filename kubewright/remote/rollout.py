@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.remote import nodes
 from kubewright.remote.api import Api, conditions, holds, until
-from kubewright.remote.nodes import is_dead, is_ready, node_path
 
 Object = Mapping[str, Any]
 #: The kinds that are waited for, and their API.
@@ -50,7 +50,7 @@ class Rollout:
             return not pending
 
         if not until(seconds, done):
-            down = [node["metadata"]["name"] for node in self._api.get("/api/v1/nodes")["items"] if not is_ready(node)]
+            down = [name for name, node in nodes.listed(self._api).items() if not nodes.is_ready(node)]
             raise Diagnosis(
                 self._addon,
                 "addon-not-ready",
@@ -70,7 +70,7 @@ class Rollout:
         status, pods = daemon_set["status"], self._selected(daemon_set, "/api/v1", "pods", ending=True)
         on_delete = daemon_set["spec"]["updateStrategy"]["type"] == "OnDelete"
         wanted = pods if on_delete else self._current_pods(daemon_set)
-        served = {pod["spec"].get("nodeName") for pod in wanted if is_ready(pod)}
+        served = {pod["spec"].get("nodeName") for pod in wanted if nodes.is_ready(pod)}
         lacking = {pod["spec"].get("nodeName") for pod in pods} - served
         if not (lacking and all(map(self._is_dead, lacking))):
             return False
@@ -79,7 +79,7 @@ class Rollout:
         return bool(min(len(served), status.get("numberAvailable", 0)) >= needed)
 
     def _is_dead(self, node: str | None) -> bool:
-        return node is not None and is_dead(self._api.get(node_path(node)))
+        return node is not None and nodes.is_dead(self._api.get(nodes.node_path(node)))
 
     def check(self, pending: Iterable[Object]) -> None:
         """Raises if waiting for these is of no use."""
@@ -88,9 +88,10 @@ class Rollout:
             if workload["kind"] == "Job" and holds(workload, "Failed"):
                 raise self._crashed(f"{_named(workload)} failed", self._story(workload))
             if workload["kind"] != "APIService":
-                found.append(
-                    [each for each in self._troubles(workload, self._current_pods(workload)) if self._lasts(each)]
-                )
+                found.append(list(filter(self._lasts, self._troubles(workload, self._current_pods(workload)))))
+        if any(found):  # A dead node's pods keep the status that they last had.
+            dead = {name for name, node in nodes.listed(self._api).items() if nodes.is_dead(node)}
+            found = [[trouble for trouble in each if trouble.pod["spec"].get("nodeName") not in dead] for each in found]
         troubles = [trouble for each in found for trouble in each]
         for trouble in troubles:
             if trouble.reason in _NOT_PULLED:
@@ -113,9 +114,7 @@ class Rollout:
 
     def _lasts(self, trouble: Trouble) -> bool:
         since = self._since.setdefault(trouble.pod["metadata"]["uid"], time.monotonic())
-        lasting = trouble.reason in _NEVER_PULLED or time.monotonic() - since >= GRACE_SECONDS
-        # A dead node's pods keep the status that they last had.
-        return lasting and not self._is_dead(trouble.pod["spec"].get("nodeName"))
+        return trouble.reason in _NEVER_PULLED or time.monotonic() - since >= GRACE_SECONDS
 
     def _clear_back_off(self, workload: Object) -> None:
         """An earlier run's stuck pods would outlast whatever was fixed since, and hold up a StatefulSet for good."""
@@ -177,7 +176,7 @@ class Rollout:
             yield f"{_named(workload)}: {condition.get('message', condition['type'])}"
         if workload["kind"] != "APIService":
             yield from self._warnings(workload)
-            for pod in [pod for pod in self._current_pods(workload) if not is_ready(pod)][:1]:
+            for pod in [pod for pod in self._current_pods(workload) if not nodes.is_ready(pod)][:1]:
                 yield from self._pod_story(pod)
 
     def _pod_story(self, pod: Object) -> Iterator[str]:
