@@ -12,6 +12,8 @@ BUDGETS = "/apis/policy/v1/poddisruptionbudgets"
 def refuse_overlaps(api: Api, node: str) -> None:
     """The API evicts no pod that has several budgets, whatever they allow."""
     budgets, overlaps = api.get(BUDGETS)["items"], []
+    if len(budgets) < 2:
+        return
     for pod in filter(_is_subject, api.get(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")["items"]):
         metadata = pod["metadata"]
         names = [

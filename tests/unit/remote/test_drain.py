@@ -69,6 +69,12 @@ def test_a_second_budget_that_no_eviction_meets_does_not(held):
     assert "drain" in api.commands[0]
 
 
+def test_with_one_budget_no_pod_is_listed():
+    api = FakeApi({budgets.BUDGETS: with_budgets(WEB)[budgets.BUDGETS][:1]})
+    budgets.refuse_overlaps(api, "w")
+    assert api.asked == [("GET", budgets.BUDGETS)]
+
+
 def test_a_full_etcd_is_named_after_one_request():
     api = FakeApi({"/api/v1/nodes/w": (500, json.dumps({"message": FULL}))})
     with pytest.raises(Diagnosis, match=r"(?s)\[etcd-full\].*run `kubewright defrag`, or raise `etcd.quota_mib`"):
