@@ -1,6 +1,7 @@
 """The record of the last update, and the sealed copy of its state, on the controllers and etcd members."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import zlib
@@ -27,7 +28,7 @@ class Answers:
     said: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def records(self) -> dict[str, LastUpdate]:
         return {node: msgspec.json.decode(text, type=LastUpdate) for node, text in self.all("record")}
 

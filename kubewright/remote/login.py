@@ -22,15 +22,16 @@ class LoginFiles(msgspec.Struct, frozen=True):
     first_public_key: str | None = None
 
     def login(self) -> Login:
-        return {"key": _text(self.key)}
+        return {"key": self.key and read_key(self.key)}
 
     def first_login(self) -> Login:
+        own = self.login()
         # The bastion has retired the first key by the time that it is passed through.
-        return {"key": _text(self.first_key), "bastion_key": _text(self.key)} if self.first_key else self.login()
+        return {"key": read_key(self.first_key), "bastion_key": own["key"]} if self.first_key else own
 
 
-def _text(file: str | None) -> str | None:
-    return file and Path(file).read_text(errors="replace").strip() + "\n"
+def read_key(file: str | Path) -> str:
+    return Path(file).read_text(errors="replace").strip() + "\n"
 
 
 def connection(target: Target, key: str | None) -> dict[str, Any]:
@@ -67,10 +68,6 @@ def forget(cluster_id: str) -> None:
 
 def portable(path: Path) -> str:
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
-
-
-def read_key(path: Path) -> str:
-    return _text(str(path)) or ""
 
 
 def check_agent(needed: bool) -> None:
