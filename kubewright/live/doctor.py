@@ -27,15 +27,10 @@ SETTLE_SECONDS = 3
 
 
 def findings(cluster: LiveCluster) -> list[Finding]:
-    found = [*_old_state(cluster), *machine_checks.problems(cluster)]
-    found += [(cluster.name, each) for each in _in_the_api(cluster)]
-    return list({str(failure): _finding(node, failure) for node, failure in found}.values())
-
-
-def _old_state(cluster: LiveCluster) -> Iterator[tuple[str, Failure]]:
     with last_update.asking(cluster.servers, cluster.login, cluster.id) as answers:
-        if found := updates.outdated(cluster.name, cluster.prior.update, answers.records):
-            yield cluster.name, found
+        outdated = updates.outdated(cluster.name, cluster.prior.update, answers.records)
+    found = [outdated, *machine_checks.problems(cluster), *_in_the_api(cluster)]
+    return list({str(failure): _finding(cluster.name, failure) for failure in found if failure}.values())
 
 
 def _in_the_api(cluster: LiveCluster) -> Iterator[Failure]:
@@ -59,7 +54,7 @@ def _run(check: Check, cluster: LiveCluster, api: Api) -> Iterator[Failure]:
         yield failure
 
 
-def _finding(node: str, failure: Failure) -> Finding:
+def _finding(cluster: str, failure: Failure) -> Finding:
     if isinstance(failure, machine_checks.Reported | Diagnosis):
         return {"node": failure.node, "code": failure.code, "report": str(failure)}
-    return {"node": node, "code": "step-failed", "report": str(failure)}
+    return {"node": cluster, "code": "step-failed", "report": str(failure)}

@@ -15,16 +15,14 @@ OVERDUE = 0.08
 
 
 class Reported(Failure):
-    """A fault in the agent's own words."""
+    """A machine's fault in words that are passed on as they are, such as the agent's."""
 
     def __init__(self, node: str, fault: dict[str, str]) -> None:
         super().__init__(fault["report"])
         self.node, self.code = node, fault["code"]
 
 
-def problems(cluster: LiveCluster) -> Iterator[tuple[str, Failure]]:
-    """Each after the machine that it concerns."""
-
+def problems(cluster: LiveCluster) -> Iterator[Failure]:
     def examine(shell: Shell) -> tuple[list[Failure], dict[str, Any]]:
         node = cluster.prior.nodes[shell.name]
         assert node.contact and node.setup
@@ -34,21 +32,21 @@ def problems(cluster: LiveCluster) -> Iterator[tuple[str, Failure]]:
         seen = shell.agent("inspect")
         return [*found, *(Reported(shell.name, fault) for fault in seen["faults"]), *_expiring(shell.name, seen)], seen
 
-    for host in cluster.prior.hosts_not_cleaned:
-        yield host.target["name"], existing_host.not_cleaned(host)
+    yield from map(existing_host.not_cleaned, cluster.prior.hosts_not_cleaned)
     etcd_ids = {}
     for name, result in cluster.on_every_machine(examine).items():
-        found, seen = ([result], {}) if isinstance(result, Failure) else result
-        yield from ((name, each) for each in found)
+        if isinstance(result, Failure):
+            is_named = isinstance(result, Diagnosis)
+            yield result if is_named else Reported(name, {"code": "step-failed", "report": str(result)})
+            continue
+        found, seen = result
+        yield from found
         if "etcd" in seen:
             etcd_ids[name] = seen["etcd"]["cluster_id"]
     if len(set(etcd_ids.values())) > 1:
         evidence = "\n".join(f"{name}: {cluster_id}" for name, cluster_id in etcd_ids.items())
         fix = "keep the members with the right data, and replace the others"
-        yield (
-            "etcd",
-            Diagnosis("etcd", "etcd-split", "its members are in different clusters", fix=fix, evidence=evidence),
-        )
+        yield Diagnosis("etcd", "etcd-split", "its members are in different clusters", fix=fix, evidence=evidence)
 
 
 def _expiring(node: str, seen: dict[str, Any]) -> Iterator[Diagnosis]:

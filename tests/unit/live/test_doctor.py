@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.errors import Failure
 from kubewright.live import doctor
 from kubewright.remote import nodes, shell
 from kubewright.steps import inventory
@@ -58,7 +60,7 @@ def reach(name, *servers):
 
 @pytest.fixture
 def found(monkeypatch):
-    def find(changes, network=None, meanwhile=None):
+    def find(changes, network=None, meanwhile=None, machines=None):
         api = FakeApi(HEALTHY | changes)
         api.shell.script = reach
         monkeypatch.setattr(doctor, "time", SimpleNamespace(sleep=lambda _: api.held.update(meanwhile or {})))
@@ -68,7 +70,7 @@ def found(monkeypatch):
             targets=dict.fromkeys("wx"),
             role=lambda _: "worker",
             prior=SimpleNamespace(hosts_not_cleaned=[], nodes=joined, update=None),
-            on_every_machine=lambda _: {},
+            on_every_machine=lambda _: machines or {},
             servers=[],
             login=None,
             id="i",
@@ -87,6 +89,11 @@ def codes(findings):
 
 def test_a_healthy_cluster_has_no_finding(found):
     assert found({}) == []
+
+
+def test_a_machine_that_cannot_be_examined_is_named(found):
+    machines = {"w": Failure("it broke"), "x": Diagnosis("x", "ssh-unreachable", "it is off", fix="start it")}
+    assert codes(found({}, machines=machines)) == [("w", "step-failed"), ("x", "ssh-unreachable")]
 
 
 @pytest.mark.parametrize(
