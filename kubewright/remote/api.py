@@ -15,6 +15,7 @@ from kubewright.base.errors import Failure
 from kubewright.remote.shell import Conversation, Shell
 
 T = TypeVar("T")
+Object = Mapping[str, Any]
 FIELD_MANAGER = "kubewright"
 RETRIED = {0, 429, 500, 502, 503, 504}
 #: etcd's own words, which the API server and its clients pass on.
@@ -67,7 +68,7 @@ class Api:
             version = {"resourceVersion": found["metadata"]["resourceVersion"]}
             patched = self.patch(path, {**changes, "metadata": changes.get("metadata", {}) | version}, [409])
 
-    def apply(self, manifest: Mapping[str, Any]) -> Any:
+    def apply(self, manifest: Object) -> Any:
         query = f"?fieldManager={FIELD_MANAGER}&force=true"
         return self.call("PATCH", path_of(manifest) + query, manifest, "application/apply-patch+yaml")
 
@@ -93,18 +94,18 @@ def raise_if_full(complaint: str) -> None:
         )
 
 
-def path_of(manifest: Mapping[str, Any]) -> str:
+def path_of(manifest: Object) -> str:
     version, metadata = manifest["apiVersion"], manifest["metadata"]
     namespace = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
     plural = re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
     return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural}/{metadata['name']}"
 
 
-def conditions(thing: Mapping[str, Any] | None) -> list[Any]:
+def conditions(thing: Object | None) -> list[Any]:
     return (thing or {}).get("status", {}).get("conditions") or []
 
 
-def holds(thing: Mapping[str, Any] | None, condition: str, status: str = "True") -> bool:
+def holds(thing: Object | None, condition: str, status: str = "True") -> bool:
     return any((each["type"], each["status"]) == (condition, status) for each in conditions(thing))
 
 

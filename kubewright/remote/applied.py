@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
@@ -31,7 +31,7 @@ class AppliedObjects:
         if new := [entry for entry in entries if entry not in self._ours]:
             earlier = {self._identity(entry): made for entry, made in self._ours.items()}
             for entry in new:
-                path = self.path(entry)
+                path = self._cluster.path(entry)
                 self._ours[entry] = not path or earlier.get(self._identity(entry)) or self._api.get(path) is None
             self._save()
 
@@ -66,15 +66,14 @@ class AppliedObjects:
 
         for turn in range(3):
             due = [entry for entry in doomed if _turn(entry) == turn and not (entry.is_container and stays(entry))]
-            self._delete([path for entry in due if (path := self.path(entry))])
+            self._delete([path for entry in due if (path := self._cluster.path(entry))])
         for entry in dropped:
             del self._ours[entry]
         self._save()
 
-    def shared_with(self, release: str, namespace: str) -> list[str]:
-        """The objects that an uninstall of that Helm release would take with it."""
-        owner = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
-        paths = filter(None, map(self.path, self._ours))
+    def shared_with(self, owner: Mapping[str, str]) -> list[str]:
+        """The objects that would go in an uninstall of the Helm release that these annotations name."""
+        paths = filter(None, map(self._cluster.path, self._ours))
         notes = {path: (self._api.get(path) or {}).get("metadata", {}).get("annotations", {}) for path in paths}
         return [
             path
@@ -82,12 +81,10 @@ class AppliedObjects:
             if owner.items() <= found.items() and found.get("helm.sh/resource-policy") != "keep"
         ]
 
-    def path(self, entry: Entry) -> str | None:
-        return self._cluster.path(entry)
-
     def _identity(self, entry: Entry) -> str | None:
-        path = self.path(entry)
-        return path and _without_version(path)
+        """Its path without the version."""
+        path = self._cluster.path(entry)
+        return path and re.sub(r"^(/api|/apis/[^/]+)/[^/]+", r"\1", path)
 
     def _delete(self, paths: list[str]) -> None:
         for path in paths:
@@ -119,7 +116,3 @@ def _turn(entry: Entry) -> int:
     if entry.is_container:
         return 2
     return 0 if "." in entry.group and not entry.group.endswith(".k8s.io") else 1
-
-
-def _without_version(path: str) -> str:
-    return re.sub(r"^(/api|/apis/[^/]+)/[^/]+", r"\1", path)

@@ -12,10 +12,10 @@ from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.catalog import versions
 from kubewright.remote import revision
-from kubewright.remote.api import Api, raise_if_full
+from kubewright.remote.api import Api, Object, raise_if_full
 from kubewright.remote.applied import AppliedObjects
 from kubewright.remote.objects import ClusterObjects, Entry
-from kubewright.remote.rollout import KINDS, Object, Rollout, is_rolled_out
+from kubewright.remote.rollout import KINDS, Rollout, is_rolled_out
 
 HELM = f"{layout.STORE}/{versions.artifact('helm', '').directory}/helm"
 HISTORY = 5
@@ -77,7 +77,7 @@ class Helm:
         if self._is_foreign():
             return
         if self._history():
-            if shared := AppliedObjects(self.api).shared_with(self._name, self._namespace):
+            if shared := AppliedObjects(self.api).shared_with(self._ours):
                 raise Diagnosis(
                     self._name,
                     "addon-refused",

@@ -4,14 +4,12 @@ import base64
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.api import FIELD_MANAGER, Api, conditions, holds, until
+from kubewright.remote.api import FIELD_MANAGER, Api, Object, conditions, holds, until
 from kubewright.remote.objects import ClusterObjects, Entry
 from kubewright.remote.rollout import KINDS, Rollout
 
-Object = dict[str, Any]
 #: Of users' manifests.
 USERS_MANAGER = "kubewright-manifests"
 WAIT_SECONDS = 300

@@ -1,14 +1,13 @@
 """Finds objects in a running cluster: where each is, and what would go with it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 from urllib.parse import quote
 
-from kubewright.remote.api import Api
+from kubewright.remote.api import Api, Object
 from kubewright.spec import deletions, manifests
 
-Object = Mapping[str, Any]
 #: Kubernetes makes these by itself, or they say nothing once their pods and Services are gone.
 _PASSING_KINDS = ("Event", "Event.events.k8s.io", "Endpoints", "Lease.coordination.k8s.io")
 _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
@@ -22,7 +21,7 @@ class Entry(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, body: Mapping[str, Any], namespace: str = "default") -> "Entry":
+    def of(cls, body: Object, namespace: str = "default") -> "Entry":
         metadata = body["metadata"]
         return cls(body["apiVersion"], body["kind"], metadata.get("namespace") or namespace, metadata["name"])
 

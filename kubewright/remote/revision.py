@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from kubewright.remote.objects import Entry, Object
+from kubewright.remote.api import Object
+from kubewright.remote.objects import Entry
 from kubewright.spec.free_form import TEXT_LOADER
 
 #: As Helm splits a manifest.

@@ -1,16 +1,14 @@
 """Waits for an add-on's workloads, and says early why they will never be ready."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import quote
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes
-from kubewright.remote.api import Api, conditions, holds, until
+from kubewright.remote.api import Api, Object, conditions, holds, until
 
-Object = Mapping[str, Any]
 #: The kinds that are waited for, and their API.
 KINDS = {
     **dict.fromkeys(("Deployment", "DaemonSet", "StatefulSet"), "apps/v1"),

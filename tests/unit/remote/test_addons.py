@@ -8,7 +8,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import revision, rollout
 from kubewright.remote.api import path_of
 from kubewright.remote.applied import AppliedObjects
-from kubewright.remote.objects import Entry
+from kubewright.remote.objects import ClusterObjects, Entry
 
 
 class Api:
@@ -77,7 +77,7 @@ def having_applied(*entries):
     applied.enter(entries)
     spec = {"group": "example.org", "names": {"kind": "Widget", "plural": "widgets"}}
     spec["versions"] = [{"name": "v1", "served": True}]
-    api.held |= {applied.path(entry): thing(entry.name) | {"spec": spec} for entry in entries}
+    api.held |= {ClusterObjects(api).path(entry): thing(entry.name) | {"spec": spec} for entry in entries}
     return api, applied
 
 
