@@ -117,15 +117,11 @@ def ca_bundle(extra: Sequence[Path]) -> Path | None:
     return path
 
 
-def _cached_path(hex_digest: str) -> Path:
-    if not re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{128}", hex_digest):
-        raise Failure(f"{hex_digest[:140]!r} is neither a SHA-256 nor a SHA-512 digest.")
-    return cache_dir() / "downloads" / hex_digest
-
-
 def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Response] = request) -> Path:
     """The file at `url`, whose SHA-256 or SHA-512 must be `hex_digest`. It is shared: copy it to change it."""
-    path = _cached_path(hex_digest)
+    if not re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{128}", hex_digest):
+        raise Failure(f"{hex_digest[:140]!r} is neither a SHA-256 nor a SHA-512 digest.")
+    path = cache_dir() / "downloads" / hex_digest
     algorithm = "sha256" if len(hex_digest) == 64 else "sha512"
     with locked(path):
         if path.exists() and file_digest(path, algorithm) == hex_digest:
