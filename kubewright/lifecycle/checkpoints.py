@@ -13,6 +13,9 @@ from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 
+#: A pool's workers share one payload.
+_parse = functools.lru_cache(maxsize=16)(Payload.parse)
+
 
 def wanted(spec: Spec, node: Node) -> dict[str, str]:
     return _digests(merged(spec.kubernetes.kubelet, spec.pools[node.pool].kubelet))
@@ -23,19 +26,15 @@ def stale(spec: Spec, prior: PriorState, node: Node) -> list[str]:
     state, today = prior.nodes[node.name], wanted(spec, node)
     if not state.join:
         return []
-    own = Payload.parse(state.staged["files"]) if "files" in state.staged else None
-    text = own and (prior.pool_files.get(own.pool) if own.pool else state.staged["files"])
-    ran = [staged] if text and (staged := _staged(text)) is not None else []
+    text = state.staged.get("files")
+    if text and (pool := _parse(text).pool):
+        text = prior.pool_files.get(pool)
+    config = text and _parse(text).files("node").get(KUBELET_CONFIG)
+    ran = [_digests(json.loads("\n".join(config["lines"])))] if config else []
     # After a run that did not finish, the node may have either.
     if not ran or restarts.rounds(state)["node"] != int(state.join.digests["round"]):
         ran.append(state.join.checkpoints)
     return sorted({file for each in ran for file in (*each, *today) if each.get(file) != today.get(file)})
-
-
-@functools.lru_cache(maxsize=16)
-def _staged(payload: str) -> dict[str, str] | None:
-    file = Payload.parse(payload).files("node").get(KUBELET_CONFIG)
-    return file and _digests(json.loads("\n".join(file["lines"])))
 
 
 def _digests(kubelet: Mapping[str, Any]) -> dict[str, str]:
