@@ -125,29 +125,22 @@ def _reached(
 
 def _left_as_they_are(spec: Spec, prior: PriorState, observed: Observed, staying: Collection[str]) -> dict[str, str]:
     """A controller or etcd member that is half built is not among them: the others would wait for it."""
-    if all(name in observed.unreachable for name, node in prior.nodes.items() if node.endpoint):
+    if all(name in observed.unreachable for name in prior.controllers_and_members):
         return {}  # Then it is the way there that is closed.
 
     def may_wait(node: Node) -> bool:
         state = prior.nodes[node.name]
-        return node.role == "worker" or (
-            len(state.active) == len(order.kinds_of(node)) and not restarts.half_replaced(state)
-        )
+        built = len(state.active) == len(order.kinds_of(node)) and not restarts.half_replaced(state)
+        return state.contacted_id == state.machine_id and (node.role == "worker" or built)
 
     silent = (node for node in spec.nodes if node.name in staying and node.name in observed.unreachable)
-    return {
-        node.name: observed.unreachable[node.name] for node in silent if may_wait(node) and _is_contacted(prior, node)
-    }
-
-
-def _is_contacted(prior: PriorState, node: Node) -> bool:
-    return prior.nodes[node.name].contacted_id == prior.nodes[node.name].machine_id
+    return {node.name: observed.unreachable[node.name] for node in silent if may_wait(node)}
 
 
 def _initial_members(prior: PriorState) -> list[str]:
     """Those that may still bootstrap. One whose machine was replaced joins like anyone else."""
     assert prior.bootstrap
-    disks = {name: node.facts.disk_id for name, node in prior.nodes.items() if node.facts}
+    disks = prior.disk_ids
     return [name for name, member in prior.bootstrap.initial_members.items() if disks.get(name) == member.disk_id]
 
 

@@ -56,7 +56,7 @@ def of_the_machines(
 
 def of_the_nodes(spec: Spec, prior: PriorState, observed: Observed, fresh: Collection[str]) -> Iterator[str]:
     """What is refused once the nodes have been asked."""
-    servers = [name for name, node in prior.nodes.items() if node.endpoint]
+    servers = prior.controllers_and_members
     silent = [name for name in servers if name in observed.unreachable]
     if silent and silent == servers:
         if not spec.openstack:  # There the run itself may open the way, and its claim asks again.

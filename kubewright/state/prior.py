@@ -60,9 +60,7 @@ class NodeState:
     @property
     def target(self) -> Target | None:
         """With the permanent host key."""
-        if not (self.contact and self.facts):
-            return None
-        return {**self.contact.target, "host_key": self.facts.host_key or self.contact.target["host_key"]}
+        return self.contact.permanent(self.facts) if self.contact and self.facts else None
 
     @property
     def is_worker(self) -> bool:
@@ -155,6 +153,15 @@ class PriorState:
     @property
     def etcd_members(self) -> list[str]:
         return [name for name, node in self.nodes.items() if "etcd" in node.activations]
+
+    @property
+    def controllers_and_members(self) -> list[str]:
+        """From their contact on, and so before they serve."""
+        return [name for name, node in self.nodes.items() if node.endpoint]
+
+    @property
+    def disk_ids(self) -> dict[str, str]:
+        return {name: node.facts.disk_id for name, node in self.nodes.items() if node.facts}
 
     @property
     def servers(self) -> dict[str, ServerRecord]:

@@ -176,6 +176,9 @@ class Contact(OfCluster):
     #: The ids of the server and the floating IP that are tagged as used before anything else.
     tag: tuple[str, ...] = ()
 
+    def permanent(self, facts: "HostFacts") -> Target:
+        return {**self.target, "host_key": facts.host_key or self.target["host_key"]}
+
 
 class HostFacts(Record):
     arch: str

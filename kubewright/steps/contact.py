@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from kubewright.backends.local.site import SITES
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
-from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Contact, HostFacts, HostSetup
@@ -34,7 +33,7 @@ def run(args: Contact, context: Context) -> HostFacts:
         claimed = dict(shell.script("claim.sh", args.cluster_id, shell.name, *keys))
         facts = seen.for_graph(setup, claimed["disk_id"], claimed.get("host_key"), args.tag)
         if public_key:  # sshd is reloading, and for a moment may still be without its new key.
-            with context.shell(_permanent(args, facts)) as again:
+            with context.shell(args.permanent(facts)) as again:
                 again.connect(30, booting=True)
         _set_up(shell, args, setup, facts, context)
     return facts
@@ -45,20 +44,16 @@ def update(args: Contact, context: Context) -> HostFacts:
     setup, facts = context.workspace.read(args.setup, HostSetup), context.last_result(HostFacts)
     assert facts
     _tag(args, setup, facts.tagged)
-    with context.shell(_permanent(args, facts)) as shell:
+    with context.shell(args.permanent(facts)) as shell:
         seen = host_checks.Facts(shell.connect().script("facts.sh"))
         _set_up(shell, args, setup, facts, context)
     resolv_conf = seen.resolv_conf or facts.resolv_conf  # A resolver may be away for a moment.
     return replace(facts, cgroup=int(seen["cgroup"]), resolv_conf=resolv_conf, tagged=args.tag)
 
 
-def _permanent(args: Contact, facts: HostFacts) -> Target:
-    return {**args.target, "host_key": facts.host_key or args.target["host_key"]}
-
-
 def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
     install(shell, facts.arch, setup)
-    if endpoint := setup.endpoint(_permanent(args, facts), args.address):
+    if endpoint := setup.endpoint(args.permanent(facts), args.address):
         context.workspace.write(endpoint_file(shell.name), endpoint)
 
 

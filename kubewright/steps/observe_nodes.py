@@ -24,7 +24,7 @@ def observe(spec: Spec, prior: PriorState, decision: Decision, seen: Observed) -
     login = LoginFiles(str(spec.ssh.key_file or "") or None).login() if spec.ssh else prior.login
     targets = {name: target for name, node in prior.nodes.items() if (target := node.target)}
     targets |= {name: it for name, it in decision.machines.targets.items() if name not in decision.machines.fresh}
-    servers = [targets[name] for name, node in prior.nodes.items() if node.endpoint]
+    servers = [targets[name] for name in prior.controllers_and_members]
     workers = {name: it.contact.address for name, it in prior.nodes.items() if it.is_worker and it.contact}
     with last_update.asking(servers, login, prior.cluster_id or "", "health") as answers:
         broken = {node for node, _ in answers.all("broken")} | {name for _, name in answers.all("not_ready")}

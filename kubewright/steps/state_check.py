@@ -28,8 +28,8 @@ def run(args: Args, context: Context) -> None:
     unknown = _unknown(seen, args.disk_ids)
     if unknown:  # The arguments are those of the last `up` that finished. One that failed may have added hosts.
         with contextlib.suppress(Failure):
-            nodes = Export.holding(args.cluster_id, args.stack).of_cluster(args.cluster_id).nodes
-            unknown = _unknown(seen, {name: node.facts.disk_id for name, node in nodes.items() if node.facts})
+            prior = Export.holding(args.cluster_id, args.stack).of_cluster(args.cluster_id)
+            unknown = _unknown(seen, prior.disk_ids)
     if unknown:
         raise all_of([_refusal(name) for name in unknown])
 
