@@ -6,6 +6,7 @@ from kubewright.base.diagnosis import all_of, state_outdated
 from kubewright.base.snapshot import Order
 from kubewright.catalog.versions import VERSIONS
 from kubewright.lifecycle.decision import Observed
+from kubewright.lifecycle.settings import refuse_changes
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 from kubewright.state.prior import GENERATIONS, PriorState
@@ -13,7 +14,8 @@ from kubewright.state.prior import GENERATIONS, PriorState
 
 def of_the_file(spec: Spec, prior: PriorState, restore: Order | None) -> Iterator[str]:
     """What is refused whatever the machines are."""
-    yield from _setting_changes(spec, prior)
+    if prior.bootstrap:
+        yield from refuse_changes(prior.bootstrap.settings, immutable_settings(spec), "in a running cluster")
     yield from _role_changes(spec, prior)
     yield from _etcd_skew(prior)
     if restore:  # A snapshot may need an earlier version or encryption key.
@@ -87,16 +89,6 @@ def immutable_settings(spec: Spec) -> dict[str, str]:
         "kubernetes.cluster_domain": spec.kubernetes.cluster_domain,
         **({"network.nodes": str(spec.network.nodes)} if spec.local else {}),
     }
-
-
-def _setting_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
-    before = prior.bootstrap.settings if prior.bootstrap else {}
-    for key, value in immutable_settings(spec).items():
-        if before.get(key, value) != value:
-            yield (
-                f"{key}: cannot change from {before[key]} to {value} in a running cluster; "
-                "set it back, or build a new stack"
-            )
 
 
 def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:

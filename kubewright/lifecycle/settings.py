@@ -17,6 +17,13 @@ class Setting:
     new: Any
 
 
+def refuse_changes(before: Mapping[str, str], now: Mapping[str, str], where: str) -> Iterator[str]:
+    """For settings that are made once."""
+    for key, value in now.items():
+        if before.get(key, value) != value:
+            yield f"{key}: cannot change from {before[key]} to {value} {where}; set it back, or build a new stack"
+
+
 def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
     """By dotted key. A section that comes or goes is one difference."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):

@@ -46,12 +46,3 @@ def overlaps(spec: Spec, site: Site, endpoints: Mapping[IPv4Address, str]) -> It
             f"{what} {str(theirs).removesuffix('/32')}" for theirs, what in used.items() if ours.overlaps(theirs)
         ]:
             yield f"network.{name}: {ours} overlaps {' and '.join(hit)}; choose another range"
-
-
-def moves(before: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
-    for key, value in now.items():
-        if before.get(key, value) != value:
-            yield (
-                f"{key}: cannot change from {before[key]} to {value} under existing machines;"
-                " set it back, or build a new stack"
-            )

@@ -8,6 +8,7 @@ from kubewright.base import choice
 from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.openstack import images, leftovers, networks, quota, servers
+from kubewright.lifecycle.settings import refuse_changes
 from kubewright.render import security_groups
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import Access, CloudFacts, Image, Quota, Site, Thing
@@ -132,7 +133,8 @@ def _misplaced(prior: PriorState, facts: CloudFacts, immutable: Mapping[str, str
     recorded = {found for name, found in prior.cloud_ids.items() if name not in prior.credentials}
     here = any(thing.id in recorded for thing in facts.things or ())
     before = {key: value for key, value in prior.cloud_settings.items() if not (here and key in PLACE)}
-    moved = list(networks.moves(before, immutable)) if prior.has_ports or _contacted(prior) else []
+    has_machines = prior.has_ports or _contacted(prior)
+    moved = list(refuse_changes(before, immutable, "under existing machines")) if has_machines else []
     yield from moved
     if recorded and facts.things is not None and not (here or moved):
         region = f" and the region {facts.region}" if facts.region else ""
