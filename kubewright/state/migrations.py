@@ -6,7 +6,6 @@ A run that failed leaves some records old and some new, so each function leaves 
 import functools
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from kubewright.base import private_keys
@@ -70,31 +69,24 @@ def secrets(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"login": stored.get("lasting", stored)} if "key" in stored or "lasting" in stored else stored
 
 
-@dataclass
-class Migrated:
-    resources: dict[str, Stored]
-    #: By today's name: the URN that the state has.
-    aliases: dict[str, str] = field(default_factory=dict)
-    #: By node. They were resources, and are now derived.
-    first_host_keys: dict[str, str] = field(default_factory=dict)
-    #: Steps that have a user's private key in clear.
-    keys_in_clear: set[str] = field(default_factory=set)
+def aliases(stored: Mapping[str, Stored]) -> dict[str, str]:
+    """By today's name: the URN that the state has."""
+    found = {new: stored[old].urn for old, new in RESOURCES.items() if old in stored}
+    return {name: urn for name, urn in found.items() if name != "dns" or "kubewright:index:Proof" in urn}
 
 
-def migrate(stored: Mapping[str, Stored]) -> Migrated:
-    done = Migrated({RESOURCES.get(name, name): each for name, each in stored.items()})
-    held = done.resources
-    done.aliases = {new: stored[old].urn for old, new in RESOURCES.items() if old in stored}
-    if "dns" in stored and "kubewright:index:Proof" not in stored["dns"].urn:
-        del done.aliases["dns"]
+def first_host_key(node: str, held: Mapping[str, Stored]) -> str | None:
+    """It was a resource, and is now derived."""
+    key = held.get(f"{node}/first-host-key")
+    return key.outputs["publicKeyOpenssh"].strip() if key else None
+
+
+def migrate(stored: Mapping[str, Stored]) -> dict[str, Stored]:
+    held = {RESOURCES.get(name, name): each for name, each in stored.items()}
     for name, each in list(held.items()):
-        node, _, kind = name.rpartition("/")
-        if kind == "first-host-key":
-            done.first_host_keys[node] = each.outputs["publicKeyOpenssh"].strip()
         if not each.is_step:
             continue
-        if has_key_in_clear(each):
-            done.keys_in_clear.add(name)
+        node, _, kind = name.rpartition("/")
         each.arguments, each.secrets = record(each.arguments), secrets(each.secrets)
         if kind == "contact" and "needs" in each.arguments:
             _split_contact(node, each, held)
@@ -102,7 +94,7 @@ def migrate(stored: Mapping[str, Stored]) -> Migrated:
             each.arguments.setdefault("version", install.arguments["artifacts"]["etcd"])
     if (sweep := held.get("sweep/balancer")) and (settings := held.get("settings")):
         sweep.arguments.setdefault("octavia", (settings.arguments.get("openstack") or {}).get("octavia"))
-    return done
+    return held
 
 
 def _split_contact(node: str, contact: Stored, held: dict[str, Stored]) -> None:

@@ -214,8 +214,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
     }
     if "lifecycle" in own and own["lifecycle"].arguments["format"] > records.FORMAT:
         raise Failure("a newer release of kubewright has changed this stack; upgrade kubewright, and try again")
-    migrated = migrations.migrate(own)
-    held, absent = migrated.resources, Stored.of_step({})
+    held, absent = migrations.migrate(own), Stored.of_step({})
 
     def typed(name: str, kind: type[T]) -> T | None:
         return held[name].typed(kind) if name in held else None
@@ -242,8 +241,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         cloud_settings=held.get("sweep/all", absent).arguments.get("immutable", {}),
         octavia=held.get("sweep/balancer", absent).arguments.get("octavia"),
         cloud_ca=held.get("cloud-config", absent).secrets.get("files", {}).get("ca.crt", ""),
-        aliases=migrated.aliases,
-        keys_in_clear=migrated.keys_in_clear,
+        aliases=migrations.aliases(own),
+        keys_in_clear={name for name, each in held.items() if each.is_step and migrations.has_key_in_clear(each)},
     )
     if begin := typed("update/begin", records.Update):
         claimed, ended, confirmed = (
@@ -277,9 +276,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
             prior.pool_files[each.arguments["digest"]] = each.stdin
         elif rest in NODE_STEPS:
             _read_node_step(prior.nodes.setdefault(first, NodeState()), rest, each, held)
-    for name, key in migrated.first_host_keys.items():
-        if name in prior.nodes and not prior.nodes[name].first_host_key:
-            prior.nodes[name].first_host_key = key
+    for name, node in prior.nodes.items():
+        node.first_host_key = node.first_host_key or migrations.first_host_key(name, held)
     return prior
 
 
