@@ -30,11 +30,6 @@ def settings(spec: Spec, node: Node) -> tuple[str, int, str]:
     return pool.image or "debian-13", node.generation, user
 
 
-def fresh(spec: Spec, prior: PriorState) -> frozenset[str]:
-    held = {name: (it.image, it.generation, it.user) for name, node in prior.nodes.items() if (it := node.local)}
-    return frozenset(node.name for node in spec.nodes if held.get(node.name) != settings(spec, node))
-
-
 def unrecorded(prior: PriorState, seen: Sequence[SeenMachine]) -> list[SeenMachine]:
     return [each for each in seen if each.name not in prior.nodes or prior.nodes[each.name].machine_id != each.id]
 

@@ -28,8 +28,9 @@ def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     unrecorded = local.unrecorded(prior, observed.local_machines)
     local.refuse_contacted([each.name for each in unrecorded if each.contacted])
     held = {name: record.address for name, node in prior.nodes.items() if (record := node.local or node.contact)}
+    made = {name: (it.image, it.generation, it.user) for name, node in prior.nodes.items() if (it := node.local)}
     return Machines(
-        local.fresh(spec, prior),
+        frozenset(node.name for node in spec.nodes if made.get(node.name) != local.settings(spec, node)),
         local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes]),
         leftovers={each.id: f"machine {each.name}" for each in unrecorded},
     )

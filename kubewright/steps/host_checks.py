@@ -1,6 +1,6 @@
 """Judges what `facts.sh` found on a host, before anything on it is changed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from ipaddress import ip_address
 
 from kubewright.base.diagnosis import Diagnosis
@@ -105,8 +105,7 @@ def _leftovers(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]
             cause="another installer used this host",
             fix="make sure that nobody needs that cluster, and move those away",
         )
-    ports: Mapping[str, list[int]] = {"tcp": needs.tcp_ports, "udp": needs.udp_ports}
-    for protocol, wanted in ports.items():
+    for protocol, wanted in (("tcp", needs.tcp_ports), ("udp", needs.udp_ports)):
         if taken := sorted({int(port, 16) for port in facts[protocol].split()} & set(wanted)):
             seen = f"something listens on {protocol} port {', '.join(map(str, taken))} already"
             yield Diagnosis(node, "port-in-use", seen, fix="stop what `sudo ss -tulpn` shows there")

@@ -1,10 +1,10 @@
 """Puts the encrypted CAs and keys in the bucket, without which the snapshots there cannot be restored."""
 
 import os
-import sys
 from pathlib import Path
 
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.files import notice
 from kubewright.remote import etcd
 from kubewright.state.export import Export
 from kubewright.state.records import StoredState
@@ -21,7 +21,7 @@ def run(args: StoredState, context: Context) -> dict[str, str]:
 
 def _store(keys: Export, args: StoredState, context: Context) -> None:
     if keys.has_passphrase and _passphrase_is_empty():
-        print("The stack's passphrase is empty, so its CAs and keys are not put in the bucket.", file=sys.stderr)
+        notice("The stack's passphrase is empty, so its CAs and keys are not put in the bucket.")
         return
     try:
         etcd.agent(context.etcd_members, context.login, "backup-state", arguments=keys.exported)
