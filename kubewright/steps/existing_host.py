@@ -66,9 +66,13 @@ def _take(args: ExistingHost, context: Context) -> Announcement | None:
     return found
 
 
-def disk_id_on(shell: Shell, cluster_id: str) -> str:
+def disk_id_at(target: Target, cluster_id: str, context: Context) -> str | Failure:
     """Empty if the host is not this cluster's."""
-    facts = dict(shell.script("facts.sh"))
+    try:
+        with context.shell(target) as shell:
+            facts = dict(shell.connect(patience=0).script("facts.sh"))
+    except Failure as failure:
+        return failure
     return facts["disk_id"] if facts["cluster_id"] == cluster_id else ""
 
 

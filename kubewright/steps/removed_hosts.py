@@ -10,7 +10,7 @@ from kubewright.base.errors import Failure
 from kubewright.base.files import notice
 from kubewright.state.records import NotCleaned, RemovedHost, RemovedHosts
 from kubewright.steps.context import Context
-from kubewright.steps.existing_host import Announcement, announce, clean, disk_id_on, not_cleaned, outdated, reason_of
+from kubewright.steps.existing_host import Announcement, announce, clean, disk_id_at, not_cleaned, outdated, reason_of
 
 EFFECT = "hosts that were removed are cleaned if they answer"
 AT_ONCE = 8
@@ -71,19 +71,13 @@ def _failed(hosts: Sequence[RemovedHost], results: Iterable[object]) -> list[Rem
 
 def _find(host: RemovedHost, args: RemovedHosts, context: Context) -> tuple[Target, str] | Failure:
     """Where the host answers, and its disk id. The cluster file may list it again, at another address."""
-
-    def look(target: Target) -> tuple[Target, str] | Failure:
-        try:
-            with context.shell(target) as shell:
-                return target, disk_id_on(shell.connect(patience=0), args.cluster_id)
-        except Failure as failure:
-            return failure
-
     old = host.target
-    if isinstance(first := look(old), Failure) and host.disk_id:
-        for new in args.arriving:
-            moved: Target = {**new, "name": old["name"]}
-            # Copies of one image can share a key, so only the disk id shows that this is the same host.
-            if moved != old and new["host_key"] == old["host_key"] and look(moved) == (moved, host.disk_id):
-                return moved, host.disk_id
-    return first
+    if not isinstance(found := disk_id_at(old, args.cluster_id, context), Failure):
+        return old, found
+    for new in args.arriving:
+        moved: Target = {**new, "name": old["name"]}
+        may_be_it = moved != old and new["host_key"] == old["host_key"]
+        # Copies of one image can share a key, so only the disk id shows that this is the same host.
+        if may_be_it and host.disk_id and disk_id_at(moved, args.cluster_id, context) == host.disk_id:
+            return moved, host.disk_id
+    return found

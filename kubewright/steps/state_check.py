@@ -36,18 +36,11 @@ def run(args: Args, context: Context) -> None:
 
 def _seen(args: Args, context: Context) -> dict[str, str | None]:
     """The disk ids of the cluster's hosts by node, as far as they can be asked. Of some, etcd knows only the name."""
-
-    def disk_id(target: Target) -> str:
-        with contextlib.suppress(Failure), context.shell(target) as shell:
-            return existing_host.disk_id_on(shell.connect(patience=0), args.cluster_id)
-        return ""
-
     controllers, members = args.controllers, args.etcd_hosts
     asked = [*controllers, *members]
     with ThreadPoolExecutor() as pool:
-        disk_ids = {
-            target["name"]: found for target, found in zip(asked, pool.map(disk_id, asked), strict=True) if found
-        }
+        answers = pool.map(lambda target: existing_host.disk_id_at(target, args.cluster_id, context), asked)
+    disk_ids = {it["name"]: found for it, found in zip(asked, answers, strict=True) if found and isinstance(found, str)}
     seen: dict[str, str | None] = {}
     if alive := [each for each in members if each["name"] in disk_ids]:
         with contextlib.suppress(Failure):
