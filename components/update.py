@@ -10,6 +10,7 @@ from kubewright.components.step import local_step
 from kubewright.lifecycle import updates
 from kubewright.remote.last_update import sealing_key
 from kubewright.spec import rotation
+from kubewright.spec.model import Spec
 from kubewright.steps import update
 
 Targets = Sequence[pulumi.Input[Mapping[str, Any]]]
@@ -24,13 +25,14 @@ def claim(ctx: Context, targets: Targets, after: Sequence[pulumi.Resource], pare
     opts = pulumi.ResourceOptions(
         parent=parent, depends_on=[begin, *after], ignore_changes=None if decision.begins_update else ["*"]
     )
-    arguments = {**_arguments(ctx, targets), "needs_an_answer": bool(ctx.prior.api_served and decision.bootstrap)}
+    needs_an_answer = bool(ctx.prior.api_served and decision.bootstrap)
+    arguments = {**_arguments(ctx, targets), **_settings(ctx.spec), "needs_an_answer": needs_an_answer}
     return local_step(ctx.name("update", "claim"), arguments, opts, run=update.claim if targets else None, lean=True)
 
 
 def end(ctx: Context, targets: Targets, digests: Mapping[str, str], opts: pulumi.ResourceOptions) -> pulumi.Resource:
     arguments = {
-        **_arguments(ctx, targets, with_settings=False),
+        **_arguments(ctx, targets),
         "stack": stack_name(),
         "digests": pulumi.Output.unsecret(ctx.secret.apply(lambda secret: updates.salted(secret, digests))),
         "unreachable": list(ctx.decision.unreachable),
@@ -44,7 +46,7 @@ def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.
     """Call it last, so that its copy of the state is whole."""
     local_step(
         ctx.name("update", "confirm"),
-        {**_arguments(ctx, targets), "stack": stack_name(), "of": of},
+        {**_arguments(ctx, targets), **_settings(ctx.spec), "stack": stack_name(), "of": of},
         opts.merge(pulumi.ResourceOptions(protect=ctx.spec.protect or None)),
         run=update.confirm,
         warns=True,
@@ -53,7 +55,10 @@ def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.
     )
 
 
-def _arguments(ctx: Context, targets: Targets, with_settings: bool = True) -> dict[str, Any]:
+def _arguments(ctx: Context, targets: Targets) -> dict[str, Any]:
     own, spec = ctx.decision.update, ctx.spec
-    found = {"cluster_id": ctx.cluster_id, "name": spec.name, "serial": own.serial, "run": own.run, "targets": targets}
-    return found | ({"version": spec.kubernetes.version, "rotation": rotation.positions(spec)} if with_settings else {})
+    return {"cluster_id": ctx.cluster_id, "name": spec.name, "serial": own.serial, "run": own.run, "targets": targets}
+
+
+def _settings(spec: Spec) -> dict[str, Any]:
+    return {"version": spec.kubernetes.version, "rotation": rotation.positions(spec)}

@@ -9,7 +9,6 @@ from kubewright.base.workspace import digest
 from kubewright.lifecycle import restarts
 from kubewright.render.files import Payload
 from kubewright.render.node import KUBELET_CONFIG
-from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 
@@ -18,7 +17,7 @@ _parse = functools.lru_cache(maxsize=16)(Payload.parse)
 
 
 def wanted(spec: Spec, node: Node) -> dict[str, str]:
-    return _digests(merged(spec.kubernetes.kubelet, spec.pools[node.pool].kubelet))
+    return _digests(spec.kubelet_of(spec.pools[node.pool]))
 
 
 def stale(spec: Spec, prior: PriorState, node: Node) -> list[str]:

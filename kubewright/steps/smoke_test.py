@@ -139,7 +139,7 @@ def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
 
 def _ready_nodes(api: Api, wanted: list[str], seconds: float) -> list[Any]:
     def ready() -> dict[str, Any]:
-        return {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"] if nodes.is_ready(node)}
+        return {name: node for name, node in nodes.listed(api).items() if nodes.is_ready(node)}
 
     found = until(seconds, lambda: seen if (seen := ready()).keys() >= set(wanted) else None) or ready()
     if missing := [name for name in wanted if name not in found]:
