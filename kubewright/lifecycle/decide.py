@@ -48,7 +48,9 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     serves = prior.api_served and not restore
     if serves and (refused := [*guards.of_the_nodes(spec, prior, observed, decided.fresh)]):
         return Refusal(refused)
-    unreachable = _left_as_they_are(spec, prior, observed, staying) if serves else {}
+    # The program cannot tell whether `--refresh` gives these new servers, on which every step must run.
+    gone = decided.cloud.gone if decided.cloud else ()
+    unreachable = _left_as_they_are(spec, prior, observed, staying - {*gone}) if serves else {}
     bootstrap = None if restore else prior.bootstrap
     found = effects.of_nodes(spec, prior, decided, observed)
     chained: bool | None = bool(prior.api_served or done)

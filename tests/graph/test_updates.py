@@ -9,8 +9,9 @@ import pytest
 
 from kubewright.state import prior
 from kubewright.state.records import LastUpdate, Update
+from kubewright.state.servers import CLUSTER_ID, Server
 from kubewright.steps import fingerprints
-from tests.graph.mocks import up
+from tests.graph.mocks import CLOUD, up
 from tests.graph.samples import BACK_ENDS, cluster_file, host_key
 
 FLAG = {"kubernetes": {"api_server_flags": {"event-ttl": "2h"}}}
@@ -99,6 +100,19 @@ def test_a_run_that_is_killed_anywhere_is_not_taken_for_an_old_state(built):
         up(cluster_file("ssh", **FLAG), after=halfway, nodes={"last_updates": record(own)})
 
 
+def cloud_after(run, without=None):
+    servers = prior.read(run.state, "cluster").servers
+    owner = {CLUSTER_ID: prior.read(run.state, "cluster").cluster_id}
+    return replace(CLOUD, live=[Server(it.id, name, owner) for name, it in servers.items() if name != without])
+
+
+def test_a_node_whose_server_is_gone_keeps_no_inputs_since_a_refresh_makes_another(built):
+    first, dead = built["openstack"], {"unreachable": dict.fromkeys(WORKERS, "its report")}
+    wanted = cluster_file("openstack", authorized_keys=[host_key(9)])
+    run = up(wanted, after=first, nodes=dead, cloud=cloud_after(first, without="c-work-1"))
+    assert {node for node in WORKERS if run[f"{node}/files"] != first[f"{node}/files"]} == {"c-work-1"}
+
+
 @pytest.mark.parametrize("back_end", BACK_ENDS)
 def test_a_dead_worker_keeps_its_inputs_until_it_is_back(built, back_end):
     wanted = cluster_file(
@@ -106,7 +120,7 @@ def test_a_dead_worker_keeps_its_inputs_until_it_is_back(built, back_end):
     )
     wanted["pools"]["work"] |= {"reboot": 1, "files": [{"path": "/etc/token", "content": "x", "secret": True}]}
     first, dead = built[back_end], {"unreachable": {"c-work-1": "its report"}, "broken": {"c-work-1"}}
-    run = up(wanted, after=first, nodes=dead)
+    run = up(wanted, after=first, nodes=dead, cloud=cloud_after(first))
     assert {name: run[name] for name in run.on("c-work-1")} == {name: first[name] for name in first.on("c-work-1")}
     assert run["c-work-2/files"] != first["c-work-2/files"] and {"c-work-2/keys", "c-work-2/reboot"} <= run.on(
         "c-work-2"

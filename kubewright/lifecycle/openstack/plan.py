@@ -30,6 +30,8 @@ class Plan:
     resolved_servers: Mapping[str, ResolvedServer]
     #: The servers that this run makes.
     fresh: frozenset[str]
+    #: Those that stay in the state, and that the cloud no longer has.
+    gone: Sequence[str]
     rules: Sequence[security_groups.Rule]
     #: The ids of existing security groups, by pool.
     existing_groups: Mapping[str, Sequence[str]]
@@ -96,22 +98,19 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         raise Failure("\n".join(dict.fromkeys(problems)))
     assert facts.site
     alive = {server.id for server in facts.live}
-    warnings = [
-        f"{desired.name}: its server is gone; `pulumi refresh` and `pulumi up` make a new one"
-        for desired in staying
-        if records[desired.name].id not in alive
-    ]
+    gone = [desired.name for desired in staying if records[desired.name].id not in alive]
     return Plan(
         (facts.cloud, facts.region or None, facts.project),
         facts.site,
         desired_servers,
         resolved_servers,
         frozenset(fresh),
+        gone,
         rules,
         existing_groups,
         facts.balancer_flavor,
         immutable,
-        [*warnings, *facts.warnings],
+        [*(f"{name}: its server is gone; `pulumi up --refresh` makes a new one" for name in gone), *facts.warnings],
         facts.access,
         left,
         added,
