@@ -176,9 +176,16 @@ class Shell:
             found.artifact, found.log = fault.get("artifact"), fault.get("log", "")
         else:
             name = layout.AGENT if is_agent else command[3] if command[:2] == ("sh", "-c") else command[0]
-            found = ssh_errors.explain_command(self.target, name, status, said)
+            found = ssh_errors.explain_command(self.target, name, status, said, self._sudo_refuses())
         found.status = status
         return found
+
+    def _sudo_refuses(self) -> bool:
+        """By its status, since sudo, sudo-rs and each language word it differently."""
+        if self.target["user"] == "root":
+            return False
+        tried = subprocess.run(self._argv(("true",)), stdin=subprocess.DEVNULL, capture_output=True)
+        return tried.returncode not in (0, SSH_FAILED)
 
 
 class Conversation:

@@ -3,8 +3,6 @@
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Target
 
-NO_SUDO = ("password is required", "have a tty", "sudoers", "sudo: not found", "sudo: command")
-
 
 def explain(target: Target, said: str) -> Diagnosis:
     name, bastion = target["name"], target["bastion"]
@@ -47,9 +45,9 @@ def explain(target: Target, said: str) -> Diagnosis:
     )
 
 
-def explain_command(target: Target, command: str, status: int, said: str) -> Diagnosis:
+def explain_command(target: Target, command: str, status: int, said: str, sudo_refuses: bool) -> Diagnosis:
     name, user = target["name"], target["user"]
-    if any(sign in said for sign in NO_SUDO):
+    if sudo_refuses:
         seen = f"the user {user} cannot use sudo without a password or a terminal"
         fix = f"add `{user} ALL=(ALL) NOPASSWD: ALL` and `Defaults:{user} !requiretty` to sudoers"
         return Diagnosis(name, "no-sudo", seen, fix=fix, evidence=said)

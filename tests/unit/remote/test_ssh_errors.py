@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote.shell import Shell
 from kubewright.remote.ssh_errors import explain
 
@@ -36,17 +37,21 @@ def test_a_changed_key_shows_its_fingerprint_and_not_the_banner():
 
 
 @pytest.mark.parametrize(
-    ("said", "code"),
+    ("sudo", "code"),
     [
-        ("sudo: a password is required", "no-sudo"),
-        ("sudo: sorry, you must have a tty to run sudo", "no-sudo"),
-        ("ops is not in the sudoers file.", "no-sudo"),
-        ("sh: 1: sudo: not found", "no-sudo"),
-        ("bash: line 1: sudo: command not found", "no-sudo"),
-        ("sudo: unable to resolve host a\nmkdir: No space left on device", "step-failed"),
+        ("echo 'sudo: a password is required' >&2; exit 1", "no-sudo"),
+        ("echo 'sudo-rs: interactive authentication is required' >&2; exit 1", "no-sudo"),
+        ("echo 'sudo: Ein Passwort ist notwendig' >&2; exit 1", "no-sudo"),
+        ("echo 'sh: 1: sudo: not found' >&2; exit 127", "no-sudo"),
+        ("echo 'sudo: unable to resolve host, see sudoers' >&2; shift; exec \"$@\"", "step-failed"),
     ],
 )
-def test_a_failed_command(said, code):
-    with Shell(NODE | {"host_key": "ssh-ed25519 AA", "bastion": None}, {}) as shell:  # It never connects.
-        found = shell._failure(("claim.sh",), 1, said)
-    assert (found.code, found.evidence) == (code, said)
+def test_a_failed_command(sudo, code, tmp_path, monkeypatch):
+    for name, script in {"ssh": 'for last; do :; done; eval "$last"', "sudo": sudo}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    target = NODE | {"host_key": "ssh-ed25519 AA", "bastion": None}
+    with Shell(target, {}) as shell, pytest.raises(Diagnosis) as raised:
+        shell.run("false")
+    assert raised.value.code == code and raised.value.evidence.strip() in sudo
