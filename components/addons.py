@@ -76,7 +76,8 @@ class Addons(pulumi.ComponentResource):
         def values(cluster_id: str, of_cloud: str) -> Any:
             if isinstance(release.chart, Chart):
                 return release.values
-            return next(it.values for it in builtin.releases(ctx.spec, cluster_id, of_cloud) if it.name == release.name)
+            releases = builtin.releases(ctx.spec, cluster_id, of_cloud, ctx.decision.machines.node_link(ctx.spec))
+            return next(each.values for each in releases if each.name == release.name)
 
         # A digest that a preview does not know yet must not show as a change of a release that never reads it.
         used = [ctx.cluster_id, cloud_digest if values("", "") != values("", "other") else ""]

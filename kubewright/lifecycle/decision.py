@@ -12,6 +12,7 @@ from kubewright.lifecycle.openstack.plan import Plan
 from kubewright.lifecycle.order import Step
 from kubewright.lifecycle.settings import Setting
 from kubewright.render.files import Payload
+from kubewright.spec.model import Spec
 from kubewright.state.cloud import CloudFacts
 from kubewright.state.records import EtcdBootstrap, LastUpdate, Leftovers, RemovedHosts, Update
 
@@ -133,6 +134,11 @@ class Machines:
     cloud: Plan | None = None
     #: What an interrupted run left and no node ever used, described, by id.
     leftovers: Mapping[str, str] = field(default_factory=dict)
+
+    def node_link(self, spec: Spec) -> str:
+        """An address that every node reaches from its own: that of their range, or else the first controller's."""
+        nodes = self.cloud.site.cidr if self.cloud else spec.network.nodes
+        return str(nodes.network_address) if nodes and not spec.ssh else self.addresses[spec.controllers[0].name]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The upstream pod networks. All use VXLAN, which passes port security, and take their MTU from the node's link."""
 
-from ipaddress import IPv4Address
-
 from kubewright.base import layout
 from kubewright.catalog.charts import CHARTS, NETWORK_POLICY_IMAGE
 from kubewright.render.addons import pods
@@ -11,11 +9,11 @@ from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 
 
-def releases(spec: Spec) -> list[Release]:
+def releases(spec: Spec, node_link: str) -> list[Release]:
     plugin = spec.network.plugin
     found = []
     if plugin != "builtin" and plugin != "none":
-        values = {"flannel": _flannel, "cilium": _cilium, "calico": _calico}[plugin](spec)
+        values = {"flannel": _flannel(spec, node_link), "cilium": _cilium(spec), "calico": _calico(spec)}[plugin]
         namespace = "tigera-operator" if plugin == "calico" else "kube-system"
         found.append(Release(plugin, namespace, CHARTS[plugin], values, before_nodes=True, wait_seconds=600))
     if spec.addons.network_policy:
@@ -36,31 +34,22 @@ def _network_policy(spec: Spec) -> Values:
     }
 
 
-def _flannel(spec: Spec) -> Values:
+def _flannel(spec: Spec, node_link: str) -> Values:
     return {
         "podCidr": str(spec.network.pods),
         "flannel": {
             "backend": "vxlan",
             "backendPort": layout.VXLAN_PORT,
             "enableNFTables": spec.kubernetes.proxy_mode == "nftables",
-            "args": ["--ip-masq", "--kube-subnet-mgr", *_flannel_link(spec)],
+            "args": ["--ip-masq", "--kube-subnet-mgr", *_flannel_link(spec, node_link)],
         },
     }
 
 
-def _flannel_link(spec: Spec) -> list[str]:
-    """flannel takes the default route's link, not the InternalIP's, unless it is told what to reach."""
-    if not spec.ssh:
-        return [f"--iface-can-reach={spec.network.nodes.network_address}"] if spec.network.nodes else []
-    hosts = [(spec.pools[node.pool].hosts or {})[node.key] for node in spec.controllers]
-    for host in hosts:
-        try:
-            address = host.internal_address or IPv4Address(host.address)
-        except ValueError:
-            continue
-        # That controller reaches itself by loopback. `--iface` is tried first, and matches there alone.
-        return [f"--iface={address}", f"--iface-can-reach={address}"]
-    return []
+def _flannel_link(spec: Spec, node_link: str) -> list[str]:
+    """Unless it is told what to reach, flannel takes the default route's link, and there perhaps the VIP."""
+    # That host reaches itself by loopback. `--iface` is tried first, and matches there alone.
+    return [*([f"--iface={node_link}"] if spec.ssh else []), f"--iface-can-reach={node_link}"]
 
 
 def _cilium(spec: Spec) -> Values:

@@ -26,5 +26,5 @@ def spec_of(name, control=None, workers=2, **sections):
     return from_mapping(cluster, "c")
 
 
-def release_of(name, spec):
-    return next(each for each in builtin.releases(spec, CLUSTER_ID, DIGEST) if each.name == name)
+def release_of(name, spec, node_link="10.0.0.0"):
+    return next(each for each in builtin.releases(spec, CLUSTER_ID, DIGEST, node_link) if each.name == name)

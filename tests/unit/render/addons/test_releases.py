@@ -1,7 +1,10 @@
+from ipaddress import IPv4Network
+from types import SimpleNamespace
 from typing import get_args
 
 import pytest
 
+from kubewright.lifecycle.decision import Machines
 from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
 from kubewright.spec.model import BuiltinChart
@@ -50,16 +53,20 @@ def test_cloud_images_go_by_the_minor_version(name, minor):
     assert f":v1.{min(minor, 36)}." in release.chart.images[0]
 
 
-@pytest.mark.parametrize(
-    ("host", "address"),
-    [
-        ({"address": "192.0.2.1", "internal_address": "10.1.0.1"}, "10.1.0.1"),
-        ({"address": "192.0.2.1"}, "192.0.2.1"),
-        ({"address": "one.example.org"}, None),
-    ],
-)
-def test_flannel_on_hosts_takes_the_link_to_a_controller(host, address):
-    pools = {"control": {"role": "control-plane", "hosts": {"a": host}}}
+def flannel_link(spec, machines):
+    arguments = release_of("flannel", spec, machines.node_link(spec)).values["flannel"]["args"]
+    return [flag for flag in arguments if flag.startswith("--iface")]
+
+
+def test_flannel_on_hosts_takes_the_link_to_a_controller_that_is_given_by_name():
+    pools = {"control": {"role": "control-plane", "hosts": {"a": "one.example.org"}}}
     spec = from_mapping({"ssh": {}, "network": {"plugin": "flannel"}, "pools": pools}, "c")
-    flags = [flag for flag in release_of("flannel", spec).values["flannel"]["args"] if flag.startswith("--iface")]
-    assert flags == ([f"--iface={address}", f"--iface-can-reach={address}"] if address else [])
+    machines = Machines(frozenset(), {"c-control-a": "10.1.0.1"})
+    assert flannel_link(spec, machines) == ["--iface=10.1.0.1", "--iface-can-reach=10.1.0.1"]
+
+
+def test_flannel_takes_the_link_to_an_existing_subnet():
+    spec = spec_of("flannel", openstack={"external_network": "public", "image": "debian-13", "subnet": "theirs"})
+    cloud = SimpleNamespace(site=SimpleNamespace(cidr=IPv4Network("172.30.8.0/22")))
+    assert spec.network.nodes is None
+    assert flannel_link(spec, Machines(frozenset(), cloud=cloud)) == ["--iface-can-reach=172.30.8.0"]
