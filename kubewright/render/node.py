@@ -132,14 +132,14 @@ def _balancer(view: View) -> list[File]:
 
 
 def _pod_network(view: View) -> File:
+    addresses = {"address": view.address, "pods": view.spec.network.pods, "services": view.spec.network.services}
     if view.spec.network.plugin != "builtin":
-        return units.service(PODGUARD, view.agent("podguard"), {"pods": view.spec.network.pods})
+        return units.service(PODGUARD, view.agent("podguard"), addresses)
     flags = {
         **units.AS_KUBELET,
         "key": KUBELET_CERTIFICATE,
         "node": view.node.name,
-        "address": view.address,
-        "pods": view.spec.network.pods,
+        **addresses,
         "backend": view.spec.kubernetes.proxy_mode,
     }
     return units.service(PODNET, view.agent("podnet"), flags, after=[BALANCER])

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"kubewright.invalid/agent/internal/disk"
@@ -131,9 +130,8 @@ func prepareProxy(ctx context.Context) error {
 func servicesAnswer(ctx context.Context, limit time.Duration, files stage.Set) error {
 	address := strings.TrimSpace(string(files[serviceFile].Content()))
 	err := health.Until(ctx, limit, func(ctx context.Context) error {
-		// A host with no default route cannot send to a Service's address, though its pods can.
 		if address != "" {
-			if err := apiAnswers("https://" + address)(ctx); err != nil && !errors.Is(err, syscall.ENETUNREACH) {
+			if err := apiAnswers("https://" + address)(ctx); err != nil {
 				return err
 			}
 		}

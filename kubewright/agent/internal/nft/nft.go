@@ -41,14 +41,15 @@ func (t *Table) Load(ctx context.Context, chains string) (err error) {
 	return err
 }
 
-// Check makes the next Load a real one if someone else has changed the table.
-func (t *Table) Check(ctx context.Context) {
+// Check tells whether someone else has changed the table, and then makes the next Load a real one.
+func (t *Table) Check(ctx context.Context) (changed bool) {
 	if t.listing == "" {
-		return
+		return false
 	}
 	if found, _ := t.list(ctx); found != t.listing {
 		t.listing = ""
 	}
+	return t.listing == ""
 }
 
 // Remove tries again if a signal ends nft: systemd stops a unit by signalling all its processes, even one just started.

@@ -25,24 +25,38 @@ func (n *network) ensureCNI(subnet netip.Prefix, mtu int) error {
 	if err != nil {
 		return fmt.Errorf("clearing %s: %w", bridgeName, err)
 	}
-	type object = map[string]any
-	content, err := json.MarshalIndent(object{"cniVersion": "1.0.0", "name": networkName, "plugins": []object{
-		{
+	return n.ensureConflist(subnet, mtu)
+}
+
+type object = map[string]any
+
+// ensureConflist keeps the plugins that others have chained, as Istio and Linkerd do, and the layout that they wrote.
+func (n *network) ensureConflist(subnet netip.Prefix, mtu int) error {
+	plugins := []any{
+		object{
 			"type": "bridge", "bridge": bridgeName, "mtu": mtu, "isDefaultGateway": true, "hairpinMode": true, "ipMasq": false,
 			"ipam": object{"type": "host-local", "dataDir": n.leases, "ranges": [][]object{{{"subnet": subnet}}}},
 		},
-		{"type": "portmap", "backend": n.backend, "capabilities": object{"portMappings": true}},
-	}}, "", "  ")
-	if err != nil {
+		object{"type": "portmap", "backend": n.backend, "capabilities": object{"portMappings": true}},
+	}
+	// A file that is missing or damaged has nothing to keep.
+	var found object
+	text, _ := os.ReadFile(n.conflist)
+	_ = json.Unmarshal(text, &found)
+	chained, _ := found["plugins"].([]any)
+	for _, each := range chained {
+		if plugin, _ := each.(object); plugin != nil && plugin["type"] != "bridge" && plugin["type"] != "portmap" {
+			plugins = append(plugins, plugin)
+		}
+	}
+	content, err := json.MarshalIndent(object{"cniVersion": "1.0.0", "name": networkName, "plugins": plugins}, "", "  ")
+	if before, _ := json.MarshalIndent(found, "", "  "); err != nil || bytes.Equal(before, content) {
 		return err
 	}
-	return ensureFile(n.conflist, append(content, '\n'))
+	return writeFile(n.conflist, append(content, '\n'))
 }
 
-func ensureFile(path string, content []byte) error {
-	if found, _ := os.ReadFile(path); bytes.Equal(found, content) {
-		return nil
-	}
+func writeFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
 	"kubewright.invalid/agent/internal/nft"
+	"kubewright.invalid/agent/internal/services"
 )
 
 const tableName = "ip kubewright"
@@ -30,8 +32,15 @@ const guardRules = `
 `
 
 func (n *network) ensureTable(ctx context.Context) error {
-	n.table.Check(ctx)
-	return n.table.Load(ctx, fmt.Sprintf(n.rules, n.pods, n.metadataService))
+	changed := n.table.Check(ctx)
+	err := n.table.Load(ctx, fmt.Sprintf(n.rules, n.pods, n.metadataService))
+	if changed {
+		// What took this table, such as `nft flush ruleset`, may have taken kube-proxy's too.
+		if err := services.Restore(ctx); err != nil {
+			slog.Error("cannot restore kube-proxy's table", "error", err)
+		}
+	}
+	return err
 }
 
 // ensureForwarding lets pods through a FORWARD chain that drops by default. No other table can overrule that chain.

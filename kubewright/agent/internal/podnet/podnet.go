@@ -18,10 +18,10 @@ import (
 
 // network is this node's part of the pod network.
 type network struct {
-	node    string
-	address netip.Addr
-	pods    netip.Prefix
-	backend string
+	node           string
+	address        netip.Addr
+	pods, services netip.Prefix
+	backend        string
 	layout
 
 	rules         string // the table's chains, with the pods' range and the metadata address left open
@@ -58,8 +58,7 @@ func parse(args []string) (n *network, config kube.Config, err error) {
 	flags := flag.NewFlagSet("podnet", flag.ContinueOnError)
 	config.Flags(flags)
 	flags.StringVar(&n.node, "node", "", "this node's `name`")
-	flags.TextVar(&n.address, "address", netip.Addr{}, "this node's `IP` address")
-	flags.TextVar(&n.pods, "pods", netip.Prefix{}, "the cluster's pod `range`")
+	n.addressFlags(flags)
 	flags.StringVar(&n.backend, "backend", "nftables", "what host ports are mapped with: nftables or iptables")
 	switch err = flags.Parse(args); {
 	case err != nil:
@@ -69,12 +68,20 @@ func parse(args []string) (n *network, config kube.Config, err error) {
 		err = errors.New("--address must be this node's IPv4 address")
 	case !n.pods.Addr().Is4() || n.pods != n.pods.Masked():
 		err = errors.New("--pods must be an IPv4 range, such as 10.244.0.0/16")
+	case !n.services.Addr().Is4():
+		err = errors.New("--services must be an IPv4 range, such as 10.96.0.0/16")
 	case n.backend != "nftables" && n.backend != "iptables":
 		err = fmt.Errorf("--backend must be nftables or iptables, not %q", n.backend)
 	default:
 		err = config.Validate()
 	}
 	return n, config, err
+}
+
+func (n *network) addressFlags(flags *flag.FlagSet) {
+	flags.TextVar(&n.address, "address", netip.Addr{}, "this node's `IP` address")
+	flags.TextVar(&n.pods, "pods", netip.Prefix{}, "the cluster's pod `range`")
+	flags.TextVar(&n.services, "services", netip.Prefix{}, "the cluster's Service `range`")
 }
 
 // run leaves everything in place when it ends, so that a restart costs no packet.
@@ -113,7 +120,7 @@ func (n *network) apply(ctx context.Context, wanted plan) error {
 	// A broken firewall tool must not cut the pods that run already off from new nodes.
 	var firewall error
 	if !n.firewallSound {
-		firewall = errors.Join(n.ensureTable(ctx), n.ensureForwarding(ctx))
+		firewall = errors.Join(n.ensureTable(ctx), n.ensureForwarding(ctx), n.ensureServiceRoute())
 		n.firewallSound = firewall == nil
 	}
 	if wanted.peers == nil {
@@ -130,17 +137,20 @@ func (n *network) apply(ctx context.Context, wanted plan) error {
 	return errors.Join(peers, n.ensureCNI(wanted.subnet, device.Attrs().MTU))
 }
 
-// Guard keeps pods from the metadata service where another program connects them.
+// Guard keeps pods from the metadata service, and the Services in reach, where another program connects the pods.
 func Guard(ctx context.Context, args []string) error {
 	n := &network{layout: standard, table: nft.Table{Name: tableName}, rules: guardRules}
 	flags := flag.NewFlagSet("podguard", flag.ContinueOnError)
-	flags.TextVar(&n.pods, "pods", netip.Prefix{}, "the cluster's pod `range`")
+	n.addressFlags(flags)
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	for {
 		if err := n.ensureTable(ctx); err != nil && ctx.Err() == nil {
 			return err
+		}
+		if err := n.ensureServiceRoute(); err != nil { // At boot, the link may have no address yet.
+			slog.Warn("the Services have no route", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -163,5 +173,5 @@ func (l layout) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(removeLink(deviceName), (&nft.Table{Name: tableName}).Remove(ctx), removeForwarding(ctx), netpol.Remove(ctx))
+	return errors.Join(removeLink(deviceName), removeServiceRoute(), (&nft.Table{Name: tableName}).Remove(ctx), removeForwarding(ctx), netpol.Remove(ctx))
 }

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -34,9 +35,24 @@ type chain struct {
 
 var target = regexp.MustCompile(`"target":\s*"(` + endpoint + `[^"]*)"`)
 
+func hasTable(ctx context.Context) (bool, error) {
+	tables, err := nft(ctx, "", "list", "tables")
+	return strings.Contains(string(tables), "table "+table+"\n"), err
+}
+
+// Restore restarts a kube-proxy that has no table. By itself it would wait for a Service to change, or for an hour.
+func Restore(ctx context.Context) error {
+	if found, err := hasTable(ctx); found || err != nil {
+		return err
+	}
+	slog.Info("restarting kube-proxy, whose table is gone")
+	_, err := systemd.Run(ctx, "systemctl", "try-restart", "--no-block", "kube-proxy.service")
+	return err
+}
+
 // emptyChains returns the endpoints' chains that have no rule. There are none in iptables mode, or before the first start.
 func emptyChains(ctx context.Context) ([]chain, error) {
-	if tables, err := nft(ctx, "", "list", "tables"); err != nil || !strings.Contains(string(tables), "table "+table+"\n") {
+	if found, _ := hasTable(ctx); !found {
 		return nil, nil
 	}
 	listing, err := nft(ctx, "", "--json", "list", "table "+table)
