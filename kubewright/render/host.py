@@ -2,7 +2,7 @@
 
 from kubewright.base import layout
 from kubewright.catalog.ports import pod_network_ports
-from kubewright.render import metrics
+from kubewright.render import metrics, units
 from kubewright.render.files import File, structured
 from kubewright.render.view import View
 from kubewright.spec.model import Node, Pool, Spec
@@ -18,7 +18,7 @@ BEFORE_JOIN = f"{layout.BIN}/before-join"
 def for_pods() -> list[File]:
     unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
     return [
-        File(MODULES, "overlay\nbr_netfilter\nvxlan\n"),
+        File(MODULES, "overlay\nbr_netfilter\nvxlan\nnf_conntrack\n"),
         File(SYSCTLS, "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
         File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
         File(
@@ -37,7 +37,16 @@ def time_servers(spec: Spec) -> list[File]:
             "/etc/chrony/sources.d/kubewright.sources",
             "".join(f"server {server} iburst prefer\n" for server in servers),
         ),
+        # Beside an image's NTS pools, chrony would use no plain server until one of those had answered.
+        File("/etc/chrony/conf.d/kubewright.conf", "authselectmode ignore\n"),
     ]
+
+
+def updaters_off(spec: Spec) -> list[File]:
+    """Flatcar and Fedora CoreOS would reboot undrained. On the machines that kubewright makes, user data stops it."""
+    never = f"[Unit]\nConditionPathExists=!{layout.STATE}\n"
+    updaters = ("locksmithd", "zincati") if spec.ssh else ()
+    return [File(f"{units.FOLDER}/{name}.service.d/kubewright.conf", never) for name in updaters]
 
 
 def firewall(view: View) -> File:

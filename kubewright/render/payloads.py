@@ -32,6 +32,7 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
         host.firewall(view),
         *firewall.files(view),
         *host.time_servers(view.spec),
+        *host.updaters_off(view.spec),
     ]
     for group, files in _pool_files(view.spec, view.node, secret=False).items():
         groups[group] += files

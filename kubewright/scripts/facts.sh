@@ -29,6 +29,7 @@ if [ -n "${SUDO_USER:-}" ]; then
 fi
 
 command -v iptables >/dev/null && say iptables yes
+say nft "$(nft --version 2>/dev/null | sed -n 's/^nftables v\([0-9.]*[0-9]\).*/\1/p')"
 
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     say cgroup 2
@@ -38,7 +39,7 @@ else
     say controllers "$(cd /sys/fs/cgroup && echo *)"
 fi
 if [ -e "/lib/modules/$(uname -r)/modules.dep" ]; then
-    for module in overlay br_netfilter vxlan nf_tables; do
+    for module in overlay br_netfilter vxlan nf_tables nf_conntrack; do
         # Hardening guides switch a module off with `install NAME /bin/false`.
         if [ ! -d "/sys/module/$module" ] && ! modprobe --show-depends "$module" 2>/dev/null | tail -n 1 | grep -qE '^(insmod|builtin)'; then
             say missing_module "$module"

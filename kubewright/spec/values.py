@@ -15,7 +15,8 @@ OWN_FOLDERS = (layout.KUBERNETES, layout.SETTINGS, "/opt/kubewright", layout.STA
 _OWN_FILES = re.compile(
     r"/etc/systemd/system/(etcd|containerd|kubelet|kube-(proxy|apiserver|controller-manager|scheduler)|kubewright-[\w-]+)"
     r"\.(service|timer)"
-    r"|/etc/(modules-load\.d|NetworkManager/conf\.d|systemd/timesyncd\.conf\.d)/kubewright\.conf"
+    r"|/etc/(modules-load\.d|NetworkManager/conf\.d|systemd/timesyncd\.conf\.d|chrony/conf\.d)/kubewright\.conf"
+    r"|/etc/systemd/system/(locksmithd|zincati)\.service\.d/kubewright\.conf"
     r"|/etc/sysctl\.d/zz-kubewright\.conf|/etc/systemd/network/00-kubewright\.network"
     r"|/etc/chrony/sources\.d/kubewright\.sources|/var/lib/kubelet/config\.yaml"
 )

@@ -10,7 +10,8 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 CLOCK_TOLERANCE = 30
 #: etcd asks for 10 ms. Past the second figure, it loses its leader under any load.
 SYNC_ADVISED_MS, SYNC_LIMIT_MS = 10, 100
-NFTABLES_KERNEL = (5, 13)
+#: The oldest kernel and the oldest nft for kube-proxy's nftables mode.
+NFTABLES_KERNEL, NFTABLES_PROGRAM = (5, 13), (1, 0, 1)
 
 
 class Facts:
@@ -112,9 +113,13 @@ def _leftovers(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]
 
 
 def _kubelet_problems(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]:
-    if modules := facts.all("missing_module"):
-        seen = f"its kernel cannot load {', '.join(modules)}"
-        yield Diagnosis(node, "kernel-feature", seen, fix="install the modules, or allow them in /etc/modprobe.d")
+    # The pool's script may install them, and the agent checks again after it.
+    if (modules := facts.all("missing_module")) and not needs.own_script:
+        fix = (
+            f"install the modules (kernel-modules-extra-{facts['kernel']} on the RHEL family), "
+            "which the pool's `before_join` can do, or allow them in /etc/modprobe.d"
+        )
+        yield Diagnosis(node, "kernel-feature", f"its kernel cannot load {', '.join(modules)}", fix=fix)
     if lacking := sorted({"cpu", "memory", "pids"} - set(facts["controllers"].split())):
         seen = f"its kernel has no cgroup controller {', '.join(lacking)}"
         yield Diagnosis(node, "kernel-feature", seen, fix="enable it on the kernel's command line (cgroup_enable=)")
@@ -123,6 +128,10 @@ def _kubelet_problems(node: str, facts: Facts, needs: HostSetup) -> Iterator[Dia
         yield Diagnosis(
             node, "kernel-feature", seen, fix="use Linux 5.13 or later, or `kubernetes.proxy_mode: iptables`"
         )
+    if needs.nftables and facts["nft"] and tuple(map(int, facts["nft"].split("."))) < NFTABLES_PROGRAM:
+        seen = f"its nft {facts['nft']} is too old for kube-proxy's nftables mode"
+        fix = "install nft 1.0.1 or later, or use `kubernetes.proxy_mode: iptables`"
+        yield Diagnosis(node, "unsupported-host", seen, fix=fix)
     if not needs.nftables and not facts["iptables"]:
         fix = "install it, or use `kubernetes.proxy_mode: nftables`"
         yield Diagnosis(node, "unsupported-host", "it has no iptables, which that proxy mode needs", fix=fix)

@@ -64,6 +64,8 @@ systemd-run -q flock /var/lib/dpkg/lock-frontend sleep infinity
 : >/etc/resolv.conf
 """
 #: Every file and what it holds, every unit that runs, and every link.
+#: Stands in for what reboots Fedora CoreOS.
+UPDATER = "[Service]\\nExecStart=/bin/sleep infinity\\n"
 CENSUS = """
 cd /; find etc opt usr/local usr/libexec home root var/lib var/log \\
   -path var/log/journal -prune -o -path var/lib/systemd -prune \\
@@ -208,10 +210,12 @@ def with_faults(project, yard, without_key):
 
 @pytest.fixture(scope="module")
 def stack(project, yard, with_faults):
+    on(yard, "two", f"printf '{UPDATER}' >/etc/systemd/system/zincati.service; systemctl start zincati")
     census = {name: set(on(yard, name, CENSUS).splitlines()) for name in NODES}
     project.built = project.up()
     yield project
     project.destroy()
+    eventually(lambda: on(yard, "two", "systemctl is-active zincati || true").strip() == "active")
     differing = {name: census[name] ^ set(on(yard, name, CENSUS).splitlines()) for name in NODES}
     # This host's own folder stays, and with it the kubelet's checkpoints. Its keys and its pods' volumes must not.
     differing["three"] = {line for line in differing["three"] if not re.search(CHECKPOINT, line)}
@@ -255,6 +259,10 @@ def test_the_cluster_comes_up_from_the_bundle_alone(stack, yard):
     assert "/run/systemd/resolve/resolv.conf" in on(yard, "one", "cat /var/lib/kubelet/config.yaml")
     assert "127.0.0.1:9" not in on(yard, "one", "cat /proc/$(pgrep -x kube-apiserver)/environ")
     stack.pulumi("preview", "--expect-no-changes")
+
+
+def test_a_hosts_own_updater_is_stopped_and_cannot_start(stack, yard):
+    assert on(yard, "two", "systemctl start zincati; systemctl is-active zincati || true").strip() == "inactive"
 
 
 def test_a_neighbour_reaches_the_api_and_node_ports_and_no_more(stack, yard):

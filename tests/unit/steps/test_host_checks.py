@@ -54,6 +54,9 @@ def problems(facts, needs, skew=0):
         ({"resolvers": "127.0.0.53", "upstream_resolvers": "10.0.0.2"}, {}),
         ({"resolvers": "127.0.0.53"}, {"own_resolvers": True}),
         ({"sync_microseconds": ["900000", "5000", "900000"]}, {}),
+        ({"nft": "1.0.1"}, {}),
+        ({"nft": "0.9.9", "iptables": "yes"}, {"nftables": False}),
+        ({"missing_module": "br_netfilter"}, {"own_script": True}),
         ({"free": "/var/lib/etcd 0"}, {"etcd": False}),
         ({"missing_module": "vxlan", "controllers": "", "free": "/opt/kubewright 262144"}, {"kubelet": False}),
     ],
@@ -75,6 +78,7 @@ def test_a_host_that_will_do(facts, needs):
         ({"systemd": []}, {}, "unsupported-host", "systemd"),
         ({"arch": "riscv64"}, {}, "unsupported-host", "riscv64"),
         ({}, {"nftables": False}, "unsupported-host", "iptables"),
+        ({"nft": "0.9.9"}, {}, "unsupported-host", "nft 0.9.9"),
         ({"addresses": "10.0.0.110 127.0.0.1"}, {}, "wrong-address", "only 10.0.0.110"),
         ({"programs_mount": "rw,noexec"}, {}, "opt-unusable", "/opt"),
         ({"programs_mount": "ro"}, {}, "opt-unusable", "/opt"),
@@ -90,6 +94,11 @@ def test_a_host_that_will_do(facts, needs):
 def test_one_fault_gives_one_diagnosis(facts, needs, code, seen):
     (found,) = problems(facts, needs)
     assert found.code == code and seen in found.seen
+
+
+def test_a_missing_module_names_the_package_for_the_running_kernel():
+    (found,) = problems({"missing_module": "br_netfilter", "kernel": "6.12.0-55.el10_0.x86_64"}, {})
+    assert "kernel-modules-extra-6.12.0-55.el10_0.x86_64" in found.fix
 
 
 def test_a_slow_answer_is_not_taken_for_a_wrong_clock():

@@ -180,10 +180,15 @@ func (g group) activate(ctx context.Context, r request, from, to stage.Set) erro
 }
 
 func (g group) bringUp(ctx context.Context, r request, from, to stage.Set) error {
-	if err := apply(ctx, from, to); err != nil {
+	changed := stage.Changed(from, to)
+	if err := stage.Apply(ctx, from, to); err != nil {
 		return err
 	}
+	// The script may be what installs the kernel's modules.
 	if err := runBeforeJoin(ctx, to); err != nil {
+		return err
+	}
+	if err := host.Load(ctx, to, changed); err != nil {
 		return err
 	}
 	return g.start(ctx, r, to)

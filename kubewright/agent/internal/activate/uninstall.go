@@ -107,6 +107,9 @@ func Uninstall(ctx context.Context, _ []string) error {
 	if err := errors.Join(host.CloseFirewall(ctx), disk.ReleaseAll(), systemd.Change(ctx, "systemctl", "daemon-reload")); err != nil {
 		return err
 	}
+	if err := host.ResumeUpdaters(ctx); err != nil {
+		return err
+	}
 	for line := range strings.Lines(disk.Fact(disk.SurveyFile)) {
 		entry := strings.Fields(line)
 		// What this node's role never touched may be someone else's by now.

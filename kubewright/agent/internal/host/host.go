@@ -21,13 +21,14 @@ const (
 	// Its name sorts after those of hardening guides, which switch forwarding off.
 	sysctlFile    = "/etc/sysctl.d/zz-kubewright.conf"
 	chronyFile    = "/etc/chrony/sources.d/kubewright.sources"
+	chronyTrust   = "/etc/chrony/conf.d/kubewright.conf"
 	timesyncdFile = "/etc/systemd/timesyncd.conf.d/kubewright.conf"
 	// FirewallFile holds Settings.
 	FirewallFile = "/etc/kubewright/firewall.json"
 )
 
 // ClockFiles name the time servers.
-var ClockFiles = []string{chronyFile, timesyncdFile}
+var ClockFiles = []string{chronyFile, chronyTrust, timesyncdFile}
 
 // kernel is a variable for the tests' sake.
 var kernel = "/proc/sys/"
@@ -46,8 +47,9 @@ type Settings struct {
 // A rollback calls it with the earlier set. `changed` are the paths that were written or removed.
 func Load(ctx context.Context, files stage.Set, changed []string) error {
 	for _, module := range settingsIn(files[modulesFile]) {
-		// Built-in modules and containers make modprobe fail for no fault; the settings below show what is missing.
-		_ = systemd.Change(ctx, "modprobe", module)
+		if err := loadModule(ctx, module); err != nil {
+			return err
+		}
 	}
 	for _, line := range settingsIn(files[sysctlFile]) {
 		key, value, _ := strings.Cut(line, " = ")
@@ -61,11 +63,14 @@ func Load(ctx context.Context, files stage.Set, changed []string) error {
 			_ = systemd.Change(ctx, "systemctl", "try-reload-or-restart", "NetworkManager.service")
 		case path == timesyncdFile:
 			_ = systemd.Change(ctx, "systemctl", "try-restart", "systemd-timesyncd.service")
-		case path == chronyFile:
+		case path == chronyFile, path == chronyTrust && !slices.Contains(changed, chronyFile):
 			if err := useChronySources(ctx); err != nil {
 				return err
 			}
 		}
+	}
+	if err := loadUpdaters(ctx, files, changed); err != nil {
+		return err
 	}
 	file, has := files[FirewallFile]
 	if !has {
@@ -76,6 +81,16 @@ func Load(ctx context.Context, files stage.Set, changed []string) error {
 		return err
 	}
 	return OpenFirewall(ctx, settings, linkOf(settings.Address))
+}
+
+func loadModule(ctx context.Context, module string) error {
+	err, release := systemd.Change(ctx, "modprobe", module), kernelValue("kernel.osrelease")
+	// In a container, and with a kernel that has no modules, modprobe fails for no fault.
+	if err == nil || disk.Exists("/sys/module/"+module) || !disk.Exists("/lib/modules/"+release+"/modules.dep") {
+		return nil
+	}
+	return &fault.Fault{Code: "kernel-feature", Seen: "its kernel cannot load " + module, Evidence: []string{err.Error()},
+		Fix: "install the module (kernel-modules-extra-" + release + " on the RHEL family) or allow it in /etc/modprobe.d, then run `pulumi up` again"}
 }
 
 func linkOf(address string) string {
