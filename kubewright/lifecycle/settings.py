@@ -28,7 +28,7 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
     """By dotted key. A section that comes or goes is one difference."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for name in sorted({*old, *new}):
-            if name not in old and (new[name] == [] or (key, name, new[name]) in NEW_KEYS):
+            if name not in old and (new[name] in ([], {}) or (key, name, new[name]) in NEW_KEYS):
                 continue  # A key that is new in this release, at its default.
             yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
     elif old != new:

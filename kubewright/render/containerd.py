@@ -38,6 +38,7 @@ def files(view: View) -> list[File]:
     return [
         units.service(UNIT, command, {"config": f"{FOLDER}/config.toml"}, environment=environment, extra=extra),
         File(f"{FOLDER}/config.toml", _config(view), (UNIT,)),
+        *(File(f"{FOLDER}/conf.d/pool-{name}.toml", text, (UNIT,)) for name, text in view.pool.containerd.items()),
         *(_mirrors(host, registry.mirrors) for host, registry in spec.registries.items() if registry.mirrors),
         *trust.files(spec, CAS, UNIT),
         File(

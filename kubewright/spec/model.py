@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, dataclass_transform
 
 from kubewright.base.layout import ETCD_QUOTA_MIB
-from kubewright.spec import chart_source, flags, keys, kubelet, values
+from kubewright.spec import chart_source, containerd, flags, keys, kubelet, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.limits import MAX_NODES
 
@@ -33,6 +33,7 @@ ControllerManagerFlag = Annotated[str, Check(partial(flags.flag, "controller_man
 SchedulerFlag = Annotated[str, Check(partial(flags.flag, "scheduler_flags"))]
 FlagValue = Annotated[str, Text("line")]
 KubeletSettings = Annotated[dict[Annotated[str, Check(kubelet.setting)], Any], TypeByKey(kubelet.TYPES)]
+ContainerdDropIn = Annotated[str, Text("verbatim"), Check(containerd.drop_in)]
 ChartValues = Annotated[dict[str, Any], FreeForm()]
 
 ANYWHERE = (IPv4Network("0.0.0.0/0"),)
@@ -321,6 +322,9 @@ class Pool(Section):
         "A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew.", default={}
     )
     kubelet: KubeletSettings = _key("KubeletConfiguration fields, over `kubernetes.kubelet`.", default={})
+    containerd: dict[Name, ContainerdDropIn] = _key(
+        "Drop-ins for containerd as TOML, by name. A change restarts containerd, and no pod.", default={}
+    )
     files: tuple[PoolFile, ...] = _key("Files to put on each node.", default=())
     before_join: Annotated[str, Text("verbatim"), Check(values.script)] | None = _key(
         "The text of a script that runs as root before a node joins.", default=None

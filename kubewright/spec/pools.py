@@ -53,7 +53,7 @@ def _role(pool: Pool, key: Key, report: Report) -> None:
     if not report.read((*key, "role")):
         return
     if pool.role == "etcd":
-        for name in ("labels", "taints", "kubelet", "schedulable"):
+        for name in ("labels", "taints", "kubelet", "containerd", "schedulable"):
             if getattr(pool, name):
                 report.add((*key, name), "means nothing for etcd machines, which run no kubelet, remove it")
     if pool.role == "worker" and report.given((*key, "schedulable")) and not pool.schedulable:
