@@ -18,10 +18,12 @@ type rebootOrder struct {
 	Order string
 }
 
-func bootID(ctx context.Context) string {
+// bootID fails while the machine shuts down and systemd no longer answers.
+func bootID(ctx context.Context) (string, error) {
 	// The kernel's boot id is not enough: a container shares it with its host.
 	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(kernel)) + "/" + systemd.BootStamp(ctx)
+	stamp, err := systemd.BootStamp(ctx)
+	return strings.TrimSpace(string(kernel)) + "/" + stamp, err
 }
 
 // Rebooted tells whether the machine has booted since it took this order.
@@ -30,8 +32,12 @@ func Rebooted(ctx context.Context, _ []string) error {
 	if err := relay.Arguments(&r); err != nil {
 		return err
 	}
+	now, err := bootID(ctx)
+	if err != nil {
+		return err
+	}
 	order, boot, _ := strings.Cut(disk.Fact(rebootFact), " ")
-	return relay.Answer(order == r.Order && boot != bootID(ctx))
+	return relay.Answer(order == r.Order && boot != now)
 }
 
 // Reboot passes the same gates as a restart of etcd and the API server.
@@ -46,7 +52,11 @@ func Reboot(ctx context.Context, _ []string) error {
 	if err := etcd.MayStop(ctx); err != nil {
 		return err
 	}
-	if err := disk.Write(disk.State+"/"+rebootFact, []byte(r.Order+" "+bootID(ctx)), 0o600); err != nil {
+	boot, err := bootID(ctx)
+	if err != nil {
+		return err
+	}
+	if err := disk.Write(disk.State+"/"+rebootFact, []byte(r.Order+" "+boot), 0o600); err != nil {
 		return err
 	}
 	// A moment later, so that this step's answer gets out.

@@ -82,12 +82,14 @@ func timeOf(stamp string) time.Time {
 }
 
 // BootStamp tells systemd's start from its others under the same kernel.
-func BootStamp(ctx context.Context) string {
-	text, _ := Run(ctx, "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
-	return text
+func BootStamp(ctx context.Context) (string, error) {
+	return Run(ctx, "systemctl", "show", "--value", "--property=UserspaceTimestampMonotonic")
 }
 
-func Booted(ctx context.Context) time.Time { return timeOf(BootStamp(ctx)) }
+func Booted(ctx context.Context) time.Time {
+	stamp, _ := BootStamp(ctx)
+	return timeOf(stamp)
+}
 
 // RestartsSince counts the times that systemd has started the unit again by itself.
 func RestartsSince(ctx context.Context, unit string, since time.Time) int {
