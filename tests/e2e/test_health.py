@@ -125,7 +125,12 @@ def test_an_admission_file_restarts_the_api_servers_in_turn_and_a_bad_one_goes_b
         rules["defaults"] = {"warn": level}
         config = {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration"}
         config["plugins"] = [{"name": "PodSecurity", "configuration": rules}]
-        return [{"path": "/etc/admission.yaml", "content": json.dumps(config)}]
+        # A failure that only the node shows: the preview's checks already refuse a level that does not exist.
+        fussy = "[Service]\nExecStartPre=/bin/sh -c '! grep -q baseline /etc/admission.yaml'\n"
+        return [
+            {"path": "/etc/admission.yaml", "content": json.dumps(config)},
+            {"path": f"{UNITS}/kube-apiserver.service.d/fussy.conf", "content": fussy},
+        ]
 
     def starts():
         return started(stack, "kube-apiserver", "control-plane")
@@ -145,6 +150,8 @@ def test_an_admission_file_restarts_the_api_servers_in_turn_and_a_bad_one_goes_b
         assert 'would violate PodSecurity "restricted' in tried
 
         control["files"] = enforcing("no-such-level")
+        assert "is refused by kube-apiserver" in stack.refused("up") and starts() == after
+        control["files"] = enforcing("baseline")
         assert WENT_BACK in stack.refused("up")
         assert restarted(after, starts()) == [True, False, False]
         for node in stack.nodes("control-plane"):
