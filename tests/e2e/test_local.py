@@ -113,7 +113,7 @@ def test_a_throwaway_cluster_with_its_own_network_lives_beside_it_and_is_reaped(
     assert checks.all_ready(stack)
 
 
-def test_a_team_key_comes_and_goes_and_a_wrong_host_key_stops_the_run(stack):
+def test_a_team_key_comes_and_goes_and_a_wrong_host_key_fails_the_run(stack):
     stack.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "colleague")
     (stack.folder / "theirs").write_text(
         re.sub(r"IdentityFile .*", "IdentityFile colleague", stack.outputs["ssh_config"])
@@ -128,7 +128,7 @@ def test_a_team_key_comes_and_goes_and_a_wrong_host_key_stops_the_run(stack):
         f"cp {key} /root/key; ssh-keygen -qt ed25519 -N '' -f /root/new; cp /root/new {key}; systemctl reload ssh",
     )
     stack.cluster["authorized_keys"] = [(stack.folder / "colleague.pub").read_text().strip()]
-    assert "host key mismatch" in stack.refused("up")
+    assert "[host-key-mismatch]" in stack.refused("up")
     assert "[host-key-mismatch]" in stack.kubewright("doctor", check=False).stdout
     assert "colleague" not in (stack.container(WORKER).disk / "var/lib/kubewright/staged/files.json").read_text()
     stack.kubewright("local", "stop", WORKER)
