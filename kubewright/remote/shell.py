@@ -182,10 +182,7 @@ class Shell:
 
     def _sudo_refuses(self) -> bool:
         """By its status, since sudo, sudo-rs and each language word it differently."""
-        if self.target["user"] == "root":
-            return False
-        tried = subprocess.run(self._argv(("true",)), stdin=subprocess.DEVNULL, capture_output=True)
-        return tried.returncode not in (0, SSH_FAILED)
+        return self.target["user"] != "root" and self.run("true", check=False).returncode not in (0, SSH_FAILED)
 
 
 class Conversation:

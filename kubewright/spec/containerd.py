@@ -8,7 +8,10 @@ from typing import Any
 VERSION = 3
 #: What the kubelet's settings and the agent's steps rely on.
 RESERVED = (
-    *(("imports",), ("root",), ("state",), ("grpc", "address")),
+    ("imports",),
+    ("root",),
+    ("state",),
+    ("grpc", "address"),
     ("plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"),
 )
 

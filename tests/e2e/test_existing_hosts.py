@@ -63,9 +63,9 @@ printf 'Filename Type Size Used Priority\\n/swap file 1024 0 -2\\n' >/run/swaps;
 systemd-run -q flock /var/lib/dpkg/lock-frontend sleep infinity
 : >/etc/resolv.conf
 """
-#: Every file and what it holds, every unit that runs, and every link.
 #: Stands in for what reboots Fedora CoreOS.
 UPDATER = "[Service]\\nExecStart=/bin/sleep infinity\\n"
+#: Every file and what it holds, every unit that runs, and every link.
 CENSUS = """
 cd /; find etc opt usr/local usr/libexec home root var/lib var/log \\
   -path var/log/journal -prune -o -path var/lib/systemd -prune \\

@@ -101,8 +101,8 @@ def test_a_run_that_is_killed_anywhere_is_not_taken_for_an_old_state(built):
 
 
 def cloud_after(run, without=None):
-    servers = prior.read(run.state, "cluster").servers
-    owner = {CLUSTER_ID: prior.read(run.state, "cluster").cluster_id}
+    state = prior.read(run.state, "cluster")
+    servers, owner = state.servers, {CLUSTER_ID: state.cluster_id}
     return replace(CLOUD, live=[Server(it.id, name, owner) for name, it in servers.items() if name != without])
 
 

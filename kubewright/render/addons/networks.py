@@ -13,7 +13,10 @@ def releases(spec: Spec, node_link: str) -> list[Release]:
     plugin = spec.network.plugin
     found = []
     if plugin != "builtin" and plugin != "none":
-        values = {"flannel": _flannel(spec, node_link), "cilium": _cilium(spec), "calico": _calico(spec)}[plugin]
+        if plugin == "flannel":
+            values = _flannel(spec, node_link)
+        else:
+            values = _cilium(spec) if plugin == "cilium" else _calico(spec)
         namespace = "tigera-operator" if plugin == "calico" else "kube-system"
         found.append(Release(plugin, namespace, CHARTS[plugin], values, before_nodes=True, wait_seconds=600))
     if spec.addons.network_policy:
