@@ -10,7 +10,7 @@ PYTEST = $(TESTING) -m pytest
 WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
-.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -62,6 +62,10 @@ test-cloud: setup
 # tests/soak.py names the shards. With no SHARD, all run in turn.
 soak: test-setup
 	$(TESTING) -m tests.soak $(SHARD)
+
+# On virtual machines. Each module of tests/vm is a shard.
+test-vm: test-setup
+	$(TESTING) -m tests.vm $(SHARD)
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-from kubewright.backends.local.container import remove_tree
+from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.site import Site
 from kubewright.base import layout
 from kubewright.catalog import versions
@@ -59,7 +59,7 @@ def switch_off(stack: Stack, script: str = "") -> None:
     """Leaves each machine off, with no trace of the cluster that it ran but its files."""
 
     def clear(node: str) -> None:
-        container = stack.container(node)
+        container = stack.machine(node)
         stack.ssh(node, STOP + script)
         container.stop()
         for folder in (container.disk / "var/lib/etcd/member", container.directory / "kubelet/pods"):
@@ -72,7 +72,7 @@ def switch_off(stack: Stack, script: str = "") -> None:
 def switch_on(stack: Stack) -> None:
     site = Site.named(stack.name)
     assert site
-    on_all(stack.nodes(), lambda node: site.start_machine(site.container(node)))
+    on_all(stack.nodes(), lambda node: site.start_machine(site.machine(node)))
 
 
 def wait(what: str, look: Callable[[], object]) -> None:

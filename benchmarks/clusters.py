@@ -107,7 +107,7 @@ def _site() -> Site:
 
 
 def _spent_by_node() -> dict[str, float]:
-    return {container.settings["name"]: _processor_seconds(container) for container in _site().containers()}
+    return {it.settings["name"]: _processor_seconds(it) for it in _site().machines() if isinstance(it, Container)}
 
 
 def _processor_seconds(container: Container) -> float:

@@ -19,7 +19,7 @@ from kubewright.backends.local.site import shared_folder
 from kubewright.base import layout
 from kubewright.base.layout import SHARED
 from kubewright.catalog import versions
-from tests.support.stack import Stack
+from tests.support.stack import Stack, pinned
 
 API_VERSION = "kubeadm.k8s.io/v1beta4"
 PODS = "10.244.0.0/16"
@@ -38,7 +38,7 @@ FORGET = "find /etc/kubernetes /var/lib/kubelet/pki /var/lib/kubelet/config.yaml
 class Kubeadm:
     def __init__(self, stack: Stack) -> None:
         """Turns the stack's running machines into ones that wait for kubeadm."""
-        self._stack, self._version = stack, spec.from_mapping(stack.cluster, stack.name).kubernetes.version
+        self._stack, self._version = stack, spec.from_mapping(pinned(stack.cluster), stack.name).kubernetes.version
         self._first = stack.nodes("control-plane")[0]
         self._token, self._key = f"{secrets.token_hex(3)}.{secrets.token_hex(8)}", secrets.token_hex(32)
         folder = shared_folder(stack.name)
@@ -145,7 +145,7 @@ for program in {" ".join(programs)}; do {layout.BIN}/ctr -n k8s.io images import
         }
 
     def _api(self) -> baseline.DirectApi:
-        kubernetes = self._stack.container(self._first).disk / layout.KUBERNETES[1:]
+        kubernetes = self._stack.machine(self._first).disk / layout.KUBERNETES[1:]
         user = yaml.safe_load((kubernetes / "admin.conf").read_text())["users"][0]["user"]
         pair = self._stack.folder / "kubeadm-admin.pem"
         pair.write_bytes(b"".join(map(base64.b64decode, user.values())))

@@ -40,6 +40,7 @@ def off_cluster(
                 "place": [s3.endpoint, s3.bucket, s3.folder],
                 "rotation": rotation.positions(spec),
                 "secrets_provider": ctx.decision.secrets_provider,
+                "version": spec.kubernetes.version,
             },
             opts.merge(pulumi.ResourceOptions(depends_on=[last])),
             run=store_state.run,

@@ -62,7 +62,9 @@ class Cluster(pulumi.ComponentResource):
         try:
             prior, preview = engine.read(name), pulumi.runtime.is_dry_run()
             source = spec if isinstance(spec, Mapping) else Path(spec)
-            loaded = release_check.load(source, pulumi.get_stack(), read_files=not preview, applied=prior.settings)
+            loaded = release_check.load(
+                source, pulumi.get_stack(), read_files=not preview, applied=prior.settings, running=prior.version
+            )
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
             observed = observe.observe(loaded, prior, stack_name())
@@ -149,9 +151,8 @@ class Cluster(pulumi.ComponentResource):
         final = self._look_again(
             ctx, observed, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=True)
         )
-        local_step(
-            ctx.name("lifecycle"), gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False)), after([first])
-        )
+        record = gather(final, lambda it: Lifecycle(FORMAT, it.chained is not False, spec.kubernetes.version))
+        local_step(ctx.name("lifecycle"), record, after([first]))
         checks = hosts.before_destroy(infrastructure.before_destroy([saved]))
         ended = update.end(ctx, hosts.servers, observed.digests, after(checks))
         update.confirm(ctx, hosts.servers, running, after([protection.make(ctx, [ended], child)]))

@@ -21,7 +21,7 @@ from kubewright.spec.model import Node
 from kubewright.state.records import Binaries, HostFacts, HostSetup, InProject
 from kubewright.steps import contact, existing_host, removed_hosts, state_check
 
-BOOT_SECONDS = {"openstack": 600, "local": 120, "ssh": 10}
+BOOT_SECONDS = {"openstack": 600, "vm": 600, "local": 120, "ssh": 10}
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,7 @@ class Hosts(pulumi.ComponentResource):
             pool, cloud = spec.pools[node.pool] if node else None, ctx.decision.machines.cloud
             delivery, ports = selection.on_machine(spec, node), listening(spec, node) if node else {}
             binaries = Binaries(delivery.versions, list(delivery.images), Sources.of(spec).as_json())
+            virtual = bool(spec.local and spec.local.virtual)
             ctx.workspace.files[name] = setup = HostSetup(
                 binaries,
                 etcd=bool(node and node.runs_etcd),
@@ -145,10 +146,11 @@ class Hosts(pulumi.ComponentResource):
                 own_script=bool(pool and pool.before_join),
                 own_resolvers=bool(spec.network.dns_servers),
                 nftables=spec.kubernetes.proxy_mode == "nftables",
-                boot_seconds=(pool and pool.boot_seconds) or BOOT_SECONDS[spec.back_end],
+                boot_seconds=(pool and pool.boot_seconds) or BOOT_SECONDS["vm" if virtual else spec.back_end],
                 reboot=pool.reboot if pool else 0,
                 site=spec.name if spec.local else None,
                 project=InProject("", spec.name, *cloud.place) if cloud else None,
+                virtual=virtual,
             )
             record = local_step(ctx.name(name), setup, pulumi.ResourceOptions(parent=self, depends_on=[self._first]))
             self._setups[name] = record, binaries.digest

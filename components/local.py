@@ -1,4 +1,4 @@
-"""The `local` back end: machines as containers on this one."""
+"""The `local` back end: containers or virtual machines on this machine."""
 
 import json
 
@@ -48,6 +48,7 @@ class LocalMachines(pulumi.ComponentResource):
                 "user": user,
                 "worker": node.role == "worker",
                 "image_format": image_format,
+                "virtual": not ctx.spec.in_containers,
             },
             pulumi.ResourceOptions(
                 parent=self, depends_on=ctx.rollout.before((name, "machine"), self._site), delete_before_replace=True

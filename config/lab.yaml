@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=cluster.schema.json
 # A cluster in the OpenStack cloud that `make lab` starts.
 kubernetes:
-  version: "1.34.3"
+  version: "1.37.2"
 openstack:
   cloud: lab
   external_network: public

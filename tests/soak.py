@@ -25,17 +25,22 @@ def paths(shard):
     return [path for name in SHARDS[shard] for path in E2E.glob(name)]
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
-    parser.add_argument("shard", nargs="?", choices=SHARDS, help="By default all of them, in turn.")
+def run(program, shards, options, arguments=None):
+    """`shards` has each one's paths. `options` are pytest's."""
+    parser = argparse.ArgumentParser(prog=program)
+    parser.add_argument("shard", nargs="?", choices=shards, help="By default all of them, in turn.")
     chosen, results = parser.parse_args(arguments).shard, {}
-    for shard in [chosen] if chosen else SHARDS:
-        began, options = time.monotonic(), ["-m", "soak", "--capture=no", "--verbose", "--durations=10"]
-        status = subprocess.call([sys.executable, "-m", "pytest", *options, *paths(shard)])
+    for shard in [chosen] if chosen else shards:
+        began, shown = time.monotonic(), ["--capture=no", "--verbose", "--durations=10"]
+        status = subprocess.call([sys.executable, "-m", "pytest", *options, *shown, *shards[shard]])
         results[shard] = status, (time.monotonic() - began) / 60
     for shard, (status, minutes) in results.items():
         print(f"{shard}: {'FAILED' if status else 'passed'} in {minutes:.0f} min")
     return int(any(status for status, _ in results.values()))
+
+
+def main(arguments=None):
+    return run("python -m tests.soak", {shard: paths(shard) for shard in SHARDS}, ["-m", "soak"], arguments)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ LAB_RUN = ".lab/run"
 
 def up(name: str = "local") -> None:
     stack = Stack(name)
-    spec = load(stack.cluster_file, stack.short)  # First, so that no mistake is reported after minutes of building.
+    spec = stack.spec()  # First, so that no mistake is reported after minutes of building.
     if spec.local:
         site.require_root()
     through, arch = _way_to(spec), []

@@ -2,7 +2,7 @@
 # A highly available cluster in an OpenStack project. Copy it to config/<stack>.yaml.
 name: prod
 kubernetes:
-  version: "1.34.3"
+  version: "1.37.2"
   api_server_flags:
     audit-log-maxage: 90
 network:

@@ -3,7 +3,7 @@
 #   kubewright bundle config/vault.yaml -o config/vault.bundle
 name: vault
 kubernetes:
-  version: "1.34.3"
+  version: "1.37.2"
 network:
   dns_servers: [172.16.0.53]
   time_servers: [172.16.0.123]

@@ -2,7 +2,7 @@
 # A cluster on machines that exist. Logins use the SSH agent, and host keys come from your known_hosts.
 name: rack
 kubernetes:
-  version: "1.34.3"
+  version: "1.37.2"
 ssh:
   user: ops # Needs sudo with no password.
   # key_file: ~/.ssh/id_ed25519

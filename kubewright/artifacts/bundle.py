@@ -15,7 +15,7 @@ from kubewright.artifacts.entry import Blob
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
-from kubewright.catalog.versions import Artifact
+from kubewright.catalog.versions import OWN, Artifact
 
 FORMAT = 1
 INDEX = "bundle.json"
@@ -82,9 +82,13 @@ def members(path: Path) -> list[Member]:
         return index.artifacts
 
 
-def has_another_version(path: Path, artifact: Artifact, arch: str) -> bool:
-    versions = {each.version for each in members(path) if (each.name, each.arch) == (artifact.name, arch)}
-    return bool(versions) and artifact.version not in versions
+def predates(path: Path, artifact: Artifact, arch: str) -> bool:
+    """Whether the release that wrote the bundle could not have had this artifact."""
+    held = {(each.name, each.version) for each in members(path) if each.arch == arch}
+    names = {name for name, _ in held}
+    if artifact.name == "crictl":
+        return "containerd" in names and "crictl" not in names
+    return artifact.name in names.intersection(OWN) and (artifact.name, artifact.version) not in held
 
 
 def extract(path: Path, artifact: Artifact, arch: str, target: Path) -> None:

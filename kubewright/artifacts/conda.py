@@ -11,6 +11,10 @@ from kubewright.base.locks import locked
 from kubewright.base.paths import cache_dir
 
 
+class Missing(Failure):
+    """conda-forge answers, and lacks that version."""
+
+
 def environment(*specs: str, platform: str | None = None, dependencies: bool = True) -> Path:
     """The prefix of an environment with `specs`, each pinned like `go-nocgo==1.26.1`.
 
@@ -32,7 +36,10 @@ def environment(*specs: str, platform: str | None = None, dependencies: bool = T
                 with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
                     runner.run(_install(specs, platform, dependencies, prefix))
             except Exception as error:  # rattler's errors have no base class of their own.
-                raise Failure(f"Cannot install {', '.join(specs)} from conda-forge: {error}") from error
+                from rattler.exceptions import SolverError
+
+                kind = Missing if isinstance(error, SolverError) else Failure
+                raise kind(f"Cannot install {', '.join(specs)} from conda-forge: {error}") from error
             complete.touch()
     return prefix
 

@@ -28,14 +28,14 @@ def go() -> Path:
     return conda.environment(PINNED) / "bin" / "go"
 
 
-def source(module: str, checksum: str) -> Path:
-    """The folder of a module, given as `path@version`, whose hash must be `checksum`."""
+def source(module: str, checksum: str | None = None) -> Path:
+    """The folder of a module, given as `path@version`, whose hash must be `checksum` or the one in Go's database."""
     path, _, version = module.partition("@")
     env = {**os.environ, "GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=mod"}
     env.pop("GOROOT", None)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "go.mod").write_text("module download\n")
-        Path(folder, "go.sum").write_text(f"{path} {version} {checksum}\n")
+        Path(folder, "go.sum").write_text(f"{path} {version} {checksum}\n" if checksum else "")
         command: list[str | Path] = [go(), "mod", "download", "-json", module]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     answer = json.loads(done.stdout or "{}")
@@ -53,11 +53,12 @@ def build(
     stamps: Mapping[str, str] | None = None,
     tags: Sequence[str] = (),
     cgo: Mapping[str, str] | None = None,
+    add_requirements: bool = False,
 ) -> None:
     """Build a static Linux binary. `stamps` sets string variables; `cgo` turns cgo on, with these variables."""
     link = ["-s", "-w", "-buildid=", *(f"-X {name}={value}" for name, value in (stamps or {}).items())]
     env = {**os.environ, "GOOS": "linux", "GOARCH": arch, "GOAMD64": "v1", "GOARM64": "v8.0", "CGO_ENABLED": "0"}
-    env |= {"GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=readonly"}
+    env |= {"GOTOOLCHAIN": "local", "GOWORK": "off", "GOFLAGS": "-mod=mod" if add_requirements else "-mod=readonly"}
     env.pop("GOROOT", None)
     if cgo is not None:
         env |= {"CGO_ENABLED": "1", **cgo}

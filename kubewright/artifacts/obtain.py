@@ -30,33 +30,36 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
         raise type(failure)(f"{sources.reference(artifact) or artifact.directory} ({arch}): {failure}") from failure
 
 
-def _build_own(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
+def _build_own(artifact: Artifact, arch: str, files: Path) -> None:
     program = artifact.name.removesuffix("-image")
     binary = files / (program if artifact.is_image else artifact.files[0])
-    try:
-        golang.build(AGENT_SOURCE, f"./cmd/{program}", binary, arch)
-    except Failure as failure:
-        if not sources.bundle:
-            raise
-        raise Failure(
-            f"{sources.bundle} is from another release of kubewright, so this had to be built. "
-            f"Write the bundle again with this release, where a Go module proxy is in reach.\n{failure}"
-        ) from None
+    golang.build(AGENT_SOURCE, f"./cmd/{program}", binary, arch)
     if artifact.is_image:
         image.replace_with_image(binary, artifact, arch)
+
+
+def _build_beside(old_bundle: Path, artifact: Artifact, arch: str, files: Path) -> None:
+    try:
+        (_build_own if artifact.name in OWN else offline.build)(artifact, arch, files)
+    except Failure as failure:
+        raise Failure(
+            f"{old_bundle} is from another release of kubewright, so this had to be built. "
+            f"Write the bundle again with this release, where a Go module proxy is in reach.\n{failure}"
+        ) from None
 
 
 def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path:
     shutil.rmtree(target, ignore_errors=True)
     with replacing(target) as partial:
         partial.mkdir()
-        # kubewright's own programs change with each release, whose source this is. The rest of the bundle still serves.
-        if sources.bundle and not (artifact.name in OWN and bundle.has_another_version(sources.bundle, artifact, arch)):
+        if sources.bundle and not bundle.predates(sources.bundle, artifact, arch):
             bundle.extract(sources.bundle, artifact, arch, partial)
             return target
         files = partial / "files"
         files.mkdir()
-        if artifact.is_extra_image:
+        if sources.bundle:  # The rest of it still serves.
+            _build_beside(sources.bundle, artifact, arch, files)
+        elif artifact.is_extra_image:
             if not (reference := sources.reference(artifact)):
                 raise Failure("It is not among `artifacts.images`.")
             registry.pull(reference, arch, sources, files / "image.tar")
@@ -65,7 +68,7 @@ def _fill(artifact: Artifact, arch: str, sources: Sources, target: Path) -> Path
         elif isinstance(artifact, ChartArchive):
             (files / CHART_FILE).write_bytes(charts.from_repository(artifact, sources))
         elif artifact.name in OWN:
-            _build_own(artifact, arch, sources, files)
+            _build_own(artifact, arch, files)
         elif target.name == "upstream":
             upstream.unpack(artifact, arch, sources, files)
         else:

@@ -5,13 +5,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kubewright.artifacts import conda, debian, golang, image, nft, tree
+from kubewright.artifacts import conda, debian, golang, image, kubernetes, nft, tree
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact
 
 MODULES = Path(__file__).parent / "go"
 _CONTAINERD = "github.com/containerd/containerd/v2"
+_CRI_TOOLS = "sigs.k8s.io/cri-tools"
 _CNI = "github.com/containernetworking/plugins"
 _CNI_KINDS = {"bridge": "main", "host-local": "ipam", "loopback": "main", "portmap": "meta"}
 _CONDA_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
@@ -20,7 +21,7 @@ _GNU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 def build(artifact: Artifact, arch: str, files: Path) -> None:
     if artifact.name in versions.KUBERNETES:
-        shutil.copyfile(_kubernetes(artifact, arch), files / artifact.name)
+        _kubernetes(artifact, arch, files / artifact.name)
     elif artifact.name == "helm":
         package = f"kubernetes-helm=={artifact.version}"
         prefix = conda.environment(package, platform=_CONDA_PLATFORMS[arch], dependencies=False)
@@ -48,6 +49,9 @@ def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
         tags = ["urfave_cli_no_docs", "osusergo", "netgo", "static_build", *(["no_grpc"] if "shim" in name else [])]
         stamps = {f"{_CONTAINERD}/version.Version": f"v{artifact.version}"}
         golang.build(module, f"{_CONTAINERD}/cmd/{name}", output, arch, stamps=stamps, tags=tags)
+    elif artifact.name == "crictl":
+        stamps = {f"{_CRI_TOOLS}/pkg/version.Version": f"v{artifact.version}"}
+        golang.build(module, f"{_CRI_TOOLS}/cmd/crictl", output, arch, stamps=stamps)
     elif artifact.name == "cni":
         stamps = {f"{_CNI}/pkg/utils/buildversion.BuildVersion": f"v{artifact.version}"}
         golang.build(module, f"{_CNI}/plugins/{_CNI_KINDS[name]}/{name}", output, arch, stamps=stamps)
@@ -56,15 +60,14 @@ def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
         golang.build(module, "github.com/opencontainers/runc", output, arch, tags=tags, cgo=_seccomp_compiler(arch))
 
 
-def _kubernetes(artifact: Artifact, arch: str) -> Path:
+def _kubernetes(artifact: Artifact, arch: str, output: Path) -> None:
     specs = [f"kubernetes-{part}=={artifact.version}" for part in ("server", "node", "client")]
     try:
-        return conda.environment(*specs, platform=_CONDA_PLATFORMS[arch], dependencies=False) / "bin" / artifact.name
-    except Failure as failure:
-        raise Failure(
-            f"{failure}\nconda-forge has only some releases, such as 1.32.3, 1.33.4 and 1.34.3. "
-            "For others, set `artifacts.mirror` or `artifacts.bundle`."
-        ) from failure
+        prefix = conda.environment(*specs, platform=_CONDA_PLATFORMS[arch], dependencies=False)
+    except conda.Missing:
+        kubernetes.build(artifact.name, artifact.version, arch, output)
+    else:
+        shutil.copyfile(prefix / "bin" / artifact.name, output)
 
 
 def _seccomp_compiler(arch: str) -> dict[str, str]:

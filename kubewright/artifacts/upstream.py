@@ -30,6 +30,7 @@ _RELEASES = {
     "etcd": (_GITHUB("etcd-io/etcd", "etcd-v{version}-linux-{arch}.tar.gz"), "etcd-v{version}-linux-{arch}/"),
     "containerd": (_GITHUB("containerd/containerd", "containerd-static-{version}-linux-{arch}.tar.gz"), "bin/"),
     "cni": (_GITHUB("containernetworking/plugins", "cni-plugins-linux-{arch}-v{version}.tgz"), ""),
+    "crictl": (_GITHUB("kubernetes-sigs/cri-tools", "crictl-v{version}-linux-{arch}.tar.gz"), ""),
     "runc": (_GITHUB("opencontainers/runc", "runc.{arch}"), None),
     "helm": ("https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz", "linux-{arch}/"),
 }

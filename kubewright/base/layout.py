@@ -9,7 +9,7 @@ DISK_ID = f"{STATE}/mark"
 CLUSTER_ID = f"{STATE}/owner"
 #: On controllers and etcd members: the record of the last update, and the sealed copy of its state.
 LAST_UPDATE, STATE_COPY = f"{STATE}/last-update.json", f"{STATE}/last-state"
-#: Read-only, and only on local machines: the binaries that they all use.
+#: Read-only, and only in local containers: the binaries that they all use.
 SHARED = "/run/kubewright-shared"
 KUBERNETES = "/etc/kubernetes"
 PKI = f"{KUBERNETES}/pki"
@@ -30,6 +30,8 @@ ETCD_PORT = 2379
 ETCD_PEER_PORT = 2380
 KUBELET_PORT = 10250
 VXLAN_PORT = 8472
+
+KERNEL_MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")
 
 #: Offsets into a local cluster's node range.
 LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10

@@ -21,6 +21,7 @@ IMAGES = (*NODE_IMAGES, "metrics-server-image")
 VERSIONS = {
     "etcd": "3.6.14",
     "containerd": "2.3.4",
+    "crictl": "1.36.0",
     "runc": "1.4.3",
     "cni": "1.9.1",
     "coredns-image": "1.14.6",
@@ -94,7 +95,7 @@ def artifact(name: str, kubernetes_version: str) -> Artifact:
 
 
 def for_node(kubernetes_version: str, role: str, runs_etcd: bool) -> tuple[Artifact, ...]:
-    worker = ("containerd", "runc", "cni", "nft", "kubelet", "kube-proxy", *NODE_IMAGES)
+    worker = ("containerd", "crictl", "runc", "cni", "nft", "kubelet", "kube-proxy", *NODE_IMAGES)
     by_role = {"control-plane": (*CONTROL_PLANE, *worker), "worker": worker, "etcd": ("nft",), "bastion": ()}
     etcd = ("etcd",) if runs_etcd or role == "etcd" else ()
     return tuple(artifact(name, kubernetes_version) for name in ("agent", *etcd, *by_role[role]))

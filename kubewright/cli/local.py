@@ -2,7 +2,7 @@ import json
 
 import click
 
-from kubewright.backends.local.container import Container
+from kubewright.backends.local.machine import Machine
 from kubewright.backends.local.site import Site
 from kubewright.base.errors import Failure
 from kubewright.cli import options
@@ -27,22 +27,22 @@ def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | Non
     if action == "delete":  # Also after a destroy that has stopped at such machines, with all others gone.
         state = Export.of_stack(stack)
         site = _site(prior := state.prior(state.choose(cluster)))
-        containers = _unrecorded(prior, site, nodes)
+        machines = _unrecorded(prior, site, nodes)
     else:
         site = _site((live := LiveCluster(stack, cluster)).prior)
-        containers = [site.container(live.find(node)) for node in nodes] or site.containers()
+        machines = [site.machine(live.find(node)) for node in nodes] or site.machines()
     if action == "start":
         site.up()
     states = {}
-    for container in containers:
-        name = container.directory.name
+    for machine in machines:
+        name = machine.directory.name
         if action == "start":
-            site.start_machine(container)
+            site.start_machine(machine)
         elif action == "stop":
-            container.stop()
+            machine.stop()
         else:
             site.destroy_machine(name)
-        states[name] = "running" if container.running() else "off" if container.exists() else "deleted"
+        states[name] = "running" if machine.running() else "off" if machine.exists() else "deleted"
         click.echo(f"{name}: {states[name]}", err=as_json)
     if as_json:
         click.echo(json.dumps(states, indent=2))
@@ -54,11 +54,11 @@ def _site(prior: PriorState) -> Site:
     return site
 
 
-def _unrecorded(prior: PriorState, site: Site, nodes: tuple[str, ...]) -> list[Container]:
+def _unrecorded(prior: PriorState, site: Site, nodes: tuple[str, ...]) -> list[Machine]:
     found = [each.name for each in local.unrecorded(prior, observe.machines_of(site))]
     if not nodes or not set(found) >= set(nodes):
         raise Failure(
             f"name the machines to delete in full, from those that the state lacks: {', '.join(found) or 'none'}; "
             "to remove any other, take it out of the cluster file"
         )
-    return [site.container(node) for node in dict.fromkeys(nodes)]
+    return [site.machine(node) for node in dict.fromkeys(nodes)]

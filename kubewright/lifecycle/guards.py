@@ -16,6 +16,9 @@ def of_the_file(spec: Spec, prior: PriorState, restore: Order | None) -> Iterato
     """What is refused whatever the machines are."""
     if prior.bootstrap:
         yield from refuse_changes(prior.bootstrap.settings, immutable_settings(spec), "in a running cluster")
+    if spec.local and (made := next((node.local for node in prior.nodes.values() if node.local), None)):
+        before = {"local.machines": "vm" if made.virtual else "container"}
+        yield from refuse_changes(before, {"local.machines": spec.local.machines}, "while machines exist")
     yield from _role_changes(spec, prior)
     yield from _etcd_skew(prior)
     if restore:  # A snapshot may need an earlier version or encryption key.
@@ -106,14 +109,9 @@ def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
             )
 
 
-def _running(prior: PriorState) -> set[str]:
-    """The versions of every node's last good step, so a half-done upgrade must be finished before the next."""
-    steps = (step for node in prior.nodes.values() for step in (node.join, node.activations.get("control-plane")))
-    return {step.version for step in steps if step}
-
-
 def _version_skew(spec: Spec, prior: PriorState) -> Iterator[str]:
-    wanted, versions = _minor(spec.kubernetes.version), sorted(_running(prior), key=_minor)
+    """An upgrade that is half done must be finished before the next."""
+    wanted, versions = _minor(spec.kubernetes.version), sorted(prior.running_versions, key=_minor)
     if versions and wanted < _minor(versions[-1]):
         yield (
             f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; "
@@ -147,7 +145,7 @@ def _quorum_loss(spec: Spec, prior: PriorState, replaced: Collection[str]) -> It
 
 
 def upgrading(spec: Spec, prior: PriorState) -> bool:
-    return bool(_running(prior) - {spec.kubernetes.version})
+    return bool(prior.running_versions - {spec.kubernetes.version})
 
 
 def _etcd_skew(prior: PriorState) -> Iterator[str]:

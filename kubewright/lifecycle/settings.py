@@ -1,13 +1,19 @@
 """What differs between two records of the cluster file."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from kubewright.base import layout, private_keys
 
-#: The sections that an earlier release's record lacks, with their defaults.
-NEW_KEYS = [("", "etcd", {"quota_mib": layout.ETCD_QUOTA_MIB})]
+#: The keys that an earlier release's record lacks, with their defaults.
+NEW_KEYS: dict[str, object] = {
+    "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB},
+    r"local\.machines": "container",
+    r"pools\.[^.]+\.containerd": {},
+    r"ssh\.trusted_cidrs": [],
+}
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,9 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
     """By dotted key. A section that comes or goes is one difference."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for name in sorted({*old, *new}):
-            if name not in old and (new[name] in ([], {}) or (key, name, new[name]) in NEW_KEYS):
-                continue  # A key that is new in this release, at its default.
-            yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+            dotted = f"{key}.{name}" if key else name
+            if name in old or not any(re.fullmatch(each, dotted) and new[name] == NEW_KEYS[each] for each in NEW_KEYS):
+                yield from differences(old.get(name), new.get(name), dotted)
     elif old != new:
         # A state of an earlier release may hold a key.
         yield Setting(key, private_keys.without(old), private_keys.without(new))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from kubewright.base import layout
+from kubewright.base.deadline import Deadline, Progress
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
@@ -109,14 +110,13 @@ def holds(thing: Object | None, condition: str, status: str = "True") -> bool:
     return any((each["type"], each["status"]) == (condition, status) for each in conditions(thing))
 
 
-def until(seconds: float, look: Callable[[], T | None]) -> T | None:
-    """The first thing other than None or False that `look` returns, or None when time is up."""
-    began = time.monotonic()
+def until(seconds: float, look: Callable[[], T | None], progress: Progress = lambda: None) -> T | None:
+    """The first thing other than None or False that `look` returns, or None when its `Deadline` has passed."""
+    deadline = Deadline(seconds, progress)
     while not (seen := look()):
-        waited = time.monotonic() - began
-        if waited > seconds:
+        if deadline.passed():
             return None
-        time.sleep(min(0.1 + waited / 50, 1))
+        time.sleep(min(0.1 + deadline.waited / 50, 1))
     return seen
 
 

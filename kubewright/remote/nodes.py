@@ -196,7 +196,10 @@ def await_ready(api: Api, name: str, version: str, network_optional: bool = Fals
         ready = is_ready(node) or (network_optional and lacks_network)
         return ready and node["status"]["nodeInfo"]["kubeletVersion"].startswith(f"v{version}")
 
-    if not until(120, reports_ready):
+    def reasons() -> list[object]:
+        return [(each["status"], each.get("message")) for each in conditions(api.get(node_path(name)))]
+
+    if not until(120, reports_ready, reasons):
         found, fix = conditions(api.get(node_path(name))), "run `kubewright doctor`"
         evidence = "\n".join(f"{each['type']}={each['status']}: {each.get('message')}" for each in found)
         raise Diagnosis(name, "node-not-ready", "its kubelet runs but is not Ready", fix=fix, evidence=evidence)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from kubewright.base import layout
+from kubewright.base.deadline import Deadline, Progress
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
 from kubewright.remote import ssh_config, ssh_errors
@@ -67,10 +68,10 @@ class Shell:
             subprocess.run([*self._ssh, "-O", "exit", self.name], capture_output=True)
         self._folder.cleanup()
 
-    def connect(self, patience: float = 10, booting: bool = False) -> Self:
+    def connect(self, patience: float = 10, booting: bool = False, progress: Progress = lambda: None) -> Self:
         """Retries what may pass. On a machine that is still booting, that includes refused keys, for a while."""
-        began = time.monotonic()
-        answering_since = None
+        answering_since, slow_answers = None, 0
+        deadline = Deadline(patience, lambda: (progress(), slow_answers))
         while True:
             with tempfile.TemporaryFile() as said:  # Not a pipe, which the master would hold open.
                 options = ["-M", "-N", "-f", "-o", "ControlPersist=120"]
@@ -85,9 +86,11 @@ class Shell:
                 answering_since = answering_since or now
                 if not booting or now - answering_since > 20:
                     raise found
-            if now - began > patience:
+            # Its kernel has answered, and sshd has not yet. Behind a bastion, a dead machine looks the same.
+            slow_answers += "during banner exchange" in found.evidence and not self.target["bastion"]
+            if deadline.passed():
                 raise found
-            time.sleep(min(0.2 + (now - began) / 30, 2))
+            time.sleep(min(0.2 + deadline.waited / 30, 2))
 
     def run(
         self, *command: str, stdin: bytes = b"", check: bool = True, waits: float = 0

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from kubewright.base import layout
@@ -12,9 +13,13 @@ from kubewright.render.view import View
 from kubewright.spec.model import Spec
 
 UNIT = "containerd.service"
+SOCKET = "unix:///run/containerd/containerd.sock"
 # Not /etc/containerd: containerd would also import what another installation left there.
 FOLDER = f"{layout.SETTINGS}/containerd"
 CAS = f"{FOLDER}/trusted-cas"
+#: What containerd runs in place of the host's programs.
+WRAPPERS = "/opt/kubewright/containerd"
+APPARMOR_PARSER = Path(__file__).parents[1] / "scripts" / "apparmor-parser.sh"
 
 
 def toml(text: str) -> str:
@@ -29,10 +34,13 @@ def cgroup_driver(view: View) -> str:
 def files(view: View) -> list[File]:
     spec = view.spec
     extra = ["Delegate=yes", "KillMode=process", "TasksMax=infinity"]
-    if not view.facts["container"]:
-        extra += ["OOMScoreAdjust=-999", "LimitNOFILE=1024:1048576"]
     # It looks for its shim on the PATH first, where the host may have another version.
-    environment = {"PATH": f"{view.folder('containerd')}:{units.PATH}", **trust.environment(view, CAS)}
+    path = [view.folder("containerd"), units.PATH]
+    if not view.facts["container"]:
+        # Containers inherit the soft limit, and many programs never raise it.
+        extra += ["OOMScoreAdjust=-999", "LimitNOFILE=1048576"]
+        path.insert(1, WRAPPERS)
+    environment = {"PATH": ":".join(path), **trust.environment(view, CAS)}
     command = [view.program("containerd")]
     images = selection.loaded_images(spec)
     return [
@@ -45,10 +53,19 @@ def files(view: View) -> list[File]:
             f"{layout.SETTINGS}/images",
             "".join(f"{name} {layout.STORE}/{image.directory}/image.tar\n" for name, image in images.items()),
         ),
+        File(f"{WRAPPERS}/apparmor_parser", APPARMOR_PARSER.read_text(), mode="0755"),
         view.tool("containerd", "ctr"),
+        *_crictl(view),
         # A running container's shim remembers this path, so it must outlast the version.
         view.tool("runc"),
     ]
+
+
+def _crictl(view: View) -> list[File]:
+    """With settings of its own, since /etc/crictl.yaml may be the user's."""
+    settings = File(f"{layout.SETTINGS}/crictl.yaml", f"runtime-endpoint: {SOCKET}\nimage-endpoint: {SOCKET}\n")
+    script = f'#!/bin/sh\nCRI_CONFIG_FILE={settings.path} exec {view.program("crictl")} "$@"\n'
+    return [settings, File(f"{layout.BIN}/crictl", script, mode="0755")]
 
 
 def keys(spec: Spec, variables: Mapping[str, str]) -> list[File]:

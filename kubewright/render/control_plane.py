@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from kubewright.base import layout
 from kubewright.base.layout import KUBERNETES, PKI
-from kubewright.render import authorization, kubeconfig, units
+from kubewright.render import authorization, kubeconfig, machine_defaults, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
 from kubewright.spec.model import Oidc
@@ -163,7 +163,7 @@ def _api_server(view: View) -> File:
         [view.program("kube-apiserver")],
         flags,
         after=["etcd.service"],
-        extra=["TimeoutStopSec=20"],
+        extra=["TimeoutStopSec=20", *machine_defaults.oom_protection(view)],
         mode=units.ROOT_ONLY,
     )
 
@@ -197,8 +197,8 @@ def _client_unit(
     config = _kubeconfig(identity, unit)
     shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)
     flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **flags, **users}
-    command = [view.program(unit.removesuffix(".service"))]
-    return [config, units.service(unit, command, flags, after=[API_SERVER], mode=units.ROOT_ONLY)]
+    command, extra = [view.program(unit.removesuffix(".service"))], machine_defaults.oom_protection(view)
+    return [config, units.service(unit, command, flags, after=[API_SERVER], extra=extra, mode=units.ROOT_ONLY)]
 
 
 def _serving(view: View) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kubewright.base import layout
-from kubewright.render import metrics, units
+from kubewright.render import machine_defaults, metrics, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
 
@@ -37,7 +37,7 @@ def files(view: View) -> list[File]:
     if (quota := view.spec.etcd.quota_mib) != layout.ETCD_QUOTA_MIB:
         flags["quota-backend-bytes"] = str(quota << 20)
     # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
-    extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15"]
+    extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15", *machine_defaults.oom_protection(view)]
     return [
         units.service(UNIT, [view.program("etcd")], flags, extra=extra, mode=units.ROOT_ONLY),
         *(view.certificate(name, UNIT) for name in ("etcd/ca", *LEAVES)),

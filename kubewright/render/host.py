@@ -18,7 +18,7 @@ BEFORE_JOIN = f"{layout.BIN}/before-join"
 def for_pods() -> list[File]:
     unmanaged = ";".join(f"interface-name:{link}" for link in (*POD_LINKS, "veth*"))
     return [
-        File(MODULES, "overlay\nbr_netfilter\nvxlan\nnf_conntrack\n"),
+        File(MODULES, "".join(f"{module}\n" for module in layout.KERNEL_MODULES)),
         File(SYSCTLS, "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n"),
         File("/etc/NetworkManager/conf.d/kubewright.conf", f"[keyfile]\nunmanaged-devices+={unmanaged}\n"),
         File(

@@ -4,7 +4,7 @@ from typing import Any
 
 from kubewright.base import layout
 from kubewright.base.layout import KUBELET_CERTIFICATE, KUBERNETES
-from kubewright.render import containerd, dns, kubeconfig, metrics, units
+from kubewright.render import containerd, dns, kubeconfig, machine_defaults, metrics, units
 from kubewright.render.control_plane import CIPHER_SUITES
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
@@ -58,13 +58,14 @@ def _kubelet(view: View) -> list[File]:
         "clusterDNS": [dns.address(spec)],
         "clusterDomain": spec.kubernetes.cluster_domain,
         "resolvConf": resolv_conf.path if resolvers else view.facts["resolv_conf"],
-        "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "containerRuntimeEndpoint": containerd.SOCKET,
         "cgroupDriver": containerd.cgroup_driver(view),
         "failCgroupV1": False,
         # The host may swap; pods still may not.
         "failSwapOn": False,
         # The default is under /usr, which some systems keep read-only.
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+        **machine_defaults.kubelet_settings(view),
     }
     if view.facts["container"]:
         # The disk is the host's, and how full it is says nothing about this node.
@@ -84,10 +85,9 @@ def _kubelet(view: View) -> list[File]:
         "node-ip": view.address,
         **({"cloud-provider": "external"} if spec.addons.cloud_controller else {}),
     }
-    unit = units.service(
-        KUBELET, [view.program("kubelet")], flags, after=[containerd.UNIT, BALANCER], mode=units.ROOT_ONLY
-    )
-    return [unit, config, *([resolv_conf] if resolvers else [])]
+    command, extra = [view.program("kubelet")], machine_defaults.before_kubelet(view)
+    unit = units.service(KUBELET, command, flags, after=[containerd.UNIT, BALANCER], extra=extra, mode=units.ROOT_ONLY)
+    return [unit, config, machine_defaults.logind(settings), *([resolv_conf] if resolvers else [])]
 
 
 def _kube_proxy(view: View) -> list[File]:
@@ -128,7 +128,10 @@ def _balancer(view: View) -> list[File]:
     flags = {"listen": f"127.0.0.1:{layout.BALANCER_PORT}", "backends-file": servers.path, "ca": layout.SERVER_TRUST}
     if view.node.role == "control-plane":
         flags["prefer"] = f"{view.address}:{layout.API_PORT}"
-    return [servers, units.service(BALANCER, view.agent("balancer"), flags)]
+    return [
+        servers,
+        units.service(BALANCER, view.agent("balancer"), flags, extra=machine_defaults.oom_protection(view)),
+    ]
 
 
 def _pod_network(view: View) -> File:

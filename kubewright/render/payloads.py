@@ -72,7 +72,7 @@ def _before_join(spec: Spec, member: Node) -> dict[str, list[str]]:
 
 def of_pool(spec: Spec, member: Node, **cluster: Any) -> Payload:
     """What the workers of that one's pool share: the files of a usual machine, with no name and no address."""
-    facts = {"cgroup": 2, "container": spec.local is not None, "resolv_conf": "/etc/resolv.conf"}
+    facts = {"cgroup": 2, "container": spec.in_containers, "resolv_conf": "/etc/resolv.conf"}
     whole = public(View(spec, replace(member, name="NAME"), "ADDRESS", facts, **cluster), {})
     return Payload({"groups": {"node": whole.content["groups"]["node"]}})
 

@@ -10,7 +10,7 @@ from kubewright.backends.local.process import SYSTEM_PATH
 
 # Debian's package for each program.
 SSH = {"ssh": "openssh-client"}
-CONTAINERS = site.PROGRAMS
+CONTAINERS = site.programs(virtual=False)
 UPLINK = {"slirp4netns": "slirp4netns"}
 
 

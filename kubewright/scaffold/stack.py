@@ -1,5 +1,6 @@
 """Bringing a stack of the project in this folder up and down."""
 
+import contextlib
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
 from kubewright.base.pulumi_cli import NO_TERMINAL, pulumi, pulumi_command
 from kubewright.scaffold import environment, programs, warm
-from kubewright.spec import load
+from kubewright.spec import Spec, load
 from kubewright.state import export
 
 
@@ -45,11 +46,21 @@ class Stack:
         config = self.settings.get("config") or {}
         return Path(str(config.get(f"{self.project}:file") or config.get("file") or f"config/{self.short}.yaml"))
 
+    def spec(self) -> Spec:
+        return load(self.cluster_file, self.short, running=self._running_version)
+
+    def _running_version(self) -> str | None:
+        """None if the stack is new, or cannot be read: that is for Pulumi to report."""
+        with contextlib.suppress(Failure):
+            state = export.Export.of_stack(self.name)
+            return state.prior(state.choose(None)).version()
+        return None
+
     def up(self, yes: bool, arch: str | None, output: TextIO | None) -> dict[str, str | None]:
         """Returns where the kubeconfig, the state and the passphrase are, if the stack has them."""
         # A program may have its cluster in Python. But beside other cluster files, a new stack with none is a typo.
         if self.cluster_file.exists() or (Path("config").is_dir() and not self.settings):
-            warm.machine(load(self.cluster_file, self.short), arch)
+            warm.machine(self.spec(), arch)
         pulumi(self.name, "stack", "select", "--create")
         state = _state()
         self._run("up", yes, state, output)

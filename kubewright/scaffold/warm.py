@@ -26,9 +26,9 @@ def for_cluster(spec: Spec, arch: str | None) -> None:
     if spec.local:
         site.require_root()
         uplink = spec.local.internet and not paths.offline()
-        programs.require(programs.CONTAINERS | (programs.UPLINK if uplink else {}))
+        programs.require(site.programs(spec.local.virtual) | (programs.UPLINK if uplink else {}))
         for name in sorted(image.RECIPES.keys() & {pool.image for pool in spec.pools.values()}):
-            image.ensure(name)
+            image.ensure(name, spec.local.virtual)
     programs.require(programs.SSH)
     store.prefetch(spec, arch or (None if spec.local else "amd64"))
 

@@ -31,7 +31,9 @@ survey() {
         if [ "$(systemctl is-enabled $unit 2>/dev/null)" = enabled ]; then echo "enabled $unit"; fi
         if systemctl is-active --quiet $unit; then echo "active $unit"; fi
     done
-    echo "sysctl /proc/sys/net/ipv4/ip_forward $(cat /proc/sys/net/ipv4/ip_forward)"
+    for setting in /proc/sys/net/ipv4/ip_forward /proc/sys/fs/inotify/max_user_instances; do
+        echo "sysctl $setting $(cat $setting)"
+    done
 }
 
 mkdir -p $state

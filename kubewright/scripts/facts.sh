@@ -1,5 +1,6 @@
 #!/bin/sh
-# Describes a host, one `key=value` a line, and changes nothing that lasts. With the argument `etcd`, times the disk too.
+# Describes a host, one `key=value` a line, and changes nothing that lasts.
+# Usage: facts.sh [etcd] [MODULES]. With `etcd`, it times the disk too.
 set -u
 export LC_ALL=C PATH=/usr/sbin:/usr/bin:/sbin:/bin
 state=/var/lib/kubewright
@@ -39,7 +40,7 @@ else
     say controllers "$(cd /sys/fs/cgroup && echo *)"
 fi
 if [ -e "/lib/modules/$(uname -r)/modules.dep" ]; then
-    for module in overlay br_netfilter vxlan nf_tables nf_conntrack; do
+    for module in ${2:-}; do
         # Hardening guides switch a module off with `install NAME /bin/false`.
         if [ ! -d "/sys/module/$module" ] && ! modprobe --show-depends "$module" 2>/dev/null | tail -n 1 | grep -qE '^(insmod|builtin)'; then
             say missing_module "$module"

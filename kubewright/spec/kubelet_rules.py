@@ -35,7 +35,7 @@ SIGNALS = (
 #: With these, a threshold is switched off.
 NO_THRESHOLD = ("0%", "100%")
 #: The last minor release whose options are all known here, and each option's last one as alpha.
-OPTIONS_KNOWN = 34
+OPTIONS_KNOWN = 37
 CPU_OPTIONS = {
     "full-pcpus-only": 0,
     "distribute-cpus-across-numa": 32,
@@ -185,7 +185,7 @@ def _memory_manager(spec: Spec, settings: Settings) -> Found:
         return
     # A threshold that is left out is the default, or beside other thresholds none.
     hard, reserved = settings.get("evictionHard", {}), _reserved(settings, "memory")
-    unset = ["100Mi", *(["0"] if hard and not spec.local else [])]
+    unset = ["100Mi", *(["0"] if hard and not spec.in_containers else [])]
     margins = [quantity(text) for text in ([hard["memory.available"]] if "memory.available" in hard else unset)]
     if reserved is None or None in amounts or None in margins:
         return

@@ -24,26 +24,38 @@ from kubewright.spec.resolve import resolve
 
 #: Rules of a higher layer. They see a spec that may have problems already.
 Rules = Callable[[Spec, Report], None]
+#: The version of Kubernetes that the stack runs, if any. It is asked only for a file that names none.
+Running = Callable[[], str | None]
 
 
-def load(path: Path, default_name: str | None = None, more_rules: Rules | None = None) -> Spec:
+def load(
+    path: Path, default_name: str | None = None, more_rules: Rules | None = None, running: Running | None = None
+) -> Spec:
     """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
     report = Report(str(path))
     root = document.read(path, report)
-    return _build(root, default_name or _named_after(path), path.parent.resolve(), report, more_rules)
+    return _build(root, default_name or _named_after(path), path.parent.resolve(), report, more_rules, running)
 
 
 def from_mapping(
-    data: Mapping[str, object], default_name: str, file: str = "<mapping>", more_rules: Rules | None = None
+    data: Mapping[str, object],
+    default_name: str,
+    file: str = "<mapping>",
+    more_rules: Rules | None = None,
+    running: Running | None = None,
 ) -> Spec:
     """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
     report = Report(file, has_lines=False)
-    return _build(tree.from_python(data, report), default_name, Path.cwd(), report, more_rules)
+    return _build(tree.from_python(data, report), default_name, Path.cwd(), report, more_rules, running)
 
 
-def _build(root: tree.Value, default_name: str, folder: Path, report: Report, more_rules: Rules | None) -> Spec:
+def _build(
+    root: tree.Value, default_name: str, folder: Path, report: Report, more_rules: Rules | None, running: Running | None
+) -> Spec:
     spec = Binder(report, folder).section(Spec, root, ())
     spec = replace(spec, name=spec.name or _name(default_name, report))
+    if running and not report.given(("kubernetes", "version")) and (version := running()):
+        spec = replace(spec, kubernetes=replace(spec.kubernetes, version=version))
     pools.check_total(spec, report)
     spec = resolve(spec)
     if back_end := backends.chosen(spec, report):

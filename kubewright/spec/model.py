@@ -67,7 +67,9 @@ class Oidc(Section):
 
 class Kubernetes(Section):
     version: Annotated[str, Check(values.version)] = _key(
-        f"Any patch release of 1.{values.OLDEST_MINOR} to 1.{values.NEWEST_MINOR}.", default="1.34.3"
+        f"Any patch release of 1.{values.OLDEST_MINOR} to 1.{values.NEWEST_MINOR}."
+        " Without it, a stack keeps the one that it runs, and the default is for a new one.",
+        default=values.NEWEST,
     )
     cluster_domain: Domain = _key("The DNS suffix of Services.", default="cluster.local")
     proxy_mode: Literal["nftables", "iptables"] = _key("kube-proxy's mode.", default="nftables")
@@ -254,7 +256,16 @@ class Ssh(Section):
 
 
 class Local(Section):
+    machines: Literal["container", "vm"] = _key(
+        "Containers share this machine's kernel. Virtual machines have their own, and are slow without KVM."
+        " It is chosen once.",
+        default="container",
+    )
     internet: bool = _key("Whether the nodes get a route out of this machine.", default=True)
+
+    @property
+    def virtual(self) -> bool:
+        return self.machines == "vm"
 
 
 class Taint(Section):
@@ -313,7 +324,9 @@ class Pool(Section):
         "How long a node's pods get to leave before the change stops.", default=300
     )
     boot_seconds: Annotated[int, Between(1, 7200)] | None = _key(
-        "How long a new machine gets to answer SSH: 600 on OpenStack, 120 on `local`.", default=None
+        "How long a new machine gets to answer SSH: 600 on OpenStack and as a local virtual machine, 120 as a"
+        " container. It gets longer while its console shows that it is still booting.",
+        default=None,
     )
     reboot: Annotated[int, Between(0, 1000000)] = _key(
         "A counter. Raising it drains and reboots these nodes, in turn.", default=0
@@ -438,7 +451,7 @@ class Spec(Section):
     authorized_keys: tuple[PublicKey, ...] = _key("OpenSSH public keys that may log in to the nodes.", default=())
     openstack: OpenStack | None = _key("Creates the machines in an OpenStack project.", default=None)
     ssh: Ssh | None = _key("Uses machines that exist.", default=None)
-    local: Local | None = _key("Runs the machines as containers here. `{}` is enough.", default=None)
+    local: Local | None = _key("Runs the machines on this one. `{}` is enough.", default=None)
     pools: dict[Name, Pool] = _key("Groups of like nodes, by name.")
     artifacts: Artifacts = _key("Where binaries come from.", default=Artifacts())
     registries: dict[Annotated[str, Check(values.registry)], Registry] = _key(
@@ -453,6 +466,11 @@ class Spec(Section):
     @property
     def back_end(self) -> str:
         return "ssh" if self.ssh else "local" if self.local else "openstack"
+
+    @property
+    def in_containers(self) -> bool:
+        """Whether kubewright makes the machines, and as containers."""
+        return bool(self.local and not self.local.virtual)
 
     @property
     def controllers(self) -> tuple[Node, ...]:

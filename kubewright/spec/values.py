@@ -10,12 +10,14 @@ from kubewright.spec import scalars
 from kubewright.spec.problems import quoted
 
 OLDEST_MINOR, NEWEST_MINOR = 32, 37
+NEWEST = f"1.{NEWEST_MINOR}.2"
 OWN_FOLDERS = (layout.KUBERNETES, layout.SETTINGS, "/opt/kubewright", layout.STATE, "/var/lib/etcd")
 #: The files that kubewright writes outside those folders.
 _OWN_FILES = re.compile(
     r"/etc/systemd/system/(etcd|containerd|kubelet|kube-(proxy|apiserver|controller-manager|scheduler)|kubewright-[\w-]+)"
     r"\.(service|timer)"
     r"|/etc/(modules-load\.d|NetworkManager/conf\.d|systemd/timesyncd\.conf\.d|chrony/conf\.d)/kubewright\.conf"
+    r"|/etc/systemd/logind\.conf\.d/zz-kubewright\.conf"
     r"|/etc/systemd/system/(locksmithd|zincati)\.service\.d/kubewright\.conf"
     r"|/etc/sysctl\.d/zz-kubewright\.conf|/etc/systemd/network/00-kubewright\.network"
     r"|/etc/chrony/sources\.d/kubewright\.sources|/var/lib/kubelet/config\.yaml"
@@ -39,7 +41,7 @@ def name(text: str) -> str:
 def version(text: str) -> str:
     found = re.fullmatch(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(\.(?:0|[1-9][0-9]{0,3}))?", text)
     if not found:
-        raise ValueError(f"{quoted(text)} is not a Kubernetes release, write one like 1.34.3")
+        raise ValueError(f"{quoted(text)} is not a Kubernetes release, write one like {NEWEST}")
     if found[1] != "1" or found[2] not in map(str, range(OLDEST_MINOR, NEWEST_MINOR + 1)):
         raise ValueError(f"{text} is not supported, choose a release from 1.{OLDEST_MINOR}.0 to 1.{NEWEST_MINOR}.x")
     if not found[3]:

@@ -18,6 +18,7 @@ from kubewright.state import migrations, prior
 from kubewright.state.prior import PriorState
 
 SUFFIX = ".state.json"
+SAVED_WITH_KEYS = ("etcd-bootstrap", "lifecycle")
 CLUSTER, PKI = "kubewright:index:Cluster", "kubewright:index:Pki"
 #: How Pulumi tags a secret.
 SECRET = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")
@@ -176,13 +177,13 @@ class Export:
         return Export({"deployment": {"secrets_providers": provider, "resources": listed}})
 
     def keys_of(self, cluster_id: str) -> "Export":
-        """What outlives the machines: the cluster's id, its CAs and keys, and the settings that cannot change."""
+        """What outlives the machines: the cluster's id, its CAs and keys, its version, and its immutable settings."""
         resources, prefix = self.resources, f"{self.clusters[cluster_id]}/"
 
         def lasts(urn: str, each: dict[str, Any]) -> bool:
             name = _name(urn).removeprefix(prefix)
             is_key = each["type"].startswith("tls:") and resources[each["parent"]]["type"] in (CLUSTER, PKI)
-            return name != _name(urn) and (is_key or migrations.RESOURCES.get(name, name) == "etcd-bootstrap")
+            return name != _name(urn) and (is_key or migrations.RESOURCES.get(name, name) in SAVED_WITH_KEYS)
 
         kept: set[str] = set()
         waiting = [urn for urn, each in resources.items() if lasts(urn, each)]

@@ -12,6 +12,8 @@ from kubewright.base import private_keys
 from kubewright.base.layout import FILES_HEADING
 from kubewright.state.stored import Stored
 
+#: The release of Kubernetes that a file with none had, before the state recorded it.
+DEFAULT_VERSION = "1.34.3"
 #: By old name. `dns` has another parent.
 RESOURCES = {
     "founding": "etcd-bootstrap",

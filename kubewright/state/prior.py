@@ -100,6 +100,8 @@ class PriorState:
     #: The cluster file, as `spec.record` has it, of the last run that finished.
     settings: dict[str, Any] = field(default_factory=dict)
     chained: bool = True
+    #: That of Kubernetes in the last run that began.
+    last_version: str = ""
     #: The last that began, whether the nodes have taken its serial, and whether they know of its end.
     update: records.Update = field(default_factory=records.Update)
     update_claimed: bool = False
@@ -140,6 +142,18 @@ class PriorState:
     @property
     def name(self) -> str | None:
         return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
+
+    @property
+    def running_versions(self) -> set[str]:
+        """Those of Kubernetes in every node's last good step."""
+        steps = (step for node in self.nodes.values() for step in (node.join, node.activations.get("control-plane")))
+        return {step.version for step in steps if step}
+
+    def version(self) -> str | None:
+        """The release that a cluster file with none keeps. In an upgrade that is half done, the newer."""
+        if self.running_versions:
+            return max(self.running_versions, key=lambda version: [*map(int, version.split("."))])
+        return self.last_version or (migrations.DEFAULT_VERSION if self.bootstrap else None)
 
     @property
     def secret(self) -> str:
@@ -226,6 +240,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         smoke_test=typed("smoke-test", records.SmokeTest),
         settings=held.get("settings", absent).arguments,
         chained=held.get("lifecycle", absent).arguments.get("chained", True),
+        last_version=held.get("lifecycle", absent).arguments.get("version", ""),
         leftovers=typed("leftovers", records.Leftovers),
         stored_state=typed("stored-state", records.StoredState),
         stored_under=held.get("stored-state", absent).result.get("secrets_provider", ""),

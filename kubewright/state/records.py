@@ -61,6 +61,8 @@ class Lifecycle(Record):
     format: int
     #: False until the cluster first changes: its steps then still have the order in which they were created.
     chained: bool
+    #: Of Kubernetes. It is saved with the keys, for a cluster that is built again from a backup.
+    version: str = ""
 
 
 class Update(Record):
@@ -121,6 +123,7 @@ class LocalMachine(OfCluster):
     user: str
     worker: bool = False
     image_format: Literal["cloud-init", "ignition"] = "cloud-init"
+    virtual: bool = False
 
 
 class ExistingHost(OfCluster):
@@ -154,6 +157,7 @@ class HostSetup(Record):
     #: Of a local cluster.
     site: str | None = None
     project: InProject | None = None
+    virtual: bool = False
 
     @property
     def controller(self) -> bool:
@@ -359,7 +363,8 @@ class NotCleaned(Record):
 
 class StoredState(InCluster):
     stack: str
-    #: These run it again when the bucket, a key or the passphrase changes.
+    #: These run it again when the bucket, a key, the passphrase or the release of Kubernetes changes.
     place: list[str | None]
     rotation: dict[str, int]
     secrets_provider: str
+    version: str = ""

@@ -1,11 +1,13 @@
 """Makes a machine a host of the cluster: checked, claimed, with its permanent keys, and with its binaries."""
 
+import contextlib
+import re
 import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from kubewright.backends.local.site import SITES
+from kubewright.backends.local.site import SITES, Site
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis, all_of
 from kubewright.base.errors import Failure
@@ -15,20 +17,20 @@ from kubewright.steps import host_checks
 from kubewright.steps.context import API_SERVED, Context, endpoint_file
 from kubewright.steps.install import install
 
+_COLOURS = re.compile(r"\x1b\[[0-9;?!]*[A-Za-z]")
+
 
 def run(args: Contact, context: Context) -> HostFacts:
     """First contact."""
     setup, public_key = context.workspace.read(args.setup, HostSetup), context.login_files.public_key
     _tag(args, setup, ())
     with Shell(args.target, context.login_files.first_login()) as shell:
-        try:
-            shell.connect(setup.boot_seconds, booting=public_key is not None)
-        except Diagnosis as found:
-            found.evidence += _console(args, setup)
-            raise
+        _await_boot(shell, args, setup, booting=public_key is not None)
         seen, problems = examine(shell, args, setup)
         if problems := [*problems, *_blocked_ways(shell, setup, context)]:
             raise all_of(problems)
+        if setup.site and (site := Site.named(setup.site)):
+            site.machine(shell.name).before_contact()
         keys = (args.target["user"], public_key) if public_key else ()
         claimed = dict(shell.script("claim.sh", args.cluster_id, shell.name, *keys))
         facts = seen.for_graph(setup, claimed["disk_id"], claimed.get("host_key"), args.tag)
@@ -68,7 +70,7 @@ def _tag(args: Contact, setup: HostSetup, tagged: tuple[str, ...]) -> None:
 
 def examine(shell: Shell, args: Contact, setup: HostSetup) -> tuple[host_checks.Facts, list[Diagnosis]]:
     asked = time.time()
-    facts = host_checks.Facts(shell.script("facts.sh", "etcd" if setup.etcd else ""))
+    facts = host_checks.Facts(shell.script("facts.sh", "etcd" if setup.etcd else "", " ".join(layout.KERNEL_MODULES)))
     skew = host_checks.clock_skew(facts, asked, time.time())
     return facts, list(host_checks.problems(shell.name, args.cluster_id, args.address, facts, setup, skew))
 
@@ -99,17 +101,31 @@ def _blocked_ways(shell: Shell, setup: HostSetup, context: Context) -> Iterator[
             )
 
 
-def _console(args: Contact, setup: HostSetup) -> str:
-    try:
-        if setup.site:
-            text = (SITES / setup.site / args.target["name"] / "console.log").read_text(errors="replace")
-        elif setup.project and args.server_id:
-            from kubewright.backends.openstack import connection, lookups
+def _console(args: Contact, setup: HostSetup) -> str | None:
+    """None for an existing host."""
+    if setup.site:
+        return (SITES / setup.site / args.target["name"] / "console.log").read_text(errors="replace")
+    if not (setup.project and args.server_id):
+        return None
+    from kubewright.backends.openstack import connection, lookups
 
-            with connection.connect_to_project(setup.project) as cloud, connection.asking("read the console"):
-                text = lookups.console_log(cloud, args.server_id)
-        else:
-            return ""
-    except (OSError, Failure) as error:
-        return f"\nIts console log cannot be read: {error}"
-    return "".join(f"\nconsole: {line}" for line in text.splitlines() if line.strip()) or "\nIts console log is empty."
+    with connection.connect_to_project(setup.project) as cloud, connection.asking("read the console"):
+        return lookups.console_log(cloud, args.server_id)
+
+
+def _await_boot(shell: Shell, args: Contact, setup: HostSetup, booting: bool) -> None:
+    def progress() -> str | None:
+        with contextlib.suppress(OSError, Failure):
+            return _console(args, setup)
+        return None
+
+    try:
+        shell.connect(setup.boot_seconds, booting, progress)
+    except Diagnosis as found:
+        try:
+            if (text := _console(args, setup)) is not None:
+                lines = "".join(f"\nconsole: {line}" for line in _COLOURS.sub("", text).splitlines() if line.strip())
+                found.evidence += lines or "\nIts console log is empty."
+        except (OSError, Failure) as error:
+            found.evidence += f"\nIts console log cannot be read: {error}"
+        raise

@@ -19,6 +19,7 @@ from kubewright.state.records import HostSetup
 #: What makes each program say its version.
 VERSION_ARGUMENTS = {
     "containerd": ["--version"],
+    "crictl": ["--version"],
     "etcd": ["--version"],
     "helm": ["version"],
     "kube-apiserver": ["--version"],
@@ -36,7 +37,8 @@ ARRIVED_DAMAGED = 65
 
 def install(shell: Shell, arch: str, setup: HostSetup) -> None:
     assert setup.binaries
-    sources, shared = store.Sources.from_json(setup.binaries.sources), shared_folder(setup.site) if setup.site else None
+    sources = store.Sources.from_json(setup.binaries.sources)
+    shared = shared_folder(setup.site) if setup.site and not setup.virtual else None
     artifacts = [*obtainable(setup.binaries.artifacts), *map(extra_image, setup.binaries.images)]
     blobs = [(artifact, blob) for artifact in artifacts for blob in store.fetch(artifact, arch, sources)]
     agent, binary = next((artifact, blob) for artifact, blob in blobs if artifact.name == "agent")
@@ -82,7 +84,7 @@ def obtainable(recorded: Mapping[str, str]) -> list[Artifact]:
 
 
 def _share(artifact: Artifact, blob: store.Blob, arch: str, sources: store.Sources, folder: Path | None) -> bool:
-    """All local machines read this one file, so it is hashed here for all, and again whenever it has been written."""
+    """All local containers read this one file, so it is hashed here for all, and again whenever it has been written."""
     if not folder or blob.size <= WORTH_SHARING:
         return False
     shared = Path(folder, blob.sha256, Path(blob.path).name)

@@ -1,10 +1,11 @@
 """Makes a machine a Ready node, or brings a node to its staged files."""
 
 import contextlib
+import json
 from collections.abc import Sequence
 
 from kubewright.backends.local.slots import slot_to_start
-from kubewright.remote import cloud_taint, nodes
+from kubewright.remote import allocatable, cloud_taint, nodes
 from kubewright.remote.api import Api, until
 from kubewright.remote.rollout import Rollout
 from kubewright.remote.shell import Shell
@@ -39,11 +40,12 @@ def join(
     if not plan["needs_token"]:
         inventory.record_credential(api, shell)
     nodes.describe(api, name, args.labels, args.taints, args.provider_id)
-    was_ready = nodes.is_ready(api.get(nodes.node_path(name)))
+    was_ready = nodes.is_ready(node := api.get(nodes.node_path(name)))
     # Pods outlive a kubelet that is not Ready, and would keep the CPUs and memory that its checkpoints gave them.
     if drain_seconds is not None and (was_ready or checkpoints):
         nodes.drain(api, name, drain_seconds)
     try:
+        allocatable.refuse_evictions(api, node, json.loads(plan["kubelet"]))
         with (
             slot_to_start(args.cluster_id),
             nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,

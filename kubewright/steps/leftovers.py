@@ -19,7 +19,7 @@ def run(args: Leftovers, _: Context) -> None:
         for thing in going:
             notice(f"deleted the {thing}, left by an interrupted run")
     elif site := Site.of_cluster(args.cluster_id):
-        machines = {each.directory.name: each for each in site.containers() if each.settings["uuid"] in shown}
+        machines = {each.directory.name: each for each in site.machines() if each.settings["uuid"] in shown}
         refuse_contacted([name for name, each in machines.items() if each.contacted()])
         for name in machines:
             site.destroy_machine(name)

@@ -21,5 +21,5 @@ def run(args: Args, _: Context) -> None:
 def delete(args: Args, _: Context) -> None:
     """With the machines that a killed run made and never contacted. Those that the state had are gone by now."""
     if site := Site.of_cluster(args.cluster_id):
-        refuse_contacted([each.directory.name for each in site.containers() if each.contacted()])
+        refuse_contacted([each.directory.name for each in site.machines() if each.contacted()])
         site.down()

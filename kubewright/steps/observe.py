@@ -8,8 +8,8 @@ from functools import partial
 
 import msgspec
 
-from kubewright.backends.local.site import Site
-from kubewright.base import layout, snapshot
+from kubewright.backends.local.site import Site, programs
+from kubewright.base import snapshot
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.decision import Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
@@ -50,17 +50,17 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
 
 
 def _local(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
-    """These machines' disks are here, so even a preview can tell an old state."""
+    """Containers' disks can be read here, so even a preview can tell an old state."""
     assert spec.local and spec.network.nodes
     site = Site(spec.name, prior.cluster_id or "", spec.network.nodes, spec.local.internet)
-    site.check()
-    files = {each.directory.name: each.disk / layout.LAST_UPDATE.lstrip("/") for each in site.containers()}
-    records = {name: msgspec.json.decode(it.read_bytes(), type=LastUpdate) for name, it in files.items() if it.exists()}
+    site.check(programs(spec.local.virtual))
+    found = {each.directory.name: each.last_update() for each in site.machines()}
+    records = {name: msgspec.json.decode(text, type=LastUpdate) for name, text in found.items() if text}
     return replace(seen, local_machines=machines_of(site), last_updates=records)
 
 
 def machines_of(site: Site) -> list[SeenMachine]:
-    return [SeenMachine(each.directory.name, each.settings["uuid"], each.contacted()) for each in site.containers()]
+    return [SeenMachine(each.directory.name, each.settings["uuid"], each.contacted()) for each in site.machines()]
 
 
 def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:

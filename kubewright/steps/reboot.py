@@ -45,7 +45,7 @@ def run(args: Reboot, context: Context) -> None:
         if not until(BOOT_SECONDS, is_back):
             fix = "look at its console; start or replace it, then run `pulumi up` again"
             raise Diagnosis(name, "not-back", f"it has not come back within {BOOT_SECONDS} s of its reboot", fix=fix)
-    if not until(START_SECONDS, lambda: not faults()) and (found := faults()):
+    if not until(START_SECONDS, lambda: not faults(), lambda: len(faults())) and (found := faults()):
         raise Failure(found[0])
     if version:
         ask("await-ready")  # The Node may still have its Ready from before the reboot.

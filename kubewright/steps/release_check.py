@@ -37,6 +37,7 @@ def load(
     *,
     read_files: bool,
     applied: Mapping[str, Any] | None = None,
+    running: loader.Running | None = None,
     not_judged: Callable[[str], None] = lambda why: None,
 ) -> Spec:
     """As `spec.load`, and refuses what the programs would.
@@ -46,8 +47,8 @@ def load(
     """
     judge = partial(_judge, read_files=read_files, applied=applied or {}, not_judged=not_judged)
     if isinstance(source, Path):
-        return loader.load(source, default_name, judge)
-    return loader.from_mapping(source, default_name or "", more_rules=judge)
+        return loader.load(source, default_name, judge, running)
+    return loader.from_mapping(source, default_name or "", more_rules=judge, running=running)
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,9 @@ def _check_bundle(spec: Spec, path: Path, report: Report) -> None:
         return
     if spec.kubernetes.version not in held and report.sound(("kubernetes", "version")):
         cause = f"{quoted(path)} lacks Kubernetes {spec.kubernetes.version}"
-        report.add(("artifacts", "bundle"), f"{cause}, write it again with `kubewright bundle`")
+        # `bundle` reads no state, so it cannot know which release the stack keeps.
+        first = "" if report.given(("kubernetes", "version")) else "name that in `kubernetes.version` and "
+        report.add(("artifacts", "bundle"), f"{cause}, {first}write it again with `kubewright bundle`")
 
 
 def _trials(spec: Spec, report: Report, read_files: bool, applied: Mapping[str, Any]) -> Iterator[Trial]:

@@ -1,5 +1,6 @@
 """Tests the cluster: every node Ready, full-size packets from a Service on another node, and a policy that holds."""
 
+import math
 import secrets as random
 import ssl
 import time
@@ -21,6 +22,8 @@ BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
 #: After the API was away several times, CoreDNS and kube-proxy pause for up to a minute before they watch it again,
 #: and once more when it answers that their resource version is too old.
 CATCH_UP_SECONDS = 150
+#: How much of the client's patience the server must have been ready for.
+SERVED_SECONDS = 15
 UNTESTED = "the nodes are NotReady until you install a pod network, so no pod was run to test the cluster"
 REFUSED = f"{network_policy.NOT_ENFORCED}, so the API refuses such objects; {network_policy.FIX}"
 DROPPED = f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets"
@@ -124,17 +127,37 @@ def _story(api: Api, pod: str) -> str:
 
 
 def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
-    """Of the pod that is the last of them, or None if it never ran to its end."""
+    """Of the client, or None if it never ran to its end. The last two objects are the server and the client."""
+    server, client = map(path_of, objects[-2:])
+    served_since = math.inf
+
+    def serves() -> bool:
+        nonlocal served_since
+        if served_since == math.inf and nodes.is_ready(api.get(server)):
+            served_since = time.monotonic()
+        return served_since < math.inf
+
+    def progress() -> list[object]:
+        return [api.get(pod)["status"] for pod in (server, client)]
 
     def ended() -> dict[str, int] | None:
-        status = api.get(path_of(objects[-1]))["status"]
+        serves()
+        status = api.get(client)["status"]
         # The phase follows seconds later, once the kubelet has taken the sandbox down.
         ends = [each["state"].get("terminated") for each in status.get("containerStatuses", [])]
         return next(filter(None, ends), {"exitCode": 1} if status["phase"] == "Failed" else None)
 
-    for manifest in objects:
-        api.apply(manifest)
-    return (until(90, ended) or {}).get("exitCode")
+    def outcome(manifests: list[Manifest]) -> int | None:
+        for manifest in manifests:
+            api.apply(manifest)
+        return (until(90, ended, progress) or {}).get("exitCode")
+
+    status = outcome(objects)
+    # A client that gave up before a slow server had started has seen nothing of the network.
+    if status in CAUSES and time.monotonic() - served_since < SERVED_SECONDS and until(45, serves, progress):
+        api.delete(client, {"gracePeriodSeconds": 0})
+        return outcome(objects[-1:])
+    return status
 
 
 def _ready_nodes(api: Api, wanted: list[str], seconds: float) -> list[Any]:

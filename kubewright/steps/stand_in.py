@@ -19,7 +19,7 @@ def unit(spec: Spec, pool: str, program: str) -> tuple[dict[str, str], dict[str,
     # These sections mean nothing to these programs, and may have problems.
     spec = replace(spec, addons=Addons(), artifacts=Artifacts(), registries={}, trusted_cas=(), proxy=None)
     member = next(each for each in spec.nodes if each.pool == pool)
-    facts = {"cgroup": 2, "container": bool(spec.local), "resolv_conf": "/etc/resolv.conf"}
+    facts = {"cgroup": 2, "container": spec.in_containers, "resolv_conf": "/etc/resolv.conf"}
     servers = {member.name: ADDRESS}
     view = View(spec, member, ADDRESS, facts, servers, servers, ADDRESS, None, defaultdict(lambda: certificate))
     files = node.files(view)

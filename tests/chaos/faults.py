@@ -10,7 +10,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from kubewright.backends.local.site import Site, port_of
+from kubewright.backends.local.site import Site
 from tests.chaos import changes, judge
 from tests.support import plans
 from tests.support.stack import DEADLINE, eventually
@@ -85,7 +85,7 @@ class Victim:
 
     def __init__(self, attempt, role=None):
         self._stack, self.name = attempt.stack, attempt.chance.choice(attempt.stack.nodes(role))
-        self._site, self._container = Site.named(attempt.stack.name), attempt.stack.container(self.name)
+        self._site, self._container = Site.named(attempt.stack.name), attempt.stack.machine(self.name)
         self._uuid = self._container.settings["uuid"]
 
     def _is_there(self):
@@ -104,7 +104,7 @@ class Victim:
         if not (self._is_there() and self._container.running()):
             return False
         print(f"  {self.name} is cut off", flush=True)
-        command = ["ip", "-netns", self._site.hub, "link", "set", port_of(self._container), "nomaster"]
+        command = ["ip", "-netns", self._site.hub, "link", "set", self._container.port, "nomaster"]
         return not subprocess.run(command, capture_output=True).returncode
 
     def bring_back(self):

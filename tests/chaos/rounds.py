@@ -73,6 +73,6 @@ def attempt(fault, given, traffic):
 def _machines(stack):
     """The ids of each machine, its disk and its Node, from themselves and not from the state."""
     uids = {node["metadata"]["name"]: node["metadata"]["uid"] for node in stack.get("nodes")["items"]}
-    found = {each.settings["name"]: each for each in Site.named(stack.name).containers()}
+    found = {each.settings["name"]: each for each in Site.named(stack.name).machines()}
     assert uids.keys() == found.keys(), f"the Nodes are {sorted(uids)}, and the machines {sorted(found)}"
     return {name: (it.settings["uuid"], (it.disk / DISK_ID[1:]).read_text(), uids[name]) for name, it in found.items()}

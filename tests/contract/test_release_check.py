@@ -13,6 +13,7 @@ import yaml
 from kubewright.spec import SpecError, from_mapping
 from kubewright.spec.record import recorded
 from kubewright.steps import release_check
+from tests.support.stack import pinned
 
 LIMITS = (
     "apiVersion: eventratelimit.admission.k8s.io/v1alpha1\nkind: Configuration\nlimits: [{type: %s, qps: 5, burst: 9}]"
@@ -28,7 +29,7 @@ BAD_GATE = {"featureGates": {"NoSuchGate": True}}
 
 def cluster(files=(), control=None, **kubernetes):
     pool = {"role": "control-plane", "count": 1, "files": list(files), **(control or {})}
-    return {"local": {}, "kubernetes": kubernetes, "pools": {"control": pool}}
+    return pinned({"local": {}, "kubernetes": kubernetes, "pools": {"control": pool}})
 
 
 def check(folder):
@@ -60,6 +61,7 @@ kubernetes:
     featureGates:
       NoSuchGate: true
       NorThis: true
+  version: "1.34.3"
 local: {}
 pools:
   control: {role: control-plane, count: 1}
@@ -76,8 +78,8 @@ pools:
         ["c.yaml:9", "kubernetes.kubelet.maxPods"],
         ["c.yaml:11", "kubernetes.kubelet.featureGates.NoSuchGate"],
         ["c.yaml:12", "kubernetes.kubelet.featureGates.NorThis"],
-        ["c.yaml:16", "pools.workers.lables"],
-        ["c.yaml:16", "pools.workers.kubelet.logging.nope"],
+        ["c.yaml:17", "pools.workers.lables"],
+        ["c.yaml:17", "pools.workers.kubelet.logging.nope"],
     ]
     assert "is refused by kube-apiserver 1.34.3 (unknown flag: --insecure-port)" in lines[0]
 

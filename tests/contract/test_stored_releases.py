@@ -153,5 +153,7 @@ def test_the_bundle_serves_todays_release_with_an_agent_built_beside_it(commit, 
         each.name: contents(store.fetch(each, "amd64", sources))
         for each in versions.for_node("1.34.3", "worker", False)
     }
-    assert found["agent"]["kubewright-agent"].startswith(b"\x7fELF")
+    assert found["agent"]["kubewright-agent"].startswith(b"\x7fELF") and found["crictl"]["crictl"].startswith(
+        b"\x7fELF"
+    )
     assert found["kubelet"] == {"kubelet": b"kubelet of kubelet-1.34.3 for amd64"}

@@ -51,7 +51,7 @@ def lease(stack, node):
 @pytest.mark.soak
 @pytest.mark.parametrize("controller", MEMBERS)
 def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
-    stack.container(controller).stop()
+    stack.machine(controller).stop()
     try:
         eventually(
             lambda: stack.kubectl("--request-timeout=3s", "annotate", "--overwrite", "ns/default", f"off={controller}")
@@ -61,7 +61,7 @@ def test_the_api_and_the_workers_outlive_any_one_controller(stack, controller):
         eventually(lambda: all(lease(stack, node) > renewed[node] for node in WORKERS), 35, pause=1)
         assert checks.ready_nodes(stack) >= set(WORKERS)
     finally:
-        stack.container(controller).start()
+        stack.machine(controller).start()
     eventually(lambda: stack.ssh(controller, "curl -sfk https://127.0.0.1:6443/readyz"), pause=1)
     eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), pause=1)
 
@@ -128,7 +128,7 @@ def test_a_controller_that_dies_in_an_upgrade_is_replaced_and_the_upgrade_finish
     stack.cluster["kubernetes"]["version"] = "1.34.3"
     with traffic.running():
         stack.kill_up_at(f"{FIRST}/control-plane updated")
-        stack.container(THIRD).stop()
+        stack.machine(THIRD).stop()
         stack.cluster["pools"]["control"]["replace"] = {"3": 1}
         stack.up()
     assert stack.address(THIRD) == address and stack.get("node", THIRD)["metadata"]["uid"] != uid

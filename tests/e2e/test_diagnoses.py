@@ -69,7 +69,7 @@ def messages(stack, tmp_path_factory):
 
 
 def revoke_token(stack, node):
-    container = stack.container(node)
+    container = stack.machine(node)
     eventually((container.disk / "root/waiting").exists, 600)
     token = stack.get("-n", "kubewright-system", "configmap", node)["data"]["tokenID"]
     stack.kubectl("delete", "-n", "kube-system", f"secret/bootstrap-token-{token}")
@@ -108,4 +108,4 @@ def test_a_network_that_loses_full_size_packets_fails_the_smoke_test_and_broken_
     del stack.cluster["pools"]["lossy"]
     stack.up()
     assert [node["metadata"]["name"] for node in stack.get("nodes")["items"]] == [ALL]
-    assert len(Site.named("solo").containers()) == 1
+    assert len(Site.named("solo").machines()) == 1

@@ -47,8 +47,8 @@ def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
 
         # With the API away, the controller's own file is all that knows the worker.
         yard.run("control", "systemctl disable --now kube-apiserver")
-        yard.site.container("control").stop()
-        yard.site.start_machine(yard.site.container("control"))
+        yard.site.machine("control").stop()
+        yard.site.start_machine(yard.site.machine("control"))
         eventually(lambda: reaches("one", ("control", 10250)))
         assert not reaches("stranger", ("control", 10250))
         yard.run("control", "systemctl enable --now kube-apiserver")

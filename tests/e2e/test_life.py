@@ -101,7 +101,7 @@ def a_worker_comes_and_one_goes_within_its_budget(stack, traffic):
             "settings",
         }
     assert {node["metadata"]["name"] for node in stack.get("nodes")["items"]} == set(stack.nodes())
-    assert not stack.container("life-workers-a").exists()
+    assert not stack.machine("life-workers-a").exists()
 
 
 def the_upgrade_rolls_after_a_snapshot(stack, traffic):
@@ -193,7 +193,7 @@ def the_first_controller_is_replaced_when_dead_at_its_own_address(stack, traffic
     address, uid = stack.address(FIRST), stack.get("node", FIRST)["metadata"]["uid"]
     stack.cluster["pools"]["control"]["replace"] = {"1": 1}
     with traffic.running():
-        stack.container(FIRST).stop()
+        stack.machine(FIRST).stop()
         up_as_planned(stack)
     assert stack.etcd() == (cluster_id, members)
     assert stack.address(FIRST) == address and stack.get("node", FIRST)["metadata"]["uid"] != uid

@@ -130,9 +130,9 @@ def test_a_team_key_comes_and_goes_and_a_wrong_host_key_fails_the_run(stack):
     stack.cluster["authorized_keys"] = [(stack.folder / "colleague.pub").read_text().strip()]
     assert "[host-key-mismatch]" in stack.refused("up")
     assert "[host-key-mismatch]" in stack.kubewright("doctor", check=False).stdout
-    assert "colleague" not in (stack.container(WORKER).disk / "var/lib/kubewright/staged/files.json").read_text()
+    assert "colleague" not in (stack.machine(WORKER).disk / "var/lib/kubewright/staged/files.json").read_text()
     stack.kubewright("local", "stop", WORKER)
-    disk = stack.container(WORKER).disk
+    disk = stack.machine(WORKER).disk
     (disk / key[1:]).write_bytes((disk / "root/key").read_bytes())
     stack.kubewright("local", "start")
     stack.up()
@@ -161,7 +161,7 @@ def test_no_secret_shows_in_output_or_state(stack):
 
 def destroy_leaves_nothing_even_with_a_machine_dead(stack, before):
     assert {kind.split()[0] for kind in host.footprint() - before} == {"mount", "link", "folder", "cgroup", "process"}
-    stack.container(CONTROLLERS[0]).stop()
+    stack.machine(CONTROLLERS[0]).stop()
     stack.destroy()
     assert host.footprint() - before == set()
     assert Site.named("ha") is None

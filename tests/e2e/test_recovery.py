@@ -73,12 +73,12 @@ def test_a_destroyed_cluster_is_built_again_from_its_last_backup_and_the_passphr
     stack.pulumi("preview", "--expect-no-changes")
 
     # A dead machine goes. One that the state lacks stops the destroy, until it is given up by name.
-    stack.container(node).stop()
-    site, image = Site.named("again"), stack.container(node).settings["image"]
+    stack.machine(node).stop()
+    site, image = Site.named("again"), stack.machine(node).settings["image"]
     site.create_machine("lost-1", image, str(site.network[99]), "").write("/var/lib/kubewright/mark", "contacted")
     said = stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
     assert "No last snapshot was saved" in said and said.count("encrypted state to") == 1
-    assert "kubewright local delete lost-1" in said and not stack.container(node).exists()
+    assert "kubewright local delete lost-1" in said and not stack.machine(node).exists()
     stack.kubewright("local", "delete", "lost-1")
     stack.destroy()
     assert Site.named("again") is None
@@ -91,10 +91,10 @@ def test_one_survivor_is_enough_to_back_up_and_to_restore(new_stack):
     with release.running(stack):
         stack.up()
     first, second, third = stack.nodes()
-    stack.container(first).stop()
+    stack.machine(first).stop()
     eventually(lambda: stack.kubectl("create", "configmap", "late"))
     stack.ssh(third, "systemctl stop etcd")
-    stack.container(third).stop()
+    stack.machine(third).stop()
 
     def backup(name):
         done = stack.kubewright("backup", name, "--json")
@@ -103,7 +103,7 @@ def test_one_survivor_is_enough_to_back_up_and_to_restore(new_stack):
 
     assert backup("running.db") == second
     # After a power cut etcd serves nobody. The first member, which missed the ConfigMap, answers SSH again.
-    stack.container(second).stop()
+    stack.machine(second).stop()
     for node in (first, second):
         stack.kubewright("local", "start", node)
         eventually(lambda node=node: stack.ssh(node, "systemctl disable --now etcd; echo stopped"))

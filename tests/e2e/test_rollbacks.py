@@ -72,7 +72,7 @@ def test_a_secret_file_that_never_took_effect_does_not_stay(stack):
     pools["late"] = {"role": "worker", "count": 1, **failing}
     stack.write(stack.cluster | {"kubernetes": BAD_KUBELET})  # It stops at the controller, before the worker's turn.
     stack.pulumi("up", "--yes", "--skip-preview", "--continue-on-error", check=False)
-    assert (stack.container("back-late-1").disk / "etc/b").exists() and stack.ssh("back-workers-1", find)
+    assert (stack.machine("back-late-1").disk / "etc/b").exists() and stack.ssh("back-workers-1", find)
     del pools["workers"]["files"], stack.cluster["kubernetes"]
     pools["late"] = {"role": "worker", "count": 1}
     stack.up()

@@ -4,9 +4,11 @@ import re
 import subprocess
 
 import pytest
+import yaml
 
 from kubewright.backends.local.site import Site
 from tests.support import package, pages
+from tests.support.stack import pinned
 
 
 @pytest.fixture
@@ -43,8 +45,8 @@ def test_make_up_and_down_in_a_clone(clone, tmp_path, free_name):
     up, down = pages.readme_commands()[0].splitlines()
     free_name("readme")
     # test_local.py builds the five machines. This has the same commands, and one.
-    one = "name: readme\nlocal: {}\npools: {control: {role: control-plane, count: 1}}\n"
-    (clone / "config/local.yaml").write_text(one)
+    one = {"name": "readme", "local": {}, "pools": {"control": {"role": "control-plane", "count": 1}}}
+    (clone / "config/local.yaml").write_text(yaml.safe_dump(pinned(one)))
     env = package.environment(tmp_path, own_pulumi=False)
     # `make` then finds little left to install.
     head_start = "python3 -m venv .venv; pwd -P >.venv/.checkout; pip install --python .venv -r requirements.txt"

@@ -19,6 +19,6 @@ def operators_machine(tmp_path_factory):
         patch.delenv("SSH_AUTH_SOCK", raising=False)
         patch.setenv("REGISTRY_PASSWORD", "hunter2")
         patch.setattr(login, "_paths", lambda cluster_id: [keys / cluster_id, keys / f"{cluster_id}.first"])
-        patch.setattr(Site, "check", lambda _: None)
-        patch.setattr(Site, "containers", lambda _: [])
+        patch.setattr(Site, "check", lambda *_: None)
+        patch.setattr(Site, "machines", lambda _: [])
         yield folder

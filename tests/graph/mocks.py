@@ -15,6 +15,7 @@ from kubewright.components import Cluster
 from kubewright.state.records import ARGUMENTS
 from kubewright.steps import observe_nodes
 from tests.graph.samples import CLOUD
+from tests.support.stack import pinned
 
 #: Past this, resources wait for each other.
 DEADLOCK_SECONDS = 60
@@ -156,14 +157,14 @@ def value(output):
     return _sync_await(output.future())
 
 
-def declare(cluster_file, after=None, cloud=CLOUD, preview=False, nodes=None, **more):
+def declare(cluster_file, after=None, cloud=CLOUD, preview=False, nodes=None, pin=True, **more):
     """Only the constructor. `finish` then lets the resources register. `nodes` is what asking them adds."""
     providers = Providers(after.state if after else {}, **more)
     monitor = Monitor(providers)
     pulumi.runtime.set_mocks(providers, monitor=monitor, stack="c", preview=preview)
     asking = mock.patch.object(observe_nodes, "observe", side_effect=lambda *given: replace(given[-1], **nodes or {}))
     with answering(cloud), asking as asked:
-        cluster = Cluster("cluster", cluster_file)
+        cluster = Cluster("cluster", pinned(cluster_file) if pin and isinstance(cluster_file, dict) else cluster_file)
     reached = asked.call_args.args[2].reached if asked.called else None
     return Run(cluster, providers.inputs, monitor.requests, providers.state, reached)
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import kubewright
-from kubewright.backends.local.container import remove_tree
+from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.process import run
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing

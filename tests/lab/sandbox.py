@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubewright.backends.local import cgroups
-from kubewright.backends.local.container import NAMESPACES, ensure_namespace, remove_namespace, remove_tree
+from kubewright.backends.local.container import NAMESPACES, ensure_namespace, remove_namespace
+from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.process import Process, run, spawn
 from kubewright.base.errors import Failure
 from tests.lab.facts import ADDRESS

@@ -10,6 +10,7 @@ from kubewright import spec
 from kubewright.artifacts import store
 from kubewright.backends.local import cgroups, image
 from kubewright.scaffold import programs
+from tests.support.stack import pinned
 
 CLONE_NEWNET = 0x40000000
 
@@ -70,4 +71,5 @@ def prepare():
     """Installs and builds what a local cluster needs, so that no step waits for it."""
     programs.require(programs.SSH | programs.CONTAINERS | {"curl": "curl"})
     image.ensure("debian-13")
-    store.prefetch(spec.from_mapping({"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}}, "warm"))
+    cluster = pinned({"local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}})
+    store.prefetch(spec.from_mapping(cluster, "warm"))

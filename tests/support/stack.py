@@ -23,6 +23,8 @@ from tests.support import leaks
 CHECKOUT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 DEADLINE = 1200
+#: The tests' release of Kubernetes. conda-forge has it, and a newer one takes ten minutes to build.
+VERSION = os.environ.get("KUBEWRIGHT_TEST_VERSION", "1.34.3")
 SECRET = re.compile(r"PRIVATE KEY|LS0tLS1CRUdJTiBFQyBQUklWQVRF|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|eyJ[\w-]+\.[\w-]+\.")
 
 
@@ -40,9 +42,13 @@ def eventually(look, seconds=90, pause=0.3):
         time.sleep(pause)
 
 
+def pinned(cluster):
+    return {**cluster, "kubernetes": {"version": VERSION, **cluster.get("kubernetes", {})}}
+
+
 class Stack:
-    def __init__(self, folder, name, cluster, env=None):
-        self.folder, self.name = Path(folder), name
+    def __init__(self, folder, name, cluster, env=None, deadline=DEADLINE):
+        self.folder, self.name, self._deadline = Path(folder), name, deadline
         #: Everything that Pulumi has printed.
         self.printed = ""
         self.own_variables = env or {}
@@ -82,12 +88,12 @@ class Stack:
 
     def write(self, cluster):
         self.cluster = cluster
-        (self.folder / "config" / f"{self.name}.yaml").write_text(yaml.safe_dump(cluster))
+        (self.folder / "config" / f"{self.name}.yaml").write_text(yaml.safe_dump(pinned(cluster)))
 
     def run(self, *command, check=True, stdin=None, merged=True):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT if merged else subprocess.PIPE}
         done = subprocess.run(
-            command, cwd=self.folder, env=self.env, input=stdin or "", text=True, timeout=DEADLINE, **streams
+            command, cwd=self.folder, env=self.env, input=stdin or "", text=True, timeout=self._deadline, **streams
         )
         said = "\n".join(line for line in (done.stdout + (done.stderr or "")).splitlines() if " tls:" not in line)
         assert not (check and done.returncode), f"{' '.join(map(str, command))} failed:\n{said[-6000:]}"
@@ -232,9 +238,9 @@ class Stack:
         with mock.patch.dict(os.environ, self.env, clear=True), contextlib.chdir(self.folder):
             yield
 
-    def container(self, node):
+    def machine(self, node):
         """A local machine, to pull its plug."""
-        return Site.named(self.name).container(node)
+        return Site.named(self.name).machine(node)
 
 
 def session_of(leader):

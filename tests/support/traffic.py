@@ -32,6 +32,11 @@ class Traffic:
         }
         apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
         spec |= {"terminationGracePeriodSeconds": 3, "topologySpreadConstraints": [{**apart, "labelSelector": labels}]}
+        # A replica on a dead node uses up the budget, and by default for as long as a drain waits.
+        spec["tolerations"] = [
+            {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}
+            for key in ("not-ready", "unreachable")
+        ]
         deployment, service = checks.web("shop", spec, replicas=2, type="NodePort")
         service["spec"]["ports"][0]["nodePort"] = NODE_PORT
         budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shop"}}

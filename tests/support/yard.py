@@ -48,10 +48,10 @@ class Yard:
 
     def power_off(self, name):
         self.run(name, "true")
-        self.site.container(name).stop()
+        self.site.machine(name).stop()
 
     def power_on(self, name):
-        self.site.start_machine(self.site.container(name))
+        self.site.start_machine(self.site.machine(name))
         self.run(name, "true")
 
     def disk_id(self, name, bastion=None):

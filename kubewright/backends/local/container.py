@@ -1,54 +1,49 @@
 """A machine as a systemd-nspawn container: an overlay on a shared image, a config drive and a network namespace."""
 
 import json
-import re
-import shutil
+from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
-from typing import Any
 
 from kubewright.backends.local import cgroups
-from kubewright.backends.local.process import Process, run, spawn
+from kubewright.backends.local.machine import Machine
+from kubewright.backends.local.process import run, spawn
 from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.base.files import replacing
 
 GUEST_FILES = Path(__file__).parent / "guest"
 BOOT_SCRIPT = Path(__file__).parents[2] / "scripts" / "boot-container.sh"
 NAMESPACES = Path("/run/netns")
-USUAL_WEIGHT = 100
+#: With Debian's package for each.
+PROGRAMS = {"systemd-nspawn": "systemd-container"}
+#: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
+USUAL_WEIGHT, WORKER_WEIGHT = 100, 12
 
 
-class Container:
+class Container(Machine):
+    SETTINGS = "container.json"
+
     def __init__(self, directory: Path) -> None:
-        self.directory = directory
-        self.config_drive = directory / "config-drive"
-        self.console = directory / "console.log"
+        super().__init__(directory)
         #: The machine's own layer over the image.
         self.disk = directory / "upper"
-        self._settings = directory / "container.json"
-        self._process = directory / "process.json"
         self._cgroups = directory / "cgroups.json"
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = json.loads(self._settings.read_text())
-        return settings
 
     @property
     def netns(self) -> str:
         return f"kw-{self.settings['uuid'][:13]}"
 
-    def exists(self) -> bool:
-        return self._settings.exists()
+    def before_contact(self) -> None:
+        """First contact gives the disk its id before anything else, which `contacted` can see."""
 
     def contacted(self) -> bool:
-        """First contact gives the disk its id before anything else, so a machine with none has never joined."""
         return (self.disk / layout.DISK_ID.lstrip("/")).exists()
 
-    def create(self, name: str, image: Path, uuid: str, weight: int = USUAL_WEIGHT) -> None:
-        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(self._settings) as draft:
-            draft.write_text(json.dumps({"name": name, "image": str(image), "uuid": uuid, "weight": weight}))
+    def last_update(self) -> bytes | None:
+        record = self.disk / layout.LAST_UPDATE.lstrip("/")
+        return record.read_bytes() if record.exists() else None
+
+    def create(self, name: str, image: Path, uuid: str, worker: bool = False) -> None:
+        self._record(name=name, image=str(image), uuid=uuid, weight=WORKER_WEIGHT if worker else USUAL_WEIGHT)
         for folder in ("upper", "work", "root", "config-drive", "containerd", "kubelet", "signals"):
             (self.directory / folder).mkdir(exist_ok=True)
             (self.directory / folder).chmod(0o755)
@@ -74,8 +69,18 @@ class Container:
             folder.chmod(0o755)
         return folder
 
-    def running(self) -> bool:
-        return Process.recorded(self._process) is not None
+    def _configure_network(self, config_drive: Path, address: IPv4Interface, gateway: IPv4Address) -> None:
+        self.write(
+            "/etc/systemd/network/05-eth0.network",
+            f"[Match]\nName=eth0\n[Network]\nAddress={address}\n"
+            f"Gateway={gateway}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
+        )
+        self.write("/etc/resolv.conf", f"nameserver {gateway}\n")
+
+    def plug(self, hub: str) -> None:
+        ensure_namespace(self.netns)
+        peer = ("peer", "name", "eth0", "address", self.mac, "netns", self.netns)
+        run("ip", "-netns", hub, "link", "add", self.port, "type", "veth", *peer)
 
     def start(self) -> None:
         if self.running():
@@ -99,19 +104,16 @@ class Container:
         spawn(command, self.console, self._process, own)
 
     def stop(self) -> None:
-        """Pulls the plug."""
-        if process := Process.recorded(self._process):
-            process.kill()
+        super().stop()
         if self._cgroups.exists():
             cgroups.remove(Path(path) for path in json.loads(self._cgroups.read_text() or "[]"))
             self._cgroups.unlink()
 
     def destroy(self) -> None:
-        if not self.exists():
-            return
-        self.stop()
-        remove_namespace(self.netns)
-        remove_tree(self.directory)
+        if self.exists():
+            self.stop()
+            remove_namespace(self.netns)
+        super().destroy()
 
 
 def ensure_namespace(name: str) -> None:
@@ -122,12 +124,3 @@ def ensure_namespace(name: str) -> None:
 def remove_namespace(name: str) -> None:
     if (NAMESPACES / name).exists():
         run("ip", "netns", "delete", name)
-
-
-def remove_tree(directory: Path) -> None:
-    """Refuses a tree with a mount in it: the removal would reach whatever is mounted there."""
-    for line in Path("/proc/self/mountinfo").read_text(errors="surrogateescape").splitlines():
-        mount = Path(re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), line.split()[4]))
-        if mount.is_relative_to(directory.resolve()):
-            raise Failure(f"refusing to remove {directory}: {mount} is mounted there; unmount it first")
-    shutil.rmtree(directory)

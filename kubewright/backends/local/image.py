@@ -1,4 +1,4 @@
-"""Root directories for containers, built once from Debian's packages and then only read."""
+"""Root directories for local machines, built once from Debian's packages and then only read."""
 
 import hashlib
 import json
@@ -8,11 +8,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from kubewright.artifacts import debian
-from kubewright.backends.local.container import remove_tree
+from kubewright.artifacts.store import this_arch
+from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.process import SYSTEM_PATH
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
@@ -83,11 +84,28 @@ def _debian(name: str, suite: str) -> Recipe:
 RECIPES = {recipe.name: recipe for recipe in (_debian("debian-13", "trixie"), _debian("debian-12", "bookworm"))}
 
 
-def ensure(name: str) -> Path:
+def with_kernel(recipe: Recipe) -> Recipe:
+    """For a virtual machine, with what a cloud image has and a container cannot use."""
+    packages = (f"linux-image-cloud-{this_arch()}", "udev", "kmod", "apparmor", "iptables", "systemd-resolved")
+    files = {
+        "/etc/fstab": "/dev/vda / ext4 defaults 0 1\n",
+        # Otherwise it may ask public servers.
+        "/etc/systemd/resolved.conf.d/local.conf": "[Resolve]\nFallbackDNS=\nLLMNR=no\nMulticastDNS=no\n",
+    }
+    return replace(
+        recipe,
+        name=f"{recipe.name}-vm",
+        packages=(*recipe.packages, *packages),
+        files={**recipe.files, **files},
+        commands=(*recipe.commands, "ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf"),
+    )
+
+
+def ensure(name: str, virtual: bool = False) -> Path:
     """The root directory of the node image of that name."""
     if name not in RECIPES:
         raise Failure(f"there is no local image named {name!r}; use {', '.join(RECIPES)} or a root directory's path")
-    return build(RECIPES[name])
+    return build(with_kernel(RECIPES[name]) if virtual else RECIPES[name])
 
 
 def build(recipe: Recipe) -> Path:

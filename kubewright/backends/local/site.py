@@ -1,22 +1,18 @@
-"""One local cluster's share of this machine: a bridge in a namespace of its own, and the containers on it."""
+"""One local cluster's share of this machine: a bridge in a namespace of its own, and the machines on it."""
 
 import json
 import os
 import shutil
 import sys
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
-from ipaddress import IPv4Network
+from ipaddress import IPv4Interface, IPv4Network
 from pathlib import Path
 
-from kubewright.backends.local.container import (
-    NAMESPACES,
-    USUAL_WEIGHT,
-    Container,
-    ensure_namespace,
-    remove_namespace,
-    remove_tree,
-)
+from kubewright.backends.local import container, vm
+from kubewright.backends.local.container import NAMESPACES, Container, ensure_namespace, remove_namespace
+from kubewright.backends.local.machine import Machine, remove_tree
 from kubewright.backends.local.process import SYSTEM_PATH, Process, run, spawn
 from kubewright.base import layout
 from kubewright.base.errors import Failure
@@ -25,10 +21,6 @@ from kubewright.base.paths import offline
 from kubewright.lifecycle.local import refuse_contacted
 
 SITES = Path("/var/lib/kubewright-local")
-#: What a site runs on this machine, with Debian's package for each.
-PROGRAMS = {"systemd-nspawn": "systemd-container", "ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"}
-#: With equal shares of the processors, dozens of starting workers starve the control plane that they wait for.
-WORKER_WEIGHT = 12
 UPLINK = IPv4Network("198.19.255.0/24")
 
 
@@ -66,16 +58,17 @@ class Site:
     def _inside(self) -> tuple[str, str]:
         return ("nsenter", f"--net={NAMESPACES / self.hub}")
 
-    def container(self, node: str) -> Container:
-        return Container(self.directory / node)
+    def machine(self, node: str) -> Machine:
+        virtual = vm.VirtualMachine(self.directory / node)
+        return virtual if virtual.exists() else Container(self.directory / node)
 
-    def containers(self) -> list[Container]:
-        return [Container(found.parent) for found in sorted(self.directory.glob("*/container.json"))]
+    def machines(self) -> list[Machine]:
+        return [found for folder in sorted(self.directory.glob("*/")) if (found := self.machine(folder.name)).exists()]
 
-    def check(self) -> None:
-        """Refuses a site that would disturb this machine or another cluster."""
+    def check(self, needs: Iterable[str] = ()) -> None:
+        """Refuses a site that would disturb this machine or another cluster. `needs` are programs."""
         require_root()
-        if missing := [name for name in PROGRAMS if not shutil.which(name, path=SYSTEM_PATH)]:
+        if missing := [name for name in needs if not shutil.which(name, path=SYSTEM_PATH)]:
             raise Failure(f"this machine lacks {', '.join(missing)}; run `kubewright setup` with the cluster file")
         if (other := Site.named(self.name)) and other.cluster_id != self.cluster_id:
             raise Failure(
@@ -119,49 +112,38 @@ class Site:
     def down(self) -> None:
         if (kept := Site.named(self.name)) is None or kept.cluster_id != self.cluster_id:
             return
-        for container in self.containers():
-            container.destroy()
+        for machine in self.machines():
+            machine.destroy()
         self._set_uplink(False)
         if "host" in self._links():
             self._ip("link delete dev host")
         remove_namespace(self.hub)
         remove_tree(self.directory)
 
-    def create_machine(self, node: str, image: Path, address: str, user_data: str, worker: bool = False) -> Container:
-        container = self.container(node)
-        refuse_contacted([node] if container.contacted() else [])
+    def create_machine(
+        self, node: str, image: Path, address: str, user_data: str, worker: bool = False, virtual: bool = False
+    ) -> Machine:
+        refuse_contacted([node] if self.machine(node).contacted() else [])
         self.destroy_machine(node)  # A killed run may have left half of one.
-        container.create(node, image, str(uuid.uuid4()), WORKER_WEIGHT if worker else USUAL_WEIGHT)
-        drive = container.config_drive / "openstack" / "latest"
-        drive.mkdir(parents=True)
-        (drive / "meta_data.json").write_text(json.dumps({"uuid": container.settings["uuid"], "hostname": node}))
-        (drive / "user_data").write_text(user_data)
-        container.write(
-            "/etc/systemd/network/05-eth0.network",
-            f"[Match]\nName=eth0\n[Network]\nAddress={address}/{self.network.prefixlen}\n"
-            f"Gateway={self.network[layout.LOCAL_GATEWAY]}\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n",
-        )
-        container.write("/etc/resolv.conf", f"nameserver {self.network[layout.LOCAL_GATEWAY]}\n")
-        (container.directory / "address").write_text(address)
-        return container
+        machine = (vm.VirtualMachine if virtual else Container)(self.directory / node)
+        machine.create(node, image, str(uuid.uuid4()), worker)
+        interface = IPv4Interface(f"{address}/{self.network.prefixlen}")
+        machine.give_config_drive(user_data, interface, self.network[layout.LOCAL_GATEWAY])
+        return machine
 
-    def start_machine(self, container: Container) -> None:
-        ensure_namespace(container.netns)
-        if port_of(container) not in self._links():
-            # The same MAC at the same address, so that no neighbour remembers a dead one.
-            octets = (container.directory / "address").read_text().split(".")
-            mac = "02:6b:" + ":".join(f"{int(octet):02x}" for octet in octets)
-            self._ip(f"link add {port_of(container)} type veth peer name eth0 address {mac} netns {container.netns}")
-        self._ip(f"link set dev {port_of(container)} master bridge up")
-        container.start()
+    def start_machine(self, machine: Machine) -> None:
+        if machine.port not in self._links():
+            machine.plug(self.hub)
+        self._ip(f"link set dev {machine.port} master bridge up")
+        machine.start()
 
     def destroy_machine(self, node: str) -> None:
-        container = self.container(node)
-        if container.exists():
-            container.stop()
-            if port_of(container) in self._links():
-                self._ip(f"link delete dev {port_of(container)}")
-            container.destroy()
+        machine = self.machine(node)
+        if machine.exists():
+            machine.stop()
+            if machine.port in self._links():
+                self._ip(f"link delete dev {machine.port}")
+            machine.destroy()
 
     def _set_uplink(self, wanted: bool) -> None:
         """A way out through a user-space network stack, which needs no rule in the host's firewall."""
@@ -195,16 +177,16 @@ class Site:
         run("ip", "-netns", self.hub, "-batch", "-", stdin="\n".join(commands) + "\n")
 
 
+def programs(virtual: bool) -> dict[str, str]:
+    """What a site runs on this machine, with Debian's package for each."""
+    return {"ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"} | (vm if virtual else container).PROGRAMS
+
+
 def require_root() -> None:
     if sys.platform != "linux" or os.geteuid() != 0:
         raise Failure("a `local` cluster needs Linux and root; run it with sudo, or use `openstack` or `ssh`")
 
 
 def shared_folder(site: str) -> Path:
-    """Binaries that all of a site's machines see, read-only. No node has this name: theirs have dashes."""
+    """Binaries that all of a site's containers see, read-only. No node has this name: theirs have dashes."""
     return SITES / site / "shared"
-
-
-def port_of(container: Container) -> str:
-    """The container's link on the bridge."""
-    return container.netns[:11]

@@ -49,7 +49,7 @@ def test_a_state_from_before_a_machine_joined_does_not_remove_it(stack, extra):
 
 
 def test_of_machines_that_the_state_lacks_one_never_contacted_is_swept_and_another_goes_only_by_name(stack):
-    site, image = Site.named(stack.name), stack.container(stack.nodes()[0]).settings["image"]
+    site, image = Site.named(stack.name), stack.machine(stack.nodes()[0]).settings["image"]
     lost, left = (site.create_machine(name, image, str(site.network[99]), "") for name in ("lost-1", "left-1"))
     lost.write("/var/lib/kubewright/mark", "from its first contact")
     assert "it lacks the machines lost-1," in stack.refused("up") and left.exists()
@@ -125,7 +125,7 @@ def test_workers_leave_one_at_a_time_and_their_pods_keep_their_grace(stack, extr
 
 def test_the_only_copy_of_etcd_is_not_replaced_by_the_file_or_by_pulumi(stack):
     [controller] = stack.nodes("control-plane")
-    machine = stack.container(controller).settings["uuid"]
+    machine = stack.machine(controller).settings["uuid"]
     with stack.for_a_moment() as cluster:
         cluster["pools"]["control"]["replace"] = {"1": 1}
         assert "would lose the cluster's only copy of etcd; grow etcd to 3 members" in stack.refused()
@@ -133,4 +133,4 @@ def test_the_only_copy_of_etcd_is_not_replaced_by_the_file_or_by_pulumi(stack):
     assert "at once would lose etcd's data" in stack.pulumi("preview", forced, check=False).stdout
     with stack.from_state(stack.state()):
         assert "[successor-missing]" in stack.pulumi("up", "--yes", "--skip-preview", forced, check=False).stdout
-    assert stack.container(controller).settings["uuid"] == machine and checks.all_ready(stack)
+    assert stack.machine(controller).settings["uuid"] == machine and checks.all_ready(stack)

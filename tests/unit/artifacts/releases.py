@@ -124,6 +124,7 @@ class Mirror:
             "etcd": ("etcd-io/etcd", f"etcd-v{version}-linux-{arch}.tar.gz", f"etcd-v{version}-linux-{arch}/"),
             "containerd": ("containerd/containerd", f"containerd-static-{version}-linux-{arch}.tar.gz", "bin/"),
             "cni": ("containernetworking/plugins", f"cni-plugins-linux-{arch}-v{version}.tgz", "./"),
+            "crictl": ("kubernetes-sigs/cri-tools", f"crictl-v{version}-linux-{arch}.tar.gz", "./"),
             "runc": ("opencontainers/runc", f"runc.{arch}", None),
             "helm": (None, f"helm-v{version}-linux-{arch}.tar.gz", f"linux-{arch}/"),
         }[name]
@@ -153,5 +154,5 @@ class Mirror:
         self.kubernetes(version, arch)
         self.coredns()
         self.image("metrics-server")
-        for name in ("etcd", "containerd", "cni", "runc", "helm"):
+        for name in ("etcd", "containerd", "cni", "crictl", "runc", "helm"):
             self.release(name, arch)

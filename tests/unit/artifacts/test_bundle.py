@@ -63,7 +63,7 @@ def test_a_bundle_alone_gives_all_that_the_cluster_needs(cluster, mirror, cache)
     shutil.rmtree(cache)
     mirror.asked.clear()
     assert [contents(store.fetch(*each, Sources.of(spec))) for each in wanted] == expected
-    assert (len(wanted), mirror.asked) == (36, [])
+    assert (len(wanted), mirror.asked) == (38, [])
 
 
 def test_the_pinned_charts_images_are_bundled_and_go_to_nodes_only_from_a_bundle(cluster, monkeypatch, cache):

@@ -144,7 +144,7 @@ def test_sources_survive_the_state(tmp_path):
 @both_architectures
 def test_every_version_in_the_catalog_and_every_minor_release_has_a_pin(arch):
     pins = upstream.pins()
-    for name in ("etcd", "containerd", "runc", "cni", "helm"):
+    for name in ("etcd", "containerd", "crictl", "runc", "cni", "helm"):
         assert re.fullmatch("[0-9a-f]{64}", pins[name][versions.VERSIONS[name]][arch])
     assert versions.VERSIONS["coredns-image"] in pins["coredns"]
     assert versions.VERSIONS["metrics-server-image"] in pins["metrics-server"]

@@ -10,7 +10,8 @@ from ipaddress import IPv4Network
 import pytest
 
 from kubewright.backends.local import cgroups, site
-from kubewright.backends.local.container import Container, remove_tree
+from kubewright.backends.local.container import Container
+from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.process import Process, birth
 from kubewright.base.errors import Failure
 
@@ -87,7 +88,7 @@ def test_a_tree_with_a_mount_in_it_is_refused(tmp_path):
         folder.mkdir(parents=True)
     script = """
 import pathlib, subprocess, sys
-from kubewright.backends.local.container import remove_tree
+from kubewright.backends.local.machine import remove_tree
 theirs, mount, *trees = sys.argv[1:]
 subprocess.run(["mount", "--bind", theirs, mount], check=True)
 for tree in trees:

@@ -92,7 +92,7 @@ def test_a_machine_that_a_killed_run_deleted_is_replaced():
     ]
 
 
-@pytest.mark.parametrize(("version", "drained"), [("1.34.1", False), ("1.33.5", True)])
+@pytest.mark.parametrize(("version", "drained"), [("1.37.1", False), ("1.36.3", True)])
 def test_only_a_new_minor_release_drains(version, drained):
     for group in groups(change({"kubernetes": {"version": version}})):
         assert group.effect.drained == drained and KUBELET in group.effect.restarts

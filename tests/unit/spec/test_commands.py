@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
-from kubewright.spec import limits, load
+from kubewright.spec import limits, load, values
 from kubewright.spec.schema import json_schema
 
 ROOT = Path(__file__).parents[3]
@@ -25,7 +25,7 @@ def kubewright(*arguments, cwd=ROOT):
 def test_check_prints_the_resolved_spec():
     done = kubewright("check", "config/local.yaml", "--json")
     spec = json.loads(done.stdout)
-    assert (done.returncode, spec["name"], spec["kubernetes"]["version"]) == (0, "local", "1.34.3")
+    assert (done.returncode, spec["name"], spec["kubernetes"]["version"]) == (0, "local", values.NEWEST)
     assert spec["network"]["pods"] == "10.244.0.0/16"
     assert {"name": "local-workers-2", "pool": "workers", "role": "worker"}.items() <= spec["nodes"][-1].items()
 

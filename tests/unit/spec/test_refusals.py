@@ -35,7 +35,11 @@ CASES = [
     (workers("count: 1, kubelet: {maxPod: 1}"), "4: pools.w.kubelet.maxPod", "did you mean maxPods?"),
     (workers("count: 1, kubelet: {maxPods: many}"), "4: pools.w.kubelet.maxPods", "whole number"),
     (workers("count: 1, kubelet: {clusterDomain: a}"), "4: pools.w.kubelet.clusterDomain", "cluster_domain"),
-    (workers("count: 1, kubelet: {defaultPodSysctls: {}}"), "4: pools.w.kubelet.defaultPodSysctls", "run 1.37"),
+    (
+        workers("count: 1, kubelet: {defaultPodSysctls: {}}") + "\nkubernetes: {version: 1.36.3}",
+        "4: pools.w.kubelet.defaultPodSysctls",
+        "run 1.37",
+    ),
     (workers("count: 1, files: [{path: /etc/a}]"), "4: pools.w.files[0]", "neither"),
     (workers("count: 1, files: [{path: /a/../b, content: x}]"), "4: pools.w.files[0].path", "absolute path"),
     (workers("count: 1, files: [{path: /etc/kubernetes/a, content: x}]"), "4: pools.w.files[0].path", "kubewright's"),

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// attemptTimeout is for the name, for the connection, and for each part of the answer.
 	attemptTimeout = 2 * time.Second
 	retryPause     = 100 * time.Millisecond
 	longestShown   = 1024
@@ -59,15 +60,15 @@ func lookUp(ctx context.Context, name string) ([]string, error) {
 
 // attempt returns what to print, or an error that starts with the layer that failed.
 func attempt(ctx context.Context, target *url.URL) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	looking, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	addresses, err := lookUp(ctx, target.Hostname())
+	addresses, err := lookUp(looking, target.Hostname())
 	if err != nil {
 		return nil, err
 	}
 	var connection net.Conn
 	for _, address := range addresses {
-		if connection, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, cmp.Or(target.Port(), ports[target.Scheme]))); err == nil {
+		if connection, err = (&net.Dialer{Timeout: attemptTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(address, cmp.Or(target.Port(), ports[target.Scheme]))); err == nil {
 			break
 		}
 	}
@@ -75,11 +76,21 @@ func attempt(ctx context.Context, target *url.URL) ([]byte, error) {
 		return nil, layerError{noConnection, fmt.Errorf("connect: %w", err)}
 	}
 	defer connection.Close()
-	shown, err := transfer(ctx, connection, target)
+	shown, err := transfer(ctx, flowing{connection}, target)
 	if err != nil {
 		return nil, layerError{noTransfer, fmt.Errorf("transfer: %w", err)}
 	}
 	return shown, nil
+}
+
+// flowing is a connection that may be slow, but not silent.
+type flowing struct{ net.Conn }
+
+func (c flowing) Read(buffer []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(attemptTimeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(buffer)
 }
 
 func transfer(ctx context.Context, connection net.Conn, target *url.URL) ([]byte, error) {

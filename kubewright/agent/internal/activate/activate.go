@@ -75,13 +75,14 @@ func read() (r request, from, to stage.Set, err error) {
 	return
 }
 
-// Plan tells what an activation would do, so that the operator's side can drain the node or mint a token first.
+// Plan tells what an activation would do, so that the operator's side can first drain the node, mint a token, or see
+// that the pods still fit.
 func Plan(_ context.Context, _ []string) error {
 	_, from, to, err := read()
 	if err != nil {
 		return err
 	}
-	return relay.Answer(map[string]any{"first": from == nil, "needs_token": needsToken(to)})
+	return relay.Answer(map[string]any{"first": from == nil, "needs_token": needsToken(to), "kubelet": string(to[kubeletConfig].Content())})
 }
 
 func Main(ctx context.Context, _ []string) error {

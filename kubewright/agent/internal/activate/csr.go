@@ -33,6 +33,7 @@ type signingRequest struct {
 }
 
 // settle is how long a request may wait for its approver or signer, which may be electing a leader.
+// It is longer by as much as the API is slow, since those two run beside it.
 const settle = 25 * time.Second
 
 // awaitCertificate waits for one of the kubelet's certificates, and looks at its request while it is missing.
@@ -44,7 +45,8 @@ func awaitCertificate(ctx context.Context, path string, files stage.Set, credent
 	if id, _, isToken := strings.Cut(credential.Token, "."); isToken {
 		requester = "system:bootstrap:" + id
 	}
-	began, looked, missing := time.Now(), time.Now(), errors.New("it has made no certificate request")
+	var waited time.Duration
+	looked, missing := time.Now(), errors.New("it has made no certificate request")
 	return health.Unit(ctx, kubelet, since, func(ctx context.Context) error {
 		if signedNow(path, files) == nil {
 			return nil
@@ -52,9 +54,11 @@ func awaitCertificate(ctx context.Context, path string, files stage.Set, credent
 		if time.Since(looked) < 3*time.Second {
 			return missing
 		}
+		passed := time.Since(looked)
 		looked = time.Now()
 		body, err := credential.Get(ctx, localAPI+"/apis/certificates.k8s.io/v1/certificatesigningrequests?fieldSelector=spec.signerName="+signer)
 		var list struct{ Items []signingRequest }
+		slowdown := health.Slowdown(time.Since(looked))
 		if err != nil || json.Unmarshal(body, &list) != nil {
 			return missing
 		}
@@ -66,7 +70,8 @@ func awaitCertificate(ctx context.Context, path string, files stage.Set, credent
 			}
 		}
 		if latest != nil {
-			missing = judge(*latest, disk.NodeName(), time.Since(began))
+			missing = health.Slow(judge(*latest, disk.NodeName(), waited), slowdown > 1)
+			waited += time.Duration(float64(passed) / slowdown)
 		}
 		return missing
 	})
@@ -99,8 +104,8 @@ func judge(request signingRequest, node string, waited time.Duration) error {
 		return fmt.Errorf("%s is pending", name)
 	case !approved:
 		return &fault.Fault{Code: "csr-pending", Seen: fmt.Sprintf("nothing has looked at the request %s", name),
-			Cause: "kubewright-approver runs on no controller", Fix: "run `kubewright doctor`"}
+			Fix: "run `kubewright doctor`, which tells whether kubewright-approver works"}
 	}
 	return &fault.Fault{Code: "csr-not-signed", Seen: fmt.Sprintf("the request %s is approved but not signed", name),
-		Cause: "kube-controller-manager runs on no controller", Fix: "run `kubewright doctor`"}
+		Fix: "run `kubewright doctor`, which tells whether kube-controller-manager works"}
 }

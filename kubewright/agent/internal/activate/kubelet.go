@@ -20,6 +20,7 @@ import (
 
 const (
 	kubeletFolder  = "/var/lib/kubelet"
+	kubeletConfig  = kubeletFolder + "/config.yaml"
 	nodeChangeFile = "node-change.json"
 	// reminder stands in the Ready condition until the kubelet writes its own message again.
 	reminder = "kubewright awaits the kubelet's next report"

@@ -154,7 +154,7 @@ func activateHost(ctx context.Context) error {
 
 // offerTools puts kubectl and the like on everyone's PATH, where the host has none of its own and /usr can be written.
 func offerTools() {
-	for _, tool := range []string{"kubectl", "etcdctl", "ctr"} {
+	for _, tool := range []string{"kubectl", "etcdctl", "ctr", "crictl"} {
 		link, target := filepath.Join("/usr/local/bin", tool), filepath.Join(disk.Bin, tool)
 		if disk.Exists(target) && !disk.Exists(link) && !disk.Exists("/usr/bin/"+tool) && writable("/usr/local/bin") && disk.Claim(link) == nil {
 			_ = os.Symlink(target, link)

@@ -10,8 +10,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"kubewright.invalid/agent/internal/fault"
@@ -27,29 +29,37 @@ const (
 	Brief = 12 * time.Second
 )
 
-// Until retries a check until it passes, returns a *fault.Fault, or time is up.
+// Until retries a check until it passes, returns a *fault.Fault, or time is up. Time counts less while it is Slow.
 func Until(ctx context.Context, limit time.Duration, check Check) error {
-	deadline := time.Now().Add(limit)
+	last, latest := time.Now(), time.Now().Add(limit+longestExtension)
 	for pause := 25 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
+		began := time.Now()
 		err := check(ctx)
-		if _, final := errors.AsType[*fault.Fault](err); err == nil || final || time.Now().After(deadline) {
+		spent, wait := time.Since(last), pause
+		if last = time.Now(); isSlow(err) {
+			// The checks themselves would take a slow machine's time.
+			spent, wait = spent/slowest, max(pause, min(time.Since(began), time.Second))
+		}
+		limit -= spent
+		if _, final := errors.AsType[*fault.Fault](err); err == nil || final || limit <= 0 || last.After(latest) {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(pause):
+		case <-time.After(wait):
 		}
 	}
 }
 
 // Unit waits until a unit that was started at `since` passes its check, but not for one that keeps ending.
 func Unit(ctx context.Context, unit string, since time.Time, check Check) error {
-	restarts, looked := -1, time.Now()
+	restarts, looked, atWork := -1, time.Now(), false
+	var meter workMeter
 	err := Until(ctx, Patience, func(ctx context.Context) error {
 		err := check(ctx)
 		if err == nil || time.Since(looked) < time.Second {
-			return err
+			return Slow(err, atWork)
 		}
 		status := systemd.Show(ctx, unit)
 		if looked = time.Now(); restarts < 0 {
@@ -58,7 +68,8 @@ func Unit(ctx context.Context, unit string, since time.Time, check Check) error 
 		if status.Restarts >= restarts+2 || status.State == "failed" || status.State == "inactive" {
 			return NotRunning(ctx, unit, since)
 		}
-		return err
+		atWork = meter.busy(status.PID)
+		return Slow(err, atWork)
 	})
 	return unhealthy(ctx, unit, since, err)
 }
@@ -123,6 +134,8 @@ func (c Client) Get(ctx context.Context, url string) ([]byte, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectDone: func(_, _ string, err error) { connected.Store(err == nil) }})
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -133,7 +146,7 @@ func (c Client) Get(ctx context.Context, url string) ([]byte, error) {
 	client := http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, err
+		return nil, Slow(err, connected.Load() && os.IsTimeout(err))
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -40,7 +41,7 @@ func (c Client) Reach(ctx context.Context, limit time.Duration, service string, 
 	var errs []error
 	if Until(ctx, limit, func(ctx context.Context) error {
 		if errs = c.Ask(ctx, servers, path); Passed(errs) < needed {
-			return errors.New("too few answer")
+			return Slow(errors.New("too few answer"), slices.ContainsFunc(errs, isSlow))
 		}
 		return nil
 	}) == nil {
@@ -92,6 +93,9 @@ func explain(found *fault.Fault, server string, err error) {
 		found.Cause = "this node's own firewall or routing table forbids connections to " + server
 	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH):
 		found.Cause = "there is no route to " + server + ": that machine is off, or a firewall rejects the connection"
+	case isSlow(err):
+		found.Cause = server + " takes connections and does not answer: it is overloaded, or large packets are lost on the way"
+		found.Fix = "run `kubewright doctor`, and check that machine's load and the links' MTU"
 	case isNet && timeout.Timeout():
 		found.Cause = "packets to " + server + " get no answer: a firewall or security group drops them, or that machine is off"
 	default:

@@ -23,6 +23,7 @@ const (
 	chronyFile    = "/etc/chrony/sources.d/kubewright.sources"
 	chronyTrust   = "/etc/chrony/conf.d/kubewright.conf"
 	timesyncdFile = "/etc/systemd/timesyncd.conf.d/kubewright.conf"
+	logindFile    = "/etc/systemd/logind.conf.d/zz-kubewright.conf"
 	// FirewallFile holds Settings.
 	FirewallFile = "/etc/kubewright/firewall.json"
 )
@@ -61,6 +62,9 @@ func Load(ctx context.Context, files stage.Set, changed []string) error {
 		switch {
 		case path == "/etc/NetworkManager/conf.d/kubewright.conf":
 			_ = systemd.Change(ctx, "systemctl", "try-reload-or-restart", "NetworkManager.service")
+		case path == logindFile:
+			// A restart would end the sessions of some releases.
+			_ = systemd.Change(ctx, "systemctl", "kill", "--signal=HUP", "systemd-logind.service")
 		case path == timesyncdFile:
 			_ = systemd.Change(ctx, "systemctl", "try-restart", "systemd-timesyncd.service")
 		case path == chronyFile, path == chronyTrust && !slices.Contains(changed, chronyFile):

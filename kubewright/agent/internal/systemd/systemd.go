@@ -54,6 +54,7 @@ func Has(tool string) bool {
 type Status struct {
 	State    string
 	Restarts int
+	PID      int
 	DropIns  []string
 	// Invocation is new at every start.
 	Invocation string
@@ -100,7 +101,7 @@ func RestartsSince(ctx context.Context, unit string, since time.Time) int {
 }
 
 func Show(ctx context.Context, unit string) Status {
-	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,DropInPaths,InvocationID,ExecMainStartTimestampMonotonic", unit)
+	text, _ := Run(ctx, "systemctl", "show", "--property=ActiveState,NRestarts,MainPID,DropInPaths,InvocationID,ExecMainStartTimestampMonotonic", unit)
 	var status Status
 	for line := range strings.Lines(text) {
 		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
@@ -108,6 +109,8 @@ func Show(ctx context.Context, unit string) Status {
 			status.State = value
 		case "NRestarts":
 			status.Restarts, _ = strconv.Atoi(value)
+		case "MainPID":
+			status.PID, _ = strconv.Atoi(value)
 		case "InvocationID":
 			status.Invocation = value
 		case "ExecMainStartTimestampMonotonic":

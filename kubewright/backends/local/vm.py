@@ -1,0 +1,102 @@
+"""A machine as a QEMU process, with its own kernel, a disk, and a config drive as OpenStack makes them."""
+
+import json
+import os
+import platform
+import re
+import shutil
+from ipaddress import IPv4Address, IPv4Interface
+from pathlib import Path
+
+from kubewright.backends.local.container import NAMESPACES
+from kubewright.backends.local.machine import Machine
+from kubewright.backends.local.process import run, spawn
+from kubewright.base.errors import Failure
+
+ON_ARM = platform.machine() == "aarch64"
+QEMU = "qemu-system-aarch64" if ON_ARM else "qemu-system-x86_64"
+#: With Debian's package for each.
+PROGRAMS = {QEMU: "qemu-system-arm" if ON_ARM else "qemu-system-x86", "mke2fs": "e2fsprogs", "xorrisofs": "xorriso"}
+BOARD, CONSOLE = ("virt,gic-version=max", "ttyAMA0") if ON_ARM else ("q35", "ttyS0")
+#: A newer processor's vector instructions are slower to emulate than the code that they replace.
+EMULATED_PROCESSOR = "cortex-a72" if ON_ARM else "Westmere"
+CORES, WORKER_MIB, SERVER_MIB, DISK = 2, 2048, 3072, "20G"
+
+
+class VirtualMachine(Machine):
+    SETTINGS = "vm.json"
+
+    def create(self, name: str, image: Path, uuid: str, worker: bool = False) -> None:
+        """The machine needs its image no more."""
+        kernel, initrd = boot_files(image)
+        own = image / "etc/kernel/cmdline"
+        options = own.read_text().split() if own.is_file() else []
+        self._record(name=name, uuid=uuid, memory=WORKER_MIB if worker else SERVER_MIB, kernel_options=options)
+        shutil.copyfile(kernel, self.directory / "kernel")
+        shutil.copyfile(initrd, self.directory / "initrd")
+        run("mke2fs", "-q", "-t", "ext4", "-d", image, self.directory / "disk.raw", DISK)
+
+    def _configure_network(self, config_drive: Path, address: IPv4Interface, gateway: IPv4Address) -> None:
+        route = {"network": "0.0.0.0", "netmask": "0.0.0.0", "gateway": gateway}
+        network = {"type": "ipv4", "ip_address": address.ip, "netmask": address.netmask, "routes": [route]}
+        described = {
+            "links": [{"id": "link0", "type": "phy", "ethernet_mac_address": self.mac}],
+            "networks": [{"id": "network0", "link": "link0", **network}],
+            "services": [{"type": "dns", "address": gateway}],
+        }
+        (config_drive / "network_data.json").write_text(json.dumps(described, default=str))
+        run("xorrisofs", "-quiet", "-V", "config-2", "-r", "-J", "-o", self.directory / "drive.iso", self.config_drive)
+
+    def plug(self, hub: str) -> None:
+        self._record(**self.settings | {"hub": hub})
+        run("ip", "-netns", hub, "tuntap", "add", "dev", self.port, "mode", "tap")
+
+    def start(self) -> None:
+        if not self.running():
+            command = ["nsenter", f"--net={NAMESPACES / self.settings['hub']}", QEMU, *self._options(has_kvm())]
+            spawn(command, self.console, self._process)
+
+    def _options(self, kvm: bool) -> list[str]:
+        settings, folder = self.settings, self.directory
+        # The console shows each unit that starts, by which first contact tells a slow boot from a stuck one.
+        kernel = ["root=/dev/vda", "rw", f"console={CONSOLE}", "loglevel=4", "systemd.show_status=1"]
+        # An emulated processor does not speculate.
+        kernel += [*([] if kvm else ["mitigations=off"]), *settings["kernel_options"]]
+        return [
+            *("-nodefaults", "-no-user-config", "-sandbox", "on", "-display", "none", "-serial", "stdio"),
+            *("-machine", BOARD, "-accel", "kvm" if kvm else "tcg", "-cpu", "host" if kvm else EMULATED_PROCESSOR),
+            *("-smp", str(CORES), "-m", str(settings["memory"]), "-name", settings["name"], "-uuid", settings["uuid"]),
+            *("-kernel", f"{folder}/kernel", "-initrd", f"{folder}/initrd", "-append", " ".join(kernel)),
+            *("-drive", f"file={folder}/disk.raw,if=virtio,format=raw,discard=unmap"),
+            *("-drive", f"file={folder}/drive.iso,if=virtio,format=raw,readonly=on"),
+            *("-netdev", f"tap,id=link0,ifname={self.port},script=no,downscript=no"),
+            *("-device", f"virtio-net-pci,netdev=link0,mac={self.mac},romfile=", "-device", "virtio-rng-pci"),
+        ]
+
+    def before_contact(self) -> None:
+        """Only the guest can read its disk."""
+        (self.directory / "contacted").touch()
+        run("sync", self.directory / "contacted", self.directory)
+
+    def contacted(self) -> bool:
+        return (self.directory / "contacted").exists()
+
+    def last_update(self) -> None:
+        return None
+
+
+def boot_files(image: Path) -> tuple[Path, Path]:
+    """QEMU loads these two itself, so the disk needs no boot loader."""
+    pairs = [(it, it.with_name(it.name.replace("vmlinuz", "initrd.img", 1))) for it in image.glob("boot/vmlinuz-*")]
+    if len(found := [pair for pair in pairs if pair[1].is_file()]) != 1:
+        raise Failure(
+            f"{image} has {len(found)} kernels with an initrd, and a virtual machine needs one: "
+            "keep one pair of boot/vmlinuz-VERSION and boot/initrd.img-VERSION there"
+        )
+    return found[0]
+
+
+def has_kvm() -> bool:
+    """The device may be there though the processor cannot run a guest."""
+    able = ON_ARM or re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return bool(able) and os.access("/dev/kvm", os.R_OK | os.W_OK)

@@ -1,0 +1,1 @@
+"""`make test-vm`: what containers cannot show, on local virtual machines."""

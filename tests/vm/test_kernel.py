@@ -1,0 +1,94 @@
+"""A default cluster on machines with their own kernels. Its worker has active swap."""
+
+import json
+import re
+
+import pytest
+
+from kubewright.base.layout import KERNEL_MODULES
+from kubewright.spec.go_values import quantity
+from tests.support import checks
+from tests.support.stack import eventually
+
+SWAP = """fallocate -l 128M /swap; chmod 600 /swap; mkswap /swap; swapon /swap
+echo '/swap none swap sw 0 0' >>/etc/fstab"""
+POOLS = {"control": {"role": "control-plane", "count": 1}, "work": {"role": "worker", "count": 1, "before_join": SWAP}}
+CLUSTER = {"local": {"machines": "vm"}, "pools": POOLS}
+CONTROLLER, WORKER = "vm-control-1", "vm-work-1"
+#: For an emulated machine.
+SECONDS = 600
+PROFILE = "cri-containerd.apparmor.d"
+
+
+def limited(name, *arguments, **resources):
+    pod = checks.pod(name, *arguments, node=WORKER)
+    pod["spec"]["containers"][0]["resources"] = resources
+    pod["spec"]["restartPolicy"] = "Never"
+    return pod
+
+
+@pytest.fixture(scope="module")
+def read_in_pod(stack):
+    stack.apply(limited("reader", "sleep", limits={"cpu": "900m", "memory": "96Mi"}, requests={"memory": "32Mi"}))
+    stack.kubectl("wait", "--for=condition=Ready", "pod/reader", f"--timeout={SECONDS}s")
+    return lambda path: stack.kubectl("exec", "reader", "--", "/probe", "cat", path).strip()
+
+
+def test_machines_have_their_own_kernel_with_modules_and_a_real_config_drive(stack):
+    for node in stack.nodes():
+        said = stack.ssh(node, "blkid -t LABEL=config-2 -s TYPE -o value; cut -d ' ' -f 1 /proc/modules").split()
+        assert said[0] == "iso9660" and set(KERNEL_MODULES) <= set(said)
+
+
+def test_limits_hold_under_cgroup_v2_with_the_systemd_driver(stack, read_in_pod):
+    assert "kubepods-burstable.slice" in stack.ssh(WORKER, "systemctl list-units --type=slice")
+    assert read_in_pod("/sys/fs/cgroup/cpu.max") == "90000 100000"
+    stack.apply(limited("greedy", "cat", "/dev/zero", limits={"memory": "32Mi"}))
+    stack.kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/greedy", f"--timeout={SECONDS}s")
+    assert stack.get("pod/greedy")["status"]["containerStatuses"][0]["state"]["terminated"]["reason"] == "OOMKilled"
+
+
+def test_the_host_swaps_and_pods_do_not(stack, read_in_pod):
+    assert "/swap" in stack.ssh(WORKER, "cat /proc/swaps")
+    assert read_in_pod("/sys/fs/cgroup/memory.swap.max") == "0"
+
+
+def test_apparmor_confines_pods_and_lets_a_stacked_label_signal_only_its_like(stack, read_in_pod):
+    assert read_in_pod("/proc/1/attr/current") == f"{PROFILE} (enforce)"
+    script = "sleep 600 & kill $! && echo own; kill -0 1 || echo not-the-hosts"
+    said = stack.ssh(WORKER, f"aa-exec -p '{PROFILE}//&unconfined' -- sh -c '{script}' 2>&1 | head -n 3")
+    assert {"own", "not-the-hosts"} <= set(said.split())
+
+
+def test_production_defaults_have_taken_effect(stack, read_in_pod):
+    scores = "for name in etcd kube-apiserver; do cat /proc/$(pgrep -x $name)/oom_score_adj; done"
+    assert stack.ssh(CONTROLLER, scores).split() == ["-998", "-998"]
+    assert re.search(r"Max open files +1048576 +1048576", stack.ssh(WORKER, "cat /proc/$(pgrep -o pause)/limits"))
+    assert read_in_pod("/proc/sys/fs/inotify/max_user_instances") == "8192"
+    for node, mib in ((CONTROLLER, 1124), (WORKER, 612)):
+        status = stack.get("node", node)["status"]
+        assert quantity(status["capacity"]["memory"]) - quantity(status["allocatable"]["memory"]) == mib << 20
+
+
+def test_crictl_needs_no_flags(stack, read_in_pod):
+    said = stack.ssh(WORKER, "crictl pods --name reader --output json 2>&1")
+    assert [pod["state"] for pod in json.loads(said)["items"]] == ["SANDBOX_READY"]
+
+
+def test_a_shutdown_ends_pods_in_order_and_the_machine_comes_back(stack):
+    stack.apply(limited("ending", "sleep"))
+    stack.kubectl("wait", "--for=condition=Ready", "pod/ending", f"--timeout={SECONDS}s")
+    stack.ssh(WORKER, "systemctl poweroff", check=False)
+    eventually(lambda: not stack.machine(WORKER).running(), SECONDS, pause=2)
+    assert "node shutdown" in stack.get("pod/ending")["status"]["message"]
+    stack.kubewright("local", "start", WORKER)
+    eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), SECONDS, pause=10)
+    assert stack.ssh(WORKER, "cat /proc/sys/fs/inotify/max_user_instances") == "8192\n"
+
+
+def test_services_and_policies_work_in_iptables_mode(stack):
+    """The smoke test of each `up` sees a policy allow one port and block another."""
+    stack.cluster["kubernetes"] = {"proxy_mode": "iptables"}
+    assert "smoke-test updated" in stack.up()
+    assert "KUBE-SERVICES" in stack.ssh(WORKER, "iptables-save -t nat")
+    assert "kube-proxy" not in stack.ssh(WORKER, "/opt/kubewright/bin/nft list tables")
