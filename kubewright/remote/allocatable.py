@@ -27,7 +27,7 @@ def refuse_evictions(api: Api, node: Object, kubelet: Mapping[str, Any]) -> None
         needs = {"request": _total(_requests(spec, resource) for spec in specs)}
         needs |= {"use": _memory_in_use(api, name)} if resource == "memory" else {}
         for verb, amount in needs.items():
-            if amount > max(after[resource], 0):
+            if amount > max(after[resource], Fraction()):
                 raise Diagnosis(
                     name,
                     "pods-would-not-fit",

@@ -151,3 +151,11 @@ def test_a_step_depends_on_every_resource_that_its_inputs_come_from(back_end, fi
     assert len(full.requests["c-work-1/files"].dependencies) > len(lean.requests["c-work-1/files"].dependencies)
     missing = {name: full.before(name) - lean.before(name) for name in full.of("Command")}
     assert not any(missing.values()), str({name: sources for name, sources in missing.items() if sources})
+
+
+@pytest.mark.parametrize(("before", "after"), [("container", "vm"), ("vm", "container")])
+def test_local_machines_keep_their_kind(before, after):
+    first = up(cluster_file("local") | {"local": {"machines": before}})
+    assert first.arguments("c-work-1/machine").get("virtual", False) == (before == "vm")
+    with pytest.raises(pulumi.RunError, match=f"local.machines: cannot change from {before} to {after}"):
+        up(cluster_file("local") | {"local": {"machines": after}}, first)

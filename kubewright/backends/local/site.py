@@ -179,7 +179,8 @@ class Site:
 
 def programs(virtual: bool) -> dict[str, str]:
     """What a site runs on this machine, with Debian's package for each."""
-    return {"ip": "iproute2", "nft": "nftables", "nsenter": "util-linux"} | (vm if virtual else container).PROGRAMS
+    own = vm.PROGRAMS if virtual else container.PROGRAMS
+    return {"ip": "iproute2", "nft": "nftables", "nsenter": "util-linux", **own}
 
 
 def require_root() -> None:

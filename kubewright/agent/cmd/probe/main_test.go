@@ -35,6 +35,14 @@ func TestTheExitStatusNamesTheLayerThatFailed(t *testing.T) {
 		if r.URL.Path == "/cut" {
 			w.Header().Set("Content-Length", "4096")
 		}
+		for part := 0; r.URL.Path == "/slow" && part < 25; part++ {
+			w.(http.Flusher).Flush()
+			time.Sleep(attemptTimeout / 20)
+			_, _ = w.Write([]byte{'.'})
+		}
+		if r.URL.Path == "/silent" {
+			<-r.Context().Done()
+		}
 	}))
 	defer open.Close()
 	closed := httptest.NewServer(nil)
@@ -59,6 +67,8 @@ func TestTheExitStatusNamesTheLayerThatFailed(t *testing.T) {
 		{"no DNS", unreachable, []string{"denied", closed.URL, named, "0.01"}, noDNS, "dns:"},
 		{"no DNS is no denial", unreachable, []string{"denied", named, open.URL, "0.01"}, noDNS, "dns:"},
 		{"no connection", unreachable, []string{"denied", closed.URL, closed.URL, "0.01"}, noConnection, "connect:"},
+		{"slow transfer", unreachable, []string{"get", open.URL + "/slow", "0.01"}, 0, ""},
+		{"silent transfer", unreachable, []string{"get", open.URL + "/silent", "0.01"}, noTransfer, "transfer:"},
 		{"no transfer", unreachable, []string{"denied", closed.URL, open.URL + "/cut", "0.01"}, noTransfer, "transfer:"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
