@@ -55,8 +55,8 @@ def test_the_host_swaps_and_pods_do_not(stack, read_in_pod):
 
 def test_apparmor_confines_pods_and_lets_a_stacked_label_signal_only_its_like(stack, read_in_pod):
     assert read_in_pod("/proc/1/attr/current") == f"{PROFILE} (enforce)"
-    script = "sleep 600 & kill $! && echo own; kill -0 1 || echo not-the-hosts"
-    said = stack.ssh(WORKER, f"aa-exec -p '{PROFILE}//&unconfined' -- sh -c '{script}' 2>&1 | head -n 3")
+    script = "sleep 60 & kill $! && echo own; kill -CONT 1 || echo not-the-hosts"
+    said = stack.ssh(WORKER, f"aa-exec -p '{PROFILE}//&unconfined' -- sh -c '{script}' 2>&1")
     assert {"own", "not-the-hosts"} <= set(said.split())
 
 

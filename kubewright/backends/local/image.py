@@ -97,7 +97,12 @@ def with_kernel(recipe: Recipe) -> Recipe:
         name=f"{recipe.name}-vm",
         packages=(*recipe.packages, *packages),
         files={**recipe.files, **files},
-        commands=(*recipe.commands, "ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf"),
+        commands=(
+            *recipe.commands,
+            "ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf",
+            # These are for programs that a node lacks, and compiling them is a third of an emulated boot.
+            "find /etc/apparmor.d -maxdepth 1 -type f -delete",
+        ),
     )
 
 
