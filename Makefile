@@ -10,7 +10,7 @@ PYTEST = $(TESTING) -m pytest
 WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
-.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm test-upgrades soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -66,6 +66,10 @@ soak: test-setup
 # On virtual machines. Each module of tests/vm is a shard.
 test-vm: test-setup
 	$(TESTING) -m tests.vm $(SHARD)
+
+# It builds three releases of Kubernetes first.
+test-upgrades: test-setup
+	$(PYTEST) tests/upgrades --capture=no --verbose
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

@@ -29,7 +29,6 @@ def environment(*specs: str, platform: str | None = None, dependencies: bool = T
     complete = prefix / ".complete"
     with locked(prefix):
         if not complete.exists():
-            notice(f"Installing {', '.join(specs)} from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
                 # asyncio.run would leave this thread with no event loop, and Pulumi's SDK needs one.
@@ -65,6 +64,7 @@ async def _install(specs: tuple[str, ...], platform: str | None, dependencies: b
         platforms=[target, "noarch"],
         virtual_packages=virtual,
     )
+    notice(f"Installing {', '.join(specs)} from conda-forge")
     if not dependencies:
         wanted = [rattler.MatchSpec(spec) for spec in specs]
         records = [record for record in records if any(spec.matches(record) for spec in wanted)]

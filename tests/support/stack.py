@@ -243,6 +243,17 @@ class Stack:
         return Site.named(self.name).machine(node)
 
 
+@contextlib.contextmanager
+def local_stack(folder, name, cluster, **options):
+    """Takes down whatever is left of its machines."""
+    assert Site.named(name) is None, f"an earlier run left /var/lib/kubewright-local/{name}"
+    try:
+        yield Stack(folder, name, cluster, **options)
+    finally:
+        if site := Site.named(name):
+            site.down()
+
+
 def session_of(leader):
     """The processes that a command of ours started and did not set free."""
     found = []

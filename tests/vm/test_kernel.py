@@ -9,6 +9,7 @@ from kubewright.base.layout import KERNEL_MODULES
 from kubewright.spec.go_values import quantity
 from tests.support import checks
 from tests.support.stack import eventually
+from tests.support.traffic import Traffic
 
 SWAP = """fallocate -l 128M /swap; chmod 600 /swap; mkswap /swap; swapon /swap
 echo '/swap none swap sw 0 0' >>/etc/fstab"""
@@ -92,3 +93,14 @@ def test_services_and_policies_work_in_iptables_mode(stack):
     assert "smoke-test updated" in stack.up()
     assert "KUBE-SERVICES" in stack.ssh(WORKER, "iptables-save -t nat")
     assert "kube-proxy" not in stack.ssh(WORKER, "/opt/kubewright/bin/nft list tables")
+
+
+def test_a_power_cut_in_the_middle_of_writes_loses_none_that_was_acknowledged(stack):
+    traffic = Traffic(stack)
+    with traffic.running(api_gap=SECONDS, service_gap=SECONDS):
+        eventually(lambda: len(traffic.acknowledged) > 50, SECONDS)
+        stack.kubewright("local", "stop", CONTROLLER)
+        before = len(traffic.acknowledged)
+        stack.kubewright("local", "start", CONTROLLER)
+        eventually(lambda: len(traffic.acknowledged) > before + 50, SECONDS)
+    eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), SECONDS, pause=10)
