@@ -1,5 +1,6 @@
 """Waits for an add-on's workloads, and says early why they will never be ready."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ GRACE_SECONDS = 12
 _NEVER_PULLED = ("InvalidImageName", "ErrImageNeverPull")
 _NOT_PULLED = ("ErrImagePull", "ImagePullBackOff", *_NEVER_PULLED)
 _NOT_STARTED = ("CrashLoopBackOff", "CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+#: A kubelet that waited long for its certificate pauses for up to a minute before it lists these again.
+_KUBELET_CATCHES_UP = re.compile(r"services have not yet been read|failed to sync \w+ cache")
 
 
 @dataclass(frozen=True)
@@ -223,8 +226,9 @@ def _is_observed(workload: Object) -> bool:
 def failure_of(container: Object, retried: bool = False) -> str | None:
     """Why it cannot start, or has ended badly and not for the first time."""
     state = container.get("state", {})
-    if (reason := state.get("waiting", {}).get("reason")) in (*_NOT_PULLED, *_NOT_STARTED):
-        return str(reason)
+    waiting = state.get("waiting", {})
+    if (reason := waiting.get("reason")) in (*_NOT_PULLED, *_NOT_STARTED):
+        return None if _KUBELET_CATCHES_UP.search(waiting.get("message", "")) else str(reason)
     code = state.get("terminated", {}).get("exitCode")
     return f"exit status {code}" if code and (container["restartCount"] or retried) else None
 

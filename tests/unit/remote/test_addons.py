@@ -172,3 +172,16 @@ def test_only_persistent_trouble_of_the_current_revision_ends_the_wait(monkeypat
     crashing, web = deployment_with(new="CrashLoopBackOff")
     with pytest.raises(Diagnosis, match=r"(?s)\[addon-crashes\].*the last line"):
         crashing.check([web])
+
+
+@pytest.mark.parametrize(
+    ("message", "fails"),
+    [
+        ("services have not yet been read at least once, cannot construct envvars", False),
+        ("failed to sync secret cache: timed out waiting for the condition", False),
+        ('secret "a" not found', True),
+    ],
+)
+def test_a_kubelet_that_has_yet_to_read_the_api_is_no_fault_of_the_pod(message, fails):
+    waiting = {"reason": "CreateContainerConfigError", "message": message}
+    assert bool(rollout.failure_of({"state": {"waiting": waiting}})) == fails
