@@ -7,6 +7,7 @@ import pytest
 
 from kubewright.base.layout import KERNEL_MODULES
 from kubewright.spec.go_values import quantity
+from kubewright.spec.values import NEWEST
 from tests.support import checks
 from tests.support.stack import eventually
 from tests.support.traffic import Traffic
@@ -14,7 +15,7 @@ from tests.support.traffic import Traffic
 SWAP = """fallocate -l 128M /swap; chmod 600 /swap; mkswap /swap; swapon /swap
 echo '/swap none swap sw 0 0' >>/etc/fstab"""
 POOLS = {"control": {"role": "control-plane", "count": 1}, "work": {"role": "worker", "count": 1, "before_join": SWAP}}
-CLUSTER = {"local": {"machines": "vm"}, "pools": POOLS}
+CLUSTER = {"kubernetes": {"version": NEWEST}, "local": {"machines": "vm"}, "pools": POOLS}
 CONTROLLER, WORKER = "vm-control-1", "vm-work-1"
 #: For an emulated machine.
 SECONDS = 600
@@ -89,7 +90,7 @@ def test_a_shutdown_ends_pods_in_order_and_the_machine_comes_back(stack):
 
 def test_services_and_policies_work_in_iptables_mode(stack):
     """The smoke test of each `up` sees a policy allow one port and block another."""
-    stack.cluster["kubernetes"] = {"proxy_mode": "iptables"}
+    stack.cluster["kubernetes"]["proxy_mode"] = "iptables"
     assert "smoke-test updated" in stack.up()
     assert "KUBE-SERVICES" in stack.ssh(WORKER, "iptables-save -t nat")
     assert "kube-proxy" not in stack.ssh(WORKER, "/opt/kubewright/bin/nft list tables")
