@@ -86,8 +86,7 @@ class Shell:
                 answering_since = answering_since or now
                 if not booting or now - answering_since > 20:
                     raise found
-            # Its kernel has answered, and sshd has not yet. Behind a bastion, a dead machine looks the same.
-            slow_answers += "during banner exchange" in found.evidence and not self.target["bastion"]
+            slow_answers += ssh_errors.is_slow(self.target, found.evidence)
             if deadline.passed():
                 raise found
             time.sleep(min(0.2 + deadline.waited / 30, 2))

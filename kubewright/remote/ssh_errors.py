@@ -35,6 +35,10 @@ def explain(target: Target, said: str) -> Diagnosis:
             fix="allow forwarding to the nodes' SSH port",
             evidence=said,
         )
+    if is_slow(target, said):
+        seen = f"{where} takes connections, but its sshd does not answer in time"
+        fix = "give the machine more processor time or memory, then run `pulumi up` again"
+        return Diagnosis(name, "ssh-unreachable", seen, cause="it is overloaded, or hangs", fix=fix, evidence=said)
     return Diagnosis(
         name,
         "ssh-unreachable",
@@ -43,6 +47,11 @@ def explain(target: Target, said: str) -> Diagnosis:
         fix="start it or open the way, then run `pulumi up` again; if it is lost, replace it (docs/operations.md)",
         evidence=said,
     )
+
+
+def is_slow(target: Target, said: str) -> bool:
+    """Its kernel has answered, and its sshd has not. Behind a bastion, a dead machine looks the same."""
+    return "timed out during banner exchange" in said and not target["bastion"]
 
 
 def explain_command(target: Target, command: str, status: int, said: str, sudo_refuses: bool) -> Diagnosis:

@@ -31,6 +31,10 @@ def test_a_failed_connection(said, code, seen):
     assert (found.node, found.code) == ("c-work-1", code) and seen in found.seen
 
 
+def test_a_machine_that_takes_the_connection_is_not_said_to_be_off():
+    assert "overloaded" in explain(NODE | {"bastion": None}, "Connection timed out during banner exchange").cause
+
+
 def test_a_changed_key_shows_its_fingerprint_and_not_the_banner():
     said = "@@@@\nIT IS POSSIBLE THAT SOMEONE IS DOING SOMETHING NASTY!\nSHA256:abc.\n" + CHANGED.format("c-work-1")
     assert explain(NODE | {"bastion": None}, said).evidence == "SHA256:abc."
