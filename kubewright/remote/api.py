@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from kubewright.base import layout
-from kubewright.base.deadline import Deadline, Progress
+from kubewright.base.deadline import SLOWEST, Deadline, Progress
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
@@ -35,11 +35,14 @@ class Api:
     def call(
         self, method: str, path: str, body: Any = None, kind: str = "application/json", tolerate: Sequence[int] = ()
     ) -> Any:
-        """Returns the answer, or None for a tolerated status. Sits out an etcd election."""
-        deadline = time.monotonic() + 20
-        while (answer := self.request(method, path, body, kind))[0] in RETRIED and time.monotonic() < deadline:
-            raise_if_full(answer[1])
-            time.sleep(0.3)
+        """Returns the answer, or None for a tolerated status. Sits out an etcd election, and a busy API server."""
+        for _ in range(SLOWEST):
+            deadline = time.monotonic() + 20
+            while (answer := self.request(method, path, body, kind))[0] in RETRIED and time.monotonic() < deadline:
+                raise_if_full(answer[1])
+                time.sleep(0.3)
+            if answer[0] or self.request("GET", "/readyz")[0] != 200:
+                break
         status, text = answer
         if status in tolerate:
             return None
