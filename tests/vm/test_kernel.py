@@ -82,7 +82,9 @@ def test_a_shutdown_ends_pods_in_order_and_the_machine_comes_back(stack):
     stack.kubectl("wait", "--for=condition=Ready", "pod/ending", f"--timeout={SECONDS}s")
     stack.ssh(WORKER, "systemctl poweroff", check=False)
     eventually(lambda: not stack.machine(WORKER).running(), SECONDS, pause=2)
-    assert "node shutdown" in stack.get("pod/ending")["status"]["message"]
+    status = stack.get("pod/ending")["status"]
+    [ending] = (each for each in status["conditions"] if each["type"] == "DisruptionTarget")
+    assert status["phase"] == "Succeeded" and "node shutdown" in ending["message"]
     stack.kubewright("local", "start", WORKER)
     eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), SECONDS, pause=10)
     assert stack.ssh(WORKER, "cat /proc/sys/fs/inotify/max_user_instances") == "8192\n"
