@@ -12,7 +12,7 @@ import yaml
 
 from kubewright.spec import SpecError, from_mapping
 from kubewright.spec.record import recorded
-from kubewright.steps import release_check
+from kubewright.steps import release_check, stand_in
 from tests.support.stack import pinned
 
 LIMITS = (
@@ -150,3 +150,12 @@ def test_a_bundle_may_be_absent_but_not_another_file(tmp_path):
         older = {"name": "kubelet", "version": "1.33.4", "arch": "amd64", "files": []}
         archive.writestr("bundle.json", json.dumps({"format": 1, "artifacts": [older]}))
     assert "lacks Kubernetes 1.34.3" in check(tmp_path).stderr
+
+
+def test_the_stand_in_encryption_key_never_looks_like_a_path():
+    def encryption():
+        stand_in._credential.cache_clear()
+        _, files = stand_in.unit(from_mapping(cluster(), "c"), "control", "kube-apiserver")
+        return files["/etc/kubernetes/encryption.yaml"]
+
+    assert encryption() == encryption() and b'"/' not in encryption()
