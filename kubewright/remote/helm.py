@@ -86,7 +86,8 @@ class Helm:
                     evidence="\n".join(shared),
                 )
             self._leave_what_is_in_use()
-            self._run("uninstall", "--ignore-not-found", "--wait=watcher")
+            # Helm's watcher may end before it has seen an object, and take that for gone. This one asks for each.
+            self._run("uninstall", "--ignore-not-found", "--wait=legacy")
         if left := self._history():
             raise self._refused("Helm did not uninstall it", f"its revisions: {left}")
 
