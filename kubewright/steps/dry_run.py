@@ -41,7 +41,8 @@ ENDS = {
 }
 _NO_PATHS = ("cors-allowed-origins", "etcd-servers-overrides")
 _SERVER = re.compile(r"\b(https?://)(?=[\w.:\[\]-]+(?:[/\s\"',;#]|$))")
-_PATH_IN_FILE = re.compile(r"(:[ \t]*[\"']?(?:unix://)?)(/[\w.][^\s\"',\]}]*)")
+#: A `secret` is base64, which may start with a slash too.
+_PATH_IN_FILE = re.compile(r"(?<!\bsecret)(?<!\"secret\")(:[ \t]*[\"']?(?:unix://)?)(/[\w.][^\s\"',\]}]*)")
 _GO_STRING = r'"(?:[^"\\]|\\.)*"'
 #: The kubelet goes on after this one, without the field.
 _IGNORED = "strict decoding error: "

@@ -12,8 +12,6 @@ from kubewright.spec.model import Addons, Artifacts, Spec
 
 #: For documentation, so that it is nobody's. Kubernetes refuses loopback as a node's address.
 ADDRESS = "192.0.2.1"
-#: Not random: in base64, one key in 64 starts with a slash, and a dry run would take it for a path.
-ENCRYPTION_KEY = ("key1", "stand-in")
 
 
 def unit(spec: Spec, pool: str, program: str) -> tuple[dict[str, str], dict[str, bytes]]:
@@ -26,7 +24,7 @@ def unit(spec: Spec, pool: str, program: str) -> tuple[dict[str, str], dict[str,
     view = View(spec, member, ADDRESS, facts, servers, servers, ADDRESS, None, defaultdict(lambda: certificate))
     files = node.files(view)
     if program != "kubelet":
-        files += [*control_plane.files(view), *control_plane.keys(defaultdict(lambda: key), [ENCRYPTION_KEY])]
+        files += [*control_plane.files(view), *control_plane.keys(defaultdict(lambda: key), [("key1", key)])]
     texts = {file.path: file.content for file in files if isinstance(file.content, str) and not file.link}
     service = next(text for path, text in texts.items() if path.endswith(f"/{program}.service"))
     words = (_unquoted(word).partition("=") for word in re.findall(r'^  ("?--\S.*?)(?: \\)?$', service, re.MULTILINE))

@@ -1,6 +1,7 @@
 """The release's own programs judge a cluster file."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -152,10 +153,14 @@ def test_a_bundle_may_be_absent_but_not_another_file(tmp_path):
     assert "lacks Kubernetes 1.34.3" in check(tmp_path).stderr
 
 
-def test_the_stand_in_encryption_key_never_looks_like_a_path():
-    def encryption():
-        stand_in._credential.cache_clear()
-        _, files = stand_in.unit(from_mapping(cluster(), "c"), "control", "kube-apiserver")
-        return files["/etc/kubernetes/encryption.yaml"]
+def test_a_key_whose_base64_starts_with_a_slash_is_not_taken_for_a_path(monkeypatch):
+    unit = stand_in.unit
 
-    assert encryption() == encryption() and b'"/' not in encryption()
+    def with_such_a_key(*arguments):
+        flags, files = unit(*arguments)
+        text, found = re.subn(rb'("?secret"?: "?)..', rb"\1/a", files[path := "/etc/kubernetes/encryption.yaml"])
+        assert found == 1
+        return flags, files | {path: text}
+
+    monkeypatch.setattr(stand_in, "unit", with_such_a_key)
+    assert refused(cluster(api_server_flags={"event-ttl": "7h"})) == {}
