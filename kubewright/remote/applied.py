@@ -94,7 +94,7 @@ class AppliedObjects:
             paths[:] = [path for path in paths if self._api.get(path)]
             return not paths
 
-        if not until(DELETE_SECONDS, gone):
+        if not until(DELETE_SECONDS, gone, lambda: len(paths)):
             raise Diagnosis(
                 "manifests",
                 "addon-stays",

@@ -9,12 +9,16 @@ from kubewright.remote.api import Api
 BUDGETS = "/apis/policy/v1/poddisruptionbudgets"
 
 
+def pods_on(api: Api, node: str) -> list[Any]:
+    return list(api.get(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")["items"])
+
+
 def refuse_overlaps(api: Api, node: str) -> None:
     """The API evicts no pod that has several budgets, whatever they allow."""
     budgets, overlaps = api.get(BUDGETS)["items"], []
     if len(budgets) < 2:
         return
-    for pod in filter(_is_subject, api.get(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{node}")["items"]):
+    for pod in filter(_is_subject, pods_on(api, node)):
         metadata = pod["metadata"]
         names = [
             budget["metadata"]["name"]

@@ -46,7 +46,7 @@ def _await_lifted(api: Api, names: Collection[str], seconds: float) -> None:
     def tainted() -> list[str]:
         return [node["metadata"]["name"] for node in _listed(api, names) if _is_tainted(node)]
 
-    if not until(seconds, lambda: not tainted()) and (waiting := tainted()):
+    if not until(seconds, lambda: not tainted(), tainted) and (waiting := tainted()):
         selector = "--selector=app=openstack-cloud-controller-manager"
         raise Diagnosis(
             waiting[0],

@@ -3,12 +3,14 @@
 import contextlib
 import datetime
 import json
+import math
 import secrets
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kubewright.base import layout
+from kubewright.base.deadline import Deadline
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import budgets
 from kubewright.remote.api import Api, conditions, holds, until
@@ -135,14 +137,14 @@ def drain(api: Api, name: str, seconds: int) -> None:
     budgets.refuse_overlaps(api, name)
     if not node["spec"].get("unschedulable"):
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
-    options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={seconds}s"]
+    options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force"]
     status = 1
     try:
         if _kubelet_is_dead(api, name):  # It would never report that its pods ended.
             options += ["--skip-wait-for-delete-timeout=1", "--grace-period=1"]
         else:  # This counts from the end of a pod's grace period.
             options.append("--skip-wait-for-delete-timeout=30")
-        status, said = api.kubectl("drain", name, *options, waits=seconds)
+        status, said = _evict(api, name, options, seconds)
     finally:
         if status:
             uncordon(api, name)
@@ -161,6 +163,16 @@ def drain(api: Api, name: str, seconds: int) -> None:
             fix="add replicas or loosen the budget, or raise the pool's `drain_seconds`; then run `pulumi up` again",
             evidence="\n".join(dict.fromkeys(said.splitlines())),
         )
+
+
+def _evict(api: Api, name: str, options: Sequence[str], seconds: int) -> tuple[int, str]:
+    """Runs kubectl for half the time at a go, and past the time for as long as pods keep leaving."""
+    deadline, half = Deadline(seconds, lambda: len(budgets.pods_on(api, name))), math.ceil(seconds / 2)
+    while True:
+        began = deadline.waited
+        status, said = api.kubectl("drain", name, *options, f"--timeout={half}s", waits=half)
+        if not status or deadline.waited - began < half or deadline.passed():
+            return status, said
 
 
 def _kubelet_is_dead(api: Api, name: str) -> bool:

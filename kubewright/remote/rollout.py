@@ -42,6 +42,7 @@ class Rollout:
 
     def wait(self, seconds: float) -> None:
         pending: list[Object] = []
+        reached: set[tuple[str, str]] = set()
 
         def done() -> bool:
             pending[:] = [workload for workload in self._look() if not self._is_done(workload)]
@@ -50,7 +51,15 @@ class Rollout:
             self.check(pending)
             return not pending
 
-        if not until(seconds, done):
+        def progress() -> int:
+            """It only grows, so a pod that is ready on and off is not taken for one that gets on."""
+            for workload in pending:
+                pods = self._current_pods(workload) if workload["kind"] != "APIService" else []
+                reached.update((pod["metadata"]["uid"], stage) for pod in pods for stage in _stages(pod))
+            reached.add(("pending", str(len(pending))))
+            return len(reached)
+
+        if not until(seconds, done, progress):
             down = [name for name, node in nodes.listed(self._api).items() if not nodes.is_ready(node)]
             raise Diagnosis(
                 self._addon,
@@ -235,6 +244,12 @@ def failure_of(container: Object, retried: bool = False) -> str | None:
 
 def containers(pod: Object) -> list[Object]:
     return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
+
+
+def _stages(pod: Object) -> list[str]:
+    """The conditions that it has met, and the containers that have an image."""
+    met = [each["type"] for each in conditions(pod) if each["status"] == "True"]
+    return [*met, *(each["name"] for each in containers(pod) if each.get("imageID"))]
 
 
 def _note(metadata: Object, key: str) -> str:

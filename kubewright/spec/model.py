@@ -321,7 +321,7 @@ class Pool(Section):
         "How many of these workers a change may disrupt at once.", default=1
     )
     drain_seconds: Annotated[int, Between(1, 86400)] = _key(
-        "How long a node's pods get to leave before the change stops.", default=300
+        "How long a node's pods get to leave before the change stops, or longer while they keep leaving.", default=300
     )
     boot_seconds: Annotated[int, Between(1, 7200)] | None = _key(
         "How long a new machine gets to answer SSH: 600 on OpenStack and as a local virtual machine, 120 as a"
@@ -395,7 +395,9 @@ class Chart(Section):
     before_nodes: bool = _key(
         "Installs it before the nodes join, which a pod network of your own needs.", default=False
     )
-    wait_seconds: Annotated[int, Between(1, 1800)] = _key("How long it gets to be ready.", default=300)
+    wait_seconds: Annotated[int, Between(1, 1800)] = _key(
+        "How long it gets to be ready, or longer while its pods get on.", default=300
+    )
 
 
 class Addons(Section):

@@ -82,7 +82,7 @@ def test_a_drain_gets_its_time_past_the_deadline_of_a_command(stack, extra, monk
         monkeypatch.setattr(shell, "DEADLINE", 6)
         blocked = pytest.raises(Diagnosis, match="PodDisruptionBudget default/stubborn")
         with blocked, stack.live() as cluster, cluster.api() as api:
-            nodes.drain(api, extra[0], 7)
+            nodes.drain(api, extra[0], 14)  # Each kubectl takes half of that.
         assert not stack.get("node", extra[0])["spec"].get("unschedulable")
     finally:
         stack.kubectl("delete", "pdb/stubborn", "deploy/stubborn")

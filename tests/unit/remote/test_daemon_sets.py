@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubewright.base import deadline
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes, rollout
 from tests.support.fake_api import FakeApi, node
@@ -71,3 +72,22 @@ def test_the_last_status_of_a_dead_nodes_pod_is_no_crash(monkeypatch):
     rollout_of([]).check([pod("dead", containers=[CRASHING])])
     with pytest.raises(Diagnosis, match=r"\[addon-crashes\]"):
         rollout_of([]).check([pod("a", containers=[CRASHING])])
+
+
+@pytest.mark.parametrize(
+    ("ready_at", "gives_up_at"),
+    [(lambda now: 0, 100), (lambda now: min(now // 40, 5), 250), (lambda now: 1 if now // 50 % 2 else 0, 100)],
+    ids=["stuck", "one more pod is ready every 40 s, until five are", "a pod is ready on and off"],
+)
+def test_the_wait_lasts_while_pods_get_on(monkeypatch, ready_at, gives_up_at):
+    now, pods = [0], []
+
+    def sleep(_):
+        now[0] += 1
+        pods[:] = [pod(str(number), number < ready_at(now[0])) for number in range(9)]
+
+    monkeypatch.setattr(deadline.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(deadline.time, "sleep", sleep)
+    with pytest.raises(Diagnosis, match=r"\[addon-not-ready\]"):
+        rollout_of(pods, desired=9, available=0).wait(100)
+    assert now[0] == pytest.approx(gives_up_at, abs=5)

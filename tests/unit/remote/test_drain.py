@@ -1,9 +1,11 @@
 """What ends a drain, or any other work in the API, at once."""
 
+import contextlib
 import json
 
 import pytest
 
+from kubewright.base import deadline
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import budgets, manifests, nodes
 from tests.support.fake_api import FakeApi, node
@@ -67,6 +69,28 @@ def test_a_second_budget_that_no_eviction_meets_does_not(held):
     api = FakeApi(held)
     nodes.drain(api, "w", 60)
     assert "drain" in api.commands[0]
+
+
+@pytest.mark.parametrize(
+    ("leaving_each_turn", "kubectl_takes", "turns", "drained"),
+    [([1] * 6, 31, 6, True), ([5, 0, 0], 31, 2, False), ([1, 1, 1, 0, 0], 31, 4, False), ([1] * 6, 1, 1, False)],
+    ids=["a slow node", "a pod that stays", "one that stays after others left", "an error that is no timeout"],
+)
+def test_a_drain_goes_on_while_pods_leave(monkeypatch, leaving_each_turn, kubectl_takes, turns, drained):
+    now, pods, ran = [0], [{}] * 6, []
+    api = FakeApi({nodes.node_path("w"): node("w"), "/api/v1/pods?fieldSelector=spec.nodeName%3Dw": pods})
+
+    def kubectl(*arguments, waits):
+        del pods[: leaving_each_turn[len(ran)]]
+        ran.append(arguments[-1])
+        now[0] += kubectl_takes
+        return int(bool(pods)), ""
+
+    monkeypatch.setattr(deadline.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(api, "kubectl", kubectl)
+    with contextlib.nullcontext() if drained else pytest.raises(Diagnosis, match=r"\[drain-blocked\]"):
+        nodes.drain(api, "w", 60)
+    assert ran == ["--timeout=30s"] * turns
 
 
 def test_with_one_budget_no_pod_is_listed():
