@@ -54,6 +54,7 @@ def build(
     tags: Sequence[str] = (),
     cgo: Mapping[str, str] | None = None,
     add_requirements: bool = False,
+    verb: Sequence[str] = ("build",),
 ) -> None:
     """Build a static Linux binary. `stamps` sets string variables; `cgo` turns cgo on, with these variables."""
     link = ["-s", "-w", "-buildid=", *(f"-X {name}={value}" for name, value in (stamps or {}).items())]
@@ -65,7 +66,7 @@ def build(
         link += ["-linkmode external", "-extldflags -static"]
     options = ["-trimpath", "-buildvcs=false", f"-tags={','.join(tags)}", f"-ldflags={' '.join(link)}"]
     done = subprocess.run(
-        [go(), "build", *options, "-o", output, package], cwd=module, env=env, capture_output=True, text=True
+        [go(), *verb, *options, "-o", output, package], cwd=module, env=env, capture_output=True, text=True
     )
     if done.returncode:
         raise Failure(f"Building {package} for {arch} failed:\n" + "\n".join(done.stderr.splitlines()[-15:]))

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from kubewright.catalog.versions import Artifact
 
 OCI = "application/vnd.oci.image"
 USER = "65535:65535"
+Descriptor = Mapping[str, Any]
 
 
 def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
@@ -29,33 +30,40 @@ def write_image(path: Path, name: str, programs: Mapping[str, Path], settings: M
         for place, program in programs.items():
             _add(archive, place, program, 0o755)
     blobs: dict[str, bytes] = {}
+    write_archive(path, {name: manifest([layer.getvalue()], settings, arch, blobs)}, blobs)
 
-    def describe(media_type: str, content: bytes) -> dict[str, Any]:
+
+def manifest(layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, blobs: dict[str, bytes]) -> Descriptor:
+    """Describes an image of these tar files, and adds what it is made of to `blobs`."""
+
+    def describe(media_type: str, content: bytes) -> Descriptor:
         digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
         blobs[digest] = content
         return {"mediaType": media_type, "digest": digest, "size": len(content)}
 
-    layers = [describe(f"{OCI}.layer.v1.tar", layer.getvalue())]
+    described = [describe(f"{OCI}.layer.v1.tar", layer) for layer in layers]
     config = {
         "architecture": arch,
         "os": "linux",
         "config": settings,
-        "rootfs": {"type": "layers", "diff_ids": [layers[0]["digest"]]},
+        "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in described]},
     }
-    manifest = {
+    content = {
         "schemaVersion": 2,
         "mediaType": f"{OCI}.manifest.v1+json",
         "config": describe(f"{OCI}.config.v1+json", _json(config)),
-        "layers": layers,
+        "layers": described,
     }
-    top = describe(f"{OCI}.manifest.v1+json", _json(manifest))
-    write_archive(path, name, top, blobs)
+    return describe(f"{OCI}.manifest.v1+json", _json(content))
 
 
-def write_archive(path: Path, name: str, top: Mapping[str, Any], blobs: Mapping[str, bytes | Path]) -> None:
-    """`top` describes the manifest or index that gets `name`; `blobs` are keyed by digest."""
-    annotations = {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
-    index = {"schemaVersion": 2, "manifests": [{**top, "annotations": annotations}]}
+def write_archive(path: Path, images: Mapping[str, Descriptor], blobs: Mapping[str, bytes | Path]) -> None:
+    """`images` has the manifest or index for each name; `blobs` are keyed by digest."""
+    named = [
+        {**top, "annotations": {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}}
+        for name, top in images.items()
+    ]
+    index = {"schemaVersion": 2, "manifests": named}
     with tarfile.open(path, "w") as archive:
         _add(archive, "oci-layout", _json({"imageLayoutVersion": "1.0.0"}))
         _add(archive, "index.json", _json(index))

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from kubewright.artifacts import golang
@@ -12,7 +13,8 @@ from kubewright.base.paths import cache_dir
 MODULE = "k8s.io/kubernetes"
 
 
-def build(program: str, version: str, arch: str, output: Path) -> None:
+def build(package: str, version: str, arch: str, output: Path, verb: Sequence[str] = ("build",)) -> None:
+    """`package` is one of the module's, or of a module that it requires."""
     module = cache_dir() / "kubernetes" / version
     with locked(module):
         if not module.exists():
@@ -22,7 +24,7 @@ def build(program: str, version: str, arch: str, output: Path) -> None:
                 draft.mkdir()
                 (draft / "go.mod").write_text(requiring(version, (source / "go.mod").read_text()))
                 shutil.copyfile(source / "go.sum", draft / "go.sum")
-        golang.build(module, f"{MODULE}/cmd/{program}", output, arch, stamps=_stamps(version), add_requirements=True)
+        golang.build(module, package, output, arch, stamps=_stamps(version), add_requirements=True, verb=verb)
 
 
 def requiring(version: str, upstream: str) -> str:

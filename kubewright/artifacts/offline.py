@@ -65,7 +65,7 @@ def _kubernetes(artifact: Artifact, arch: str, output: Path) -> None:
     try:
         prefix = conda.environment(*specs, platform=_CONDA_PLATFORMS[arch], dependencies=False)
     except conda.Missing:
-        kubernetes.build(artifact.name, artifact.version, arch, output)
+        kubernetes.build(f"{kubernetes.MODULE}/cmd/{artifact.name}", artifact.version, arch, output)
     else:
         shutil.copyfile(prefix / "bin" / artifact.name, output)
 

@@ -44,4 +44,4 @@ def test_only_a_release_that_conda_forge_lacks_is_built(monkeypatch, tmp_path, e
     monkeypatch.setattr(kubernetes, "build", lambda *what: built.append(what))
     with contextlib.nullcontext() if builds else pytest.raises(Failure):
         offline.build(versions.artifact("kubelet", "1.37.2"), "arm64", tmp_path)
-    assert built == [("kubelet", "1.37.2", "arm64", tmp_path / "kubelet")] * builds
+    assert built == [("k8s.io/kubernetes/cmd/kubelet", "1.37.2", "arm64", tmp_path / "kubelet")] * builds
