@@ -61,8 +61,8 @@ def bad_setting(cluster, chance, fresh):
     name = chance.choice(list(cluster["pools"]))
     pool = cluster["pools"][name]
     if chance.random() < 0.5:
-        pool["kubelet"] = pool.get("kubelet", {}) | {"kubeReserved": {"memory": "900Ti"}}
-        return f"more reserved memory than {name} have"
+        pool["kubelet"] = pool.get("kubelet", {}) | {"kubeReserved": {"ephemeral-storage": "900Ti"}}
+        return f"more reserved disk than {name} have"
     path = "/etc/systemd/system/kubelet.service.d/chaos.conf"
     pool["files"] = [{"path": path, "content": "[Service]\nExecStartPre=/bin/false\n"}]
     pool["kubelet"] = {"maxPods": 50 + next(fresh)}

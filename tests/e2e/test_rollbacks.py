@@ -13,8 +13,8 @@ from kubewright.render import host
 from tests.support.stack import CHECKOUT
 
 pytestmark = pytest.mark.soak
-#: Only a node can know that it has less.
-BAD_KUBELET = {"kubelet": {"kubeReserved": {"memory": "900Ti"}}}
+#: Only its kubelet can know that it has less. Too much memory would be refused before the kubelet is touched.
+BAD_KUBELET = {"kubelet": {"kubeReserved": {"ephemeral-storage": "900Ti"}}}
 KUBELET_PKI = "/var/lib/kubelet/pki"
 
 
