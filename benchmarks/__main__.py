@@ -33,7 +33,7 @@ def main() -> None:
             if "large" in options.parts:
                 clusters.large(figures)
         if runs("floor") or runs("kubeadm"):
-            with clusters.local_stack(3) as stack:
+            with clusters.measured_stack(3) as stack:
                 stack.up()
                 for _ in runs("floor"):
                     floor.measure(figures, stack)

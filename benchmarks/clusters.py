@@ -15,28 +15,23 @@ from kubewright.backends.local import cgroups
 from kubewright.backends.local.container import Container
 from kubewright.backends.local.process import run
 from kubewright.backends.local.site import Site
-from tests.support.stack import Stack
+from tests.support.stack import Stack, local_stack
 
 NAME = "bench"
 REST_SECONDS = 10
 
 
 @contextlib.contextmanager
-def local_stack(workers: int, **more: Any) -> Iterator[Stack]:
+def measured_stack(workers: int, **more: Any) -> Iterator[Stack]:
     """Without metrics-server, which neither the floor nor kubeadm has."""
-    if Site.named(NAME):
-        raise RuntimeError(f"a local cluster named {NAME} exists; destroy it first")
     pools = {"control": {"role": "control-plane", "count": 3}, "workers": {"role": "worker", "count": workers}}
-    with tempfile.TemporaryDirectory(prefix="kubewright-bench-") as folder:
-        try:
-            yield Stack(folder, NAME, {"local": {}, "addons": {"metrics_server": False}, "pools": pools, **more})
-        finally:
-            if site := Site.named(NAME):
-                site.down()
+    cluster = {"local": {}, "addons": {"metrics_server": False}, "pools": pools, **more}
+    with tempfile.TemporaryDirectory(prefix="kubewright-bench-") as folder, local_stack(folder, NAME, cluster) as stack:
+        yield stack
 
 
 def small(figures: Figures, picture: Path) -> None:
-    with local_stack(3) as stack:
+    with measured_stack(3) as stack:
         created = _create(figures, stack, "")
         dependencies = {each["urn"]: each.get("dependencies", []) for each in _resources(stack)}
         picture.write_text(timeline.svg(created, dependencies))
@@ -52,7 +47,7 @@ def small(figures: Figures, picture: Path) -> None:
 
 
 def large(figures: Figures) -> None:
-    with local_stack(47) as stack:
+    with measured_stack(47) as stack:
         _create(figures, stack, ", large")
         _add_run(figures, "up, large", engine.watch(stack, "up", "--expect-no-changes"))
         _add_worker(figures, stack, ", large")
@@ -60,7 +55,7 @@ def large(figures: Figures) -> None:
 
 def preview(figures: Figures, nodes: int, discarded_checkpoints: bool = False) -> None:
     """Of a new stack: no state of that size can be built here."""
-    with local_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
+    with measured_stack(nodes - 3, network={"nodes": "10.215.0.0/20", "pods": "10.128.0.0/12"}) as stack:
         if discarded_checkpoints:
             stack.env["PULUMI_SKIP_CHECKPOINTS"] = "false"
         name = f"preview {nodes}{', building checkpoints' * discarded_checkpoints}"

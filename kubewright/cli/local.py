@@ -3,7 +3,8 @@ import json
 import click
 
 from kubewright.backends.local.machine import Machine
-from kubewright.backends.local.site import Site
+from kubewright.backends.local.site import Site, programs
+from kubewright.backends.local.vm import VirtualMachine
 from kubewright.base.errors import Failure
 from kubewright.cli import options
 from kubewright.lifecycle import local
@@ -32,6 +33,7 @@ def command(action: str, nodes: tuple[str, ...], as_json: bool, stack: str | Non
         site = _site((live := LiveCluster(stack, cluster)).prior)
         machines = [site.machine(live.find(node)) for node in nodes] or site.machines()
     if action == "start":
+        site.check(programs(virtual=any(isinstance(machine, VirtualMachine) for machine in machines)))
         site.up()
     states = {}
     for machine in machines:

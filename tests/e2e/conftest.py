@@ -5,10 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.backends.local.site import Site
 from tests.lab import control, facts
 from tests.support import host
-from tests.support.stack import Stack
+from tests.support.stack import Stack, local_stack
 
 os.environ["KUBEWRIGHT_OFFLINE"] = "1"
 #: These run last and together, so that the lab starts once and runs no longer than it must.
@@ -37,11 +36,8 @@ def new_stack(tmp_path_factory):
 
         def make(name, cluster, env=None):
             # Only the clusters that ask for add-ons spend time on them.
-            stack = Stack(tmp_path_factory.mktemp(name), name, {"addons": {"metrics_server": False}, **cluster}, env)
-            if "local" in cluster:
-                assert Site.named(name) is None, f"an earlier run left /var/lib/kubewright-local/{name}"
-                cleanup.callback(lambda: (site := Site.named(name)) and site.down())
-            return stack
+            made = tmp_path_factory.mktemp(name), name, {"addons": {"metrics_server": False}, **cluster}
+            return cleanup.enter_context(local_stack(*made, env=env)) if "local" in cluster else Stack(*made, env)
 
         yield make
 

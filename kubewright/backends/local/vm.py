@@ -2,18 +2,18 @@
 
 import json
 import os
-import platform
 import re
 import shutil
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 
+from kubewright.artifacts.store import this_arch
 from kubewright.backends.local.container import NAMESPACES
 from kubewright.backends.local.machine import Machine
 from kubewright.backends.local.process import run, spawn
 from kubewright.base.errors import Failure
 
-ON_ARM = platform.machine() == "aarch64"
+ON_ARM = this_arch() == "arm64"
 QEMU = "qemu-system-aarch64" if ON_ARM else "qemu-system-x86_64"
 #: With Debian's package for each.
 PROGRAMS = {QEMU: "qemu-system-arm" if ON_ARM else "qemu-system-x86", "mke2fs": "e2fsprogs", "xorrisofs": "xorriso"}
