@@ -9,6 +9,7 @@ from pathlib import Path
 from kubewright import spec
 from kubewright.artifacts import store
 from kubewright.backends.local import cgroups, image
+from kubewright.backends.local.process import birth
 from kubewright.scaffold import programs
 from tests.support.stack import pinned
 
@@ -26,7 +27,8 @@ def footprint():
     found |= {f"cgroup {folder}" for folder, _, _ in os.walk("/sys/fs/cgroup") if "/kubewright-kw-" in folder}
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if "/kubewright-kw-" in (process / "cgroup").read_text():
+            # One that has ended stays listed until this machine's init collects it.
+            if "/kubewright-kw-" in (process / "cgroup").read_text() and birth(int(process.name)):
                 found.add(f"process {process.name}")
     return found
 
