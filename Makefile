@@ -10,7 +10,7 @@ PYTEST = $(TESTING) -m pytest
 WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
-.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm test-upgrades soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm test-upgrades conformance soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -70,6 +70,10 @@ test-vm: test-setup
 # It builds three releases of Kubernetes first.
 test-upgrades: test-setup
 	$(PYTEST) tests/upgrades --capture=no --verbose
+
+# On a new local cluster, or on the one that the kubeconfig in ON names.
+conformance: test-setup
+	$(PYTHON) -m tests.conformance $(if $(ON),--kubeconfig '$(ON)') $(if $(FOCUS),--focus '$(FOCUS)')
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

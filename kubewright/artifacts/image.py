@@ -30,7 +30,7 @@ def write_image(path: Path, name: str, programs: Mapping[str, Path], settings: M
         for place, program in programs.items():
             _add(archive, place, program, 0o755)
     blobs: dict[str, bytes] = {}
-    write_archive(path, {name: manifest([layer.getvalue()], settings, arch, blobs)}, blobs)
+    write_archive(path, name, manifest([layer.getvalue()], settings, arch, blobs), blobs)
 
 
 def manifest(layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, blobs: dict[str, bytes]) -> Descriptor:
@@ -57,13 +57,10 @@ def manifest(layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, bl
     return describe(f"{OCI}.manifest.v1+json", _json(content))
 
 
-def write_archive(path: Path, images: Mapping[str, Descriptor], blobs: Mapping[str, bytes | Path]) -> None:
-    """`images` has the manifest or index for each name; `blobs` are keyed by digest."""
-    named = [
-        {**top, "annotations": {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}}
-        for name, top in images.items()
-    ]
-    index = {"schemaVersion": 2, "manifests": named}
+def write_archive(path: Path, name: str, top: Descriptor, blobs: Mapping[str, bytes | Path]) -> None:
+    """`top` describes the manifest or index that gets `name`; `blobs` are keyed by digest."""
+    annotations = {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
+    index = {"schemaVersion": 2, "manifests": [{**top, "annotations": annotations}]}
     with tarfile.open(path, "w") as archive:
         _add(archive, "oci-layout", _json({"imageLayoutVersion": "1.0.0"}))
         _add(archive, "index.json", _json(index))

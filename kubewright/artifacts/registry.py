@@ -163,7 +163,7 @@ def pull(reference: str, arch: str, sources: Sources, archive: Path) -> None:
     """Write the image as an OCI archive under its own name. Mirrors stand in for the registry, as on the nodes."""
     parsed = Reference.parse(reference)
     pulled = from_first(parsed, sources, lambda repository: repository.image(parsed.version, arch))
-    image.write_archive(archive, {parsed.full_name: pulled.top}, pulled.blobs)
+    image.write_archive(archive, parsed.full_name, pulled.top, pulled.blobs)
 
 
 def from_first(reference: Reference, sources: Sources, fetch: Callable[[Repository], T]) -> T:

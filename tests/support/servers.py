@@ -58,19 +58,21 @@ def running(command, folder, address, port, env=None):
         server.wait()
 
 
-def registry(folder, address):
-    """Debian's docker-registry, with TLS from a private CA and a login."""
+def registry(folder, address, private=True):
+    """Debian's docker-registry. A private one has TLS from a CA of its own, and a login."""
     # Installed, it would run as a service on every address of this machine.
     program = debian.extracted("docker-registry", store.this_arch()) / "usr/bin/docker-registry"
-    certificates(folder, address)
     port = free_port(address)
-    (folder / "users").write_text(f"{USER}:{bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()}\n")
     config = {
         "version": "0.1",
         "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
-        "http": {"addr": f"{address}:{port}", "tls": {"certificate": "tls.crt", "key": "tls.key"}},
-        "auth": {"htpasswd": {"realm": "test", "path": "users"}},
+        "http": {"addr": f"{address}:{port}"},
     }
+    if private:
+        certificates(folder, address)
+        (folder / "users").write_text(f"{USER}:{bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()}\n")
+        config["http"]["tls"] = {"certificate": "tls.crt", "key": "tls.key"}
+        config["auth"] = {"htpasswd": {"realm": "test", "path": "users"}}
     (folder / "config.yml").write_text(json.dumps(config))
     return running([program, "serve", "config.yml"], folder, address, port)
 
