@@ -27,6 +27,8 @@ DEBIAN = Recipe(
     {"/etc/nginx/nginx.conf": NGINX, "/usr/share/nginx/html/index.html": "nginx\n"},
     (
         "mkdir /uploads /busybox; busybox --install -s /busybox; ln -sf busybox /usr/bin/sh",
+        # Debian's busybox drops variables with odd names, which upstream's passes on.
+        "ln -sf /usr/bin/bash /busybox/sh; ln -s busybox /usr/bin/sysctl",
         "echo user-defined-in-image:x:1000:1000::/:/bin/sh >>/etc/passwd",
         "echo user-defined-in-image:x:1000: >>/etc/group",
         "echo group-defined-in-image:x:50000:user-defined-in-image >>/etc/group",
