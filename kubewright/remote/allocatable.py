@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote import nodes
+from kubewright.remote import budgets, nodes
 from kubewright.remote.api import Api, Object
 from kubewright.spec.go_values import percentage, quantity
 
@@ -21,7 +21,7 @@ def refuse_evictions(api: Api, node: Object, kubelet: Mapping[str, Any]) -> None
     after = dict(_allocatable(status["capacity"], kubelet))
     if not (shrinking := [each for each in after if after[each] < _amount(status["allocatable"], each)]):
         return
-    pods = api.get(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{name}")["items"]
+    pods = budgets.pods_on(api, name)
     specs = [pod["spec"] for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
     for resource in shrinking:
         needs = {"request": _total(_requests(spec, resource) for spec in specs)}
