@@ -22,7 +22,7 @@ down: venv
 	@$(PYTHON) -m toolchain down '$(STACK)'
 
 lab: venv
-	@$(PYTHON) -m tests.lab up
+	@$(PYTHON) -m tests.lab up $(if $(PROFILE),--profile '$(PROFILE)')
 
 lab-down: venv
 	@$(PYTHON) -m tests.lab down

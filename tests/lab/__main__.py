@@ -5,7 +5,7 @@ import os
 import sys
 
 from kubewright.base.errors import Failure
-from tests.lab import control, facts
+from tests.lab import control, facts, profiles
 
 
 def status() -> int:
@@ -20,6 +20,7 @@ def status() -> int:
     folder = os.path.relpath(control.ACCESS)
     print(
         f"The lab is up at {facts.AUTH_URL}, in a network namespace of its own.\n"
+        f"  Profile         {control.profile()}\n"
         f"  Clouds          lab, lab-admin and lab-tls, in {folder}/clouds.yaml\n"
         f"  Reach it        {folder}/run COMMAND\n"
         "  Build a cluster make up STACK=lab\n"
@@ -33,14 +34,15 @@ def status() -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.lab", description="A real OpenStack on this machine.")
     parser.add_argument("action", choices=("up", "down", "status"))
-    action = parser.parse_args().action
+    parser.add_argument("--profile", choices=profiles.NAMES, default="plain")
+    options = parser.parse_args()
     try:
-        if action == "down":
+        if options.action == "down":
             control.down()
             print("The lab is down.")
             return 0
-        if action == "up":
-            control.up()
+        if options.action == "up":
+            control.up(options.profile)
         return status()
     except Failure as error:
         print(f"error: {error}", file=sys.stderr)

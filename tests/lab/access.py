@@ -5,19 +5,21 @@ import shlex
 from pathlib import Path
 
 from kubewright.base.files import replacing
-from tests.lab import facts
+from tests.lab import facts, profiles
 
 FILES = ("clouds.yaml", "ca.crt", "run")
 
 
-def write(folder: Path, netns: Path, authority: str) -> None:
+def write(folder: Path, netns: Path, authority: str, profile: str) -> None:
     def cloud(user: str, auth_url: str = facts.AUTH_URL) -> dict[str, object]:
         return {"auth": facts.credentials(user, auth_url), "region_name": facts.REGION, "identity_api_version": "3"}
 
+    trusting = {"cacert": str(folder / "ca.crt")}
+    inside = {**trusting, "interface": "internal"} if profile == "private-ca" else {}
     clouds = {
-        "lab": cloud(facts.MEMBER),
-        "lab-admin": cloud(facts.ADMIN),
-        "lab-tls": cloud(facts.MEMBER, facts.TLS_AUTH_URL) | {"cacert": str(folder / "ca.crt")},
+        "lab": cloud(facts.MEMBER, profiles.front_door(profile)) | inside,
+        "lab-admin": cloud(facts.ADMIN) | inside,
+        "lab-tls": cloud(facts.MEMBER, facts.TLS_AUTH_URL) | trusting,
     }
     namespace = shlex.quote(str(netns))
     script = f"""#!/bin/sh

@@ -47,19 +47,25 @@ def logs() -> Path:
     return cache_dir().absolute() / "lab" / "log"
 
 
-def up() -> None:
+def profile() -> str | None:
+    return (SANDBOX.shared / "ready").read_text() if running() else None
+
+
+def up(wanted: str = "plain") -> None:
     """Returns once the cloud answers. A lab that runs already is left as it is."""
     with _alone():
+        if profile() not in (None, wanted):
+            raise Failure(f"the lab runs with the profile {profile()}; end it first, with `make lab-down`")
         if not running():
             SANDBOX.destroy()
             try:
-                _start_empty()
+                _start_empty(wanted)
             except BaseException:
                 SANDBOX.destroy()
                 raise
         if report := trouble():
             raise Failure(f"the lab is broken; start it anew with `make lab-down lab`. {report}")
-        access.write(ACCESS, NETNS, (SANDBOX.shared / "tls" / "ca.crt").read_text())
+        access.write(ACCESS, NETNS, (SANDBOX.shared / "tls" / "ca.crt").read_text(), wanted)
 
 
 def down() -> None:
@@ -79,7 +85,7 @@ def _alone() -> AbstractContextManager[int]:
     return locked(Path("/run/kubewright-lab"))
 
 
-def _start_empty() -> None:
+def _start_empty(wanted: str) -> None:
     programs.require(HOST_PACKAGES)
     with ThreadPoolExecutor(1) as builder:
         building = builder.submit(images.control_plane)
@@ -102,7 +108,7 @@ def _start_empty() -> None:
     print("Starting the lab...", file=sys.stderr)
     SANDBOX.prepare()
     run("cp", "--archive", pristine, SANDBOX.shared / "data")
-    _boot("serve", root, guests)
+    _boot(wanted, root, guests)
 
 
 def _boot(mode: str, root: Path, guests: dict[str, Path]) -> None:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from tests.lab.facts import ADDRESS, ADMIN, AUTH_URL, PASSWORD, REGION, credentials
+from tests.lab.inside import profiles
 from tests.lab.inside.paths import CODE, DATA, HOSTNAME, NORTHBOUND, SERVERS, SOUTHBOUND
 
 Sections = dict[str, dict[str, object]]
@@ -204,14 +205,17 @@ def _cinder() -> Sections:
     }
 
 
-def write() -> None:
+def write(profile: str) -> None:
+    profiles.prepare(profile)
     for path, sections in files().items():
         parser = configparser.ConfigParser(interpolation=None)
         parser.read_dict(sections)
+        parser.read_dict({"DEFAULT": profiles.SETTINGS.get(profile, {}).get(path, {})})
         Path(path).parent.mkdir(exist_ok=True)
         with Path(path).open("w") as file:
             parser.write(file)
-    for name, text in {"hosts": f"127.0.0.1 localhost {HOSTNAME}", "resolv.conf": "nameserver 127.0.0.1"}.items():
+    hosts = f"127.0.0.1 localhost {HOSTNAME}\n{ADDRESS} {profiles.PUBLIC_NAME}"
+    for name, text in {"hosts": hosts, "resolv.conf": "nameserver 127.0.0.1"}.items():
         Path("/etc", name).unlink(missing_ok=True)
         Path("/etc", name).write_text(text + "\n")
     folders = [f"/run/{name}" for name in ("mysqld", "openvswitch", "ovn", "oslock", "octavia")]

@@ -39,6 +39,9 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
             for number, port in enumerate(ports):
                 mtu = port["network"]["meta"]["mtu"]
                 _do("plug", instance, f"eth{number}", port["devname"], port["address"], mtu, port["id"])
+        for volume in (block_device_info or {}).get("block_device_mapping", ()):
+            if volume["boot_index"] != 0:
+                _do("attach", instance, volume["connection_info"]["serial"])
         if power_on:
             _do("start", instance)
         super().spawn(context, instance, image_meta, injected_files, admin_password, allocations, network_info)
@@ -50,6 +53,9 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
     def power_off(self, instance, timeout=0, retry_interval=0):
         _existing(instance)
         _do("stop", instance)
+
+    def soft_delete(self, instance):
+        self.power_off(instance)
 
     def power_on(self, context, instance, *args, **kwargs):
         _existing(instance)

@@ -1,5 +1,6 @@
 """The host side of one server. Nova runs each action as a process, so that none blocks or meets its green threads."""
 
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -29,6 +30,21 @@ def plug(uuid: str, link: str, tap: str, mac: str, mtu: str, port: str) -> None:
     run("ovs-vsctl", "--timeout=300", "add-port", "br-int", tap, "--", "set", "Interface", tap, *tags)
 
 
+def attach(uuid: str, volume: str) -> None:
+    """A sparse file under the name that virtio gives a volume. The guest mounts it through a loop device."""
+    machine = container(uuid)
+    with (machine.directory / "kubelet" / volume).open("wb") as file:
+        file.truncate(20 << 30)
+    lines = [f"L /dev/disk/by-id/virtio-{volume[:20]} - - - - /var/lib/kubelet/{volume}"]
+    lines += ["c /dev/loop-control 0600 - - - 10:237", *(f"b /dev/loop{n} 0600 - - - 7:{n}" for n in range(32))]
+    machine.write(f"/etc/tmpfiles.d/{volume}.conf", "\n".join(lines) + "\n")
+    # Cloud images have e2fsprogs, and ours do not.
+    libraries = [*Path("/usr/lib").glob("*/libext2fs.so.2"), *Path("/usr/lib").glob("*/libe2p.so.2")]
+    for file in (Path("/usr/sbin/mkfs.ext4"), *libraries):
+        machine.write(str(file), "")
+        shutil.copy(file, machine.disk / file.relative_to("/"))
+
+
 def start(uuid: str) -> None:
     machine = container(uuid)
     machine.start()
@@ -52,7 +68,7 @@ def destroy(uuid: str) -> None:
 
 
 if __name__ == "__main__":
-    actions = {action.__name__: action for action in (create, plug, start, stop, destroy)}
+    actions = {action.__name__: action for action in (create, plug, attach, start, stop, destroy)}
     try:
         actions[sys.argv[1]](*sys.argv[2:])
     except Failure as error:

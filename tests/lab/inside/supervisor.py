@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
-from tests.lab.inside import config, migrations, services
+from tests.lab.inside import config, migrations, profiles, services
 from tests.lab.inside.paths import HOSTNAME, LOGS, SHARED
 from tests.lab.inside.tasks import Runner
 
@@ -18,17 +18,19 @@ def report(name: str, text: str = "") -> None:
         draft.write_text(text)
 
 
-def main(seeding: bool) -> None:
+def main(mode: str) -> None:
+    """`mode` is `seed` or a profile."""
+    seeding = mode == "seed"
     socket.sethostname(HOSTNAME)
-    config.write()
+    config.write(mode)
     jobs = [job if seeding else replace(job, command=()) for job in migrations.JOBS]
     runner = Runner(LOGS)
     try:
-        runner.start([*services.INFRASTRUCTURE, *services.OPENSTACK, *jobs])
+        runner.start(profiles.tasks(mode, [*services.INFRASTRUCTURE, *services.OPENSTACK, *jobs]))
         if seeding:  # The host is about to copy the database's files.
             subprocess.run(["mariadb-admin", "shutdown"], check=True, timeout=300)
             runner.services["mariadb"].wait(300)
-        report("ready")
+        report("ready", mode)
         while not seeding:
             time.sleep(2)
             runner.check()
@@ -39,4 +41,4 @@ def main(seeding: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(seeding=sys.argv[1] == "seed")
+    main(sys.argv[1])
