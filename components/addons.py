@@ -76,7 +76,9 @@ class Addons(pulumi.ComponentResource):
         def values(cluster_id: str, of_cloud: str) -> Any:
             if isinstance(release.chart, Chart):
                 return release.values
-            releases = builtin.releases(ctx.spec, cluster_id, of_cloud, ctx.decision.machines.node_link(ctx.spec))
+            machines = ctx.decision.machines
+            zone = machines.cloud.access.volume_zone if machines.cloud and machines.cloud.access else None
+            releases = builtin.releases(ctx.spec, cluster_id, of_cloud, machines.node_link(ctx.spec), zone)
             return next(each.values for each in releases if each.name == release.name)
 
         # A digest that a preview does not know yet must not show as a change of a release that never reads it.

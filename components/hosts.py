@@ -170,6 +170,7 @@ class Hosts(pulumi.ComponentResource):
                 "binaries": binaries,
                 "server_id": machine.server_id,
                 "tag": machine.tag,
+                "volumes": machine.volumes,
             },
             pulumi.ResourceOptions(parent=self, depends_on=after),
             run=contact.run,

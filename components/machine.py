@@ -80,6 +80,8 @@ class Machine:
     server_id: pulumi.Output[str] | None = None
     #: The ids of what first contact tags as used.
     tag: Sequence[pulumi.Output[str]] = ()
+    #: What its volumes are for, which first contact mounts.
+    volumes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

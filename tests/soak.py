@@ -18,6 +18,8 @@ SHARDS = {
     "hosts": ["test_existing_hosts.py", "test_releases.py"],
     "openstack": ["test_cloud_checks.py", "test_openstack.py", "test_openstack_neighbours.py"],
     "openstack-stories": ["test_openstack_recovery.py", "test_openstack_releases.py", "test_openstack_walk.py"],
+    "clouds": ["test_profiles.py"],
+    "cloud-options": ["test_openstack_options.py"],
 }
 
 

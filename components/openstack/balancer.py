@@ -13,12 +13,14 @@ from kubewright.spec.model import ANYWHERE
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
 IDLE_MILLISECONDS = 3600_000
+AMPHORA = ("amphora", "amphorav2", "octavia")
 
 
 class Balancer:
     def __init__(self, project: Project, network: Network, controllers: Mapping[str, pulumi.Input[str]]) -> None:
         ctx, settings, name = project.ctx, project.settings, project.named("api")
         wanted = {key: getattr(settings.octavia, key) for key in frozen.BALANCER_SETTINGS}
+        ready = [network.ready, *network.fixed]
         # The port is Octavia's own: the ovn provider recognises it by its name.
         balancer = loadbalancer.LoadBalancer(
             ctx.name("api", "load-balancer"),
@@ -28,12 +30,15 @@ class Balancer:
             loadbalancer_provider=settings.octavia.provider,
             flavor_id=project.plan.balancer_flavor,
             availability_zone=settings.octavia.availability_zone,
-            opts=project.options([*frozen.BALANCER, *_unchanged(ctx.prior.octavia or wanted, wanted)], network.ready),
+            opts=project.options([*frozen.BALANCER, *_unchanged(ctx.prior.octavia or wanted, wanted)], *ready),
         )
         self.address, self.port_id = balancer.vip_address, balancer.vip_port_id
         # Which provider is a cloud's default shows only on a load balancer.
         provider = pulumi.Output.from_input(settings.octavia.provider or balancer.loadbalancer_provider)
         ovn = provider.apply(lambda found: found == "ovn")
+        # A file that closes /readyz to anonymous clients leaves only the port to check.
+        open_to_all = ctx.spec.kubernetes.api_server_flags.get("anonymous-auth", "true").lower() in ("true", "t", "1")
+        amphora = provider.apply(lambda found: found in AMPHORA and open_to_all)
         idle = ovn.apply(lambda is_ovn: None if is_ovn else IDLE_MILLISECONDS)
         # With ovn, the controllers' security group sees each client's address and does this.
         clients = sorted({str(cidr) for cidr in (*settings.api_cidrs, project.plan.site.cidr)})
@@ -78,9 +83,11 @@ class Balancer:
             ctx.name("api", "monitor"),
             name=project.tagged(name),
             pool_id=pool.id,
-            type="TCP",
+            # ovn cannot ask for a page, and other providers are not known to.
+            type=amphora.apply(lambda it: "HTTPS" if it else "TCP"),
+            url_path=amphora.apply(lambda it: "/readyz" if it else None),
             delay=1,
-            timeout=1,
+            timeout=amphora.apply(lambda it: 5 if it else 1),
             max_retries=1,
             max_retries_down=2,
             opts=project.options(frozen.BALANCER_PART, *members),

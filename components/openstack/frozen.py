@@ -31,9 +31,10 @@ NETWORK = [*_PLACE, "availabilityZoneHints", "transparentVlan"]
 SUBNET = [*_PLACE, "prefixLength", "subnetpoolId", "ipv6AddressMode", "ipv6RaMode"]
 ROUTER = [*_PLACE, "availabilityZoneHints", "distributed"]
 ROUTER_INTERFACE = ["region", "portId"]
-PORT = [*_PLACE, "macAddress", "deviceOwner", "deviceId"]
-#: `pool` is the external network's name.
-FLOATING_IP = [*_PLACE, "pool", "address", "dnsName", "dnsDomain"]
+#: With its address, which is chosen once.
+PORT = [*_PLACE, "macAddress", "deviceOwner", "deviceId", "fixedIps"]
+#: `pool` is the external network's name, and `valueSpecs` has its id.
+FLOATING_IP = [*_PLACE, "pool", "valueSpecs", "address", "dnsName", "dnsDomain"]
 SECURITY_GROUP = _PLACE
 RULE = [*_PLACE, "protocol", "portRangeMin", "portRangeMax", "remoteIpPrefix", "remoteAddressGroupId"]
 BALANCER = [*_PLACE, "vipNetworkId", "vipPortId", "vipAddress"]

@@ -14,12 +14,13 @@ from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.components.step import local_step
 from kubewright.render.addons import cloud_conf
+from kubewright.spec.model import CloudConf
 from kubewright.state.cloud import Access
 from kubewright.steps import cloud
 
 
 def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> pulumi.Output[dict[str, str]] | None:
-    ctx, access, external = project.ctx, project.plan.access, project.plan.site.external
+    access, external = project.plan.access, project.plan.site.external
     if access is None:
         return None
     login: tuple[pulumi.Input[str], pulumi.Input[str]]
@@ -29,9 +30,6 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
         made = _credential(project, access, first)
         login = made.id, made.secret
 
-    # A colleague may trust the cloud's CA through the system, where it cannot be picked out.
-    ca = access.ca or ctx.prior.cloud_ca
-
     def files(known: list[Any]) -> dict[str, str]:
         credential_id, secret, subnet_id = known
         octavia = replace(
@@ -40,16 +38,17 @@ def cloud_files(project: Project, network: Network, first: pulumi.Resource) -> p
         text = cloud_conf.render(
             auth_url=access.auth_url,
             region=access.region,
-            interface="public",
             credential_id=credential_id,
             credential_secret=secret,
-            has_ca=bool(ca),
+            has_ca=bool(access.ca),
             subnet_id=subnet_id,
             floating_network_id=external.id if external else None,
             octavia=octavia,
             has_octavia=access.has_octavia,
+            one_volume_zone=access.volume_zone is not None,
+            options=project.settings.cloud_conf or CloudConf(),
         )
-        return {"cloud.conf": text, "ca.crt": ca}
+        return {"cloud.conf": text, "ca.crt": access.ca}
 
     return pulumi.Output.secret(pulumi.Output.all(*login, network.subnet_id).apply(files))
 

@@ -1,6 +1,10 @@
 """The network, the servers and the API's address."""
 
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv4Network
+
 import pulumi
+from pulumi_openstack import networking
 
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.openstack.balancer import Balancer
@@ -32,10 +36,13 @@ class OpenStackMachines(pulumi.ComponentResource):
         self._tags = any(each.tags_contact for each in plan.resolved_servers.values())
         endpoint = project.settings.api_endpoint
         # No server has this port. It reserves the address, and gives the floating IP something to point at.
-        shared = None
+        shared, self._vip = None, None
+        fixed = {node.name: it for node in ctx.spec.nodes if (it := ctx.spec.pools[node.pool].addresses.get(node.key))}
         if endpoint == "vip":
             shared = network.port("api", project.named("api"), [network.groups["control-plane"].id])
-        self._vip = address_of(shared) if shared else None
+            self._vip = address_of(shared)
+        in_order = sorted(plan.desired_servers, key=lambda each: each.name not in fixed)
+        self._ports = {each.name: self._ports_of(each, fixed.get(each.name)) for each in in_order}
 
         machines = {each.name: self._machine(each) for each in plan.desired_servers}
         bastion = machines.pop(bastion_name(ctx.spec), None)
@@ -44,6 +51,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             each.public_address for each in controllers if each.public_address is not None
         ]
         ready: list[pulumi.Resource] = []
+        api_address: pulumi.Input[str]
         if endpoint == "direct":
             api_address = addresses[0] if addresses else controllers[0].address
         else:
@@ -53,7 +61,10 @@ class OpenStackMachines(pulumi.ComponentResource):
                 balancer = Balancer(project, network, {each.name: each.address for each in controllers})
                 api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
             addresses.append(api_address)
-            if project.settings.access != "routed":
+            if existing := project.settings.api_floating_ip:
+                addresses.append(api_address := str(existing))
+                ready.append(network.associate(existing, port_id))
+            elif project.settings.access != "routed":
                 floating_ip = network.floating_ip("api", port_id)
                 addresses.append(api_address := floating_ip.address)
                 ready.append(floating_ip)
@@ -75,13 +86,24 @@ class OpenStackMachines(pulumi.ComponentResource):
         )
         self.register_outputs({})
 
-    def _machine(self, desired: DesiredServer) -> Machine:
+    def _ports_of(self, desired: DesiredServer, address: IPv4Address | None) -> list[networking.Port]:
         project, network, name = self._project, self._network, desired.name
-        spec, resolved = project.ctx.spec, project.plan.resolved_servers[name]
+        spec = project.ctx.spec
         own = (network.groups[group].id for group in security_groups.groups_of(spec, desired.role, desired.pool))
         groups: list[pulumi.Input[str]] = [*own, *project.plan.existing_groups.get(desired.pool or "", ())]
-        port = network.port(name, name, groups, self._vip if desired.role == "control-plane" else None)
-        server, host_key = self._servers.add(name, port.id)
+        if not desired.pool:
+            return [network.port(name, name, groups)]
+        pool = spec.pools[desired.pool]
+        vip = [self._vip] if self._vip is not None and desired.role == "control-plane" else []
+        ports = [network.port(name, name, groups, [*vip, *_pairs(pool.address_pairs)], address)]
+        for entry, found in zip(pool.networks, project.plan.pool_subnets.get(desired.pool, ()), strict=True):
+            ports.append(network.port(name, name, groups, _pairs(entry.address_pairs), further=found))
+        return ports
+
+    def _machine(self, desired: DesiredServer) -> Machine:
+        project, network, name = self._project, self._network, desired.name
+        spec, resolved, port = project.ctx.spec, project.plan.resolved_servers[name], self._ports[name][0]
+        server, host_key = self._servers.add(desired, [each.id for each in self._ports[name]])
         floating = [network.floating_ip(name, port.id)] if has_floating_ip(spec, desired.role) else []
         address, public = address_of(port), floating[0].address if floating else None
         behind_bastion = project.settings.access == "bastion" and desired.role != "bastion"
@@ -95,4 +117,9 @@ class OpenStackMachines(pulumi.ComponentResource):
             "bastion": None,
         }
         tag = [*([server.id] if resolved.tags_contact else []), *(each.id for each in floating if self._tags)]
-        return Machine(name, server.id, address, target, floating, public, server.id, tag)
+        volumes = [name for name, _, _ in resolved.data_volumes]
+        return Machine(name, server.id, address, target, floating, public, server.id, tag, volumes)
+
+
+def _pairs(ranges: Sequence[IPv4Network]) -> list[str]:
+    return [str(each).removesuffix("/32") for each in dict.fromkeys(ranges)]

@@ -1,6 +1,7 @@
 """The network, its security groups, and the ports and floating IPs on it."""
 
 from collections.abc import Sequence
+from ipaddress import IPv4Address
 
 import pulumi
 from pulumi_openstack import networking
@@ -8,6 +9,7 @@ from pulumi_openstack import networking
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import security_groups
+from kubewright.state.cloud import PoolSubnet
 from kubewright.steps import cloud
 
 
@@ -19,6 +21,8 @@ class Network:
         self._project = project
         ctx, site = project.ctx, project.plan.site
         rules = project.plan.rules
+        #: The ports with fixed addresses, which Neutron might otherwise give to others first.
+        self.fixed: list[pulumi.Resource] = []
         # With the project named, Neutron refuses a provider that has logged in to another.
         self.groups = {
             group: networking.SecGroup(
@@ -36,7 +40,11 @@ class Network:
             attached = [project.sweep("attached", [first, *self.groups.values()])]
         else:
             attached = self._own_network(first)
-        policy = {"delete_volumes": bool(ctx.spec.ttl), "has_controller": ctx.spec.addons.cloud_controller}
+        policy = {
+            "delete_volumes": bool(ctx.spec.ttl),
+            "has_controller": ctx.spec.addons.cloud_controller,
+            "unused": project.plan.unused,
+        }
         # The step fails while a node exists, and the keys and CAs can go only after it.
         after = ctx.rollout.once_declared(lambda: [*attached, *opened, *ctx.keys])
         #: What anything with an address depends on.
@@ -51,6 +59,8 @@ class Network:
             name=name,
             description=project.tag,
             admin_state_up=True,
+            # Some clouds have it off by default.
+            port_security_enabled=project.settings.port_security if project.plan.has_port_security else None,
             tenant_id=project.id,
             opts=project.options(frozen.NETWORK, first),
         )
@@ -108,23 +118,36 @@ class Network:
         )
 
     def port(
-        self, of: str, name: str, groups: Sequence[pulumi.Input[str]], shared: pulumi.Output[str] | None = None
+        self,
+        of: str,
+        name: str,
+        groups: Sequence[pulumi.Input[str]],
+        pairs: Sequence[pulumi.Input[str]] = (),
+        address: IPv4Address | None = None,
+        further: PoolSubnet | None = None,
     ) -> networking.Port:
-        """`shared` is one more address that the port may use."""
-        project, existing = self._project, self._project.plan.site.network
-        return networking.Port(
-            project.ctx.name(of, "port"),
+        """`pairs` are more addresses that the port may use. Those with an `address` must be declared first."""
+        project = self._project
+        existing = further.network if further else project.plan.site.network
+        secure = further.port_security if further else project.settings.port_security
+        differs = existing and existing.port_security != secure and project.plan.has_port_security
+        subnet_id = further.subnet.id if further else self.subnet_id
+        port = networking.Port(
+            project.ctx.name(of, "port", *([further.label] if further else [])),
             name=name,
             description=project.tag,
-            network_id=self.network_id,
-            fixed_ips=[networking.PortFixedIpArgs(subnet_id=self.subnet_id)],
+            network_id=further.network.id if further else self.network_id,
+            fixed_ips=[networking.PortFixedIpArgs(subnet_id=subnet_id, ip_address=str(address) if address else None)],
             admin_state_up=True,
-            # Only a network's owner may set it, so it is set only where security groups would not work without.
-            port_security_enabled=True if existing and not existing.port_security else None,
-            security_group_ids=groups,
-            allowed_address_pairs=[] if shared is None else [networking.PortAllowedAddressPairArgs(ip_address=shared)],
-            opts=project.options(frozen.PORT, self.ready),
+            # Only a network's owner may set it, so it is set only where the network's own will not do.
+            port_security_enabled=secure if differs else None,
+            security_group_ids=groups if secure else None,
+            allowed_address_pairs=[networking.PortAllowedAddressPairArgs(ip_address=each) for each in pairs],
+            opts=project.options(frozen.PORT, self.ready, *(() if address or further else self.fixed)),
         )
+        if address:
+            self.fixed.append(port)
+        return port
 
     def floating_ip(self, name: str, port_id: pulumi.Input[str]) -> networking.FloatingIp:
         project = self._project
@@ -133,8 +156,19 @@ class Network:
             project.ctx.name(name, "floating-ip"),
             description=project.tag,
             pool=project.plan.site.external.name,
+            # The provider takes the first network of that name.
+            value_specs={"floating_network_id": project.plan.site.external.id},
             port_id=port_id,
             opts=project.options(frozen.FLOATING_IP, self.ready),
+        )
+
+    def associate(self, address: IPv4Address, port_id: pulumi.Input[str]) -> pulumi.Resource:
+        """A floating IP that the project has. It stays when this is deleted."""
+        return networking.FloatingIpAssociate(
+            self._project.ctx.name("api", "floating-ip-association"),
+            floating_ip=str(address),
+            port_id=port_id,
+            opts=self._project.options(["region"], self.ready),
         )
 
 

@@ -30,7 +30,8 @@ class Project:
             cloud=self.settings.cloud,
             region=region,
             tenant_id=self.id,
-            max_retries=3,
+            endpoint_type=None if self.plan.interface == "public" else self.plan.interface,
+            max_retries=8,
             opts=pulumi.ResourceOptions(parent=parent),
         )
 
@@ -68,7 +69,8 @@ class Project:
         """A step that runs when it is deleted, which is before anything of `after` is."""
         return local_step(
             self.ctx.name(name),
-            {**self.arguments, **more},
+            # Only one of these steps asks Cinder.
+            {**self.arguments, "unused": [each for each in self.plan.unused if each == "load-balancer"], **more},
             pulumi.ResourceOptions(parent=self.parent, depends_on=after, delete_before_replace=True),
             on_delete=step,
             warns=True,

@@ -194,7 +194,9 @@ def _leftovers(spec: Spec, prior: PriorState, decided: Machines) -> Leftovers | 
     listed = [Leftover(*each) for each in decided.leftovers.items()]
     if not (cloud := decided.cloud):
         return Leftovers(prior.cluster_id, listed, site=spec.name)
-    return Leftovers(prior.cluster_id, listed, project=InProject(prior.cluster_id, spec.name, *cloud.place))
+    return Leftovers(
+        prior.cluster_id, listed, project=InProject(prior.cluster_id, spec.name, *cloud.place, cloud.unused)
+    )
 
 
 def _first_login_key(spec: Spec, prior: PriorState) -> str:

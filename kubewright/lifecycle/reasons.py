@@ -14,8 +14,8 @@ from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 
 MEMBERSHIP = ("", "count", "nodes", "hosts")
-MACHINE = ("image", "image_format", "login_user", "flavor", "zones", "boot_volume")
-SERVER = ("image", "flavor", "zone", "volume_size", "volume_type", "generation", "login_user")
+MACHINE = ("image", "image_format", "login_user", "flavor", "zones", "boot_volume", "volumes", "networks")
+SERVER = ("image", "flavor", "zone", "volume_size", "volume_type", "volumes", "networks", "generation", "login_user")
 #: A pool's keys that change a node in place.
 IN_PLACE = ("labels", "taints", "schedulable", "kubelet", "containerd", "files", "before_join", "reboot")
 CONTROLLERS, KUBELETS = ("control-plane",), ("control-plane", "worker")

@@ -11,7 +11,9 @@ from kubewright.base import layout, private_keys
 NEW_KEYS: dict[str, object] = {
     "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB},
     r"local\.machines": "container",
-    r"pools\.[^.]+\.containerd": {},
+    r"openstack\.port_security": True,
+    r"pools\.[^.]+\.(containerd|volumes|metadata|addresses)": {},
+    r"pools\.[^.]+\.(address_pairs|networks|tags)": [],
     r"ssh\.trusted_cidrs": [],
 }
 

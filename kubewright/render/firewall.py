@@ -1,4 +1,4 @@
-"""On `ssh` hosts: what keeps the cluster's own ports and its pods from other machines, as security groups would."""
+"""What keeps the cluster's own ports and its pods from other machines, where no security groups do."""
 
 from kubewright.base import layout
 from kubewright.catalog.ports import pod_network_ports
@@ -15,7 +15,7 @@ POD_LINKS = {"builtin": "cni0,kubewright.1", "flannel": "cni0,flannel.1"}
 
 def servers(view: View) -> list[File]:
     """It takes effect when staged, since a new controller or etcd member needs the others before it has a Node."""
-    if not view.spec.ssh:
+    if not view.spec.lacks_security_groups(view.node.pool):
         return []
     addresses = {*view.controllers.values(), *view.etcd_members.values(), *filter(None, [view.vip])}
     return [File(SERVERS, "".join(f"{address}\n" for address in sorted(addresses)))]
@@ -23,14 +23,14 @@ def servers(view: View) -> list[File]:
 
 def files(view: View) -> list[File]:
     spec, node = view.spec, view.node
-    if not spec.ssh:
+    if not spec.lacks_security_groups(node.pool):
         return []
     ports = [("tcp", port) for port in metrics.ports(spec, node)]
     if node.role != "etcd":
         ports += [("tcp", layout.KUBELET_PORT), ("tcp", PROXY_HEALTH_PORT), *pod_network_ports(spec)]
     flags: dict[str, object] = {
         "servers-file": SERVERS,
-        "trusted": ",".join(map(str, spec.ssh.trusted_cidrs)),
+        "trusted": ",".join(map(str, spec.ssh.trusted_cidrs if spec.ssh else ())),
         "member": view.address if node.runs_etcd else "",
         **{kind: ",".join(str(port) for protocol, port in ports if protocol == kind) for kind in ("tcp", "udp")},
     }

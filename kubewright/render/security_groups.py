@@ -37,6 +37,8 @@ class Rule:
 
 
 def groups_of(spec: Spec, role: str, pool: str | None) -> list[str]:
+    if spec.openstack and not spec.openstack.port_security:
+        return []
     groups = {"control-plane": [NODES, role], "worker": [NODES]}.get(role, [role])
     return [*groups, f"pool-{pool}"] if pool and spec.pools[pool].security_rules else groups
 
@@ -49,6 +51,8 @@ def rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None = None) 
 def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Iterator[Rule]:
     cloud = spec.openstack
     assert cloud
+    if not cloud.port_security:
+        return
     own_etcd = any(node.role == "etcd" for node in spec.nodes)
     operators: Sequence[IPv4Network | str] = cloud.ssh_cidrs
     if cloud.access == "bastion":

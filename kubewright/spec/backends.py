@@ -3,6 +3,7 @@
 import os
 from ipaddress import IPv4Address
 
+from kubewright.spec import openstack
 from kubewright.spec.model import Host, Pool, Spec
 from kubewright.spec.problems import Key, Report, dotted, quoted
 from kubewright.spec.resolve import LOCAL_IMAGES
@@ -13,6 +14,7 @@ _CREATED = ("openstack", "local")
 POOL_KEYS = {
     **dict.fromkeys(("count", "nodes", "image", "image_format", "login_user"), _CREATED),
     **dict.fromkeys(("flavor", "zones", "boot_volume", "security_groups", "security_rules"), ("openstack",)),
+    **dict.fromkeys(("volumes", "address_pairs", "networks", "metadata", "tags", "addresses"), ("openstack",)),
     "hosts": ("ssh",),
 }
 NETWORK_KEYS: dict[str, tuple[str, ...]] = {"time_servers": ("openstack",)}
@@ -35,7 +37,7 @@ def check(spec: Spec, back_end: str, report: Report) -> None:
     for key, where in keys.items():
         if back_end not in where and report.given(key):
             report.refuse(key, f"means nothing on the {back_end} back end, {_INSTEAD.get(str(key[-1]), 'remove it')}")
-    _openstack(spec, report)
+    openstack.check(spec, report)
     _ssh(spec, report)
     if spec.local:
         for name, pool in spec.pools.items():
@@ -52,33 +54,10 @@ def literal_address(host: Host) -> IPv4Address | None:
     return IPv4Address(host.address) if host.address and host.address.replace(".", "").isdigit() else None
 
 
-def _openstack(spec: Spec, report: Report) -> None:
-    if not (cloud := spec.openstack):
-        return
-    external = ("openstack", "external_network")
-    if not cloud.external_network and cloud.access != "routed" and report.read(external, ("openstack", "access")):
-        report.add(external, "is missing, name the network of floating IPs, or set `access: routed`")
-    if cloud.api_endpoint == "direct" and _needs_shared_endpoint(spec, report):
-        message = "`direct` would tie the API to one of several controllers, use octavia or vip, or set `api.dns_name`"
-        report.add(("openstack", "api_endpoint"), message)
-    for name in ("ssh_cidrs", "api_cidrs"):
-        if not getattr(cloud, name) and report.read(("openstack", name)):
-            report.add(("openstack", name), "lets nobody in, add the range that you run kubewright from")
-    for name, pool in spec.pools.items():
-        key = ("pools", name)
-        if not pool.flavor and report.read((*key, "flavor")):
-            report.add((*key, "flavor"), "is missing, add one from `openstack flavor list`")
-        if not pool.image and report.read((*key, "image"), ("openstack", "image")):
-            report.add((*key, "image"), "is missing, set it here or as `openstack.image`")
-        for index, rule in enumerate(pool.security_rules):
-            if rule.protocol == "icmp" and rule.ports:
-                report.add((*key, "security_rules", index, "ports"), "means nothing for icmp, remove it")
-
-
 def _ssh(spec: Spec, report: Report) -> None:
     if not (ssh := spec.ssh):
         return
-    if not ssh.vip and report.read(("ssh", "vip")) and _needs_shared_endpoint(spec, report):
+    if not ssh.vip and report.read(("ssh", "vip")) and openstack.needs_shared_endpoint(spec, report):
         report.add(("ssh", "vip"), "is missing with several controllers, set it to a free address, or `api.dns_name`")
     if ssh.bastion and ssh.bastion.internal_address:
         report.add(("ssh", "bastion", "internal_address"), "means nothing for a bastion, remove it")
@@ -90,10 +69,6 @@ def _ssh(spec: Spec, report: Report) -> None:
             if (owner := owners.setdefault(used, key)) != key and report.read(key, owner):
                 report.add(key, f"has the address {used} like {dotted(owner)}, give each its own")
                 break
-
-
-def _needs_shared_endpoint(spec: Spec, report: Report) -> bool:
-    return len(spec.controllers) > 1 and not spec.api.dns_name and report.read(("api", "dns_name"))
 
 
 def _local_image(pool: Pool, key: Key, report: Report) -> None:

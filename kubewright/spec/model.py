@@ -35,6 +35,7 @@ FlagValue = Annotated[str, Text("line")]
 KubeletSettings = Annotated[dict[Annotated[str, Check(kubelet.setting)], Any], TypeByKey(kubelet.TYPES)]
 ContainerdDropIn = Annotated[str, Text("verbatim"), Check(containerd.drop_in)]
 ChartValues = Annotated[dict[str, Any], FreeForm()]
+AddressPairs = tuple[Annotated[IPv4Network, Check(values.address_pair)], ...]
 
 ANYWHERE = (IPv4Network("0.0.0.0/0"),)
 
@@ -185,6 +186,30 @@ class ApplicationCredential(Section):
     secret_env: Variable = _key("The variable with its secret.")
 
 
+class CloudConf(Section):
+    os_endpoint_type: Literal["public", "internal"] = _key("The endpoints that the add-ons use.", default="public")
+    tls_insecure: bool = _key("Sends their login without verifying the cloud's certificate.", default=False)
+    public_network_name: tuple[str, ...] = _key("Networks whose addresses are Nodes' external ones.", default=())
+    internal_network_name: tuple[str, ...] = _key("Networks whose addresses are Nodes' internal ones.", default=())
+    internal_lb: bool | None = _key("Gives Services no floating IP, unless one asks.", default=None)
+    floating_subnet: str | None = _key("A pattern for the names of subnets for their floating IPs.", default=None)
+    lb_method: Literal["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"] | None = _key(
+        "By default `SOURCE_IP_PORT` with ovn, and otherwise `ROUND_ROBIN`.", default=None
+    )
+    create_monitor: bool = _key("Without one, a dead node keeps its share of the traffic.", default=True)
+    monitor_delay: Annotated[int, Between(1, 3600)] | None = _key("Seconds between its checks.", default=None)
+    monitor_timeout: Annotated[int, Between(1, 3600)] | None = _key("Seconds that one may take.", default=None)
+    monitor_max_retries: Annotated[int, Between(1, 10)] | None = _key("Good checks that let a node in.", default=None)
+    monitor_max_retries_down: Annotated[int, Between(1, 10)] | None = _key("Bad ones that take it out.", default=None)
+    node_selector: str | None = _key("Labels of the nodes behind a load balancer, as `a=b,c`.", default=None)
+    enable_ingress_hostname: bool | None = _key("Names load balancers, for the PROXY protocol.", default=None)
+    max_shared_lb: Annotated[int, Between(1, 1000)] | None = _key("How many Services may share one.", default=None)
+    provider_requires_serial_api_calls: bool | None = _key("For a provider without bulk calls.", default=None)
+    node_volume_attach_limit: Annotated[int, Between(1, 256)] | None = _key("Volumes on one node.", default=None)
+    rescan_on_resize: bool | None = _key("For disks that do not show their new size by themselves.", default=None)
+    ignore_volume_microversion: bool | None = _key("For a Cinder older than its API 3.34.", default=None)
+
+
 class OpenStack(Section):
     cloud: str | None = _key(
         "An entry of `clouds.yaml`. Without it, `OS_CLOUD` or the `OS_*` variables apply.", default=None
@@ -206,6 +231,9 @@ class OpenStack(Section):
         " `direct` needs a single controller or `api.dns_name`.",
         default="octavia",
     )
+    api_floating_ip: IPv4Address | None = _key(
+        "A floating IP that the project has, for the API. It is chosen once, and outlasts the cluster.", default=None
+    )
     access: Literal["bastion", "floating-ips", "routed"] = _key(
         "How SSH reaches the nodes: through a bastion, by a floating IP each, or at their own addresses.",
         default="bastion",
@@ -225,6 +253,23 @@ class OpenStack(Section):
     anti_affinity: Literal["soft", "hard", "none"] = _key(
         "Whether servers should, must or need not run on different hypervisors.", default="soft"
     )
+    port_security: bool = _key(
+        "Without it there are no security groups, and each node's firewall guards the cluster's ports."
+        " It is chosen once.",
+        default=True,
+    )
+    volume_zone: str | None = _key(
+        "Cinder's zone for all claims. By default each node's zone, or Cinder's only one if it has another name.",
+        default=None,
+    )
+    cloud_conf: CloudConf | None = _key(
+        "Options of the cloud controller and Cinder's driver, with `_` for each `-` of their names.", default=None
+    )
+
+    def unused_services(self, addons: "Addons") -> tuple[str, ...]:
+        """By their types: those in which the cluster leaves nothing for a destroy to find."""
+        used = {"load-balancer": self.api_endpoint == "octavia" or addons.cloud_controller}
+        return tuple(kind for kind, it in (used | {"block-storage": addons.cinder_csi}).items() if not it)
 
 
 class Host(Section):
@@ -276,9 +321,16 @@ class Taint(Section):
     )
 
 
-class BootVolume(Section):
+class Volume(Section):
     size: Annotated[int, Between(1, 65536)] = _key("In GiB.")
     type: str | None = _key("The volume type. By default, the cloud's.", default=None)
+
+
+class PoolNetwork(Section):
+    network: str = _key("An existing network, by name or id.")
+    subnet: str | None = _key("Its subnet, if it has several.", default=None)
+    port_security: bool = _key("Without it, these ports may send and receive anything.", default=True)
+    address_pairs: AddressPairs = _key("More addresses that these ports may use.", default=())
 
 
 class SecurityRule(Section):
@@ -351,9 +403,19 @@ class Pool(Section):
     image_format: ImageFormat | None = _key("How the pool's image reads user data.", default=None)
     login_user: User | None = _key("The SSH user of the pool's image.", default=None)
     zones: tuple[str, ...] = _key("Availability zones to spread the nodes over.", default=())
-    boot_volume: BootVolume | None = _key("Boots from a volume, not the flavor's disk.", default=None)
+    boot_volume: Volume | None = _key("Boots from a volume, not the flavor's disk.", default=None)
     security_groups: tuple[str, ...] = _key("Existing groups to add, by name or id.", default=())
     security_rules: tuple[SecurityRule, ...] = _key("More traffic to let in.", default=())
+    volumes: dict[Literal["etcd", "containerd"], Volume] = _key(
+        "Volumes of their own for these programs' data. They go with the server.", default={}
+    )
+    address_pairs: AddressPairs = _key("More addresses that the nodes' ports may use, as for MetalLB.", default=())
+    networks: tuple[PoolNetwork, ...] = _key("More networks, for a port on each.", default=())
+    metadata: dict[Annotated[str, Check(values.metadata_key)], Annotated[str, Check(values.metadata_value)]] = _key(
+        "The servers' metadata, beside kubewright's own.", default={}
+    )
+    tags: tuple[Annotated[str, Check(values.server_tag)], ...] = _key("The servers' tags.", default=())
+    addresses: dict[Name, IPv4Address] = _key("Fixed addresses, by node key. Each is chosen once.", default={})
 
 
 class Artifacts(Section):
@@ -481,6 +543,12 @@ class Spec(Section):
     @property
     def etcd_members(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.runs_etcd)
+
+    def lacks_security_groups(self, pool: str) -> bool:
+        """Whether a link of those nodes is open to other machines, on a back end whose network is not private."""
+        if not self.openstack:
+            return bool(self.ssh)
+        return not (self.openstack.port_security and all(each.port_security for each in self.pools[pool].networks))
 
     def kubelet_of(self, pool: Pool) -> dict[str, Any]:
         return kubelet.merged(self.kubernetes.kubelet, pool.kubelet)

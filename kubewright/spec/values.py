@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 from urllib.parse import urlsplit
 
 from kubewright.base import layout
@@ -198,3 +198,23 @@ def https_url(text: str) -> str:
 def object_path(text: str) -> str:
     fix = "use letters, digits, `-`, `_` and `.`, with `/` only between folders"
     return _require(text, r"[A-Za-z0-9][A-Za-z0-9_.-]*(?:/[A-Za-z0-9][A-Za-z0-9_.-]*)*", "a plain name in S3", fix)
+
+
+def address_pair(addresses: IPv4Network) -> IPv4Network:
+    if addresses.prefixlen < 8:
+        raise ValueError(f"{addresses} would count as a node in every security group, give a /8 or a smaller range")
+    return addresses
+
+
+def metadata_key(text: str) -> str:
+    if text.startswith("kubewright_"):
+        raise ValueError(f"{quoted(text)} starts like kubewright's own keys, choose another")
+    return _require(text, r"[A-Za-z0-9_:. -]{1,255}", "a key that Nova takes", "use up to 255 letters, digits and _:.-")
+
+
+def metadata_value(text: str) -> str:
+    return _require(text, r".{1,255}", "a value that Nova takes", "use up to 255 characters")
+
+
+def server_tag(text: str) -> str:
+    return _require(text, r"[^,/]{1,60}", "a tag that Nova takes", "use up to 60 characters, without commas or slashes")

@@ -1,6 +1,6 @@
 """What an OpenStack project answers, as plain values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
@@ -19,6 +19,7 @@ KINDS = (
     "network",
     "credential",
 )
+EXTENSIONS = ("router", "security-group", "port-security", "allowed-address-pairs")
 #: As messages call them, where that is not the kind with spaces in it.
 WORDS = {
     "floatingip": "floating IP",
@@ -58,6 +59,8 @@ class Network:
     id: str
     name: str
     port_security: bool = True
+    #: By default, Neutron lets only a network's owner choose its ports' addresses, pairs and port security.
+    foreign: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,32 @@ class Subnet:
     cidr: IPv4Network
     resolvers: tuple[IPv4Address, ...] = ()
     project_id: str = ""
+    has_gateway: bool = False
+
+
+@dataclass(frozen=True)
+class PoolSubnet:
+    """An entry of a pool's `networks`, looked up."""
+
+    network: Network
+    subnet: Subnet
+    #: What its ports are to have.
+    port_security: bool
+
+    @property
+    def label(self) -> str:
+        """Ports that differ in it are different ports."""
+        return self.subnet.id[:13] + ("" if self.port_security else "-open")
+
+
+@dataclass(frozen=True)
+class FloatingIp:
+    id: str
+    #: Its address.
+    name: str
+    network_id: str
+    #: The name of the port that has it, unless that is this cluster's.
+    holder: str = ""
 
 
 @dataclass(frozen=True)
@@ -126,6 +155,8 @@ class Access:
     octavia_provider: str | None
     #: For a credential that this run makes.
     roles: Sequence[str] = ()
+    #: None where each claim takes its node's.
+    volume_zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -142,6 +173,8 @@ class Thing:
     in_use: bool = False
     #: Whether it has `CONTACTED` or `USED`.
     tagged: bool = False
+    #: A load balancer in `ERROR`, which takes no change but its deletion.
+    broken: bool = False
 
     def __str__(self) -> str:
         kind = WORDS.get(self.kind, self.kind.replace("_", " "))
@@ -175,3 +208,13 @@ class CloudFacts:
     access: Access | None = None
     #: All that carries the cluster's id.
     things: Sequence[Thing] | None = None
+    #: Of the endpoints that this operator uses.
+    interface: str = "public"
+    #: Those of `EXTENSIONS` that Neutron lacks.
+    lacks: Collection[str] = ()
+    pool_subnets: Mapping[str, Sequence[PoolSubnet]] = field(default_factory=dict)
+    api_floating_ip: FloatingIp | None = None
+    #: The ports on the nodes' subnet, by address, if the file fixes any.
+    taken: Mapping[str, Entry] = field(default_factory=dict)
+    #: Servers that Nova can still restore, and that keep a port of the cluster until then.
+    soft_deleted: Sequence[Entry] = ()

@@ -133,6 +133,8 @@ class PriorState:
     cloud_settings: dict[str, str] = field(default_factory=dict)
     octavia: dict[str, str | None] | None = None
     cloud_ca: str = ""
+    #: By machine.
+    port_addresses: dict[str, list[str]] = field(default_factory=dict)
 
     aliases: dict[str, str] = field(default_factory=dict)
     keys_in_clear: set[str] = field(default_factory=set)
@@ -280,6 +282,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
             prior.cloud_ids[name] = each.outputs["id"]
             if first == "credential":
                 prior.credentials[name] = each.outputs.get("secret", "")
+            elif rest == "port":
+                prior.port_addresses[first] = each.outputs.get("allFixedIps") or []
             elif rest == "server":
                 node = prior.nodes.setdefault(first, NodeState())
                 node.server, node.machine_id = ServerRecord.of(each.outputs), each.outputs["id"]

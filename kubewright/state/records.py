@@ -55,6 +55,8 @@ class InProject(OfCluster):
     cloud: str | None
     region: str | None
     project: str
+    #: The types of services that the cluster does not use. They are passed over if they fail.
+    unused: tuple[str, ...] = ()
 
 
 class Lifecycle(Record):
@@ -179,6 +181,8 @@ class Contact(OfCluster):
     server_id: str | None = None
     #: The ids of the server and the floating IP that are tagged as used before anything else.
     tag: tuple[str, ...] = ()
+    #: What the server's last volumes are for, in the order of its disks.
+    volumes: tuple[str, ...] = ()
 
     def permanent(self, facts: "HostFacts") -> Target:
         return {**self.target, "host_key": facts.host_key or self.target["host_key"]}
@@ -323,7 +327,7 @@ class Leftovers(OfCluster):
     project: InProject | None = None
 
 
-class Sweep(InProject):
+class Sweep(InProject, kw_only=True):
     scope: Literal["all", "attached", "balancer"]
     #: The cloud's settings that cannot change under existing machines.
     immutable: dict[str, str] = {}

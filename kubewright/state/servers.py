@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,9 @@ class DesiredServer:
     volume_size: int = 0
     volume_type: str = ""
     generation: int = 0
+    #: As `ResolvedServer` has them.
+    volumes: str = ""
+    networks: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,14 @@ class ResolvedServer:
     succeeds: str = ""
     #: Whether it gets `CONTACTED`. The servers of earlier releases do not.
     tags_contact: str = ""
+    #: As JSON: the name, size and type of each volume of its own, in the order of its disks.
+    volumes: str = ""
+    #: The `PoolSubnet.label` of each further port, with commas between.
+    networks: str = ""
+
+    @property
+    def data_volumes(self) -> list[tuple[str, int, str]]:
+        return [(name, size, kind) for name, size, kind in json.loads(self.volumes or "[]")]
 
     def metadata(self) -> dict[str, str]:
         return {PREFIX + key: value for key, value in asdict(self).items() if value}

@@ -12,6 +12,7 @@ from kubewright.artifacts import store
 from kubewright.base import masking
 from kubewright.catalog import versions
 from kubewright.remote import nodes
+from kubewright.remote.api import Api
 from kubewright.remote.helm import Helm
 from kubewright.render.addons import cloud
 from kubewright.spec.free_form import TEXT_LOADER
@@ -50,10 +51,21 @@ def run(args: Args, context: Context) -> dict[str, list[str]]:
             holder = holder[key]
         holder[last] = text
     with _connect(args, context) as release:
+        drop_changed_classes(release.api, cloud.storage_classes(args.release, args.chart.get("name", ""), args.values))
         release.install(chart, args.values, context.secrets.content)
         if not (args.before_nodes or nodes.awaits_network(release.api, args.network)):
             release.wait()
         return {"objects": release.labels()}
+
+
+def drop_changed_classes(api: Api, wanted: list[dict[str, Any]]) -> None:
+    """A class's parameters cannot change, so Helm makes it anew. Its volumes and claims do not depend on it."""
+    for each in wanted:
+        path = f"/apis/storage.k8s.io/v1/storageclasses/{each['metadata']['name']}"
+        live = api.get(path)
+        ours = live and live["metadata"].get("annotations", {}).get("meta.helm.sh/release-name") == "cinder-csi"
+        if ours and live.get("parameters", {}) != each.get("parameters", {}):
+            api.delete(path)
 
 
 def wait(args: Ready, context: Context) -> None:

@@ -11,15 +11,15 @@ from kubewright.state.records import InProject, Sweep
 from kubewright.steps.context import Context
 
 
-class OfAddons(InProject):
+class OfAddons(InProject, kw_only=True):
     addons: list[str]
 
 
-class OfFloatingIp(InProject):
+class OfFloatingIp(InProject, kw_only=True):
     id: str
 
 
-class Cleanup(InProject):
+class Cleanup(InProject, kw_only=True):
     delete_volumes: bool
     has_controller: bool
 
@@ -43,7 +43,10 @@ def refuse_blockers(args: InProject, _: Context) -> None:
     with connect_to_project(args) as cloud:
         with asking("list the load balancers of this cluster's Services"):
             services = [each.id for each in ClusterResources(cloud, args.name, args.cluster_id).balancers()]
-        blockers.refuse(cloud, owned.find(cloud, args.name, args.cluster_id), services)
+        ours = owned.find(cloud, args.name, args.cluster_id)
+        blockers.refuse(cloud, ours, services)
+        # The provider deletes its parts one by one, which Octavia refuses.
+        owned.remove(cloud, [thing for thing in ours if thing.broken])
 
 
 def delete_cluster_resources(args: Cleanup, _: Context) -> None:

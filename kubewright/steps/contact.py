@@ -26,6 +26,7 @@ def run(args: Contact, context: Context) -> HostFacts:
     _tag(args, setup, ())
     with Shell(args.target, context.login_files.first_login()) as shell:
         _await_boot(shell, args, setup, booting=public_key is not None)
+        _mount_volumes(shell, args, setup)
         seen, problems = examine(shell, args, setup)
         if problems := [*problems, *_blocked_ways(shell, setup, context)]:
             raise all_of(problems)
@@ -66,6 +67,20 @@ def _tag(args: Contact, setup: HostSetup, tagged: tuple[str, ...]) -> None:
         with connection.connect_to_project(setup.project) as cloud:
             for thing in wanted:
                 owned.tag_as_used(cloud, thing, is_server=thing == args.server_id)
+
+
+def _mount_volumes(shell: Shell, args: Contact, setup: HostSetup) -> None:
+    """Before the checks, which measure the disks that the programs will use."""
+    if not (args.volumes and args.server_id and setup.project):
+        return
+    from kubewright.backends.openstack import connection, lookups
+
+    with connection.connect_to_project(setup.project) as cloud, connection.asking("list the server's volumes"):
+        attached = lookups.attached_volumes(cloud, args.server_id)[-len(args.volumes) :]
+    if len(attached) < len(args.volumes):
+        raise Failure(f"{shell.name}: a volume was taken off its server; raise its number under the pool's `replace`")
+    for program, volume in zip(args.volumes, attached, strict=True):
+        shell.script("mount-volume.sh", volume, program)
 
 
 def examine(shell: Shell, args: Contact, setup: HostSetup) -> tuple[host_checks.Facts, list[Diagnosis]]:

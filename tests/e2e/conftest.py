@@ -1,12 +1,10 @@
 import contextlib
 import itertools
 import os
-from types import SimpleNamespace
 
 import pytest
 
-from tests.lab import control, facts
-from tests.support import host
+from tests.support import host, project
 from tests.support.stack import Stack, local_stack
 
 os.environ["KUBEWRIGHT_OFFLINE"] = "1"
@@ -44,26 +42,14 @@ def new_stack(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def running_lab():
-    was_running = control.running()
-    control.up()
-    yield
-    if not was_running:
-        control.down()
+    with project.running_lab():
+        yield
 
 
 @pytest.fixture(scope="module")
 def lab(running_lab):
-    import openstack.config
-    import openstack.connection
-
-    clouds = control.ACCESS / "clouds.yaml"
-
-    def connect(cloud):
-        region = openstack.config.OpenStackConfig(config_files=[str(clouds)], load_envvars=False).get_one(cloud)
-        return openstack.connection.Connection(config=region)
-
-    with host.inside(control.NETNS):
-        yield SimpleNamespace(connect=connect, auth_url=facts.AUTH_URL, clouds=clouds)
+    with project.entered() as lab:
+        yield lab
 
 
 @pytest.fixture(scope="module")

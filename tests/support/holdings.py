@@ -8,7 +8,7 @@ def holdings(cloud):
     own, network, services = {"project_id": cloud.current_project_id}, cloud.network, set(lookups.services(cloud))
     listings = [
         *(
-            listing(**own)
+            lookups.listed(listing, **own)
             for listing in (network.networks, network.subnets, network.routers, network.ports, network.ips)
         ),
         (group for group in network.security_groups(**own) if group.name != "default"),

@@ -3,10 +3,43 @@
 import contextlib
 import json
 import uuid
+from types import SimpleNamespace
 from unittest import mock
 
+from tests.lab import control, facts
 from tests.support import holdings as by_id
+from tests.support import host
 from tests.support.stack import eventually
+
+
+@contextlib.contextmanager
+def running_lab(profile="plain"):
+    was_running = control.running()
+    control.up(profile)
+    try:
+        yield
+    finally:
+        if not was_running:
+            control.down()
+
+
+@contextlib.contextmanager
+def entered():
+    """This thread is then in the lab's network."""
+    import openstack.config
+    import openstack.connection
+
+    from kubewright.backends.openstack.connection import with_retries
+
+    clouds = control.ACCESS / "clouds.yaml"
+
+    def connect(cloud):
+        region = openstack.config.OpenStackConfig(config_files=[str(clouds)], load_envvars=False).get_one(cloud)
+        with_retries(region.get_session())
+        return openstack.connection.Connection(config=region)
+
+    with host.inside(control.NETNS):
+        yield SimpleNamespace(connect=connect, auth_url=facts.AUTH_URL, clouds=clouds)
 
 
 def cluster(pools, **openstack):

@@ -37,7 +37,7 @@ class ClusterResources:
             ports = {None, *(each.vip_port_id for each in balancers)}
             things = [
                 Thing("floatingip", each.id, each.floating_ip_address)
-                for each in self._cloud.network.ips(project_id=self._cloud.current_project_id)
+                for each in lookups.listed(self._cloud.network.ips, project_id=self._cloud.current_project_id)
                 if each.port_id in ports and self._describes_address(each.description or "")
             ]
         things += [Thing("load_balancer", each.id, each.name) for each in balancers]

@@ -3,17 +3,36 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import urllib3
+import yaml
 from keystoneauth1 import exceptions as keystone
-from openstack.config.loader import OpenStackConfig
+from keystoneauth1.session import Session
+from openstack.config.loader import VENDOR_FILES, OpenStackConfig
 from openstack.connection import Connection
 from openstack.exceptions import SDKException
 
+from kubewright.backends.openstack import lookups
 from kubewright.base.errors import Failure
 from kubewright.state.records import InProject
 
 REQUEST_SECONDS = 30
+#: Under keystoneauth, whose own retries cover neither the login nor the discovery of versions.
+RETRY = urllib3.Retry(
+    total=6,
+    connect=2,
+    read=2,
+    other=0,
+    allowed_methods=None,
+    status_forcelist=(429, 502, 503, 504),
+    raise_on_status=False,
+    backoff_factor=0.25,
+    retry_after_max=30,
+)
+#: Those that Pulumi's provider has.
+AUTH_TYPES = ("password", "v3password", "token", "v3token", "v3applicationcredential")
 
 
 def cloud_name(written: str | None) -> str | None:
@@ -34,12 +53,13 @@ def connect(cloud: str | None, region: str | None) -> Connection:
             )
             raise Failure(f"openstack.cloud: {cause}; {instead}. Name an entry, or source your openrc file")
         entry = name or config.envvar_key
+        _refuse_what_the_provider_lacks(entries.get(entry) or {}, source)
         settings = overrides(entries.get(entry) or {}, os.environ, region)
         if "region_name" in settings and "regions" not in entries.get(entry, {}):
             # The SDK would take the entry's default region for its only one.
             entries.get(entry, {}).pop("region_name", None)
         connection = Connection(config=config.get_one(entry, api_timeout=REQUEST_SECONDS, **settings))
-        connection.session.get_token()
+        with_retries(connection.session).get_token()
     except keystone.Unauthorized as error:
         raise Failure(
             f"openstack.cloud: the cloud refuses the credentials in {source}: {error}."
@@ -61,6 +81,32 @@ def connect(cloud: str | None, region: str | None) -> Connection:
     return connection
 
 
+def with_retries(session: Session) -> Session:
+    for adapter in session.session.adapters.values():
+        adapter.max_retries = RETRY  # type: ignore[attr-defined]
+    return session
+
+
+def _refuse_what_the_provider_lacks(entry: Mapping[str, Any], source: str) -> None:
+    if (kind := entry.get("auth_type", "password")) not in AUTH_TYPES:
+        raise Failure(
+            f"openstack.cloud: Pulumi's provider cannot log in by {kind}, as {source} asks;"
+            " run `openstack application credential create kubewright`, and use that credential"
+        )
+    if profile := entry.get("profile") or entry.get("cloud"):
+        file = next((Path(each) for each in VENDOR_FILES if Path(each).is_file()), None)
+        if not (file and profile in ((yaml.safe_load(file.read_bytes()) or {}).get("public-clouds") or ())):
+            raise Failure(
+                f"openstack.cloud: Pulumi's provider does not know the profile {profile!r} of {source};"
+                " put the cloud's `auth_url` under `auth` in its place"
+            )
+
+
+def interface_of(cloud: Connection) -> str:
+    chosen = cloud.config.get_interface() or "public"
+    return (chosen if isinstance(chosen, str) else chosen[0]).removesuffix("URL")
+
+
 def token_of(cloud: Connection) -> Any:
     auth: Any = cloud.session.auth
     return auth.get_access(cloud.session)
@@ -74,6 +120,8 @@ def connect_to_project(recorded: InProject) -> Connection:
             f"these credentials are for the project {cloud.current_project_id}, and the cluster is in"
             f" {recorded.project}; use that project's"
         )
+    for service in recorded.unused:
+        lookups.pass_over_if_failing(cloud, service)
     return cloud
 
 
@@ -93,6 +141,8 @@ def overrides(entry: Mapping[str, Any], environment: Mapping[str, str], region: 
             )
     if region := region or environment.get("OS_REGION_NAME"):
         settings["region_name"] = region
+    if interface := environment.get("OS_ENDPOINT_TYPE"):
+        settings["interface"] = interface.removesuffix("URL")
     if authority := environment.get("OS_CACERT"):
         settings["cacert"] = authority
     if environment.get("OS_INSECURE", "").lower() in ("1", "true"):

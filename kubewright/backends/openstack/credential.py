@@ -10,7 +10,7 @@ from keystoneauth1.identity import v3
 from openstack.connection import Connection
 
 from kubewright.backends.openstack import lookups
-from kubewright.backends.openstack.connection import REQUEST_SECONDS, token_of
+from kubewright.backends.openstack.connection import REQUEST_SECONDS, token_of, with_retries
 from kubewright.base.errors import Failure
 from kubewright.spec.model import Spec
 
@@ -106,7 +106,7 @@ def services_without_rules(cloud: Connection, users: Sequence[str], tag: str) ->
         expires_at=(datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%S"),
     )
     try:
-        caller = login(cloud, lookups.auth_url(cloud), trial.id, trial.secret)
+        caller = login(cloud, trial.id, trial.secret)
         for service in sorted({service for user in users for service in CALLS[user] if _types(service, catalog)}):
             url = getattr(cloud, service.replace("-", "_")).get_endpoint().rstrip("/") + TRIALS[service]
             answer = caller.get(url, raise_exc=False)
@@ -125,8 +125,11 @@ def held_roles(cloud: Connection) -> list[str]:
     return list(token_of(cloud).role_names)
 
 
-def login(cloud: Connection, auth_url: str, credential_id: str, secret: str) -> session.Session:
+def login(cloud: Connection, credential_id: str, secret: str) -> session.Session:
+    """At the operator's own Keystone, since the add-ons' may be out of reach from here."""
+    auth_url = lookups.version_3(cloud.config.get_auth_args()["auth_url"])
     auth = v3.ApplicationCredential(
         auth_url, application_credential_id=credential_id, application_credential_secret=secret
     )
-    return session.Session(auth, verify=cloud.session.verify, cert=cloud.session.cert, timeout=REQUEST_SECONDS)
+    own = cloud.session
+    return with_retries(session.Session(auth, verify=own.verify, cert=own.cert, timeout=REQUEST_SECONDS))

@@ -1,20 +1,22 @@
 """Every question that the checks put to the cloud. The answers are plain values."""
 
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
+from keystoneauth1.exceptions import ClientException
 from openstack.connection import Connection
-from openstack.exceptions import ForbiddenException, NotFoundException, raise_from_response
+from openstack.exceptions import ForbiddenException, NotFoundException, SDKException, raise_from_response
 
 from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
+from kubewright.base.files import notice
 from kubewright.spec.model import Octavia, Spec
-from kubewright.state.cloud import Entry, Flavor, Image, Network, Quota, Router, Site, Subnet
+from kubewright.state.cloud import EXTENSIONS, Entry, Flavor, Image, Network, Quota, Router, Site, Subnet
 from kubewright.state.servers import CLUSTER, Server
 
 ROUTER_PORTS = (
@@ -81,23 +83,54 @@ def zones(cloud: Connection) -> list[str]:
     return [each.name for each in cloud.compute.availability_zones() if each.state["available"]]
 
 
+def volume_zones(cloud: Connection) -> list[str]:
+    return [each["zoneName"] for each in _get(cloud.block_storage, "/os-availability-zone")["availabilityZoneInfo"]]
+
+
+def attached_volumes(cloud: Connection, server: str) -> list[str]:
+    """In the order of its disks."""
+    listed = _get(cloud.compute, f"/servers/{server}/os-volume_attachments")["volumeAttachments"]
+    return [each["volumeId"] for each in sorted(listed, key=lambda each: (len(each["device"]), each["device"]))]
+
+
+def soft_deleted(cloud: Connection, server_ids: Iterable[str]) -> list[Entry]:
+    """No listing has them."""
+    found = []
+    for server_id in server_ids:
+        with suppress(NotFoundException):
+            if (server := cloud.compute.get_server(server_id)).status == "SOFT_DELETED":
+                found.append(Entry(server.id, server.name))
+    return found
+
+
+def lacking_extensions(cloud: Connection) -> Collection[str]:
+    return set(EXTENSIONS) - {each.alias for each in cloud.network.extensions()}
+
+
+def listed(listing: Callable[..., Iterable[Any]], **where: Any) -> list[Any]:
+    """A Neutron without the extension for this kind of thing has none."""
+    with suppress(NotFoundException):
+        return list(listing(**where))
+    return []
+
+
 def volume_types(cloud: Connection) -> list[Entry]:
     return [Entry(each["id"], each["name"]) for each in _get(cloud.block_storage, "/types")["volume_types"]]
 
 
 def security_groups(cloud: Connection) -> list[Entry]:
-    return [Entry(each.id, each.name) for each in cloud.network.security_groups()]
+    return [Entry(each.id, each.name) for each in listed(cloud.network.security_groups)]
 
 
 def external_network(cloud: Connection, wanted: str) -> Network:
-    found = map(_network, cloud.network.networks(is_router_external=True))
+    found = (network_of(cloud, each) for each in cloud.network.networks(is_router_external=True))
     return exactly_one("openstack.external_network", "external network", wanted, found)
 
 
 def router(cloud: Connection, wanted: str) -> Router:
     found = (
         Router(each.id, each.name, (each.external_gateway_info or {}).get("network_id"))
-        for each in cloud.network.routers()
+        for each in listed(cloud.network.routers)
     )
     return exactly_one("openstack.router", "router", wanted, found)
 
@@ -108,19 +141,20 @@ def subnet(cloud: Connection, spec: Spec) -> Site:
     if not (wanted or spec.openstack.subnet):
         assert spec.network.nodes
         return Site(spec.network.nodes)
-    visible = [_network(each) for each in cloud.network.networks()]
+    visible = [network_of(cloud, each) for each in cloud.network.networks()]
     network = exactly_one("openstack.network", "network", wanted, visible) if wanted else None
-    found = choose_subnet(spec, network, [_subnet(each) for each in cloud.network.subnets(ip_version=4)])
+    found = choose_subnet(spec, network, [subnet_of(each) for each in cloud.network.subnets(ip_version=4)])
     return Site(found.cidr, None, exactly_one("openstack.subnet", "network", found.network_id, visible), found)
 
 
-def _network(found: Any) -> Network:
-    return Network(found.id, found.name, found.is_port_security_enabled)
+def network_of(cloud: Connection, found: Any) -> Network:
+    return Network(found.id, found.name, found.is_port_security_enabled, found.project_id != cloud.current_project_id)
 
 
-def _subnet(found: Any) -> Subnet:
+def subnet_of(found: Any) -> Subnet:
     resolvers = tuple(IPv4Address(address) for address in found.dns_nameservers or () if ":" not in address)
-    return Subnet(found.id, found.name, found.network_id, IPv4Network(found.cidr), resolvers, found.project_id)
+    cidr = IPv4Network(found.cidr)
+    return Subnet(found.id, found.name, found.network_id, cidr, resolvers, found.project_id, bool(found.gateway_ip))
 
 
 def routers_on(cloud: Connection, subnet: Subnet) -> list[str] | None:
@@ -133,8 +167,8 @@ def routers_on(cloud: Connection, subnet: Subnet) -> list[str] | None:
     ]
 
 
-def services(cloud: Connection) -> dict[str, str]:
-    """The URL of each service of the region, by its type."""
+def services(cloud: Connection, interface: str = "public") -> dict[str, str]:
+    """The URL of each service of the region, by its type, but for those that are passed over."""
     region = cloud.config.get_region_name()
     found: dict[str, str] = {}
     regions = set()
@@ -142,16 +176,30 @@ def services(cloud: Connection) -> dict[str, str]:
         for endpoint in service["endpoints"]:
             place = endpoint.get("region_id") or endpoint.get("region") or ""
             regions.add(place)
-            if region in (None, "", place) and (endpoint.get("interface") == "public" or service["type"] not in found):
+            if region in (None, "", place) and (endpoint.get("interface") == interface or service["type"] not in found):
                 found[service["type"]] = endpoint["url"]
     if region and not found:
         raise missing("openstack.region", "region", region, sorted(regions))
-    return found
+    return {kind: url for kind, url in found.items() if not cloud.config.get_disabled_reason(kind)}
 
 
-def auth_url(cloud: Connection) -> str:
-    """From the catalog, which is the same for every operator."""
-    url: str = services(cloud).get("identity") or cloud.config.get_auth_args()["auth_url"]
+def pass_over(cloud: Connection, service: str) -> None:
+    for kind in VOLUME_SERVICES if service in VOLUME_SERVICES else (service,):
+        cloud.config.disable_service(kind, "the cluster does not use it")
+
+
+def pass_over_if_failing(cloud: Connection, service: str) -> None:
+    try:
+        if service == "load-balancer":
+            balancers(cloud, name="kubewright")
+        elif VOLUME_SERVICES & set(services(cloud)):
+            _get(cloud.block_storage, "/volumes?limit=1")
+    except (SDKException, ClientException):
+        notice(f"the cloud's {service} service fails, and is passed over, as this cluster does not use it")
+        pass_over(cloud, service)
+
+
+def version_3(url: str) -> str:
     return url.rstrip("/").removesuffix("/v3") + "/v3"
 
 

@@ -26,7 +26,7 @@ def find(cloud: Connection, cluster: str, cluster_id: str) -> list[Thing]:
     label, neutron = owner_tag(cluster_id), cloud.network
 
     def described(listing: Callable[..., Iterable[Any]]) -> list[Any]:
-        return [each for each in listing(description=label) if each.description == label]
+        return [each for each in lookups.listed(listing, description=label) if each.description == label]
 
     listings: dict[str, Callable[..., Iterable[Any]]] = {
         "floatingip": neutron.ips,
@@ -101,7 +101,8 @@ def _subnets(cloud: Connection, label: str) -> Iterator[Thing]:
 def _balancers(cloud: Connection, label: str) -> Iterator[Thing]:
     for balancer in (each for each in lookups.balancers(cloud, description=label) if each.description == label):
         octavia = cloud.load_balancer
-        yield Thing("load_balancer", balancer.id, balancer.name, in_use=bool(balancer.listeners))
+        broken = balancer.provisioning_status == "ERROR"
+        yield Thing("load_balancer", balancer.id, balancer.name, in_use=bool(balancer.listeners), broken=broken)
         for listener in (octavia.get_listener(each["id"]) for each in balancer.listeners):
             if listener.description == label:
                 yield Thing("listener", listener.id, listener.name, balancer.id, in_use=bool(listener.default_pool_id))
@@ -140,7 +141,7 @@ def remove(cloud: Connection, things: Sequence[Thing]) -> None:
                 _delete(cloud, thing)
         for thing in batch if kind == "instances" else ():
             with asking(f"delete the leftover server {thing.id}"):
-                wait(thing.id, lambda server: cloud.compute.get_server(server).status.endswith("DELETED"))
+                wait(thing.id, lambda server: cloud.compute.get_server(server).status == "DELETED")
 
 
 def _delete(cloud: Connection, thing: Thing) -> None:
@@ -155,7 +156,7 @@ def _delete(cloud: Connection, thing: Thing) -> None:
     else:
         deletions: dict[str, Callable[[str], object]] = {
             "floatingip": neutron.delete_ip,
-            "instances": cloud.compute.delete_server,
+            "instances": lambda server: cloud.compute.delete_server(server, force=True),
             "port": neutron.delete_port,
             "security_group_rule": neutron.delete_security_group_rule,
             "security_group": neutron.delete_security_group,

@@ -1,10 +1,33 @@
 """The networks that a cluster uses: whether they will do."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from ipaddress import IPv4Address, IPv4Network
 
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import Site
+
+
+def lacking(spec: Spec, lacks: Collection[str]) -> Iterator[str]:
+    """What the file asks for, and a Neutron without these extensions cannot do."""
+    cloud = spec.openstack
+    assert cloud
+    if "router" in lacks and (
+        cloud.access != "routed" or cloud.external_network or not (cloud.network or cloud.subnet)
+    ):
+        yield (
+            "openstack.access: this cloud has no routers or floating IPs; set `access: routed`, name a shared"
+            " `network` that you can reach, and remove `external_network`"
+        )
+    if "security-group" in lacks and cloud.port_security:
+        yield "openstack.port_security: this cloud has no security groups; set it to false"
+    if "port-security" in lacks and "security-group" not in lacks and any(map(spec.lacks_security_groups, spec.pools)):
+        yield "port_security: this cloud cannot switch it off; remove each `port_security: false`"
+    if "allowed-address-pairs" in lacks:
+        if cloud.api_endpoint == "vip":
+            yield "openstack.api_endpoint: this cloud has no address pairs, which `vip` needs; use octavia or direct"
+        for name, pool in spec.pools.items():
+            if pool.address_pairs or any(each.address_pairs for each in pool.networks):
+                yield f"pools.{name}: this cloud has no address pairs; remove `address_pairs`"
 
 
 def unreachable(spec: Spec, site: Site, attached: Sequence[str] | None) -> Iterator[str]:

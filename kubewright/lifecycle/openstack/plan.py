@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from kubewright.base import choice
 from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.openstack import images, leftovers, networks, quota, servers
+from kubewright.lifecycle.openstack import images, leftovers, networks, ports, quota, servers
 from kubewright.lifecycle.settings import refuse_changes
 from kubewright.render import security_groups
 from kubewright.spec.model import Spec
-from kubewright.state.cloud import Access, CloudFacts, Image, Quota, Site, Thing
+from kubewright.state.cloud import Access, CloudFacts, Image, PoolSubnet, Quota, Site, Thing
 from kubewright.state.prior import PriorState
 from kubewright.state.servers import CLUSTER_ID, DesiredServer, ResolvedServer, Server, ServerRecord
 
@@ -19,6 +19,8 @@ from kubewright.state.servers import CLUSTER_ID, DesiredServer, ResolvedServer, 
 EGRESS_RULES = 2
 #: The keys of `Plan.immutable` that say where the cluster is.
 PLACE = ("the project", "openstack.region")
+#: What a state means that records no value for these.
+UNRECORDED = {"openstack.api_floating_ip": "one of its own", "openstack.port_security": "true"}
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,22 @@ class Plan:
     leftovers: Sequence[Thing]
     #: What it takes of the project's quotas.
     quota: Counter[str]
+    interface: str
+    #: Whether Neutron has that extension.
+    has_port_security: bool
+    pool_subnets: Mapping[str, Sequence[PoolSubnet]]
+    #: The services that the cluster does not use.
+    unused: tuple[str, ...]
 
 
-def unsettled(spec: Spec, prior: PriorState, live: Sequence[Server]) -> list[DesiredServer]:
+def unsettled(
+    spec: Spec, prior: PriorState, live: Sequence[Server], subnets: Mapping[str, Sequence[PoolSubnet]]
+) -> list[DesiredServer]:
     """The servers that may have to be built. Only their images and flavors are looked up."""
     records, failed = prior.servers, _failed(prior, live)
     return [
         desired
-        for desired in servers.desired_servers(spec, records)
+        for desired in servers.desired_servers(spec, records, subnets)
         if desired.name not in records or desired.name in failed or not servers.fits(desired, records[desired.name])
     ]
 
@@ -64,9 +74,10 @@ def has_floating_ip(spec: Spec, role: str) -> bool:
 
 def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
     """Raises one `Failure` with everything that stands in the way."""
+    assert spec.openstack
     left = leftovers.of(facts.things or (), set(prior.cloud_ids.values()))
     problems, rules = list(facts.problems), []
-    records, desired_servers = prior.servers, servers.desired_servers(spec, prior.servers)
+    records, desired_servers = prior.servers, servers.desired_servers(spec, prior.servers, facts.pool_subnets)
     resolved_servers, fresh, added = _resolve(spec, prior, facts, desired_servers, problems)
     replaced = {name for name in fresh if name in prior.nodes}
     problems += servers.conflicts(spec.name, prior.cluster_id, fresh, records, facts.live)
@@ -82,11 +93,20 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         found = (_pick(key, "security group", each, facts.security_groups, problems) for each in pool.security_groups)
         existing_groups[name] = [group.id for group in found if group]
     immutable = {"the project": facts.project} | ({"openstack.region": facts.region} if facts.region else {})
+    if spec.openstack.api_floating_ip:
+        immutable["openstack.api_floating_ip"] = str(spec.openstack.api_floating_ip)
+    if not spec.openstack.port_security:
+        immutable["openstack.port_security"] = "false"
+    problems += (*networks.lacking(spec, facts.lacks), *_stuck(facts, left))
+    warnings = list(facts.warnings)
     if facts.site:
+        problems += ports.problems(spec, prior, facts, facts.site, left)
+        warnings += ports.for_the_owner_only(spec, prior, facts, facts.site)
         immutable |= facts.site.immutable()
         if not prior.has_ports:  # Later the ranges cannot change, so a refusal would help nobody.
             problems += networks.overlaps(spec, facts.site, facts.endpoints)
-        problems += networks.unreachable(spec, facts.site, facts.routers)
+        if "router" not in facts.lacks:
+            problems += networks.unreachable(spec, facts.site, facts.routers)
         rules = security_groups.rules(spec, facts.site.cidr, service_provider(spec, facts.access))
         parts = _parts(spec, facts.site, rules, desired_servers, resolved_servers)
         added += Counter(kind for name, kind in parts if name not in prior.cloud_ids)
@@ -110,10 +130,14 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         existing_groups,
         facts.balancer_flavor,
         immutable,
-        [*(f"{name}: its server is gone; `pulumi up --refresh` makes a new one" for name in gone), *facts.warnings],
+        [*(f"{name}: its server is gone; `pulumi up --refresh` makes a new one" for name in gone), *warnings],
         facts.access,
         left,
         added,
+        facts.interface,
+        "port-security" not in facts.lacks,
+        facts.pool_subnets,
+        spec.openstack.unused_services(spec.addons),
     )
 
 
@@ -133,7 +157,8 @@ def _misplaced(prior: PriorState, facts: CloudFacts, immutable: Mapping[str, str
     here = any(thing.id in recorded for thing in facts.things or ())
     before = {key: value for key, value in prior.cloud_settings.items() if not (here and key in PLACE)}
     has_machines = prior.has_ports or _contacted(prior)
-    moved = list(refuse_changes(before, immutable, "under existing machines")) if has_machines else []
+    now = {**UNRECORDED, **immutable}
+    moved = list(refuse_changes(UNRECORDED | before, now, "under existing machines")) if has_machines else []
     yield from moved
     if recorded and facts.things is not None and not (here or moved):
         region = f" and the region {facts.region}" if facts.region else ""
@@ -141,6 +166,19 @@ def _misplaced(prior: PriorState, facts: CloudFacts, immutable: Mapping[str, str
             f"openstack.cloud: nothing that the state records is in the project {facts.project}{region}; use the"
             " credentials and `openstack.region` that the cluster is in. Only if all of it was deleted, run"
             " `pulumi refresh`"
+        )
+
+
+def _stuck(facts: CloudFacts, left: Sequence[Thing]) -> Iterator[str]:
+    for thing in (each for each in facts.things or () if each.broken and each not in left):
+        yield (
+            f"the API's {thing} is in ERROR, and takes no change; run `openstack loadbalancer delete --cascade"
+            f" {thing.id}`, then `pulumi up --refresh`, which makes a new one and keeps the floating IP"
+        )
+    for server in facts.soft_deleted:
+        yield (
+            f"{server.name}: its server was deleted, and keeps its port while Nova can restore it; run `openstack"
+            f" server restore {server.id}`, or `openstack server delete --force {server.id}` and `pulumi refresh`"
         )
 
 
@@ -166,7 +204,7 @@ def _resolve(
     resolved_servers = {desired.name: records[desired.name].resolved for desired in wanted if desired.name in records}
     fresh: list[DesiredServer] = []
     added: Counter[str] = Counter()
-    for desired in unsettled(spec, prior, facts.live):
+    for desired in unsettled(spec, prior, facts.live, facts.pool_subnets):
         record, image = records.get(desired.name), facts.images.get(desired.image)
         flavor = _pick(f"{desired.key}.flavor", "flavor", desired.flavor, facts.flavors, problems)
         ids = image.id if image else None, flavor.id if flavor else None
@@ -180,15 +218,10 @@ def _resolve(
             problems += (str(missing(f"{desired.key}.zones", "zone", zone, facts.zones)) for zone in unknown)
         if desired.volume_type:
             _pick(f"{desired.key}.boot_volume.type", "volume type", desired.volume_type, facts.volume_types, problems)
-        needs = quota.of_server(
-            flavor.cores if flavor else 0, flavor.ram if flavor else 0, desired.volume_size, desired.volume_type
-        )
-        # The old server goes first. One that shrinks is not counted on: its turn may come last.
-        added += needs - _held(live[record.id]) if record and record.id in live else needs
         if image and flavor:
             problems += images.misfits(desired.key, image, flavor, desired.volume_size)
         image_format, user = _login(spec, desired, record, image, problems)
-        resolved_servers[desired.name] = ResolvedServer(
+        resolved_servers[desired.name] = resolved = ResolvedServer(
             desired.image,
             ids[0] or "",
             desired.flavor,
@@ -201,7 +234,15 @@ def _resolve(
             str(desired.generation),
             succeeds=record.id if record else "",
             tags_contact="yes",
+            volumes=desired.volumes,
+            networks=desired.networks,
         )
+        for name, _, kind in resolved.data_volumes:
+            if kind:
+                _pick(f"{desired.key}.volumes.{name}.type", "volume type", kind, facts.volume_types, problems)
+        needs = quota.of_server(flavor.cores if flavor else 0, flavor.ram if flavor else 0, resolved)
+        # The old server goes first. One that shrinks is not counted on: its turn may come last.
+        added += needs - _held(live[record.id]) if record and record.id in live else needs
     room = facts.quotas.get("server_group_members", Quota(10)).limit
     try:
         for name, group in servers.group(fresh, records, spec.openstack.anti_affinity, room).items():
@@ -238,7 +279,7 @@ def _pick(
 
 def _held(server: Server) -> Counter[str]:
     resolved = ServerRecord.of({"id": server.id, "metadata": server.metadata}).resolved
-    return quota.of_server(server.cores, server.ram, int(resolved.volume_size), resolved.volume_type)
+    return quota.of_server(server.cores, server.ram, resolved)
 
 
 def _freed(prior: PriorState, facts: CloudFacts, left: Sequence[Thing]) -> Counter[str]:
@@ -262,6 +303,9 @@ def _parts(
     cloud = spec.openstack
     assert cloud
     parts = [(f"{desired.name}/port", "port") for desired in desired_servers]
+    parts += [
+        (f"{it.name}/port/{label}", "port") for it in desired_servers for label in it.networks.split(",") if label
+    ]
     parts += [(f"{it.name}/floating-ip", "floatingip") for it in desired_servers if has_floating_ip(spec, it.role)]
     parts += {(f"server-group/{it.group}", "server_groups") for it in resolved_servers.values() if it.group}
     parts += [(rule.name, "security_group_rule") for rule in rules]
@@ -275,5 +319,5 @@ def _parts(
     if cloud.api_endpoint != "direct":
         parts.append(("api/port" if cloud.api_endpoint == "vip" else "api/load-balancer", "port"))
         parts += [("api/load-balancer", "load_balancer")] if cloud.api_endpoint == "octavia" else []
-        parts += [] if cloud.access == "routed" else [("api/floating-ip", "floatingip")]
+        parts += [] if cloud.access == "routed" or cloud.api_floating_ip else [("api/floating-ip", "floatingip")]
     return parts

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from kubewright.state.cloud import Quota
+from kubewright.state.servers import ResolvedServer
 
 
-def of_server(cores: int, ram: int, volume_size: int, volume_type: str) -> Counter[str]:
+def of_server(cores: int, ram: int, server: ResolvedServer) -> Counter[str]:
     taken = Counter(instances=1, cores=cores, ram=ram)
-    if volume_size:
-        for suffix in {"", volume_type and f"_{volume_type}"}:
-            taken.update({f"volumes{suffix}": 1, f"gigabytes{suffix}": volume_size})
+    for _, size, kind in [("boot", int(server.volume_size), server.volume_type), *server.data_volumes]:
+        for suffix in {"", kind and f"_{kind}"} if size else ():
+            taken.update({f"volumes{suffix}": 1, f"gigabytes{suffix}": size})
     return taken
 
 

@@ -1,11 +1,13 @@
 """What each server is built from, and whether the one that exists may stay."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kubewright.base.diagnosis import NEWEST_STATE
 from kubewright.base.errors import Failure
 from kubewright.spec.model import ImageFormat, Spec
+from kubewright.state.cloud import PoolSubnet
 from kubewright.state.servers import CLUSTER, CLUSTER_ID, DesiredServer, Server, ServerRecord
 
 
@@ -13,13 +15,16 @@ def bastion_name(spec: Spec) -> str:
     return f"{spec.name}-bastion"
 
 
-def desired_servers(spec: Spec, records: Mapping[str, ServerRecord]) -> list[DesiredServer]:
+def desired_servers(
+    spec: Spec, records: Mapping[str, ServerRecord], subnets: Mapping[str, Sequence[PoolSubnet]]
+) -> list[DesiredServer]:
     assert spec.openstack
     found = []
     for node in spec.nodes:
         pool = spec.pools[node.pool]
         assert pool.image and pool.flavor
         volume = pool.boot_volume
+        volumes = [(name, each.size, each.type or "") for name, each in pool.volumes.items()]
         found.append(
             DesiredServer(
                 node.name,
@@ -34,6 +39,8 @@ def desired_servers(spec: Spec, records: Mapping[str, ServerRecord]) -> list[Des
                 volume.size if volume else 0,
                 (volume and volume.type) or "",
                 node.generation,
+                json.dumps(volumes) if volumes else "",
+                ",".join(each.label for each in subnets.get(node.pool, ())),
             )
         )
     if spec.openstack.access == "bastion":
@@ -75,6 +82,7 @@ def fits(
         and desired.login_user in (None, resolved.login_user)
         and (not desired.zones or record.zone in desired.zones)
         and (str(desired.volume_size), desired.volume_type) == (resolved.volume_size, resolved.volume_type)
+        and (desired.volumes, desired.networks) == (resolved.volumes, resolved.networks)
         and str(desired.generation) == resolved.generation
     )
 

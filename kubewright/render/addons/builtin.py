@@ -10,12 +10,14 @@ from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Spec
 
 
-def releases(spec: Spec, cluster_id: str, cloud_digest: str = "", node_link: str = "") -> list[Release]:
+def releases(
+    spec: Spec, cluster_id: str, cloud_digest: str = "", node_link: str = "", volume_zone: str | None = None
+) -> list[Release]:
     """Each is named by its key in `CHARTS`. A new `cloud_digest` restarts the pods that read cloud.conf.
 
     `node_link` is an address that every node reaches from its own.
     """
-    found = [*networks.releases(spec, node_link), *cloud.releases(spec, cluster_id, cloud_digest)]
+    found = [*networks.releases(spec, node_link), *cloud.releases(spec, cluster_id, cloud_digest, volume_zone)]
     if spec.addons.metrics_server:
         found.append(Release("metrics-server", "kube-system", CHARTS["metrics-server"], _metrics_server(spec)))
     over = {str(name): values for name, values in spec.addons.values.items()}

@@ -3,6 +3,10 @@
 import io
 import json
 import tarfile
+from functools import partial
+from typing import Any
+
+import yaml
 
 from kubewright.base import layout
 from kubewright.base.errors import Failure
@@ -12,6 +16,7 @@ from kubewright.render.addons import pods
 from kubewright.render.addons.cloud_conf import FOLDER, SECRET
 from kubewright.render.addons.pods import Values
 from kubewright.render.addons.release import Release
+from kubewright.spec.free_form import TEXT_LOADER
 from kubewright.spec.model import Spec
 from kubewright.spec.resolve import CONTROL_PLANE_TAINT
 
@@ -31,16 +36,25 @@ STORAGE_CLASS = {
 }
 
 
-def releases(spec: Spec, cluster_id: str, digest: str) -> list[Release]:
+def releases(spec: Spec, cluster_id: str, digest: str, volume_zone: str | None = None) -> list[Release]:
     cluster = cloud_cluster_name(spec.name, cluster_id)
     annotations = {**pods.annotations(spec), "kubewright.io/cloud-config": digest}
     charts = switched_on(spec)
+    cinder = partial(_cinder, zone=volume_zone)
     return [
         # Pods cannot start on a new node until the controller has lifted its taint.
         Release(name, "kube-system", chart, values(spec, chart.images[0], cluster, annotations), name == CONTROLLER)
-        for name, values in ((CONTROLLER, _controller), ("cinder-csi", _cinder))
+        for name, values in ((CONTROLLER, _controller), ("cinder-csi", cinder))
         if (chart := charts.get(name))
     ]
+
+
+def storage_classes(release: str, chart: str, values: Values) -> list[dict[str, Any]]:
+    """Those that Cinder's chart makes from these values."""
+    if (release, chart) != ("cinder-csi", CHARTS["cinder-csi"].name):
+        return []
+    documents = yaml.load_all(values["storageClass"]["custom"] or "", TEXT_LOADER)
+    return [each for each in documents if isinstance(each, dict) and each.get("kind") == "StorageClass"]
 
 
 def amended(release: str, chart: str, archive: bytes) -> bytes:
@@ -93,13 +107,14 @@ def _controller(spec: Spec, image: str, cluster: str, annotations: dict[str, str
     }
 
 
-def _cinder(spec: Spec, image: str, cluster: str, annotations: dict[str, str]) -> Values:
+def _cinder(spec: Spec, image: str, cluster: str, annotations: dict[str, str], zone: str | None) -> Values:
+    storage_class = STORAGE_CLASS | ({"parameters": {"availability": zone}} if zone else {})
     return {
         "clusterID": cluster,
         "secret": {"enabled": True, "create": False, "hostMount": False, "name": SECRET},
         "priorityClassName": "system-node-critical",
         # The chart's own classes bind at once, in a zone where the pod may not fit.
-        "storageClass": {"enabled": False, "custom": json.dumps(STORAGE_CLASS)},
+        "storageClass": {"enabled": False, "custom": json.dumps(storage_class)},
         "csi": {
             "plugin": {
                 "image": pods.image(image),

@@ -54,7 +54,7 @@ def never_contacted(prior, names):
 
 def test_a_cluster_that_stands_needs_no_image_flavor_or_quota():
     prior, facts = built(cluster())
-    assert plan.unsettled(cluster(), prior, facts.live) == []
+    assert plan.unsettled(cluster(), prior, facts.live, {}) == []
     full = dict.fromkeys(("instances", "port", "floatingip", "security_group_rule", "server_groups"), Quota(1, 9))
     again = planned(cluster(), prior, replace(facts, images={}, flavors=None, quotas=full))
     assert not again.fresh and not again.warnings

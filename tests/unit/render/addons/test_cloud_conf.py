@@ -5,13 +5,14 @@ from hypothesis import given
 
 from kubewright.base.errors import Failure
 from kubewright.render.addons import cloud_conf
-from kubewright.spec.model import Octavia
+from kubewright.spec.model import CloudConf, Octavia
 from tests.unit.render.samples import TEXT, seeded
 
 USUAL = {
     "auth_url": "https://cloud.example.org/v3",
     "region": "one",
-    "interface": "internalURL",
+    "one_volume_zone": False,
+    "options": CloudConf(),
     "credential_id": "id",
     "credential_secret": "secret",
     "has_ca": True,
@@ -44,7 +45,7 @@ def test_what_gcfg_cannot_hold_is_refused_unseen(secret):
 
 def test_login():
     assert read()["global.ca-file"] == "/etc/config/ca.crt"
-    assert read()["global.os-endpoint-type"] == "internal"
+    assert read(options=CloudConf(os_endpoint_type="internal"))["global.os-endpoint-type"] == "internal"
     assert not {"global.ca-file", "global.region"} & set(read(has_ca=False, region=""))
 
 
@@ -63,3 +64,16 @@ def test_without_an_external_network_balancers_are_internal():
 def test_without_octavia_balancers_are_off():
     found = {key: value for key, value in read(has_octavia=False).items() if key.startswith("loadbalancer.")}
     assert found == {"loadbalancer.enabled": "false"}
+
+
+def test_options_go_to_their_sections_in_upstreams_spelling():
+    options = CloudConf(monitor_delay=7, internal_lb=True, rescan_on_resize=True, public_network_name=("a b",))
+    found = read(options=options, one_volume_zone=True)
+    assert dict(found.items() - read().items()) == {
+        "loadbalancer.monitor-delay": "7s",
+        "loadbalancer.internal-lb": "true",
+        "blockstorage.rescan-on-resize": "true",
+        "blockstorage.ignore-volume-az": "true",
+        "networking.public-network-name": "a b",
+    }
+    assert (read()["global.tls-insecure"], read()["loadbalancer.create-monitor"]) == ("false", "true")
