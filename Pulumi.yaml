@@ -3,4 +3,5 @@ description: A Kubernetes cluster from config/<stack>.yaml
 runtime:
   name: python
   options:
+    toolchain: pip
     virtualenv: .venv

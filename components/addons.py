@@ -100,7 +100,8 @@ class Addons(pulumi.ComponentResource):
         ctx = self._graph.ctx
         if archive := selection.archive_of(release.name, release.chart):
             ctx.workspace.files[chart.SOURCES] = Sources.of(ctx.spec).as_json()
-            return {"repository": archive.repository, "name": archive.chart, "version": archive.version}
+            pinned = {"sha256": archive.sha256} if archive.sha256 else {}
+            return {"repository": archive.repository, "name": archive.chart, "version": archive.version, **pinned}
         assert isinstance(release.chart, Chart) and release.chart.path
         path = release.chart.path
         form, content = ("folder", chart_folder.pack(path)) if path.is_dir() else ("file", path.read_bytes())

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pulumi
 
 from kubewright.components.graph import GraphContext
-from kubewright.components.machine import stack_name
 from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
 from kubewright.spec import rotation
+from kubewright.state.engine import stack_name
 from kubewright.steps import last_backup, store_state
 from kubewright.steps.last_backup import STEPS
 

@@ -1,5 +1,6 @@
 """One cluster, as one graph."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 import pulumi
 import pulumi_tls as tls
 
+from kubewright.artifacts import origin
 from kubewright.base import layout
 from kubewright.base.errors import Failure
 from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test, unreachable, update
@@ -23,7 +25,7 @@ from kubewright.components.hosts import Hosts
 from kubewright.components.keys import Keys
 from kubewright.components.local import LocalMachines
 from kubewright.components.logins import Logins
-from kubewright.components.machine import Context, Infrastructure, stack_name
+from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.nodes import Nodes
 from kubewright.components.pki import Pki
 from kubewright.components.reboots import reboots
@@ -33,7 +35,7 @@ from kubewright.components.staging import Payloads, Staging
 from kubewright.components.step import local_step
 from kubewright.components.timing import Timing
 from kubewright.components.workspace import WorkspaceFiles
-from kubewright.lifecycle import message
+from kubewright.lifecycle import binding, message
 from kubewright.lifecycle.decide import decide
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
 from kubewright.remote import ssh_config
@@ -41,6 +43,7 @@ from kubewright.render import kubeconfig
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
 from kubewright.state import engine
+from kubewright.state.engine import stack_name
 from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import PriorState, cluster_id_of
 from kubewright.state.records import FORMAT, Lifecycle
@@ -65,10 +68,12 @@ class Cluster(pulumi.ComponentResource):
             loaded = release_check.load(
                 source, pulumi.get_stack(), read_files=not preview, applied=prior.settings, running=prior.version
             )
+            loaded = origin.settled(loaded, prior)
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
             observed = observe.observe(loaded, prior, stack_name())
             decision = _decided(loaded, prior, observed)
+            _hold_to_plan(name, prior, observed, decision)
             if decision.machines.fresh and not preview:
                 release_check.need_bundle(loaded)
             if decision.begins_update and not preview:
@@ -208,6 +213,15 @@ def _decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
     if isinstance(decision := decide(spec, prior, observed), Refusal):
         raise Failure(str(decision))
     return decision
+
+
+def _hold_to_plan(name: str, prior: PriorState, observed: Observed, decision: Decision) -> None:
+    if pulumi.runtime.is_dry_run() and os.environ.get(message.PLANNING):
+        pulumi.log.info(f"{binding.PREFIX} {binding.digest(prior, observed, decision)} {name}")
+    elif (planned := os.environ.get(binding.PLANNED)) and json.loads(planned).get(name) != binding.digest(
+        prior, observed, decision
+    ):
+        raise Failure(f"The cluster's settings, state or cloud have changed since the plan. {binding.OUTDATED}")
 
 
 def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:

@@ -42,6 +42,7 @@ class Etcd(pulumi.ComponentResource):
             {"cluster_id": ctx.cluster_id, "version": ctx.spec.kubernetes.version, "etcd": VERSIONS["etcd"]},
             pulumi.ResourceOptions(parent=self, depends_on=[frozen]),
             on_update=snapshot.run,
+            warns=True,
         )
         membership = {key: value for key, value in bootstrap.items() if key not in ("cluster_id", "settings")}
         membership["members"] = {node.name: graph.address(node) for node in members}

@@ -7,19 +7,20 @@ from typing import Any
 
 import msgspec
 import pulumi
-from pulumi_command import local, remote
+from pulumi_command import local
 
 from kubewright.artifacts.sources import Sources
 from kubewright.base.endpoints import Target
 from kubewright.catalog import selection
 from kubewright.components import update
-from kubewright.components.gather import gather
-from kubewright.components.machine import Context, Infrastructure, Machine, stack_name
+from kubewright.components.gather import detached, gather
+from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import agent_step, connection_to, local_step
 from kubewright.render.host import listening
 from kubewright.spec.model import Node
+from kubewright.state.engine import stack_name
 from kubewright.state.records import Binaries, HostFacts, HostSetup, InProject
-from kubewright.steps import contact, existing_host, removed_hosts, state_check
+from kubewright.steps import agent, contact, existing_host, removed_hosts, state_check
 
 BOOT_SECONDS = {"openstack": 600, "vm": 600, "local": 120, "ssh": 10}
 
@@ -30,8 +31,8 @@ class Host:
     #: With the permanent host key.
     target: pulumi.Output[Target]
     facts: pulumi.Output[HostFacts]
-    connection: pulumi.Output[remote.ConnectionArgs]
     contact: pulumi.Resource
+    ctx: Context
 
     @property
     def disk_id(self) -> pulumi.Output[str]:
@@ -39,8 +40,17 @@ class Host:
 
     def step(
         self, name: str, command: Sequence[str], stdin: pulumi.Input[str], opts: pulumi.ResourceOptions
-    ) -> remote.Command:
-        return agent_step(name, self.machine.target["user"], self.connection, self.machine.id, command, stdin, opts)
+    ) -> pulumi.Resource:
+        """One of the agent's."""
+        ctx, machine = self.ctx, self.machine
+        # A host that does not answer keeps the resources that the state has.
+        stays = machine.name in ctx.decision.unreachable and name.removeprefix(ctx.prefix) in ctx.prior.remote_steps
+        if stays or not ctx.spec.ssh:
+            connection = connection_to(self.target, ctx.logins.key)
+            return agent_step(name, machine.target["user"], connection, machine.id, command, stdin, opts)
+        arguments = {"cluster_id": ctx.cluster_id, "target": self.target, "command": command}
+        run = agent.stage if command[0] == "stage" else agent.activate
+        return local_step(name, detached(gather(arguments, dict)), opts, run=run, stdin=stdin, triggers=[machine.id])
 
 
 class Hosts(pulumi.ComponentResource):
@@ -186,7 +196,7 @@ class Hosts(pulumi.ComponentResource):
             return target
 
         target = gather([first_target, facts], permanent)
-        return Host(machine, target, facts, connection_to(target, ctx.logins.key), step)
+        return Host(machine, target, facts, step, ctx)
 
     def _facts(self, machine: Machine, step: local.Command) -> pulumi.Output[HostFacts]:
         """For a machine that stays, what was recorded, so that `up` changes no file that its preview did not show."""

@@ -104,7 +104,3 @@ class Infrastructure:
     cloud_files: pulumi.Output[dict[str, str]] | None = None
     #: Given the graph's last resources, it adds the checks that a destroy begins with, and returns the new last.
     before_destroy: Callable[[list[pulumi.Resource]], list[pulumi.Resource]] = list
-
-
-def stack_name() -> str:
-    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"

@@ -32,6 +32,7 @@ class Nodes(pulumi.ComponentResource):
             after.append(graph.leave(node, self, self._approval))
         if ctx.is_left_out(node.name, "join"):
             return None
+        addresses = [address for address in (machine.address, machine.public_address) if address is not None]
         server_id = machine.server_id if ctx.spec.addons.cloud_controller else None
         step = local_step(
             ctx.name(node.name, "join"),
@@ -44,7 +45,7 @@ class Nodes(pulumi.ComponentResource):
                 "digests": graph.staging.digests(node, "node"),
                 "pool_files": graph.staging.pool_digests.get(node.pool),
                 "disk_id": host.disk_id,
-                "addresses": [address for address in (machine.address, machine.public_address) if address is not None],
+                "addresses": [*addresses, *map(str, ctx.spec.pools[node.pool].extra_addresses.get(node.key, ()))],
                 "provider_id": None if server_id is None else pulumi.Output.concat("openstack:///", server_id),
                 "network": graph.network,
                 "labels": node.labels,

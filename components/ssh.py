@@ -13,6 +13,7 @@ class ExistingHosts(pulumi.ComponentResource):
         machines = {
             name: Machine(name, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()
         }
-        api = vip or hosts.targets[ctx.spec.controllers[0].name]["host"]
+        first = hosts.targets[ctx.spec.controllers[0].name]
+        api = vip or first.get("hostname", first["host"]).lower()
         self.infrastructure = Infrastructure(machines, api, [api], vip)
         self.register_outputs({})

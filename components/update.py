@@ -5,12 +5,13 @@ from typing import Any
 
 import pulumi
 
-from kubewright.components.machine import Context, stack_name
+from kubewright.components.machine import Context
 from kubewright.components.step import local_step
 from kubewright.lifecycle import updates
 from kubewright.remote.last_update import sealing_key
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.state.engine import stack_name
 from kubewright.steps import update
 
 Targets = Sequence[pulumi.Input[Mapping[str, Any]]]

@@ -44,7 +44,7 @@ class WorkspaceFiles:
             cluster, keys = known
             for folder in migrations.FOLDERS:
                 shutil.rmtree(FOLDER / folder / cluster, ignore_errors=True)
-            files = login.keep(cluster, *keys) if keys else login.LoginFiles(logins.key_file)
+            files = login.keep(cluster, *keys) if keys else login.LoginFiles(logins.users_own)
             Workspace(cluster).reset({**self.files, LOGIN: files})
             return []
 

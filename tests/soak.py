@@ -15,7 +15,7 @@ SHARDS = {
     "health": ["test_rollbacks.py", "test_health.py"],
     "recovery": ["test_recovery.py", "test_rotation.py"],
     "states": ["test_lost_hosts.py", "test_old_states.py"],
-    "hosts": ["test_existing_hosts.py", "test_releases.py"],
+    "hosts": ["test_existing_hosts.py", "test_releases.py", "test_own_ssh.py"],
     "openstack": ["test_cloud_checks.py", "test_openstack.py", "test_openstack_neighbours.py"],
     "openstack-stories": ["test_openstack_recovery.py", "test_openstack_releases.py", "test_openstack_walk.py"],
     "clouds": ["test_profiles.py"],

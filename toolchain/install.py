@@ -58,9 +58,10 @@ def _link_kubectl() -> None:
     if link.exists() and stamp.exists() and stamp.read_text() == chosen_by:
         return
 
-    from kubewright.artifacts.store import operator_kubectl
+    from kubewright.artifacts import store
+    from kubewright.artifacts.kubectl import for_operator
 
-    kubectl = operator_kubectl()
+    kubectl = for_operator(store.this_arch(), store.Sources())
     with replacing(link) as draft:
         draft.symlink_to(kubectl.absolute())
     stamp.write_text(chosen_by)

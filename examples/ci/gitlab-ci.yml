@@ -38,6 +38,8 @@ variables:
 
 default:
   image: python:3.13
+  # GitLab's default of an hour would end an upgrade in the middle. A runner's own limit must allow it.
+  timeout: 8h
   before_script: [*install]
 
 # All that a merge request runs by itself.
@@ -94,10 +96,10 @@ apply:
   script:
     - |
       status=0
-      kubewright plan || status=$?
+      kubewright plan --out plan.json || status=$?
       case $status/$JOB in
       0/*) ;;
-      3/* | 4/apply-destructive) pulumi up --yes --skip-preview --suppress-outputs ;;
+      3/* | 4/apply-destructive) kubewright up --stack "$PULUMI_STACK" --plan plan.json ;;
       4/*) echo 'This change loses data. To apply it, run a pipeline with the job apply-destructive.' >&2 && exit 4 ;;
       *) exit "$status" ;;
       esac

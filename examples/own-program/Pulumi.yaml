@@ -3,4 +3,5 @@ description: A cluster among a program's own resources
 runtime:
   name: python
   options:
+    toolchain: pip
     virtualenv: .venv

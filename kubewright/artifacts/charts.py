@@ -12,6 +12,7 @@ from kubewright.artifacts import chart_folder, golang, registry
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
+from kubewright.base.files import file_digest
 from kubewright.catalog import selection
 from kubewright.catalog.reference import Reference
 from kubewright.catalog.versions import ChartArchive
@@ -41,13 +42,17 @@ def from_module(archive: ChartArchive) -> bytes:
 
 def from_repository(archive: ChartArchive, sources: Sources) -> bytes:
     if archive.repository.startswith("oci://"):
-        return _from_registry(archive, sources)
+        return _from_registry(f"{archive.repository}/{archive.chart}:{archive.version}", archive, sources)
     get = functools.partial(_get, sources)
     listed = _look_up(archive, read_small(checked(get(f"{archive.repository}/index.yaml")), _MAX_INDEX))
     url = urljoin(f"{archive.repository}/", listed.urls[0])
-    pin = selection.pin_of(archive)
-    if digest := (pin and pin.sha256) or listed.digest.removeprefix("sha256:"):
+    if url.startswith("oci://"):  # As in Helm, the registry's own digests count, and not the index's.
+        return _from_registry(url, archive, sources)
+    if digest := _pinned(archive):
         return download(url, digest, get=get).read_bytes()
+    if digest := listed.digest.removeprefix("sha256:"):
+        stale = "the index may be out of date: check that archive, and give its digest as the chart's `sha256`"
+        return download(url, digest, get=get, otherwise=stale).read_bytes()
     if not url.startswith("https://"):
         raise Failure(f"{shown(url)} has neither TLS nor a digest in the index. Download it, and give it as `path`.")
     return read_small(checked(get(url)), MAX_CHART_BYTES)
@@ -84,7 +89,18 @@ def _look_up(archive: ChartArchive, index: bytes) -> _Listed:
     raise Failure(f"{archive.repository} has no version {archive.version} of {archive.chart}. It has {offered}.")
 
 
-def _from_registry(archive: ChartArchive, sources: Sources) -> bytes:
-    host, _, name = f"{archive.repository.removeprefix('oci://')}/{archive.chart}".partition("/")
-    reference = Reference(host.replace("registry-1.docker.io", "docker.io"), name, archive.version.replace("+", "_"))
-    return registry.from_first(reference, sources, lambda each: each.chart(reference.version)).read_bytes()
+def _pinned(archive: ChartArchive) -> str | None:
+    pin = selection.pin_of(archive)
+    return pin.sha256 if pin else archive.sha256
+
+
+def _from_registry(url: str, archive: ChartArchive, sources: Sources) -> bytes:
+    host, _, place = url.removeprefix("oci://").partition("/")
+    name, _, tag = place.partition(":")
+    reference = Reference(
+        host.replace("registry-1.docker.io", "docker.io"), name, (tag or archive.version).replace("+", "_")
+    )
+    file = registry.from_first(reference, sources, lambda each: each.chart(reference.version))
+    if (wanted := _pinned(archive)) and (seen := file_digest(file)) != wanted:
+        raise Failure(f"{url} has the digest {seen}, not {wanted}. Check that archive, and the chart's `sha256`.")
+    return file.read_bytes()

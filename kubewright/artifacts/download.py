@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
-from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, InvalidHeader, ProtocolError
 
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, replacing
@@ -28,7 +28,10 @@ class Unreachable(Failure):
 
 
 class _Retry(urllib3.Retry):
-    """Spends no time on a host that does not answer, as the offline source waits for that verdict."""
+    """Spends little time on a host that does not answer, as the offline source waits for that verdict."""
+
+    def _is_connection_error(self, err: Exception) -> bool:
+        return type(err) is ConnectTimeoutError  # Not a refusal, or a name that does not resolve.
 
     def _is_read_error(self, err: Exception) -> bool:
         return isinstance(err, ProtocolError)  # Not a timeout.
@@ -43,7 +46,7 @@ class _Retry(urllib3.Retry):
 
 RETRY = _Retry(
     total=RETRIES,
-    connect=0,
+    connect=2,
     other=0,
     status_forcelist=(429, *range(500, 600)),
     raise_on_status=False,
@@ -117,7 +120,13 @@ def ca_bundle(extra: Sequence[Path]) -> Path | None:
     return path
 
 
-def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Response] = request) -> Path:
+def download(
+    url: str,
+    hex_digest: str,
+    *,
+    get: Callable[[str], requests.Response] = request,
+    otherwise: str = "replace the file on that server",
+) -> Path:
     """The file at `url`, whose SHA-256 or SHA-512 must be `hex_digest`. It is shared: copy it to change it."""
     if not re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{128}", hex_digest):
         raise Failure(f"{hex_digest[:140]!r} is neither a SHA-256 nor a SHA-512 digest.")
@@ -131,7 +140,7 @@ def download(url: str, hex_digest: str, *, get: Callable[[str], requests.Respons
             if (seen := file_digest(partial, algorithm)) != hex_digest:
                 raise Failure(
                     f"{shown(url)} is damaged: its {algorithm} is {seen}, not {hex_digest}. "
-                    "Nothing was kept. Try again, and if it stays so, replace the file on that server."
+                    f"Nothing was kept. Try again, and if it stays so, {otherwise}."
                 )
     return path
 

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kubewright.artifacts import conda
 from kubewright.base.errors import Failure
 
 OLDEST = (1, 26, 3)  # What containerd asks for.
@@ -25,6 +24,8 @@ def go() -> Path:
         said = subprocess.run([found, "version"], capture_output=True, text=True, env=local).stdout
         if (version := re.search(r"go(\d+)\.(\d+)\.(\d+)", said)) and tuple(map(int, version.groups())) >= OLDEST:
             return Path(found)
+    from kubewright.artifacts import conda  # A wheel is built with the standard library alone.
+
     return conda.environment(PINNED) / "bin" / "go"
 
 

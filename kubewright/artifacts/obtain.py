@@ -3,12 +3,13 @@
 import shutil
 from pathlib import Path
 
-from kubewright.artifacts import bundle, charts, entry, golang, image, offline, registry, upstream
+from kubewright.artifacts import bundle, charts, entry, image, offline, own, registry, upstream
 from kubewright.artifacts.download import Unreachable
 from kubewright.artifacts.sources import Sources
+from kubewright.base import paths
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
-from kubewright.catalog.versions import AGENT_SOURCE, CHART_FILE, OWN, Artifact, ChartArchive
+from kubewright.catalog.versions import CHART_FILE, OWN, Artifact, ChartArchive
 
 # Each try at such a host would wait for the connect timeout again.
 _silent_hosts: set[str] = set()
@@ -19,6 +20,10 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
     for leftover in home.glob(".*"):
         shutil.rmtree(leftover, ignore_errors=True)
     try:
+        if origins == ("upstream",) and not sources.mirror and paths.offline():
+            raise Failure(
+                "The stack has upstream's binaries. Unset KUBEWRIGHT_OFFLINE, or set `artifacts.source: offline`."
+            )
         if origins == ("upstream", "offline") and upstream.host(artifact) not in _silent_hosts:
             try:
                 return _fill(artifact, arch, sources, home / "upstream")
@@ -33,7 +38,10 @@ def obtain(artifact: Artifact, arch: str, sources: Sources, home: Path, origins:
 def _build_own(artifact: Artifact, arch: str, files: Path) -> None:
     program = artifact.name.removesuffix("-image")
     binary = files / (program if artifact.is_image else artifact.files[0])
-    golang.build(AGENT_SOURCE, f"./cmd/{program}", binary, arch)
+    if (carried := own.in_package(artifact, arch)).is_file():
+        shutil.copyfile(carried, binary)
+    else:
+        own.build(artifact, arch, binary)
     if artifact.is_image:
         image.replace_with_image(binary, artifact, arch)
 

@@ -31,6 +31,9 @@ class Sources:
     registries: tuple[RegistryAccess, ...] = ()
     trusted_cas: tuple[Path, ...] = ()
     images: tuple[str, ...] = ()
+    #: As `Artifacts` has them. With no source, either will do.
+    source: str | None = None
+    suffix: str = ""
 
     def __post_init__(self) -> None:
         for url in (self.mirror or "", *(url for registry in self.registries for url in registry.mirrors)):
@@ -46,7 +49,8 @@ class Sources:
             RegistryAccess(host, entry.mirrors, entry.username, entry.password_env)
             for host, entry in sorted(spec.registries.items())
         )
-        return cls(spec.artifacts.mirror, spec.artifacts.bundle, registries, spec.trusted_cas, selection.images(spec))
+        own, images = spec.artifacts, selection.images(spec)
+        return cls(own.mirror, own.bundle, registries, spec.trusted_cas, images, own.source, own.suffix)
 
     def as_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`, the same in every checkout of the project."""
@@ -56,6 +60,8 @@ class Sources:
             "registries": [{**vars(entry), "mirrors": list(entry.mirrors)} for entry in self.registries],
             "trusted_cas": [_portable(path) for path in self.trusted_cas],
             "images": list(self.images),
+            "source": self.source,
+            "suffix": self.suffix,
         }
 
     @classmethod
@@ -66,7 +72,14 @@ class Sources:
             tuple(RegistryAccess(**{**e, "mirrors": tuple(e["mirrors"])}) for e in value.get("registries", ())),
             tuple(Path(path).absolute() for path in value.get("trusted_cas", ())),
             tuple(value.get("images", ())),
+            value.get("source"),
+            value.get("suffix", ""),
         )
+
+    @property
+    def kind(self) -> str | None:
+        """What tells one build of the binaries from another. None in the record of an earlier release's choice."""
+        return "bundle" if self.bundle else "upstream" if self.mirror else self.source
 
     def address(self, url: str) -> str:
         """Where to ask for an upstream `https://` address."""

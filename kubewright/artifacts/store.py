@@ -22,7 +22,7 @@ from kubewright.catalog.versions import Artifact, ChartArchive
 if TYPE_CHECKING:
     from kubewright.spec.model import Spec
 
-__all__ = ["Blob", "Sources", "discard", "fetch", "needed", "operator_kubectl", "plain", "prefetch", "this_arch"]
+__all__ = ["Blob", "Sources", "discard", "fetch", "needed", "plain", "prefetch", "this_arch"]
 
 
 def this_arch() -> str:
@@ -59,6 +59,13 @@ def plain(artifact: Artifact, arch: str, sources: Sources, path: str) -> Path:
     return target
 
 
+def source_in_cache(artifacts: list[Artifact]) -> str | None:
+    """The one that `setup` came to use on this machine, if it has run."""
+    homes = [_home(artifact, arch) for artifact in artifacts for arch in versions.ARCHITECTURES]
+    found = {next((it for it in ("upstream", "offline") if entry.read(home / it)), None) for home in homes}
+    return next((it for it in ("offline", "upstream") if it in found), None)
+
+
 def discard(artifact: Artifact, arch: str) -> None:
     """Forget the artifact, so that the next `fetch` gets it afresh."""
     home = _home(artifact, arch)
@@ -89,13 +96,6 @@ def prefetch(spec: Spec, arch: str | None = None, sources: Sources | None = None
         notice(f"      {size / 2**20:.1f} MiB in {time.monotonic() - start:.0f} s")
 
 
-def operator_kubectl(sources: Sources | None = None) -> Path:
-    """A `kubectl` that runs on this machine."""
-    from kubewright.artifacts.kubectl import for_operator
-
-    return for_operator(this_arch(), sources or Sources())
-
-
 def _home(artifact: Artifact, arch: str) -> Path:
     if arch not in (*versions.ARCHITECTURES, versions.ANY):
         raise Failure(f"There are no node binaries for {arch}. Use {' or '.join(versions.ARCHITECTURES)} machines.")
@@ -123,7 +123,9 @@ def _origins(artifact: Artifact, sources: Sources) -> tuple[str, ...]:
             return ("offline",)
     if sources.mirror:
         return ("upstream",)
-    return ("offline",) if offline() else ("upstream", "offline")
+    if sources.source and not isinstance(artifact, ChartArchive):
+        return (sources.source,)
+    return ("offline",) if offline() or sources.source == "offline" else ("upstream", "offline")
 
 
 def _cached(home: Path, origins: tuple[str, ...]) -> list[Blob] | None:

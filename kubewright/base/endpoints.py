@@ -1,8 +1,9 @@
 """How to reach a machine."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-#: Private keys' texts: `key`, and `bastion_key` if that differs. With none, the SSH agent is asked.
+#: For machines that kubewright makes, private keys' texts: `key`, and `bastion_key` if that differs.
+#: For existing hosts, the paths `config` and `key_file`, each None for OpenSSH's default.
 Login = dict[str, str | None]
 
 
@@ -13,6 +14,11 @@ class Target(TypedDict):
     user: str
     host_key: str
     bastion: "Target | None"
+    #: Of `user` and `port`, those that each operator's OpenSSH decides. Their values here are of first contact.
+    unset: NotRequired[list[str]]
+    #: What OpenSSH made of an alias then, and the jump hosts that it had for it.
+    hostname: NotRequired[str]
+    jump: NotRequired[str]
 
 
 class Endpoint(TypedDict):

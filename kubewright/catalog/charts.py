@@ -97,11 +97,11 @@ CHARTS: dict[BuiltinChart, UpstreamChart] = {
     "flannel": UpstreamChart(
         repository="https://flannel-io.github.io/flannel",
         name="flannel",
-        version="v0.28.4",
+        version="v0.28.11",
         sha256=None,
-        images=("ghcr.io/flannel-io/flannel:v0.28.4", "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1"),
-        module=("github.com/flannel-io/flannel@v0.28.4", "chart/kube-flannel"),
-        module_sum="h1:6O4wGCrCTl0Gf5BBpxfOJgOstkxZhEx3ZXzcKRopH8Q=",
+        images=("ghcr.io/flannel-io/flannel:v0.28.11", "ghcr.io/flannel-io/flannel-cni-plugin:v1.10.0-flannel1"),
+        module=("github.com/flannel-io/flannel@v0.28.11", "chart/kube-flannel"),
+        module_sum="h1:dCnSILFQRGSXojILlQT9Th+9lefUNAL/znZXK9UDNOA=",
     ),
     "cilium": UpstreamChart(
         repository="https://helm.cilium.io",

@@ -61,7 +61,7 @@ def archive_of(release: str, chart: UpstreamChart | Chart) -> ChartArchive | Non
     if isinstance(chart, UpstreamChart):
         return versions.chart(chart.repository, chart.name, chart.version)
     if chart.repository and chart.version:
-        return versions.chart(chart.repository, chart.chart or release, chart.version)
+        return versions.chart(chart.repository, chart.chart or release, chart.version, chart.sha256 or "")
     return None
 
 

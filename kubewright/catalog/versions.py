@@ -45,6 +45,10 @@ class Artifact:
     def directory(self) -> str:
         return f"{self.name}-{self.version}"
 
+    def folder_on_nodes(self, suffix: str) -> str:
+        """Each source's build of what units run has its own, so that none is overwritten while in use."""
+        return self.directory + ("" if self.is_image or self.name in (*OWN, "helm") else suffix)
+
     @property
     def is_extra_image(self) -> bool:
         return self.name.startswith("image-")
@@ -69,6 +73,7 @@ class ChartArchive(Artifact):
 
     repository: str
     chart: str
+    sha256: str = ""
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -78,11 +83,10 @@ class ChartArchive(Artifact):
         return ANY
 
 
-def chart(repository: str, name: str, version: str) -> ChartArchive:
+def chart(repository: str, name: str, version: str, sha256: str = "") -> ChartArchive:
     """Like-named charts of different repositories are different artifacts."""
-    return ChartArchive(
-        f"chart-{name}-{hashlib.sha256(repository.encode()).hexdigest()[:12]}", version, repository, name
-    )
+    place = hashlib.sha256(f"{repository}{sha256}".encode()).hexdigest()[:12]
+    return ChartArchive(f"chart-{name}-{place}", version, repository, name, sha256)
 
 
 def artifact(name: str, kubernetes_version: str) -> Artifact:

@@ -27,6 +27,8 @@ class SeenHost:
     host_key: str
     #: What the other nodes reach it by. Empty for the bastion.
     address: str
+    #: Its `Target`, but for the name, the key and the bastion.
+    way: Mapping[str, Any] = field(default_factory=lambda: {"port": 22, "user": "root"})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -41,8 +42,9 @@ def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     assert ssh
 
     def target(name: str, host: Host, bastion: Target | None) -> Target:
-        port, user, key = host.port or ssh.port, host.user or ssh.user, observed.hosts[name].host_key
-        return Target(name=name, host=host.address, port=port, user=user, host_key=key, bastion=bastion)
+        seen = observed.hosts[name]
+        found = {"name": name, "host": host.address, **seen.way, "host_key": seen.host_key, "bastion": bastion}
+        return cast(Target, found)
 
     bastion = target(bastion_name(spec), ssh.bastion, None) if ssh.bastion else None
     targets = {

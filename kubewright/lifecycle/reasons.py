@@ -17,7 +17,17 @@ MEMBERSHIP = ("", "count", "nodes", "hosts")
 MACHINE = ("image", "image_format", "login_user", "flavor", "zones", "boot_volume", "volumes", "networks")
 SERVER = ("image", "flavor", "zone", "volume_size", "volume_type", "volumes", "networks", "generation", "login_user")
 #: A pool's keys that change a node in place.
-IN_PLACE = ("labels", "taints", "schedulable", "kubelet", "containerd", "files", "before_join", "reboot")
+IN_PLACE = (
+    "labels",
+    "taints",
+    "schedulable",
+    "kubelet",
+    "containerd",
+    "files",
+    "before_join",
+    "reboot",
+    "extra_addresses",
+)
 CONTROLLERS, KUBELETS = ("control-plane",), ("control-plane", "worker")
 #: The roles that a section reaches. The first match counts, and any other section reaches all.
 REACH = {

@@ -12,7 +12,7 @@ NEW_KEYS: dict[str, object] = {
     "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB},
     r"local\.machines": "container",
     r"openstack\.port_security": True,
-    r"pools\.[^.]+\.(containerd|volumes|metadata|addresses)": {},
+    r"pools\.[^.]+\.(containerd|volumes|metadata|addresses|extra_addresses)": {},
     r"pools\.[^.]+\.(address_pairs|networks|tags)": [],
     r"ssh\.trusted_cidrs": [],
 }

@@ -61,7 +61,8 @@ def requests(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
                 "csr-not-approved",
                 f"the request {metadata['name']} of {request['spec']['username']} does not match the inventory",
                 cause=reason,
-                fix=f"find out who sent it; `kubectl delete csr {metadata['name']}` removes it",
+                fix="list an address that you gave the node in its pool's `extra_addresses`; otherwise find out who"
+                f" sent it, and remove it with `kubectl delete csr {metadata['name']}`",
             )
 
 

@@ -6,12 +6,12 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kubewright.base.errors import Failure
 from kubewright.base.pulumi_cli import pulumi_command
-from kubewright.lifecycle import message
+from kubewright.lifecycle import binding, message
 from kubewright.lifecycle.decision import Effects
 from kubewright.state import migrations
 from kubewright.state.stored import Stored
@@ -71,6 +71,7 @@ class Preview:
     warnings: Sequence[str]
     #: By `Cluster` resource.
     effects: Mapping[str, Effects]
+    bindings: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, printed: Mapping[str, Any]) -> "Preview":
@@ -80,7 +81,9 @@ class Preview:
             if not step["op"].startswith(("read", "refresh", "discard", "remove-pending")):
                 steps[step["urn"]].append(step)
         effects = dict(message.decode(line) for line in _messages(printed, "info") if line.startswith(message.PREFIX))
-        return cls([_change(urn, each) for urn, each in steps.items()], _messages(printed, "warning"), effects)
+        bound = (line.split(" ", 2) for line in _messages(printed, "info") if line.startswith(binding.PREFIX))
+        changes = [_change(urn, each) for urn, each in steps.items()]
+        return cls(changes, _messages(printed, "warning"), effects, {name: found for _, found, name in bound})
 
 
 def _change(urn: str, steps: Sequence[Mapping[str, Any]]) -> Change:

@@ -3,35 +3,46 @@
 import shlex
 import socket
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from kubewright.base.errors import Failure
+from kubewright.remote.ssh_config import AUTHORITY
 from kubewright.spec.model import Host, Ssh
 
-#: In order of preference. For an RSA key the `command` provider offers only SHA-1, which sshd has switched off.
-KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521")
+#: In order of preference.
+KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa")
 
 
-def key_of(name: str, host: Host, port: int, ssh: Ssh) -> str:
-    files = (
-        [ssh.known_hosts] if ssh.known_hosts else [Path.home() / ".ssh/known_hosts", Path("/etc/ssh/ssh_known_hosts")]
-    )
-    entry = host.address if port == 22 else f"[{host.address}]:{port}"
+def key_of(name: str, host: Host, ssh: Ssh, settings: Mapping[str, str], pinned: str | None = None) -> str:
+    """`settings` are OpenSSH's for it. The `pinned` key stays, unless the user's files have another in its place."""
+    listed = f"{settings['userknownhostsfile']} {settings['globalknownhostsfile']}".split()
+    files = [ssh.known_hosts] if ssh.known_hosts else [Path(each).expanduser() for each in listed]
+    place, port = settings["hostname"], settings["port"]
+    entry = settings.get("hostkeyalias") or (place if port == "22" else f"[{place}]:{port}")
     lines = [line.split() for file in files for line in _lines_for(entry, file)]
     revoked = [words[2:4] for words in lines if words[0] == "@revoked"]
-    keys = [host.host_key.split()[:2]] if host.host_key else [words[1:3] for words in lines if words[0][0] not in "@#"]
-    for wanted in KEY_TYPES:
-        # The last entry is the newest.
-        if usable := [key for key in keys if key[0] == wanted and key not in revoked]:
-            return " ".join(usable[-1])
-    scan = shlex.join(["ssh-keyscan", "-t", "ed25519", "-p", str(port), host.address])
-    if ssh.bastion and host is not ssh.bastion:
-        jump = f"{ssh.bastion.user or ssh.user}@{ssh.bastion.address}"
-        scan = f"{shlex.join(['ssh', '-p', str(ssh.bastion.port or ssh.port), jump])} {scan}"
-    seen = "only an RSA or revoked host key is" if keys else "no host key is"
+    plain = [words[1:3] for words in lines if words[0][0] not in "@#"]
+    # The last entry is the newest.
+    keys = [key for kind in KEY_TYPES for key in reversed(plain) if key[0] == kind]
+    keys += [[AUTHORITY, *words[2:4]] for words in lines if words[0] == AUTHORITY]
+    if host.host_key:
+        keys = [host.host_key.split()[:2]]
+    elif pinned and (pinned.split() in keys or all(key[0] != pinned.split()[0] for key in keys)):
+        keys.insert(0, pinned.split())
+    if usable := [key for key in keys if key[-2:] not in revoked]:
+        return " ".join(usable[0])
+    scan = shlex.join(["ssh-keyscan", "-t", "ed25519", "-p", port, place])
+    if (bastion := ssh.bastion) and host is not bastion:
+        user, bastion_port = bastion.user or ssh.user, bastion.port or ssh.port
+        jump = [*(["-p", str(bastion_port)] if bastion_port else []), "@".join(filter(None, [user, bastion.address]))]
+        scan = f"{shlex.join(['ssh', *jump])} {scan}"
+    scan += f" >> {shlex.quote(str(files[0]))}"
+    if not (ssh.bastion or ssh.known_hosts) and settings.keys() & {"proxyjump", "proxycommand", "hostkeyalias"}:
+        scan = shlex.join(["ssh", *(["-F", str(ssh.config)] if ssh.config else []), host.address, "true"])
     raise Failure(
-        f"{name}: {seen} known for {entry} [no-host-key]\n"
-        f"  What to do: run `{scan} >> {shlex.quote(str(files[0]))}`, and compare the key with the host's own "
+        f"{name}: {'only a revoked' if keys else 'no'} host key is known for {entry} [no-host-key]\n"
+        f"  What to do: run `{scan}`, and compare the key with the host's own "
         "/etc/ssh/ssh_host_ed25519_key.pub; or set its `host_key`"
     )
 
@@ -44,16 +55,17 @@ def _lines_for(entry: str, file: Path) -> list[str]:
     return [line for line in found.stdout.splitlines() if line.strip()]
 
 
-def address_of(name: str, host: Host) -> str:
+def address_of(name: str, host: Host, hostname: str) -> str:
+    """`hostname` is what OpenSSH makes of its `address`."""
     if host.internal_address:
         return str(host.internal_address)
     try:
-        found = {str(entry[4][0]) for entry in socket.getaddrinfo(host.address, None, socket.AF_INET)}
+        found = {str(entry[4][0]) for entry in socket.getaddrinfo(hostname, None, socket.AF_INET)}
     except OSError:
         found = set()
     if len(found) != 1:
         raise Failure(
-            f"{name}: {host.address} has {len(found)} IPv4 addresses as seen from this machine [wrong-address]\n"
+            f"{name}: {hostname} has {len(found)} IPv4 addresses as seen from this machine [wrong-address]\n"
             "  What to do: set the host's `internal_address` to the one that the other nodes reach it by"
         )
     return found.pop()

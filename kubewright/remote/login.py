@@ -4,30 +4,40 @@ import os
 import pwd
 import socket
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 
+if TYPE_CHECKING:  # Steps import this, and need no cluster file.
+    from kubewright.spec.model import Ssh
+
 
 class LoginFiles(msgspec.Struct, frozen=True):
-    """Where a run's steps find their keys. With no key, the SSH agent is asked."""
+    """Where a run's steps find their keys."""
 
+    #: All that existing hosts need.
+    users_own: Login | None = None
     key: str | None = None
-    #: These three are of machines that kubewright makes. The first key opens one until first contact.
+    #: The first key opens a machine until first contact.
     public_key: str | None = None
     first_key: str | None = None
     first_public_key: str | None = None
 
     def login(self) -> Login:
-        return {"key": self.key and read_key(self.key)}
+        return self.users_own or {"key": self.key and read_key(self.key)}
 
     def first_login(self) -> Login:
         own = self.login()
         # The bastion has retired the first key by the time that it is passed through.
         return {"key": read_key(self.first_key), "bastion_key": own["key"]} if self.first_key else own
+
+
+def users_own(ssh: "Ssh") -> Login:
+    """It goes into the state, so it has no key, and is the same for every operator."""
+    return {"config": ssh.config and portable(ssh.config), "key_file": ssh.key_file and portable(ssh.key_file)}
 
 
 def read_key(file: str | Path) -> str:
@@ -58,7 +68,7 @@ def keep(cluster_id: str, key: str, public_key: str, first_key: str, first_publi
     for path, text in ((own, key), (first, first_key)):
         path.touch(mode=0o600)
         path.write_text(text)
-    return LoginFiles(str(own), public_key.strip(), str(first), first_public_key.strip())
+    return LoginFiles(None, str(own), public_key.strip(), str(first), first_public_key.strip())
 
 
 def forget(cluster_id: str) -> None:
@@ -67,17 +77,15 @@ def forget(cluster_id: str) -> None:
 
 
 def portable(path: Path) -> str:
+    """Relative to the project if it lies there, or else to the home folder."""
+    if path.is_relative_to(Path.cwd()) and not Path.home().is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
-def check_agent(needed: bool) -> None:
+def check_agent() -> None:
     """The `command` provider dials the agent even when it has a key, and fails on one that is gone."""
-    address = os.environ.get("SSH_AUTH_SOCK")
-    if not address:
-        if needed:
-            raise Failure(
-                "there is no SSH agent (SSH_AUTH_SOCK); start one and `ssh-add` your key, or set `ssh.key_file`"
-            )
+    if not (address := os.environ.get("SSH_AUTH_SOCK")):
         return
     try:
         with socket.socket(socket.AF_UNIX) as agent:

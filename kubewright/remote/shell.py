@@ -18,7 +18,7 @@ from kubewright.base import layout
 from kubewright.base.deadline import Deadline, Progress
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
-from kubewright.remote import ssh_config, ssh_errors
+from kubewright.remote import openssh, ssh_config, ssh_errors
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 #: Starts each line that is meant for us. Login scripts and banners print too.
@@ -28,20 +28,25 @@ AGENT = ("env", f"KUBEWRIGHT_PROTOCOL={layout.PROTOCOL}", layout.AGENT)
 SSH_FAILED = 255
 DEADLINE = 1900
 
-OPTIONS = """
-Host *
-  BatchMode yes
-  LogLevel INFO
-  ConnectTimeout 8
-  ServerAliveInterval 5
-  ServerAliveCountMax 6
-  Ciphers ^aes128-gcm@openssh.com
-  KexAlgorithms ^curve25519-sha256
-"""
+OPTIONS = (
+    *("BatchMode yes", "LogLevel INFO", "ConnectTimeout 8", "ServerAliveInterval 5", "ServerAliveCountMax 6"),
+    *("Ciphers ^aes128-gcm@openssh.com", "KexAlgorithms ^curve25519-sha256"),
+)
 
 
 def as_root(user: str, *command: str) -> str:
     return shlex.join(command if user == "root" else ("sudo", "-n", *command))
+
+
+def _isolated(target: Target, login: Login, folder: Path) -> list[str]:
+    """For a machine that kubewright made, which nothing of the user's set-up concerns."""
+    files = {name: str(folder / name) for name, key in login.items() if key}
+    for name, file in files.items():
+        Path(file).touch(mode=0o600)
+        Path(file).write_text(login[name] or "")
+    hosts = ssh_config.render([target], files.get("key"), files.get("bastion_key"))
+    (folder / "config").write_text("\n  ".join([f"{hosts}Host *", *OPTIONS]))
+    return ["-F", str(folder / "config")]
 
 
 class Shell:
@@ -50,22 +55,21 @@ class Shell:
         # Not TMPDIR: a socket's path must be short, and macOS's is not.
         self._folder = tempfile.TemporaryDirectory(prefix="kubewright-", dir="/tmp")
         folder = Path(self._folder.name)
-        files = {name: str(folder / name) for name, key in login.items() if key}
-        for name, file in files.items():
-            Path(file).touch(mode=0o600)
-            Path(file).write_text(login[name] or "")
-        (folder / "config").write_text(
-            ssh_config.render([target], files.get("key"), files.get("bastion_key")) + OPTIONS
-        )
-        self._socket = folder / "socket"
-        self._ssh = ["ssh", "-F", str(folder / "config"), "-S", str(self._socket)]
+        self._socket, self._users_own = folder / "socket", "config" in login
+        if self._users_own:
+            self.target, self._host = openssh.as_reached(target, login), target["host"]
+            options = openssh.options(target, login, folder, OPTIONS)
+        else:
+            self._host, options = self.name, _isolated(target, login, folder)
+        # Distributions have ssh pass on the operator's language, in which the host's programs would then answer.
+        self._ssh = ["env", "LANG=C", "LC_ALL=C", "ssh", *options, "-S", str(self._socket)]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._socket.exists():
-            subprocess.run([*self._ssh, "-O", "exit", self.name], capture_output=True)
+            subprocess.run([*self._ssh, "-O", "exit", self._host], capture_output=True)
         self._folder.cleanup()
 
     def connect(self, patience: float = 10, booting: bool = False, progress: Progress = lambda: None) -> Self:
@@ -74,13 +78,12 @@ class Shell:
         deadline = Deadline(patience, lambda: (progress(), slow_answers))
         while True:
             with tempfile.TemporaryFile() as said:  # Not a pipe, which the master would hold open.
-                options = ["-M", "-N", "-f", "-o", "ControlPersist=120"]
+                command = [*self._ssh, "-M", "-N", "-f", "-o", "ControlPersist=120", self._host]
                 null = subprocess.DEVNULL
-                if not subprocess.run(
-                    [*self._ssh, *options, self.name], stdin=null, stdout=null, stderr=said
-                ).returncode:
+                # Without a terminal, a jump host of the user's set-up cannot wait for an answer that nobody sees.
+                if not subprocess.call(command, stdin=null, stdout=null, stderr=said, start_new_session=True):
                     return self
-                found = ssh_errors.explain(self.target, _text(said))
+                found = ssh_errors.explain(self.target, _text(said), self._users_own)
             now = time.monotonic()
             if found.code != "ssh-unreachable":
                 answering_since = answering_since or now
@@ -88,8 +91,17 @@ class Shell:
                     raise found
             slow_answers += ssh_errors.is_slow(self.target, found.evidence)
             if deadline.passed():
-                raise found
+                raise self._with_the_jump_hosts_words(found)
             time.sleep(min(0.2 + deadline.waited / 30, 2))
+
+    def _with_the_jump_hosts_words(self, found: Diagnosis) -> Diagnosis:
+        """ssh drops them when a connection is to persist, and says only that it was closed."""
+        if "closed by UNKNOWN" not in found.evidence:
+            return found
+        command = [*self._ssh, "-T", self._host, "true"]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
+        said = done.stderr.decode(errors="replace")
+        return ssh_errors.explain(self.target, said, self._users_own) if done.returncode == SSH_FAILED else found
 
     def run(
         self, *command: str, stdin: bytes = b"", check: bool = True, waits: float = 0
@@ -133,7 +145,7 @@ class Shell:
 
     def interactive(self, *command: str) -> int:
         """A login shell or a command as the login user, on the caller's terminal. Returns its status."""
-        return subprocess.call([*self._ssh, self.name, *command])
+        return subprocess.call([*self._ssh[self._ssh.index("ssh") :], self._host, *command])
 
     def agent(self, *command: str, arguments: Any = None) -> Any:
         """Runs a step of the agent, and returns its answer if it gives one. Bytes are passed as they are."""
@@ -167,11 +179,11 @@ class Shell:
                 raise self._failure(command, process.returncode or 1, _text(said), rest)
 
     def _argv(self, command: tuple[str, ...]) -> list[str]:
-        return [*self._ssh, "-T", self.name, as_root(self.target["user"], *command)]
+        return [*self._ssh, "-T", self._host, as_root(self.target["user"], *command)]
 
     def _failure(self, command: tuple[str, ...], status: int, said: str, stdout: bytes = b"") -> Diagnosis:
         if status == SSH_FAILED:
-            return ssh_errors.explain(self.target, said)
+            return ssh_errors.explain(self.target, said, self._users_own)
         is_agent = command[: len(AGENT)] == AGENT
         if fault := next(filter(None, map(_fault, _answers(stdout) if is_agent else ())), None):
             found = Diagnosis(self.name, **{key: fault[key] for key in ("code", "seen", "cause", "fix", "evidence")})

@@ -43,6 +43,21 @@ class Taken:
     warnings: list[str]
 
 
+def order(members: Sequence[Target], login: Login, occasion: str) -> tuple[Target, str | None, list[str]]:
+    """Has a member take one. Returns its path there, and what a bucket that failed has to say."""
+
+    def ask(shell: Shell) -> tuple[str | None, list[str]]:
+        try:
+            return shell.agent("backup", occasion), []
+        except Diagnosis as found:
+            if found.code != "backup-not-stored" or not found.artifact:
+                raise
+            return found.artifact, [str(found)]
+
+    member, (path, warnings) = etcd.first(members, login, f"do `backup {occasion}`", ask)
+    return member, path, warnings
+
+
 def take(members: Sequence[Target], login: Login, file: Path, cluster_id: str, occasion: str = "manual") -> Taken:
     """Takes a snapshot and fetches it. One member whose disk can be read is enough."""
     if not members:
@@ -51,11 +66,11 @@ def take(members: Sequence[Target], login: Login, file: Path, cluster_id: str, o
         draft.touch(mode=0o600)
         taken, why = None, ""
         try:
-            member, path = etcd.agent(members, login, "backup", occasion)
+            member, path, warnings = order(members, login, occasion)
             if path is not None:
                 with Shell(member, login) as shell:
                     shell.connect().download(path, draft)
-                taken = Taken(shell.name, True, [])
+                taken = Taken(shell.name, True, warnings)
         except Diagnosis as found:
             why = found.evidence
         taken = taken or _from_survivor(members, login, draft, why)

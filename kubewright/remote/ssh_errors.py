@@ -4,10 +4,19 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Target
 
 
-def explain(target: Target, said: str) -> Diagnosis:
+def explain(target: Target, said: str, users_own: bool = False) -> Diagnosis:
+    """`users_own` is for an existing host, which is reached by the user's own set-up."""
     name, bastion = target["name"], target["bastion"]
     hop = bastion if bastion and (bastion["name"] in said or f"{bastion['host']}:" in said) else target
     where = f"{hop['host']} port {hop['port']}"
+    refused = "Permission denied (" in said or "Too many authentication failures" in said
+    as_the_user = f"make `ssh {hop['host']} true` work without a question"
+    # ssh knows no address of a host behind a jump host, and calls it so when that one ends before it has answered.
+    if users_own and not bastion and "by UNKNOWN" in said and (refused or "verification failed" in said):
+        seen = (
+            f"the jump host that your SSH configuration has for {target['host']} refuses you, or its key is not known"
+        )
+        return Diagnosis(name, "bastion-refuses", seen, fix=as_the_user, evidence=said)
     if "Host key verification failed" in said or "no matching host key type" in said:
         return Diagnosis(
             name,
@@ -17,15 +26,19 @@ def explain(target: Target, said: str) -> Diagnosis:
             fix="find out which; if it was reinstalled, replace the node (docs/operations.md)",
             evidence="\n".join(line for line in said.splitlines() if "SHA256:" in line or "Their offer" in line),
         )
-    if "Permission denied (" in said or "Too many authentication failures" in said:
-        return Diagnosis(
-            name,
-            "login-refused",
-            f"{where} refuses the key for the user {hop['user']}",
-            cause="the user or the key is wrong, or the image did not read its user data",
-            fix="check the login user and `image_format`, or `ssh.user` and `ssh.key_file`",
-            evidence=said,
+    if refused:
+        cause, fix = (
+            "the user is wrong, or the image did not read its user data",
+            "check `login_user` and `image_format`",
         )
+        if users_own and "Too many" in said:
+            cause = "ssh offered more keys than it takes, and the right one was not among the first"
+            fix = "name that key, or its .pub file, in `ssh.key_file`, or use `IdentitiesOnly`"
+        elif users_own:
+            cause = "the user or the key is wrong, or the key has a passphrase and is in no agent"
+            fix = f"{as_the_user}, or set `ssh.user` and `ssh.key_file`"
+        seen = f"{where} refuses the key for the user {hop['user']}"
+        return Diagnosis(name, "login-refused", seen, cause=cause, fix=fix, evidence=said)
     if "administratively prohibited" in said:
         return Diagnosis(
             name,

@@ -228,7 +228,8 @@ def _oidc_flags(oidc: Oidc) -> dict[str, str]:
         "oidc-username-claim": oidc.username_claim,
         "oidc-username-prefix": oidc.prefix,
         "oidc-groups-claim": oidc.groups_claim,
-        "oidc-groups-prefix": oidc.prefix,
+        # Only for users does the API server take a dash for no prefix.
+        "oidc-groups-prefix": "" if oidc.prefix == "-" else oidc.prefix,
         "oidc-ca-file": OIDC_CA if oidc.ca_file else None,
     }
     return {flag: value for flag, value in flags.items() if value}

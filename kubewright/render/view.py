@@ -30,7 +30,8 @@ class View:
         return self.spec.pools[self.node.pool]
 
     def folder(self, artifact: str) -> str:
-        return f"{layout.STORE}/{versions.artifact(artifact, self.spec.kubernetes.version).directory}"
+        found = versions.artifact(artifact, self.spec.kubernetes.version)
+        return f"{layout.STORE}/{found.folder_on_nodes(self.spec.artifacts.suffix)}"
 
     def program(self, artifact: str, name: str | None = None) -> str:
         """A path with the version in it, so that a new version is a changed unit, and the old one a way back."""

@@ -62,7 +62,8 @@ def files(folder: Path, stack: str, cluster: Mapping[str, Any]) -> dict[str, byt
     project = {
         "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.resolve().name)[:100].strip("-.") or "clusters",
         "description": "A Kubernetes cluster from config/<stack>.yaml",
-        "runtime": {"name": "python", "options": {"virtualenv": ".venv"}},
+        # Without a toolchain, Pulumi goes by any uv.lock or poetry.lock in a folder above.
+        "runtime": {"name": "python", "options": {"toolchain": "pip", "virtualenv": ".venv"}},
     }
     return {
         "Pulumi.yaml": yaml.safe_dump(project, sort_keys=False).encode(),

@@ -9,17 +9,20 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
 import yaml
 
+from kubewright.artifacts import origin
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
 from kubewright.base.pulumi_cli import NO_TERMINAL, pulumi, pulumi_command
 from kubewright.scaffold import environment, programs, warm
 from kubewright.spec import Spec, load
 from kubewright.state import export
+from kubewright.state.prior import PriorState
 
 
 class Stack:
@@ -47,22 +50,28 @@ class Stack:
         return Path(str(config.get(f"{self.project}:file") or config.get("file") or f"config/{self.short}.yaml"))
 
     def spec(self) -> Spec:
-        return load(self.cluster_file, self.short, running=self._running_version)
+        return load(self.cluster_file, self.short, running=lambda: self._prior.version())
 
-    def _running_version(self) -> str | None:
-        """None if the stack is new, or cannot be read: that is for Pulumi to report."""
+    @cached_property
+    def _prior(self) -> PriorState:
+        """Empty if the stack is new, or cannot be read: that is for Pulumi to report."""
         with contextlib.suppress(Failure):
             state = export.Export.of_stack(self.name)
-            return state.prior(state.choose(None)).version()
-        return None
+            return state.prior(state.choose(None))
+        return PriorState()
 
-    def up(self, yes: bool, arch: str | None, output: TextIO | None) -> dict[str, str | None]:
-        """Returns where the kubeconfig, the state and the passphrase are, if the stack has them."""
+    def up(
+        self, yes: bool, arch: str | None, output: TextIO | None, check: Callable[[], None] | None = None
+    ) -> dict[str, str | None]:
+        """Returns where the kubeconfig, the state and the passphrase are, if the stack has them. A plan has a `check`."""
         # A program may have its cluster in Python. But beside other cluster files, a new stack with none is a typo.
-        if self.cluster_file.exists() or (Path("config").is_dir() and not self.settings):
-            warm.machine(self.spec(), arch)
+        if not check and (self.cluster_file.exists() or (Path("config").is_dir() and not self.settings)):
+            spec = self.spec()
+            warm.machine(origin.settled(spec, self._prior) if self._prior.sources else spec, arch)
         pulumi(self.name, "stack", "select", "--create")
         state = _state()
+        if check:
+            check()
         self._run("up", yes, state, output)
         places = {"kubeconfig": None, "state": str(state), "passphrase": None}
         if kubeconfig := json.loads(pulumi(self.name, "stack", "output", "--json", "--show-secrets")).get("kubeconfig"):

@@ -1,11 +1,13 @@
 """What a first `up` needs on this machine. Its steps would fetch and build most of it too, but show no progress."""
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-from kubewright.artifacts import store
+from kubewright.artifacts import kubectl, store
 from kubewright.backends.local import image, site
 from kubewright.base import paths
 from kubewright.base.files import notice, replacing
@@ -18,7 +20,7 @@ def machine(spec: Spec, arch: str | None) -> dict[str, str]:
     """Returns where the programs and the cache are."""
     pulumi = pulumi_command(None)[0]
     for_cluster(spec, arch)
-    return {"pulumi": pulumi, "kubectl": _kubectl(store.Sources.of(spec)), "cache": str(paths.cache_dir().absolute())}
+    return {"pulumi": pulumi, "kubectl": _kubectl(spec), "cache": str(paths.cache_dir().absolute())}
 
 
 def for_cluster(spec: Spec, arch: str | None) -> None:
@@ -33,11 +35,19 @@ def for_cluster(spec: Spec, arch: str | None) -> None:
     store.prefetch(spec, arch or (None if spec.local else "amd64"))
 
 
-def _kubectl(sources: store.Sources) -> str:
-    """The user's own, or else one beside `kubewright`."""
-    if found := shutil.which("kubectl"):
+def _fits(program: str, spec: Spec) -> bool:
+    """Kubernetes supports a kubectl within one minor release. One that tells no version is the user's business."""
+    said = subprocess.run([program, "version", "--client"], capture_output=True, text=True).stdout
+    found = re.search(r"\bv1\.(\d+)\.", said)
+    return not found or abs(int(found[1]) - spec.kubernetes.minor) <= 1
+
+
+def _kubectl(spec: Spec) -> str:
+    """The user's own if it fits the cluster, or else one beside `kubewright`."""
+    if (found := shutil.which("kubectl")) and _fits(found, spec):
         return found
-    program, link = store.operator_kubectl(sources).absolute(), Path(sys.executable).with_name("kubectl")
+    program = kubectl.for_operator(store.this_arch(), store.Sources.of(spec), spec.kubernetes.version).absolute()
+    link = Path(sys.executable).with_name("kubectl")
     if sys.prefix == sys.base_prefix or not os.access(link.parent, os.W_OK):
         notice(f"To use kubectl, put {program.parent} on the PATH.")
         return str(program)

@@ -62,7 +62,7 @@ def _check_source(chart: Chart, key: Key, report: Report) -> None:
     if chart.path and chart.repository:
         report.add((*key, "repository"), "is a second source beside `path`, keep one")
     elif chart.path:
-        for name in ("chart", "version"):
+        for name in ("chart", "version", "sha256"):
             if getattr(chart, name):
                 report.add((*key, name), "means nothing with `path`, remove it")
     elif not chart.repository:

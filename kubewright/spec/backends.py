@@ -15,6 +15,7 @@ POOL_KEYS = {
     **dict.fromkeys(("count", "nodes", "image", "image_format", "login_user"), _CREATED),
     **dict.fromkeys(("flavor", "zones", "boot_volume", "security_groups", "security_rules"), ("openstack",)),
     **dict.fromkeys(("volumes", "address_pairs", "networks", "metadata", "tags", "addresses"), ("openstack",)),
+    "extra_addresses": ("openstack",),
     "hosts": ("ssh",),
 }
 NETWORK_KEYS: dict[str, tuple[str, ...]] = {"time_servers": ("openstack",)}
@@ -64,8 +65,8 @@ def _ssh(spec: Spec, report: Report) -> None:
     owners: dict[str, Key] = {str(ssh.vip): ("ssh", "vip")} if ssh.vip else {}
     for key, host in hosts(spec).items():
         # Hosts behind one forwarding address differ by port, and then need addresses of their own.
-        address = host.address.removesuffix(".")
-        for used in (str(host.internal_address or address), f"{address} port {host.port or ssh.port}"):
+        address = host.address.lower().removesuffix(".")
+        for used in (str(host.internal_address or address), f"{address} port {host.port or ssh.port or 22}"):
             if (owner := owners.setdefault(used, key)) != key and report.read(key, owner):
                 report.add(key, f"has the address {used} like {dotted(owner)}, give each its own")
                 break

@@ -27,6 +27,12 @@ def path(given: Path) -> Path:
     raise ValueError(f"{quoted(given)} is not a chart's archive, give a folder, or a .tgz that `helm package` wrote")
 
 
+def sha256(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{64}", found := text.lower().removeprefix("sha256:")):
+        raise ValueError(f"{quoted(text)} is not a SHA-256 digest, give the 64 digits that `sha256sum` prints")
+    return found
+
+
 def repository(text: str) -> str:
     scheme, _, rest = text.partition("://")
     if scheme not in ("https", "oci"):

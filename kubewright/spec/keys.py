@@ -37,28 +37,13 @@ def existing_file(path: Path) -> Path:
     return path
 
 
-def private_key_file(path: Path) -> Path:
-    """One that both OpenSSH and the `command` provider can log in with."""
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization
-    from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-
+def key_file(path: Path) -> Path:
+    """OpenSSH alone reads it, and may need the agent for it."""
     with existing_file(path).open("rb") as file:
-        content = file.read(_LONGEST_KEY).strip() + b"\n"
-    is_ssh = b"OPENSSH PRIVATE KEY" in content
-    load = serialization.load_ssh_private_key if is_ssh else serialization.load_pem_private_key
-    try:
-        usable = isinstance(
-            load(content, None), rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
-        )
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        usable = False
-    if usable:
-        return path
-    if b"PRIVATE KEY" in content:
-        cause = "has a passphrase or is no plain ed25519, ECDSA or RSA key"
-        raise ValueError(f"{quoted(path)} {cause}, `ssh-add` it and leave `key_file` out")
-    raise ValueError(f"{quoted(path)} is not a private key, name one like ~/.ssh/id_ed25519, without .pub")
+        content = file.read(_LONGEST_KEY).strip()
+    if not (b"PRIVATE KEY-----" in content or content.startswith((b"ssh-", b"ecdsa-", b"sk-"))):
+        raise ValueError(f"{quoted(path)} is not one of OpenSSH's keys, name one like ~/.ssh/id_ed25519")
+    return path
 
 
 def certificate_file(path: Path) -> Path:

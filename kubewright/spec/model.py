@@ -273,7 +273,9 @@ class OpenStack(Section):
 
 
 class Host(Section):
-    address: Annotated[str, Check(values.host_address)] = _key("The IPv4 address or name for SSH.")
+    address: Annotated[str, Check(values.host_address)] = _key(
+        "What you would give to `ssh`: an IPv4 address, a name or an alias."
+    )
     internal_address: IPv4Address | None = _key("The address that other nodes use, if not `address`.", default=None)
     port: Port | None = _key("The SSH port, if not `ssh.port`.", default=None)
     user: User | None = _key("The SSH user, if not `ssh.user`.", default=None)
@@ -283,13 +285,14 @@ class Host(Section):
 
 
 class Ssh(Section):
-    user: User = _key("Root, or a user with sudo and no password.", default="root")
-    port: Port = _key("The SSH port.", default=22)
-    key_file: Annotated[Path, Check(keys.private_key_file)] | None = _key(
-        "The private key. Without it, the SSH agent's.", default=None
+    config: ExistingFile | None = _key("OpenSSH's configuration, if not `~/.ssh/config`.", default=None)
+    user: User | None = _key("Root, or a user with sudo and no password. By default, OpenSSH's.", default=None)
+    port: Port | None = _key("The SSH port. By default, OpenSSH's.", default=None)
+    key_file: Annotated[Path, Check(keys.key_file)] | None = _key(
+        "A private key, or the public one of a key in your agent. By default, those that OpenSSH tries.", default=None
     )
-    known_hosts: ExistingFile | None = _key("The hosts' keys, if not in your own file.", default=None)
-    bastion: Host | None = _key("A jump host.", default=None)
+    known_hosts: ExistingFile | None = _key("The hosts' keys, if not in your own files.", default=None)
+    bastion: Host | None = _key("A jump host, in place of any that OpenSSH would use.", default=None)
     vip: IPv4Address | None = _key(
         "A free address on the controllers' link, which one of them holds for the API."
         " Several controllers need this or `api.dns_name`.",
@@ -416,14 +419,25 @@ class Pool(Section):
     )
     tags: tuple[Annotated[str, Check(values.server_tag)], ...] = _key("The servers' tags.", default=())
     addresses: dict[Name, IPv4Address] = _key("Fixed addresses, by node key. Each is chosen once.", default={})
+    extra_addresses: dict[Name, tuple[IPv4Address, ...]] = _key(
+        "By node key: more addresses that its kubelet's certificate may name, such as a floating IP of your own.",
+        default={},
+    )
 
 
 class Artifacts(Section):
+    source: Literal["upstream", "offline"] | None = _key(
+        "The makers' releases, or builds from conda-forge, Debian and Go modules. Without it, a stack keeps the one"
+        " that it has, and a new one takes upstream's if they can be reached.",
+        default=None,
+    )
     mirror: Url | None = _key("A URL to download binaries from, instead of their makers'.", default=None)
     bundle: Path | None = _key("A file of `kubewright bundle` to take everything from.", default=None)
     images: tuple[Annotated[str, Check(values.image_reference)], ...] = _key(
         "More container images to load on every node.", default=()
     )
+    #: Ends the names of the binaries' folders on nodes, once a stack has changed their source. Never a key of the file.
+    suffix: str = ""
 
 
 class Registry(Section):
@@ -449,6 +463,9 @@ class Chart(Section):
         "The chart's name there, if not the release's.", default=None
     )
     version: Annotated[str, Check(chart_source.version)] | None = _key("The chart's exact version there.", default=None)
+    sha256: Annotated[str, Check(chart_source.sha256)] | None = _key(
+        "The digest of its archive there, in place of the one in the repository's index.", default=None
+    )
     namespace: Name | None = _key("By default, one named like the release.", default=None)
     values: ChartValues = _key("The chart's values. Previews show them.", default={})
     secret_values_env: Variable | None = _key(

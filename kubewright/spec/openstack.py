@@ -67,6 +67,7 @@ def _pool(spec: Spec, pool: Pool, key: Key, report: Report) -> None:
     for name, runs in (("etcd", nodes[0].runs_etcd), ("containerd", pool.role != "etcd")):
         if name in pool.volumes and not runs:
             report.add((*key, "volumes", name), f"is for {name}, which these nodes do not run, remove it")
-    for name in sorted(pool.addresses.keys() - {node.key for node in nodes}):
-        known = ", ".join(node.key for node in nodes[:10])
-        report.add((*key, "addresses", name), f"is not a node of this pool, use one of {known}")
+    known = [node.key for node in nodes]
+    for part in ("addresses", "extra_addresses"):
+        for name in sorted(getattr(pool, part).keys() - set(known)):
+            report.add((*key, part, name), f"is not a node of this pool, use one of {', '.join(known[:10])}")

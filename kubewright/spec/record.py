@@ -23,7 +23,7 @@ def _plain(key: str, value: Any) -> Any:
     if isinstance(value, PoolFile) and value.secret:
         return {"path": value.path, "mode": value.mode, "secret": True}
     if isinstance(value, Section):
-        return {name: _plain(name, each) for name, each in vars(value).items()}
+        return {name: _plain(name, each) for name, each in vars(value).items() if name != "suffix"}
     if isinstance(value, Mapping):
         return {name: _plain(key, each) for name, each in value.items()}
     if isinstance(value, list | tuple):

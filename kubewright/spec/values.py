@@ -69,7 +69,7 @@ def host_address(text: str) -> str:
     if "@" in text or ":" in text:
         raise ValueError("is not a bare IPv4 address or host name, give `user` and `port` as keys of their own")
     address_or_domain(text.replace("_", "x"))  # Companies' host names have underscores, and resolvers allow them.
-    return text.lower()
+    return text  # OpenSSH tells its aliases apart by case.
 
 
 def resolver(address: IPv4Address) -> IPv4Address:

@@ -9,11 +9,16 @@ from kubewright.state import prior
 RETRIES = 20
 
 
+def stack_name() -> str:
+    """In full, since Pulumi Cloud looks for a bare name in the user's default organisation."""
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+
+
 def read(cluster: str) -> prior.PriorState:
     # The engine writes the state as the program starts, and a file back end cannot be read in that instant.
     for left in reversed(range(RETRIES)):
         try:
-            answer = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": pulumi.get_stack()})
+            answer = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": stack_name()})
             break
         except Exception as error:  # The SDK raises nothing narrower.
             if not left or "failed to load checkpoint" not in str(error):

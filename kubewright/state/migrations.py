@@ -46,6 +46,8 @@ KEYS = {
 FOLDERS = ("rosters", "addons")
 #: In earlier clusters and their snapshots, this gave every kubelet's certificate the rights of kube-proxy.
 GROUP_BINDING = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/kubewright:node-proxier"
+#: What a host had where the cluster file named none. It keeps them.
+EARLIER_DEFAULTS = {"user": "root", "port": 22}
 #: A resource and its record. 1ff6d84 knows no format, but its guard against downgrades reads this and refuses to run.
 RELEASE_GUARD = (
     "state/format/control-plane",

@@ -17,6 +17,7 @@ from kubewright.state.servers import ServerRecord
 from kubewright.state.stored import Stored
 
 T = TypeVar("T")
+REMOTE = "command:remote:Command"
 NODE_STEPS = ("machine", "server", "contact", "files", "keys", "etcd", "control-plane", "join", "leave", "reboot")
 #: By key under `rotation`: the name of its resource, before the generation.
 GENERATIONS = {
@@ -133,6 +134,9 @@ class PriorState:
     cloud_settings: dict[str, str] = field(default_factory=dict)
     octavia: dict[str, str | None] | None = None
     cloud_ca: str = ""
+    #: Where the binaries come from, as the last run that began has recorded it.
+    sources: dict[str, Any] = field(default_factory=dict)
+    remote_steps: set[str] = field(default_factory=set)
     #: By machine.
     port_addresses: dict[str, list[str]] = field(default_factory=dict)
 
@@ -224,7 +228,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
     """`resources` are all of a stack's, by URN. `cluster` is the name of a `Cluster` among them."""
     own = {
         name.removeprefix(f"{cluster}/"): Stored(urn, each["type"], each.get("outputs") or {})
-        for urn, each in resources.items()
+        # While a run moves a step from a remote Command to a local one, the state has both.
+        for urn, each in sorted(resources.items(), key=lambda item: item[1]["type"] != REMOTE)
         if (name := urn.rsplit("::", 1)[1]).startswith(f"{cluster}/")
         and each["type"].startswith(("command:", "tls:", "openstack:"))
     }
@@ -258,6 +263,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         cloud_settings=held.get("sweep/all", absent).arguments.get("immutable", {}),
         octavia=held.get("sweep/balancer", absent).arguments.get("octavia"),
         cloud_ca=held.get("cloud-config", absent).secrets.get("files", {}).get("ca.crt", ""),
+        remote_steps={name for name, each in held.items() if each.type == REMOTE},
         aliases=migrations.aliases(own),
         keys_in_clear={name for name, each in held.items() if each.is_step and migrations.has_key_in_clear(each)},
     )
@@ -293,6 +299,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
             prior.last_backups[name] = resources[each.urn].get("id", "")
         elif first == "pool" and rest.endswith("/files") and each.stdin:
             prior.pool_files[each.arguments["digest"]] = each.stdin
+        elif first == "pool" and rest.endswith("/setup"):
+            prior.sources = each.arguments["binaries"]["sources"]
         elif rest in NODE_STEPS:
             _read_node_step(prior.nodes.setdefault(first, NodeState()), rest, each, held)
     for name, node in prior.nodes.items():

@@ -1,6 +1,7 @@
 """One resource, as a state or a preview has it."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypeVar
@@ -18,7 +19,8 @@ class Stored:
     def __init__(self, urn: str, kind: str, outputs: Mapping[str, Any]) -> None:
         self.urn, self.type, self.outputs = urn, kind, outputs
         self.is_step = kind.startswith("command:")
-        environment = outputs.get("environment")
+        # The agent's steps have all that matters on stdin.
+        environment = None if " agent." in outputs.get("create", "") else outputs.get("environment")
         self.arguments_text = _text(environment.get(ARGUMENTS)) if isinstance(environment, Mapping) else None
         #: None if it is still encrypted.
         self.stdin = _text(outputs.get("stdin"))
@@ -32,7 +34,8 @@ class Stored:
     @cached_property
     def arguments(self) -> dict[str, Any]:
         """A local step has them in its environment, and an activation on stdin."""
-        return _object(self.arguments_text or (self.stdin if " activate" in self.outputs.get("create", "") else ""))
+        activates = re.search(r"[ .]activate", self.outputs.get("create", ""))
+        return _object(self.arguments_text or (self.stdin if activates else ""))
 
     @cached_property
     def secrets(self) -> Mapping[str, Any]:

@@ -13,6 +13,7 @@ from kubewright.artifacts.sources import Sources
 from kubewright.base.files import file_digest
 from kubewright.catalog import versions
 from kubewright.lifecycle.decision import OF_CLUSTER, OF_NODES
+from kubewright.remote.login import users_own
 from kubewright.render.addons import own
 from kubewright.spec.model import Section, Spec
 from kubewright.state.prior import PriorState
@@ -21,7 +22,7 @@ PACKAGE = Path(__file__).parent.parent
 #: The code that decides what resources' inputs are.
 FOLDERS = ("catalog", "components", "render", "state")
 #: Files whose content is no resource's input.
-NO_INPUT = ("bundle", "known_hosts")
+NO_INPUT = ("bundle", "known_hosts", "key_file", "config")
 
 
 def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
@@ -31,6 +32,7 @@ def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
     secret_files = [file for pool in spec.pools.values() for file in pool.files if file.secret]
     credential = spec.openstack and spec.openstack.application_credential
     logins = [os.environ.get(name) for name in vars(credential).values()] if credential else []
+    logins += users_own(spec.ssh).values() if spec.ssh else []
     parts = {
         OF_NODES: [
             code,
@@ -38,7 +40,6 @@ def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
             Sources.of(spec).as_json(),
             secret_files,
             variables,
-            spec.ssh and spec.ssh.key_file,
         ],
         OF_CLUSTER: [{**vars(spec), "nodes": None}, own.secret_values(spec), logins],
     }

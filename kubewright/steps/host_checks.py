@@ -12,6 +12,8 @@ CLOCK_TOLERANCE = 30
 SYNC_ADVISED_MS, SYNC_LIMIT_MS = 10, 100
 #: The oldest kernel and the oldest nft for kube-proxy's nftables mode.
 NFTABLES_KERNEL, NFTABLES_PROGRAM = (5, 13), (1, 0, 1)
+#: An older one crashes on sets that this one or a later has added.
+NFT_ADVISED = (1, 1, 3)
 
 
 class Facts:
@@ -47,6 +49,11 @@ class Facts:
             warnings.append(f"its disk takes {self.sync_ms:.0f} ms to sync; etcd asks for {SYNC_ADVISED_MS} ms at most")
         if needs.kubelet and not needs.own_resolvers and self.resolv_conf is None:
             warnings.append("it has no DNS resolver, so pods find only the cluster's names; set `network.dns_servers`")
+        if needs.kubelet and needs.nftables and self["nft"] and tuple(map(int, self["nft"].split("."))) < NFT_ADVISED:
+            warnings.append(
+                f"its nft {self['nft']} crashes on sets that nft 1.1.3 or later adds, as in a pod, and Services then"
+                " stop updating; install a newer one, or remove it so that kubewright's is used"
+            )
         seen = ARCHITECTURES[self["arch"]], int(self["cgroup"]), bool(self["container"]), self.resolv_conf
         return HostFacts(*seen, disk_id, needs.reboot, host_key, tagged, tuple(warnings))
 

@@ -44,7 +44,7 @@ def install(shell: Shell, arch: str, setup: HostSetup) -> None:
     agent, binary = next((artifact, blob) for artifact, blob in blobs if artifact.name == "agent")
     wanted = [
         {
-            "artifact": artifact.directory,
+            "artifact": artifact.folder_on_nodes(sources.suffix),
             "path": blob.path,
             "mode": blob.mode,
             "sha256": blob.sha256,
@@ -68,7 +68,8 @@ def install(shell: Shell, arch: str, setup: HostSetup) -> None:
                     shutil.copyfileobj(compressed, node.to, 1 << 20)
     except Diagnosis as fault:
         for artifact in artifacts:
-            if artifact.directory == fault.artifact or (artifact, fault.status) == (agent, ARRIVED_DAMAGED):
+            named = artifact.folder_on_nodes(sources.suffix) == fault.artifact
+            if named or (artifact, fault.status) == (agent, ARRIVED_DAMAGED):
                 store.discard(artifact, arch)
         raise
 

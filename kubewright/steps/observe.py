@@ -3,23 +3,27 @@
 import contextlib
 import os
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from kubewright.backends.local.site import Site, programs
 from kubewright.base import snapshot
+from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.decision import Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
 from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
-from kubewright.remote import known_hosts, login
+from kubewright.remote import known_hosts, login, openssh
 from kubewright.render.addons import own
-from kubewright.spec.model import Spec
+from kubewright.spec.model import Host, Spec, Ssh
 from kubewright.spec.record import recorded
 from kubewright.state.export import Export
+from kubewright.state.migrations import EARLIER_DEFAULTS
 from kubewright.state.prior import PriorState
 from kubewright.state.records import LastUpdate
 from kubewright.steps import fingerprints
@@ -39,12 +43,14 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
         with contextlib.suppress(Failure):
             seen = replace(seen, secrets_provider=Export.of_stack(stack).secrets_provider)
     try:
-        login.check_agent(needed=spec.ssh is not None and spec.ssh.key_file is None)
+        if spec.ssh:
+            return _existing_hosts(spec, prior, seen)
+        login.check_agent()
         if spec.openstack:
             from kubewright.backends.openstack.survey import survey  # The SDK takes seconds to load.
 
             return replace(seen, cloud=survey(spec, prior, partial(plan.unsettled, spec, prior)))
-        return _existing_hosts(spec, prior, seen) if spec.ssh else _local(spec, prior, seen)
+        return _local(spec, prior, seen)
     except Failure as failure:
         return replace(seen, problems=[str(failure)])
 
@@ -68,19 +74,42 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     assert ssh
     listed = {bastion_name(spec): ssh.bastion} if ssh.bastion else {}
     listed |= {node.name: (spec.pools[node.pool].hosts or {})[node.key] for node in spec.nodes}
+    contacts = {name: node.contact for name, node in prior.nodes.items() if node.contact}
+    known = {it["name"]: it for each in contacts.values() for it in (each.target, each.target["bastion"]) if it}
     hosts, problems = {}, []
     for name, host in listed.items():
-        contact = prior.nodes[name].contact if name in prior.nodes else None
+        before = known[name] if name in known and known[name]["host"].lower() == host.address.lower() else None
         try:
-            key = known_hosts.key_of(name, host, host.port or ssh.port, ssh)
-            if contact and not host.internal_address and contact.target["host"] == host.address:
-                address = contact.address  # Another operator's DNS may answer otherwise.
+            way, settings = _way_to(host, ssh, before)
+            key = known_hosts.key_of(name, host, ssh, settings, before["host_key"] if before else None)
+            if host is ssh.bastion:
+                address = ""
+            elif before and not host.internal_address:
+                address = contacts[name].address  # Another operator's DNS may answer otherwise.
             else:
-                address = "" if host is ssh.bastion else known_hosts.address_of(name, host)
-            hosts[name] = SeenHost(key, address)
+                address = known_hosts.address_of(name, host, settings["hostname"])
+            hosts[name] = SeenHost(key, address, way)
         except Failure as failure:
             problems.append(str(failure))
     return replace(seen, hosts=hosts, problems=problems)
+
+
+def _way_to(host: Host, ssh: Ssh, before: Target | None) -> tuple[dict[str, Any], dict[str, str]]:
+    """For its `Target`, and OpenSSH's settings. What the file leaves open is recorded once, for all operators."""
+    given: dict[str, Any] = {"user": host.user or ssh.user, "port": host.port or ssh.port}
+    recorded: Mapping[str, Any] = before or {}
+    for key, value in EARLIER_DEFAULTS.items():
+        if not given[key] and recorded.get(key) == value and key not in recorded.get("unset", ()):
+            given[key] = value
+    settings = openssh.settings(host.address, ssh.config, **given)
+    way = {"user": settings["user"], "port": int(settings["port"])}
+    if unset := [key for key, value in given.items() if not value]:
+        way |= {"unset": unset, **{key: recorded[key] for key in unset if key in recorded.get("unset", ())}}
+    now = {
+        "hostname": settings["hostname"] != host.address.lower() and settings["hostname"],
+        "jump": settings.get("proxyjump"),
+    }
+    return way | {key: value for key in now if (value := (recorded or now).get(key))}, settings
 
 
 def secret_variables(spec: Spec) -> dict[str, str]:

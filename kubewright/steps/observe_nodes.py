@@ -9,7 +9,7 @@ from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.decision import Decision, Observed
 from kubewright.remote import etcd, last_update
-from kubewright.remote.login import LoginFiles
+from kubewright.remote.login import users_own
 from kubewright.remote.shell import Shell
 from kubewright.spec.model import Spec
 from kubewright.state.prior import PriorState
@@ -21,7 +21,7 @@ AT_ONCE = 32
 
 def observe(spec: Spec, prior: PriorState, decision: Decision, seen: Observed) -> Observed:
     """It logs in to a worker only if the change reaches it, or if its kubelet does not answer."""
-    login = LoginFiles(str(spec.ssh.key_file or "") or None).login() if spec.ssh else prior.login
+    login = users_own(spec.ssh) if spec.ssh else prior.login
     targets = {name: target for name, node in prior.nodes.items() if (target := node.target)}
     targets |= {name: it for name, it in decision.machines.targets.items() if name not in decision.machines.fresh}
     servers = [targets[name] for name in prior.controllers_and_members]

@@ -1,7 +1,8 @@
 """Takes a snapshot before an upgrade changes anything."""
 
 from kubewright.base import snapshot
-from kubewright.remote import etcd
+from kubewright.base.files import notice
+from kubewright.remote import snapshots
 from kubewright.state.records import OfCluster
 from kubewright.steps.context import Context
 
@@ -13,8 +14,10 @@ class Args(OfCluster):
     etcd: str
 
 
-def run(args: Args, context: Context) -> dict[str, str] | None:
+def run(args: Args, context: Context) -> dict[str, str | None] | None:
     if snapshot.ordered_for(args.cluster_id):
         return None
-    member, file = etcd.agent(context.etcd_members, context.login, "backup", "upgrade")
+    member, file, warnings = snapshots.order(context.etcd_members, context.login, "upgrade")
+    for warning in warnings:
+        notice(warning)
     return {"node": member["name"], "file": file}

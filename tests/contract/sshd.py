@@ -23,7 +23,8 @@ def free_port():
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, more=str):
+    """`more` gives further settings, once the keys exist."""
     programs, port = conda.environment(OPENSSH) / "bin", free_port()
     for name, kind in {"host": "ed25519", "rsa": "rsa", "login": "ed25519", "other": "ed25519"}.items():
         subprocess.run([programs / "ssh-keygen", "-q", "-N", "", "-t", kind, "-f", folder / name], check=True)
@@ -32,7 +33,7 @@ def serving(folder):
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/rsa\nHostKey {folder}/host\nPidFile none\n"
         f"AuthorizedKeysFile {folder}/login.pub\nAuthenticationMethods publickey\nStrictModes no\n"
-        "AcceptEnv ALLOWED\nMaxStartups 100\nPerSourcePenalties no\n"
+        "AcceptEnv ALLOWED\nMaxStartups 100\nPerSourcePenalties no\n" + more()
     )
     log = folder / "sshd.log"
     log.touch()

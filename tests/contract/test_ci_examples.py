@@ -120,6 +120,8 @@ class GitHub(Forge):
         return json.loads(body)["body"]
 
     def answer(self, path):
+        if "/pulls/" in path:
+            return {"state": "closed" if int(path.rpartition("/")[2]) in self.closed else "open"}
         if path.endswith("/permission"):
             return {"role_name": self.role}
         if path.endswith("/deployment-branch-policies"):
@@ -139,7 +141,6 @@ class GitHub(Forge):
                 "github.event.workflow_run.pull_requests[0].number": number,
                 "github.event.workflow_run.head_sha": commit,
             },
-            "pull_request_target": {"github.event.pull_request.number": number},
         }.get(event, {})
 
         def filled(text):
@@ -288,11 +289,16 @@ def test_github_gives_secrets_only_to_workflows_that_main_defines(name):
     assert not [step for step in job["steps"] if "${{" in step.get("run", "")]
     checkouts = [step["with"] for step in job["steps"] if step.get("uses", "").startswith("actions/checkout@")]
     assert all(each["persist-credentials"] is False for each in checkouts)
+    assert "pull_request_target" not in triggers(name)
     if "pull_request" in triggers(name):
         assert "environment" not in job and not re.search(r"secrets\.\w+ (?!!= '')", json.dumps(job))
     else:
         assert "ref" not in job["steps"][0]["with"]
         assert job["steps"][1]["run"] == f"python3 .github/workflows/gate.py {job['environment']}"
+
+
+def test_gitlab_gives_a_roll_more_than_its_default_hour():
+    assert int(GITLAB["default"]["timeout"].removesuffix("h")) > 1 and "timeout" not in GITLAB["apply"]
 
 
 def test_github_previews_after_the_request_and_not_for_a_fork():

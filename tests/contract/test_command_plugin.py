@@ -112,6 +112,17 @@ def test_the_connection_is_one_secret(created):
     assert "ciphertext" in created.outputs["connection"]["connection"]
 
 
+def test_its_key_is_a_secret_of_its_own_as_with_the_official_plugin(project, created):
+    state = json.loads(project.ask("stack", "export", "--show-secrets"))["deployment"]["resources"]
+    connections = [
+        json.loads(each["inputs"]["connection"]["plaintext"])
+        for each in state
+        if "connection" in each.get("inputs", ())
+    ]
+    keys = [hop["privateKey"] for each in connections for hop in (each, each.get("proxy", {})) if "privateKey" in hop]
+    assert keys and all("plaintext" in each for each in keys)
+
+
 def test_an_accepted_variable_arrives_and_there_is_no_terminal(created):
     assert created.outputs["allowed"]["stdout"] == "yes\nnot a tty"
 

@@ -6,11 +6,16 @@ import subprocess
 import zipfile
 
 import pytest
+import yaml
 
+from kubewright.catalog import versions
 from kubewright.scaffold import programs
 from tests.support import package
+from tests.support.stack import CHECKOUT
 
 INSTALL = "python3 -m venv .venv && . .venv/bin/activate\npip install "
+#: The byte by which a program names its processor.
+ELF = {"amd64": 62, "arm64": 183}
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +37,18 @@ def test_the_wheel_has_the_whole_package_and_nothing_else(wheel, clone):
     listed = subprocess.check_output(["git", "ls-files", "-z", "kubewright", "components"], cwd=clone, text=True)
     tracked = {re.sub("^components/", "kubewright/components/", name) for name in listed.split("\0")[:-1]}
     wanted = {name for name in tracked if not name.endswith("_test.go")} - {"kubewright/components"}
-    assert set(code(wheel)) == wanted
+    built = {
+        f"kubewright/built/{arch}/{versions.artifact(name, '').directory}" for arch in ELF for name in versions.OWN
+    }
+    assert set(code(wheel)) == wanted | built
     assert {"kubewright/agent/go.sum", "kubewright/components/cluster.py", "kubewright/scripts/claim.sh"} <= wanted
+
+
+def test_its_programs_are_for_both_processors_and_a_second_build_has_the_same_bytes(wheel, clone, tmp_path):
+    assert {(name.split("/")[2], content[18]) for name, content in code(wheel).items() if "/built/" in name} == set(
+        ELF.items()
+    )
+    assert package.wheel(f"git+{clone.as_uri()}", tmp_path).read_bytes() == wheel.read_bytes()
 
 
 def test_a_project_previews_from_a_colleagues_checkout(wheel, tmp_path):
@@ -45,6 +60,8 @@ def test_a_project_previews_from_a_colleagues_checkout(wheel, tmp_path):
     said = json.loads((tmp_path / "said.json").read_text())
     for name in said["files"]:
         assert str(tmp_path.parent).encode() not in (theirs / name).read_bytes()
+    for project in (theirs, CHECKOUT, CHECKOUT / "examples/own-program"):  # Or a uv.lock above would choose uv.
+        assert yaml.safe_load((project / "Pulumi.yaml").read_text())["runtime"]["options"]["toolchain"] == "pip"
     [vendored] = theirs.glob("vendor/*.whl")
     assert code(vendored) == code(wheel)
 

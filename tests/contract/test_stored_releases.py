@@ -78,15 +78,15 @@ def test_nothing_permanent_is_replaced_and_the_plan_shows_what_rolls(opened, bac
 
     steps = release.preview(stack)
     assert release.losses(stack, steps) == set()
-    check_identities(json.loads(state)["deployment"]["resources"], steps, commit)
-    updated = {name_of(step["urn"]) for step in steps if step["op"] == "update"}
+    check_identities(json.loads(state)["deployment"]["resources"], steps, commit, back_end)
+    updated = {name_of(step["urn"]) for step in steps if step["op"] in ("update", "create")}
     rolling = {node for node in nodes if updated & {f"{node}/{kind}" for kind in ("etcd", "control-plane", "join")}}
     assert rolling <= release.check_rolls(stack)
     if commit == "1ff6d84":  # Every node gets new defaults.
         assert rolling == nodes
 
 
-def check_identities(resources, steps, commit):
+def check_identities(resources, steps, commit, back_end):
     """What is renamed stays the same resource, and nothing goes but what the new shape has no use for."""
     stored = {name_of(each["urn"]): each for each in resources if each.get("custom")}
     moved = {
@@ -101,6 +101,10 @@ def check_identities(resources, steps, commit):
         for step in steps
         if name_of(step["urn"]) in stored and step["op"] not in ("same", "update")
     }
+    if back_end == "ssh":  # Local Commands of the same names take over. Neither kind has a `delete`.
+        remote = {name for name, each in stored.items() if each["type"] == "command:remote:Command"}
+        assert remote and not any(stored[name]["inputs"].get("delete") for name in remote)
+        dropped, going = dropped | remote, going ^ {(name, "create") for name in remote}
     renewed = leaves_of_rotated_cas(stored) if commit == "1ff6d84" else set()
     assert dropped and {each for each in going if each[0] not in renewed} == {(name, "delete") for name in dropped}
 

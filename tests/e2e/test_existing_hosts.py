@@ -23,7 +23,7 @@ from tests.support import checks, neighbour, servers
 from tests.support.kubelets import Kubelet
 from tests.support.stack import eventually
 from tests.support.yard import USER, Yard
-from tests.unit.artifacts.releases import untar
+from tests.unit.artifacts.releases import digest, untar
 
 REGISTRY = "10.214.2.1"  # On this machine, and on no route of the nodes.
 NODES = {"one": "firm-control-one", "two": "firm-workers-two", "three": "firm-workers-three"}
@@ -95,6 +95,27 @@ def yard(tmp_path_factory):
         yield yard
 
 
+def among_many_platforms(blobs, manifest):
+    """The blobs and manifests of an index that also lists processors whose programs this one could run."""
+    own, manifests = json.loads(manifest), {store.this_arch(): manifest}
+    for arch in ("386", "arm", "s390x"):
+        blobs = [*blobs, config := json.dumps({"architecture": arch, "os": "linux"}).encode()]
+        manifests[arch] = json.dumps(
+            own | {"config": own["config"] | {"digest": digest(config), "size": len(config)}}
+        ).encode()
+    listed = [
+        {
+            "mediaType": own["mediaType"],
+            "digest": digest(it),
+            "size": len(it),
+            "platform": {"architecture": arch, "os": "linux"},
+        }
+        for arch, it in manifests.items()
+    ]
+    index = {"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": listed}
+    return blobs, {**manifests, "1": json.dumps(index).encode()}
+
+
 @pytest.fixture(scope="module")
 def company(yard, tmp_path_factory):
     """A registry with the probe's image, the proxy that alone leads to it, and an SSH agent."""
@@ -111,8 +132,8 @@ def company(yard, tmp_path_factory):
         archive = untar(probe.read_bytes())
         manifest = archive[f"blobs/sha256/{json.loads(archive['index.json'])['manifests'][0]['digest'][7:]}"]
         blobs = [content for name, content in archive.items() if name.startswith("blobs/")]
-        for name in ("pulled", "bundled"):
-            servers.push(f"https://{registry}/v2/team/{name}", images / "ca.crt", blobs, {"1": manifest})
+        servers.push(f"https://{registry}/v2/team/pulled", images / "ca.crt", blobs, {"1": manifest})
+        servers.push(f"https://{registry}/v2/team/bundled", images / "ca.crt", *among_many_platforms(blobs, manifest))
         yield {
             "registry": registry,
             "ca": images / "ca.crt",

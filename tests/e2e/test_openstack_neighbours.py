@@ -16,7 +16,7 @@ from kubewright.backends.openstack.credential import CALLS, CINDER, TRIALS, serv
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import cloud_taint, nodes
 from kubewright.render.addons import cloud, source_ranges
-from kubewright.steps import cloud_config
+from kubewright.steps import chart, cloud_config
 from tests.support import checks, project
 from tests.support.project import cluster, holdings
 from tests.support.stack import eventually
@@ -177,6 +177,16 @@ def test_a_service_that_takes_no_access_rules_is_found_out(member):
     with mock.patch.dict(CALLS[CINDER], image=("GET images",)), mock.patch.dict(TRIALS, image="/images"):
         assert list(services_without_rules(member, [CINDER], "trial")) == ["image"]
     assert holdings(member) == before
+
+
+def test_a_class_whose_zone_changes_is_made_anew(stack):
+    owned = {"name": "zoned", "annotations": {"meta.helm.sh/release-name": "cinder-csi"}}
+    stack.apply(plain := cloud.STORAGE_CLASS | {"metadata": owned})
+    with stack.live() as cluster, cluster.api() as api:
+        chart.drop_changed_classes(api, [plain])
+        assert "zoned" in stack.kubectl("get", "storageclasses")
+        chart.drop_changed_classes(api, [plain | {"parameters": {"availability": "storage"}}])
+    assert "zoned" not in stack.kubectl("get", "storageclasses")
 
 
 def test_cinders_pods_of_an_earlier_release_lose_the_secret_unless_they_are_kept_to_controllers(stack):

@@ -99,6 +99,9 @@ def test_metadata_tags_and_pairs_change_in_place_and_volumes_and_networks_replac
     assert (first.metadata["team"], first.tags) == ("a b", ["blue"])
     pool |= {"metadata": {"owner": "c"}, "tags": [], "address_pairs": ["10.0.0.240/28"]}
     assert changed(stack.up()) == {"settings"}
+    pool["extra_addresses"] = {"1": ["192.0.2.7"]}
+    stack.up()
+    assert "192.0.2.7" in stack.get("configmap", WORKER, f"--namespace={layout.NAMESPACE}")["data"]["addresses"]
     assert (worker().id, worker().tags, {"team", "owner"} & set(worker().metadata)) == (first.id, [], {"owner"})
     [port] = member.network.ports(name=WORKER, fixed_ips="ip_address=10.0.0.50")
     assert [each["ip_address"] for each in port.allowed_address_pairs] == ["10.0.0.240/28"]

@@ -25,7 +25,10 @@ def test_existing_hosts_are_taken_over_with_nothing_replaced(new_stack, tmp_path
             stack.up()
         first_key = yard.run("control", ETCD_KEY)
 
+        assert holds_the_users_key(stack, yard)
+
         def afterwards():
+            assert not holds_the_users_key(stack, yard)
             stack.cluster["rotation"]["etcd_ca"]["step"] = "sign"
             stack.up()
             assert yard.run("control", ETCD_KEY) != first_key
@@ -36,6 +39,11 @@ def test_existing_hosts_are_taken_over_with_nothing_replaced(new_stack, tmp_path
             another_user_takes_the_team_keys_along(stack, yard)
 
         takeover.check(stack, then=afterwards)
+
+
+def holds_the_users_key(stack, yard):
+    state = stack.run("pulumi", "stack", "export", "--show-secrets", merged=False).stdout
+    return yard.key_file.read_text().splitlines()[-3] in state
 
 
 def another_user_takes_the_team_keys_along(stack, yard):

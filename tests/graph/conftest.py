@@ -17,6 +17,7 @@ def operators_machine(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.delenv("SSH_AUTH_SOCK", raising=False)
+        patch.setenv("KUBEWRIGHT_OFFLINE", "1")
         patch.setenv("REGISTRY_PASSWORD", "hunter2")
         patch.setattr(login, "_paths", lambda cluster_id: [keys / cluster_id, keys / f"{cluster_id}.first"])
         patch.setattr(Site, "check", lambda *_: None)

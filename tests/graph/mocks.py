@@ -105,6 +105,7 @@ class Providers(pulumi.runtime.Mocks):
 
     def call(self, args):
         assert args.token == "pulumi:pulumi:readStackResourceOutputs"
+        assert args.args["stackName"].count("/") == 2, "Pulumi Cloud would look in the default organisation"
         return {"outputs": self._state}
 
 

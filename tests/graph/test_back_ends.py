@@ -28,8 +28,8 @@ CHANGES = re.compile(
     r"|os\.(mkdir|rename|remove|rmdir|link|symlink|chmod|chown|truncate|utime|system|exec|fork|posix_spawn)"
 )
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-#: Python's own cache, and a look-up in `known_hosts`.
-HARMLESS = re.compile(r"__pycache__|\['ssh-keygen', '-F',")
+#: Python's own cache, and look-ups in OpenSSH's files.
+HARMLESS = re.compile(r"__pycache__|\['ssh-keygen', '-F',|\['ssh', '-G',")
 WATCHING = []
 # After a failed program, asyncio logs each of its outputs, as late as at exit.
 logging.getLogger("asyncio").setLevel(logging.CRITICAL)

@@ -91,6 +91,8 @@ def test_the_balancer_suits_the_provider_that_the_cloud_chose():
     assert amphora["api/listener"]["allowedCidrs"] == ["10.0.0.0/24", "192.0.2.0/24"]
     assert amphora["api/listener"]["timeoutClientData"] > 50_000
     assert len(ovn.of("Member")) == 3
+    assert (amphora["api/monitor"]["type"], amphora["api/monitor"]["urlPath"]) == ("HTTPS", "/readyz")
+    assert ovn["api/monitor"]["type"] == "TCP" and "urlPath" not in ovn["api/monitor"]
 
 
 def test_a_server_is_frozen_until_the_file_replaces_it():

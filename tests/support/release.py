@@ -15,9 +15,9 @@ from tests.support.stack import CHECKOUT
 #: By commit: the SHA-256 of `git archive COMMIT kubewright components`.
 RELEASES = {"1ff6d84": "ac7ab3fb48bea1e21ddb2737e1d3f3a739fd6498486bf713a396186149931c9a"}
 LATEST = list(RELEASES)[-1]
-#: Machines, etcd's members, the CAs and the keys that cannot be made again. A leaf's key may change.
+#: Machines, the CAs and the keys that cannot be made again. A leaf's key may change.
 PERMANENT = re.compile(
-    r".+/(machine|contact|etcd)|founding|etcd-bootstrap|identity|first-login-key"
+    r".+/(machine|contact)|founding|etcd-bootstrap|identity|first-login-key"
     r"|(encryption|service-account|login-key)-\d+|[a-z-]+-ca-\d+(-key)?"
 )
 #: What a new release may narrow or renew in a cloud.

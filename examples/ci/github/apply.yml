@@ -58,10 +58,10 @@ jobs:
           DESTRUCTIVE: ${{ inputs.destructive }}
         run: |
           status=0
-          kubewright plan || status=$?
+          kubewright plan --out plan.json || status=$?
           case $status/$DESTRUCTIVE in
           0/*) ;;
-          3/* | 4/true) pulumi up --yes --skip-preview --suppress-outputs ;;
+          3/* | 4/true) kubewright up --stack "$PULUMI_STACK" --plan plan.json ;;
           4/*) echo 'This change loses data. To apply it, run this workflow by hand with "destructive".' >&2 && exit 4 ;;
           *) exit "$status" ;;
           esac

@@ -1,14 +1,16 @@
-# Destroys a pull request's test cluster when that is closed or merged.
-# It runs the default branch's code. Never check out the pull request here.
-name: Destroy the test cluster
+# Destroys the test clusters of pull requests that are closed or merged.
+# By the clock, since the one event that runs the default branch's code for a pull request is often blocked.
+name: Destroy test clusters
 
 on:
-  pull_request_target:
-    types: [closed]
+  schedule:
+    - cron: "2,32 * * * *"
+  workflow_dispatch:
 
 permissions:
   actions: read
   contents: read
+  pull-requests: read
 
 defaults:
   run:
@@ -16,12 +18,11 @@ defaults:
 
 jobs:
   review-stop:
-    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 120
     environment: review-cleanup
     concurrency:
-      group: review-${{ github.event.pull_request.number }}
+      group: reap
       cancel-in-progress: false
     env:
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
@@ -29,7 +30,6 @@ jobs:
       AWS_ACCESS_KEY_ID: ${{ secrets.STATE_ACCESS_KEY }}
       AWS_SECRET_ACCESS_KEY: ${{ secrets.STATE_SECRET_KEY }}
       PULUMI_PARALLEL: "32"
-      PULUMI_STACK: pr-${{ github.event.pull_request.number }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -51,6 +51,15 @@ jobs:
           CLOUDS_YAML: ${{ secrets.CLOUDS_YAML }}
         run: (umask 077 && printf '%s\n' "$CLOUDS_YAML" >clouds.yaml)
       - name: Destroy
+        env:
+          TOKEN: ${{ github.token }}
         run: |
-          pulumi stack select --create "$PULUMI_STACK" # It may never have been built.
-          pulumi destroy --yes --skip-preview --suppress-outputs --remove
+          numbers=$(pulumi stack ls --json | sed -nE 's|.*"name": "(.*/)?pr-([0-9]+)".*|\2|p')
+          for number in $numbers; do
+            state=$(printf 'Authorization: Bearer %s\n' "$TOKEN" |
+              curl --silent --show-error --fail --header @- "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls/$number" |
+              python3 -c 'import json, sys; print(json.load(sys.stdin)["state"])')
+            if [ "$state" = closed ]; then
+              pulumi destroy --stack "pr-$number" --yes --skip-preview --suppress-outputs --remove
+            fi
+          done

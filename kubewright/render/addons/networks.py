@@ -42,6 +42,8 @@ def _flannel(spec: Spec, node_link: str) -> Values:
         "podCidr": str(spec.network.pods),
         "flannel": {
             "backend": "vxlan",
+            # It would take port 8081 on every address of the host.
+            "healthz": {"port": 0},
             "backendPort": layout.VXLAN_PORT,
             "enableNFTables": spec.kubernetes.proxy_mode == "nftables",
             "args": ["--ip-masq", "--kube-subnet-mgr", *_flannel_link(spec, node_link)],

@@ -17,8 +17,8 @@ from tests.unit.artifacts.releases import contents, digest, untar
 REPOSITORY = "https://charts.example.org/stable"
 
 
-def fetch(repository, name, version, sources):
-    return contents(store.fetch(versions.chart(repository, name, version), "amd64", sources))["chart.tgz"]
+def fetch(repository, name, version, sources, sha256=""):
+    return contents(store.fetch(versions.chart(repository, name, version, sha256), "amd64", sources))["chart.tgz"]
 
 
 def pinned(name, sources):
@@ -58,7 +58,14 @@ def test_an_archive_must_match_its_index_and_a_pinned_one_its_pin(mirror):
         pinned("metrics-server", mirror.sources)
 
 
-def test_a_chart_comes_from_a_registry_with_a_login_and_a_private_ca(tmp_path, monkeypatch):
+def test_a_stale_index_is_overruled_by_the_charts_own_digest(mirror):
+    mirror.chart(REPOSITORY, "shop", "1.0.0", b"shop").write_bytes(b"packed again")
+    with pytest.raises(Failure, match="give its digest as the chart's `sha256`"):
+        fetch(REPOSITORY, "shop", "1.0.0", mirror.sources)
+    assert fetch(REPOSITORY, "shop", "1.0.0", mirror.sources, digest(b"packed again")[7:]) == b"packed again"
+
+
+def test_a_chart_comes_from_a_registry_with_a_login_and_a_private_ca(tmp_path, monkeypatch, mirror):
     def described(kind, content):
         return {"mediaType": f"application/vnd.cncf.helm.{kind}", "digest": digest(content), "size": len(content)}
 
@@ -73,6 +80,12 @@ def test_a_chart_comes_from_a_registry_with_a_login_and_a_private_ca(tmp_path, m
             fetch(f"oci://{host}/team", "shop", "1.0.0+b7", sources)
         sources = dataclasses.replace(sources, registries=(RegistryAccess(host, (), servers.USER, "PASSWORD"),))
         assert fetch(f"oci://{host}/team", "shop", "1.0.0+b7", sources) == b"shop"
+        with pytest.raises(Failure, match=f"has the digest {digest(b'shop')[7:]}"):
+            fetch(f"oci://{host}/team", "shop", "1.0.0+b7", sources, "0" * 64)
+        # As Bitnami's index has it.
+        mirror.chart(REPOSITORY, "shop", "1.0.0+b7", b"another", urls=[f"oci://{host}/team/shop:1.0.0_b7"])
+        index = mirror.sources.address(REPOSITORY)
+        assert fetch(index, "shop", "1.0.0+b7", sources) == b"shop"
 
 
 def test_offline_a_pinned_chart_comes_from_its_module_if_the_hash_matches(monkeypatch):

@@ -99,3 +99,16 @@ def test_a_closed_port_is_tried_once(monkeypatch):
         closed.bind(("127.0.0.1", 0))
         download.request(f"http://127.0.0.1:{closed.getsockname()[1]}/")
     assert len(tries) == 1
+
+
+def test_a_connection_that_takes_too_long_once_is_made_again(url, answers, monkeypatch):
+    connect, slow = socket.socket.connect, [TimeoutError()]
+
+    def once_slowly(*given):
+        if slow:
+            raise slow.pop()
+        connect(*given)
+
+    monkeypatch.setattr(socket.socket, "connect", once_slowly)
+    answers.append("200")
+    assert download.download(url, DIGEST).exists() and not slow

@@ -7,6 +7,7 @@ import pytest
 
 from kubewright.backends.openstack import lookups
 from kubewright.backends.openstack.connection import connect, overrides, strays
+from kubewright.backends.openstack.integration import volume_zone
 from kubewright.base.errors import Failure
 
 
@@ -107,3 +108,23 @@ def test_among_several_regions_one_must_be_chosen():
     lookups.require_one_region(cloud("two", "one", "two"))
     with pytest.raises(Failure, match="use one of: one, two"):
         lookups.require_one_region(cloud("", "one", "two"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ({"profile": "ovh"}, "put the cloud's `auth_url`"),
+        ({"auth_type": "v3oidcpassword"}, "application credential create"),
+    ],
+)
+def test_a_login_that_the_provider_lacks_is_refused(clouds, entry, said):
+    clouds.write_text(json.dumps({"clouds": {"work": {"auth": {"password": "p"}, **entry}}}))
+    with pytest.raises(Failure, match=said):
+        connect("work", None)
+
+
+def test_claims_get_one_zone_only_where_cinder_lacks_the_nodes():
+    assert volume_zone(None, ["a", "b"], ["a", "b", "gpu"], ["a"]) is None
+    assert volume_zone(None, ["nova"], ["a", "b"], []) == volume_zone("nova", ["nova", "a"], ["a"], []) == "nova"
+    with pytest.raises(Failure, match=r"lacks the nodes' zones \(gpu\); use one of: a, b"):
+        volume_zone(None, ["a", "b"], ["a", "b", "gpu"], ["gpu"])

@@ -8,7 +8,7 @@ from kubewright.lifecycle.decide import decide
 from kubewright.lifecycle.decision import Observed, Refusal
 from kubewright.lifecycle.openstack import plan
 from kubewright.spec.record import recorded
-from kubewright.state.cloud import Image, Quota, Thing
+from kubewright.state.cloud import Entry, FloatingIp, Image, Network, PoolSubnet, Quota, Subnet, Thing
 from kubewright.state.prior import NodeState, PriorState
 from kubewright.state.servers import CLUSTER, CLUSTER_ID, CONTACTED, Server
 from tests.unit.lifecycle.simulator import World
@@ -45,6 +45,11 @@ def replaced_by(spec, prior, facts):
 
 def refusal(spec, prior, facts):
     return "\n".join(decide(spec, prior, Observed(recorded(spec), cloud=facts)).reasons)
+
+
+def further(cidr, has_gateway):
+    subnet = Subnet("s", "s", "n", IPv4Network(cidr), has_gateway=has_gateway)
+    return {"work": [PoolSubnet(Network("n", "n"), subnet, True)]}
 
 
 def never_contacted(prior, names):
@@ -214,3 +219,23 @@ def test_every_error_comes_at_once_and_once():
         "pools.work.security_groups",
         "quota floatingip",
     ]
+
+
+@pytest.mark.parametrize(
+    ("work", "facts", "said"),
+    [
+        ({"addresses": {"1": "10.0.0.2"}}, {}, "use one from 10.0.0.10 to 10.0.0.254"),
+        ({"addresses": {"1": "10.0.0.20"}}, {"taken": {"10.0.0.20": Entry("p", "db")}}, "the port db (p) has"),
+        ({"address_pairs": ["10.0.0.9/32"]}, {"lacks": ["allowed-address-pairs"]}, "remove `address_pairs`"),
+        ({}, {"lacks": ["security-group"]}, "has no security groups"),
+        ({}, {"api_floating_ip": FloatingIp("f", "192.0.2.1", "ext", "theirs")}, "the port theirs has 192.0.2.1"),
+        ({"networks": [{"network": "n"}]}, {"pool_subnets": further("10.8.0.0/24", True)}, "second default route"),
+        (
+            {"networks": [{"network": "n"}]},
+            {"pool_subnets": further("10.96.0.0/24", False)},
+            "overlaps network.services",
+        ),
+    ],
+)
+def test_ports_that_cannot_work_are_refused(work, facts, said):
+    assert said in refusal(cluster(work), PriorState(), replace(CLOUD, **facts))

@@ -76,3 +76,15 @@ def test_a_survivors_disk_is_not_filled(machines, monkeypatch):
     with pytest.raises(Diagnosis, match="MiB free"):
         hand_over("a", "b")
     assert set(held(machines / "b")) == {"scheduled-2.db"}
+
+
+def test_a_bucket_that_fails_costs_no_snapshot(monkeypatch):
+    def agent(shell, *command):
+        found = Diagnosis(shell.name, "backup-not-stored", "it is not in the bucket", fix="check `backups.s3`")
+        found.artifact = "/backups/manual-1.db"
+        raise found
+
+    monkeypatch.setattr(Shell, "connect", lambda shell, patience: shell)
+    monkeypatch.setattr(Shell, "agent", agent)
+    member, path, [warning] = snapshots.order([target("a"), target("b")], {}, "manual")
+    assert (member["name"], path) == ("a", "/backups/manual-1.db") and "check `backups.s3`" in warning

@@ -113,6 +113,12 @@ def test_oidc_is_off_until_asked_for_and_then_prefixes_every_name():
     }
 
 
+def test_no_prefix_for_users_is_none_for_groups():
+    oidc = {"issuer_url": ISSUER, "client_id": "k", "username_claim": "email", "groups_claim": "g", "prefix": "-"}
+    flags = api_server(spec_of(kubernetes={"oidc": oidc}))[0]
+    assert flags["oidc-username-prefix"] == "-" and "oidc-groups-prefix" not in flags
+
+
 def test_the_oidc_providers_ca_goes_with_its_flag(tmp_path):
     (tmp_path / "ca.pem").write_text("the CA\n")
     spec = spec_of()

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from kubewright.base.errors import Failure
-from kubewright.scaffold import programs
+from kubewright.scaffold import programs, warm
+from kubewright.spec import from_mapping
 from tests.support.stack import BIN
 
 
@@ -58,3 +59,17 @@ def test_bash_completes_commands_and_stacks(run):
     script = f"{run('completion', 'bash').stdout}\n{ask}\n(ask kubewright ini); ask kubewright status --stack p"
     said = subprocess.check_output(["bash", "-c", script], env=os.environ | {"PATH": f"{BIN}:/usr/bin:/bin"}, text=True)
     assert said.split() == ["init", "prod"]
+
+
+@pytest.mark.parametrize(("has", "fetched"), [("1.36.9", []), ("1.34.3", ["1.37.2"])])
+def test_kubectl_follows_the_cluster_once_it_is_too_far_off(tmp_path, monkeypatch, has, fetched):
+    own, asked = tmp_path / "kubectl", []
+    own.write_text(f"#!/bin/sh\necho Client Version: v{has}\n")
+    own.chmod(0o755)
+    (tmp_path / "venv").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "venv/python"))
+    monkeypatch.setattr(warm.kubectl, "for_operator", lambda _, __, version: asked.append(version) or own)
+    file = {"kubernetes": {"version": "1.37.2"}, "local": {}, "pools": {"all": {"role": "control-plane", "count": 1}}}
+    assert warm._kubectl(from_mapping(file, "c")) == str(tmp_path / "venv/kubectl" if fetched else own)
+    assert asked == fetched

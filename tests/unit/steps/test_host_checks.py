@@ -123,3 +123,9 @@ def test_a_middling_disk_and_no_resolver_only_warn():
     disk, resolver = for_graph(**changes).warnings
     assert "40 ms" in disk and "network.dns_servers" in resolver
     assert not problems(changes, {})
+
+
+@pytest.mark.parametrize(("nft", "warned"), [("1.0.6", True), ("1.1.3", False), ("", False)])
+def test_an_nft_that_newer_sets_would_crash_gets_a_warning(nft, warned):
+    found = facts_of(nft=nft).for_graph(HostSetup(**NEEDS), "disk", None, ())
+    assert ["crashes" in each for each in found.warnings] == [True] * warned

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -220,7 +221,9 @@ func importImages(ctx context.Context, files stage.Set) error {
 		fault.Log("import %s", name)
 		// containerd unpacks an image for its first container, and most nodes never run CoreDNS.
 		lazy := fmt.Sprintf("--no-unpack=%t", strings.HasPrefix(name, ownImages))
-		if _, err := ctr(ctx, "images", "import", "--local", lazy, "--label=io.cri-containerd.pinned=pinned", archive); err != nil {
+		// An index lists other platforms that this processor could run, whose content the archive lacks.
+		platform := "--platform=linux/" + runtime.GOARCH
+		if _, err := ctr(ctx, "images", "import", "--local", lazy, platform, "--label=io.cri-containerd.pinned=pinned", archive); err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,7 @@ func Main(ctx context.Context, args []string) error {
 		}
 		if err != nil {
 			return &fault.Fault{Code: "backup-not-stored", Seen: fmt.Sprintf("%s is on this node, but not in the bucket %s", file, wanted.S3.Bucket),
-				Evidence: []string{err.Error()}, Fix: bucketFix}
+				Evidence: []string{err.Error()}, Fix: bucketFix, Artifact: file}
 		}
 	}
 	return relay.Answer(file)

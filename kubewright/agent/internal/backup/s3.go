@@ -28,8 +28,8 @@ import (
 	"kubewright.invalid/agent/internal/disk"
 )
 
-// A server that is down shows in seconds. The next snapshot tries again.
-const attempts, dialTime = 2, 10 * time.Second
+// A server that is down shows within half a minute. The next snapshot tries again.
+const attempts, dialTime = 5, 5 * time.Second
 
 type bucket struct {
 	Endpoint, Bucket, Region string
@@ -113,7 +113,7 @@ func (b *bucket) putState(ctx context.Context, clusterToken, name string, state 
 	return err
 }
 
-// keep uploads the file, sees that the bucket lists it whole, and only then removes older ones.
+// keep uploads the file, sees that the bucket has it whole, and only then removes older ones.
 func (b *bucket) keep(ctx context.Context, clusterToken, snapshot, occasion string, count int) error {
 	file, err := os.Open(snapshot)
 	if err != nil {
@@ -125,17 +125,20 @@ func (b *bucket) keep(ctx context.Context, clusterToken, snapshot, occasion stri
 	if err != nil {
 		return err
 	}
-	sizes := map[string]int64{}
+	// Not by the listing, which Swift updates later.
+	if stored, err := b.client.StatObject(ctx, b.name(), sent, minio.StatObjectOptions{}); err != nil {
+		return b.failed(http.MethodHead, sent, err)
+	} else if stored.Size != size {
+		return fmt.Errorf("the bucket has %d bytes of %s, not %d", stored.Size, sent, size)
+	}
+	keys := map[string]bool{sent: true}
 	for object := range b.client.ListObjectsIter(ctx, b.name(), minio.ListObjectsOptions{Prefix: b.prefix(clusterToken) + occasion, Recursive: true}) {
 		if object.Err != nil {
 			return b.failed(http.MethodGet, "", object.Err)
 		}
-		sizes[object.Key] = object.Size
+		keys[object.Key] = true
 	}
-	if listed, found := sizes[sent]; !found || listed != size {
-		return errors.Join(ctx.Err(), fmt.Errorf("the bucket does not list %s with %d bytes", sent, size))
-	}
-	for _, key := range surplus(slices.Collect(maps.Keys(sizes)), sent, count) {
+	for _, key := range surplus(slices.Collect(maps.Keys(keys)), sent, count) {
 		if err := b.client.RemoveObject(ctx, b.name(), key, minio.RemoveObjectOptions{}); err != nil {
 			return b.failed(http.MethodDelete, key, err)
 		}

@@ -4,17 +4,21 @@ import (
 	"crypto/hmac"
 	"crypto/md5"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"kubewright.invalid/agent/internal/disk"
 )
@@ -63,6 +67,9 @@ func storage(root string, objects map[string]int) http.HandlerFunc {
 			w.WriteHeader(http.StatusForbidden)
 		case r.Method == http.MethodPut && r.Header.Get("Content-Md5") == base64.StdEncoding.EncodeToString(weak[:]):
 			objects[key] = len(body)
+		case r.Method == http.MethodHead && objects[key] > 0:
+			w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+			w.Header().Set("Content-Length", fmt.Sprint(objects[key]))
 		case r.Method == http.MethodDelete:
 			delete(objects, key)
 			w.WriteHeader(http.StatusNoContent)
@@ -130,7 +137,7 @@ func TestAFailureNamesTheServersAnswerAfterFewTries(t *testing.T) {
 		body, want    string
 	}{
 		{403, 1, "<Error><Code>SignatureDoesNotMatch</Code><Message>Check your key.</Message></Error>", "403 Forbidden SignatureDoesNotMatch Check your key."},
-		{502, 2, "no upstream", "502 Bad Gateway no upstream"},
+		{502, attempts, "no upstream", "502 Bad Gateway no upstream"},
 	} {
 		tries := 0
 		b := serve(t, "/s3", "etcd", func(w http.ResponseWriter, _ *http.Request) {
@@ -141,6 +148,48 @@ func TestAFailureNamesTheServersAnswerAfterFewTries(t *testing.T) {
 		err := b.putState(t.Context(), "aaaa", "1.state.json", []byte("state"))
 		if want := "PUT " + b.Endpoint + "/etcd/team/prod/aaaa/1.state.json: " + each.want; fmt.Sprint(err) != want || tries != each.tries {
 			t.Errorf("after %d tries: %v, want %s", tries, err, want)
+		}
+	}
+}
+
+func TestAListingThatLagsIsNoFailure(t *testing.T) {
+	objects := map[string]int{}
+	b := serve(t, "", "etcd", func(w http.ResponseWriter, r *http.Request) {
+		seen := objects
+		if r.Method == http.MethodGet {
+			seen = nil
+		}
+		storage("/etcd/", seen)(w, r)
+	})
+	if err := b.keep(t.Context(), "aaaa", write(t, t.TempDir(), "scheduled-1.db"), "scheduled-", 1); err != nil || len(objects) != 1 {
+		t.Errorf("%v, and the bucket holds %v", err, objects)
+	}
+}
+
+// tests/contract/test_servers.py starts the server, and looks at what it holds afterwards.
+func TestARealServerBehindAProxyThatFails(t *testing.T) {
+	if os.Getenv("S3_SERVER") == "" {
+		t.Skip("S3_SERVER is not set")
+	}
+	proxy, requests := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: os.Getenv("S3_SERVER")}), 0
+	proxy.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	b := serve(t, "", "etcd", func(w http.ResponseWriter, r *http.Request) {
+		switch requests++; requests % 3 {
+		case 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case 2:
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
+	})
+	b.Region = ""
+	if err := b.connect(login{os.Getenv("S3_ID"), os.Getenv("S3_SECRET")}); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"scheduled-1.db", "scheduled-2.db"} {
+		if err := b.keep(t.Context(), "aaaa", write(t, t.TempDir(), name), "scheduled-", 1); err != nil {
+			t.Fatal(err)
 		}
 	}
 }

@@ -24,7 +24,8 @@ type Fault struct {
 	Code, Seen, Cause, Fix string
 	// Evidence is shown from its end, and logged whole.
 	Evidence []string
-	// Artifact names one that arrived damaged, so that the operator's side can drop its copy.
+	// Artifact names one that arrived damaged, so that the operator's side can drop its copy, or a snapshot
+	// that is sound all the same.
 	Artifact string
 }
 

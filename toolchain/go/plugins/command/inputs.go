@@ -95,7 +95,8 @@ func revealed(value resource.PropertyValue) resource.PropertyValue {
 	return value
 }
 
-// completeConnection fills in the defaults, so that the state records them, and makes the whole of it one secret.
+// completeConnection fills in the defaults, so that the state records them, and marks secrets as the official
+// plugin does: the whole of it, and each credential within. Otherwise a stack that changes toolchain would differ.
 func completeConnection(inputs resource.PropertyMap) {
 	connection, ok := inputs["connection"]
 	if !ok {
@@ -109,6 +110,11 @@ func completeConnection(inputs resource.PropertyMap) {
 		for key, value := range defaults {
 			if hop.ObjectValue()[key].IsNull() {
 				hop.ObjectValue()[key] = value
+			}
+		}
+		for _, key := range []resource.PropertyKey{"password", "privateKey", "privateKeyPassword"} {
+			if value := hop.ObjectValue()[key]; !value.IsNull() {
+				hop.ObjectValue()[key] = resource.MakeSecret(revealed(value))
 			}
 		}
 	}

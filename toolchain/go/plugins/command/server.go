@@ -66,6 +66,7 @@ func (*server) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffRespo
 	if err != nil {
 		return nil, err
 	}
+	completeConnection(olds) // An earlier release's plugin marked fewer secrets.
 	response := &rpc.DiffResponse{
 		Changes: rpc.DiffResponse_DIFF_NONE, HasDetailedDiff: true, DetailedDiff: map[string]*rpc.PropertyDiff{},
 	}
