@@ -63,7 +63,7 @@ class Stack:
     def up(
         self, yes: bool, arch: str | None, output: TextIO | None, check: Callable[[], None] | None = None
     ) -> dict[str, str | None]:
-        """Returns where the kubeconfig, the state and the passphrase are, if the stack has them. A plan has a `check`."""
+        """Returns where the kubeconfig, the state and the passphrase are. `check` is that of a saved plan."""
         # A program may have its cluster in Python. But beside other cluster files, a new stack with none is a typo.
         if not check and (self.cluster_file.exists() or (Path("config").is_dir() and not self.settings)):
             spec = self.spec()

@@ -17,6 +17,8 @@ class Run:
     said: dict
     ran: dict
     outputs: dict
+    #: Of the resource of that name, decrypted.
+    connection: dict | None = None
 
 
 def observe(project, variables, *arguments):
@@ -33,6 +35,9 @@ def observe(project, variables, *arguments):
         file.unlink()
     state = json.loads((project.folder / "home/state/.pulumi/stacks/kubewright/test.json").read_text())
     run.outputs = {name_of(each): each.get("outputs") for each in state["checkpoint"]["latest"]["resources"]}
+    for each in json.loads(project.ask("stack", "export", "--show-secrets"))["deployment"].get("resources", ()):
+        if name_of(each) == "connection":
+            run.connection = json.loads(each["inputs"]["connection"]["plaintext"])
     return run
 
 
@@ -112,15 +117,8 @@ def test_the_connection_is_one_secret(created):
     assert "ciphertext" in created.outputs["connection"]["connection"]
 
 
-def test_its_key_is_a_secret_of_its_own_as_with_the_official_plugin(project, created):
-    state = json.loads(project.ask("stack", "export", "--show-secrets"))["deployment"]["resources"]
-    connections = [
-        json.loads(each["inputs"]["connection"]["plaintext"])
-        for each in state
-        if "connection" in each.get("inputs", ())
-    ]
-    keys = [hop["privateKey"] for each in connections for hop in (each, each.get("proxy", {})) if "privateKey" in hop]
-    assert keys and all("plaintext" in each for each in keys)
+def test_its_key_is_a_secret_of_its_own_as_with_the_official_plugin(created):
+    assert "plaintext" in created.connection["privateKey"] and created.connection["user"] == "tester"
 
 
 def test_an_accepted_variable_arrives_and_there_is_no_terminal(created):
