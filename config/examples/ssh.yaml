@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../cluster.schema.json
-# A cluster on machines that exist. Logins use the SSH agent, and host keys come from your known_hosts.
+# A cluster on machines that exist. They are reached as your own `ssh` reaches them.
 name: rack
 kubernetes:
   version: "1.37.2"
