@@ -300,7 +300,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         elif first == "pool" and rest.endswith("/files") and each.stdin:
             prior.pool_files[each.arguments["digest"]] = each.stdin
         elif first == "pool" and rest.endswith("/setup"):
-            prior.sources = each.arguments["binaries"]["sources"]
+            prior.sources = (each.arguments["binaries"] or {}).get("sources", {})
         elif rest in NODE_STEPS:
             _read_node_step(prior.nodes.setdefault(first, NodeState()), rest, each, held)
     for name, node in prior.nodes.items():

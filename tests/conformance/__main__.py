@@ -30,7 +30,7 @@ def on_a_local_cluster(run):
         stack.kubewright("setup", "config/conformance.yaml")
         stack.up()
         with stand_ins.served_to(stack, version):
-            return run(version, stack.folder / "kubeconfig")
+            return run(version, stack.folder / "kubeconfig", stand_ins.OUT_OF_REACH)
 
 
 def version_of(kubeconfig):
@@ -45,17 +45,18 @@ def main():
     parser.add_argument("--processes", type=int, default=3 * (os.cpu_count() or 1))
     options = parser.parse_args()
 
-    def run(version, kubeconfig):
-        status = suite.run(version, kubeconfig, REPORT, options.focus, options.processes)
+    def run(version, kubeconfig, left_out):
+        status = suite.run(version, kubeconfig, REPORT, options.focus, left_out, options.processes)
         names = [name for name in suite.required(version) if re.search(options.focus, name)]
         others = {name: state for name, state in suite.outcomes(names, REPORT).items() if state != "passed"}
+        reasons = {name: why for name in others for part, why in left_out.items() if part in name}
         for name, state in others.items():
-            print(f"{state}: {name}")
+            print(f"{state}: {name}" + (f", as {reasons[name]}" if name in reasons else ""))
         print(f"{len(names) - len(others)} of {len(names)} tests of Kubernetes {version} passed. See {REPORT}.")
-        return int(bool(status or others or not names))
+        return int(bool(status or others.keys() - reasons.keys() or not names))
 
     if options.kubeconfig:
-        return run(version_of(options.kubeconfig), options.kubeconfig.resolve())
+        return run(version_of(options.kubeconfig), options.kubeconfig.resolve(), {})
     return on_a_local_cluster(run)
 
 

@@ -37,6 +37,12 @@ DEBIAN = Recipe(
 DEBIANS_FIRST = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/busybox"
 #: Every pull goes to the stand-ins' registry alone, even of the images that the suite makes up.
 MIRROR = f"{containerd.FOLDER}/registries/_default"
+#: The tests that no stand-in can pass, by a part of their names, each with the reason.
+OUT_OF_REACH = {
+    "should succeed with pod and pull policy of Always": (
+        "it reads the name Alpine Linux from the image, and no registry in reach has that system"
+    ),
+}
 
 
 @contextlib.contextmanager

@@ -29,7 +29,7 @@ CHANGES = re.compile(
 )
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 #: Python's own cache, and look-ups in OpenSSH's files.
-HARMLESS = re.compile(r"__pycache__|\['ssh-keygen', '-F',|\['ssh', '-G',")
+HARMLESS = re.compile(r"__pycache__|\['ssh-keygen', '-F',|\['ssh', '-G',|'/dev/null'")
 WATCHING = []
 # After a failed program, asyncio logs each of its outputs, as late as at exit.
 logging.getLogger("asyncio").setLevel(logging.CRITICAL)

@@ -70,17 +70,21 @@ def test_servers_admit_clients_by_their_own_intermediate_alone(stack):
     assert files["/etc/kubernetes/pki/server-ca.crt"] == ["<certificate kubernetes-ca-1><certificate root-ca-1>"]
 
 
+def agents_steps(run):
+    return run.of("remote:Command") | {it for it in run.of("local:Command") if " agent." in run[it].get("create", "")}
+
+
 def test_a_controller_gets_its_own_keys_and_the_signers_and_a_worker_none(stack):
     run = stack.first
 
     def sent_to(node):
-        return private_keys([run[name]["stdin"] for name in run.on(node) & run.of("remote:Command")])
+        return private_keys([run[name]["stdin"] for name in run.on(node) & agents_steps(run)])
 
     shared = {f"{leaf}-key" for leaf in SHARED_LEAVES if leaf != "admin"} | {"kubernetes-ca-1-key", "service-account-1"}
     for node in CONTROLLERS:
         assert sent_to(node) == shared | {f"{node}/{leaf}-key" for leaf in OWN_LEAVES}
     assert not any(map(sent_to, WORKERS)) and not private_keys(run["pool/work/files"])
-    in_local_steps = private_keys([run[name] for name in run.of("local:Command")])
+    in_local_steps = private_keys([run[name] for name in run.of("local:Command") - agents_steps(run)])
     assert all("login-key" in name for name in in_local_steps)
 
 
@@ -90,9 +94,9 @@ def test_each_local_machine_has_a_first_host_key_of_its_own_in_secret():
     assert len(seeds) == 2 and not [seed for seed in seeds if seed in json.dumps(in_clear(run.inputs))]
 
 
-def test_no_remote_command_has_a_delete(stack):
-    remote = stack.first.of("remote:Command")
-    assert remote and not [name for name in remote if "delete" in stack.first[name]]
+def test_no_step_of_the_agent_has_a_delete(stack):
+    steps = agents_steps(stack.first)
+    assert steps and not [name for name in steps if "delete" in stack.first[name]]
 
 
 def test_no_node_leaves_when_the_whole_cluster_goes(stack):
@@ -177,7 +181,7 @@ def test_every_connection_has_its_host_key_pinned(stack):
         for name in run.on(node) & run.of("remote:Command"):
             connection = run[name]["connection"]
             assert (connection["hostKey"], connection.get("proxy", {}).get("hostKey")) == (permanent, bastion)
-        for step in ("contact", "join", "leave", *([] if local else ["machine"])):
+        for step in ("contact", "join", "leave", *([] if local else ["machine", "files"])):
             target = run.arguments(f"{node}/{step}")["target"]
             assert target["host_key"] == (first if step == "contact" else permanent)
             assert (target["bastion"] and target["bastion"]["host_key"]) == bastion

@@ -12,8 +12,8 @@ from tests.graph.mocks import up
 from tests.graph.samples import cluster_file
 
 
-def on_a_machine_that_reaches(source, after=None, **artifacts):
-    with mock.patch.object(origin, "_reachable", return_value=source):
+def on_a_machine_that_reaches(reachable, after=None, **artifacts):
+    with mock.patch.object(origin, "_reachable", return_value=reachable):
         return up(cluster_file("local", workers=(1,), controllers=(1,), artifacts=artifacts), after)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest import mock
 
 import pulumi
 import pulumi.runtime.stack
@@ -180,3 +181,14 @@ def test_a_dead_member_is_replaced_before_any_other_restarts(built):
         "c-control-2/etcd"
     )
     assert "c-control-3/join" in run.before("c-control-1/machine")
+
+
+def test_a_dead_host_keeps_the_remote_commands_of_an_earlier_release():
+    file = cluster_file("ssh")
+    first = up(file)
+    for node in ("c-work-1", "c-work-2"):
+        first.state[f"urn::cluster/{node}/files"]["type"] = "command:remote:Command"
+    file["pools"]["work"]["labels"] = {"a": "b"}
+    with mock.patch("kubewright.components.unreachable.fail_at_the_end"):
+        second = up(file, first, nodes={"unreachable": {"c-work-1": "it is off"}, "broken": {"c-work-1"}})
+    assert second.of("remote:Command") == {"c-work-1/files"}

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from kubewright.live import support
 from kubewright.render import kubeconfig, payloads
 from kubewright.render.addons import cloud_conf
-from kubewright.spec.model import Octavia
+from kubewright.spec.model import CloudConf, Octavia
 from kubewright.state.export import SECRET as TAG
 from tests.support import keys, leaks
 from tests.unit.live.test_support_bundle import SPEC
@@ -20,7 +20,7 @@ CA, ADMIN, LOGIN, IN_VALUES = keys.forms()["EC"], keys.new_key(), keys.forms()["
 CERTIFICATE = f"-----BEGIN CERTIFICATE-----\n{'Ab1' * 20}\n-----END CERTIFICATE-----\n"
 VARIABLES = {"ID": "backups", "S3": "s3/secret+key", "REGISTRY": 'hun"ter2'}
 CLOUD = cloud_conf.render(
-    "https://cloud", "east-1", None, "its-id", "cloud-word", False, "subnet", None, Octavia(), True
+    "https://cloud", "east-1", "its-id", "cloud-word", False, "subnet", None, Octavia(), True, False, CloudConf()
 )
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "widget"}}
 STAGED = dict.fromkeys(KEYS, CA) | {"salt": "the-salt"}

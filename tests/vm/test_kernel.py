@@ -31,7 +31,7 @@ def limited(name, *arguments, **resources):
 
 @pytest.fixture(scope="module")
 def read_in_pod(stack):
-    stack.apply(limited("reader", "sleep", limits={"cpu": "900m", "memory": "96Mi"}, requests={"memory": "32Mi"}))
+    stack.apply(limited("reader", "sleep", limits={"cpu": "900m", "memory": "96Mi"}, requests={"cpu": "100m"}))
     stack.kubectl("wait", "--for=condition=Ready", "pod/reader", f"--timeout={SECONDS}s")
     return lambda path: stack.kubectl("exec", "reader", "--", "/probe", "cat", path).strip()
 

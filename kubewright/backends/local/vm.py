@@ -20,6 +20,9 @@ PROGRAMS = {QEMU: "qemu-system-arm" if ON_ARM else "qemu-system-x86", "mke2fs": 
 BOARD, CONSOLE = ("virt,gic-version=max", "ttyAMA0") if ON_ARM else ("q35", "ttyS0")
 #: A newer processor's vector instructions are slower to emulate than the code that they replace.
 EMULATED_PROCESSOR = "cortex-a72" if ON_ARM else "Westmere"
+#: An emulated processor does not speculate. A busy host makes the TSC look unsound, and every other clock is a
+#: device, which is slow to read. Code at the same addresses in every process is translated once.
+WHEN_EMULATED = ("mitigations=off", "tsc=reliable", "norandmaps")
 CORES, WORKER_MIB, SERVER_MIB, DISK = 2, 2048, 3072, "20G"
 
 
@@ -60,12 +63,21 @@ class VirtualMachine(Machine):
         settings, folder = self.settings, self.directory
         # The console shows each unit that starts, by which first contact tells a slow boot from a stuck one.
         kernel = ["root=/dev/vda", "rw", f"console={CONSOLE}", "loglevel=4", "systemd.show_status=1"]
-        # An emulated processor does not speculate.
-        kernel += [*([] if kvm else ["mitigations=off"]), *settings["kernel_options"]]
+        kernel += [*([] if kvm else WHEN_EMULATED), *settings["kernel_options"]]
         return [
             *("-nodefaults", "-no-user-config", "-sandbox", "on", "-display", "none", "-serial", "stdio"),
             *("-machine", BOARD, "-accel", "kvm" if kvm else "tcg", "-cpu", "host" if kvm else EMULATED_PROCESSOR),
-            *("-smp", str(CORES), "-m", str(settings["memory"]), "-name", settings["name"], "-uuid", settings["uuid"]),
+            # Emulated cores spin on each other's locks while the host runs something else.
+            *(
+                "-smp",
+                str(CORES if kvm else 1),
+                "-m",
+                str(settings["memory"]),
+                "-name",
+                settings["name"],
+                "-uuid",
+                settings["uuid"],
+            ),
             *("-kernel", f"{folder}/kernel", "-initrd", f"{folder}/initrd", "-append", " ".join(kernel)),
             *("-drive", f"file={folder}/disk.raw,if=virtio,format=raw,discard=unmap"),
             *("-drive", f"file={folder}/drive.iso,if=virtio,format=raw,readonly=on"),

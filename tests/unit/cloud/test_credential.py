@@ -30,11 +30,12 @@ def test_rules_name_only_the_services_that_the_add_ons_call_and_the_cloud_has():
 
 @pytest.mark.parametrize(("held", "roles"), [(HELD, ["member", "reader"]), (["operator"], ["member"])])
 def test_a_credential_that_pulumi_is_told_to_replace_gets_no_more_roles(monkeypatch, held, roles):
-    monkeypatch.setattr(lookups, "services", lambda _: ["volumev3"])
-    monkeypatch.setattr(lookups, "auth_url", lambda _: "https://keystone.invalid")
+    monkeypatch.setattr(lookups, "services", lambda *_: dict.fromkeys(("identity", "volumev3"), "http://a.invalid"))
+    for zones in ("zones", "volume_zones"):
+        monkeypatch.setattr(lookups, zones, lambda _: ["nova"])
     monkeypatch.setattr(credential, "held_roles", lambda _: held)
     pools = {"all": {"role": "control-plane", "count": 1, "image": "debian", "flavor": "small"}}
     cluster = spec.from_mapping(
         {"openstack": {"access": "routed"}, "addons": {"cinder_csi": True}, "pools": pools}, "c"
     )
-    assert integration.access(mock.Mock(), cluster, has_credential=True).roles == roles
+    assert integration.access(mock.Mock(), cluster, has_credential=True, known_ca="").roles == roles

@@ -32,7 +32,7 @@ def take(tmp_path, monkeypatch):
                     raise Failure(f"{self.name} is off")
                 return self
 
-            def agent(self, *_, arguments):
+            def agent(self, *_):
                 raise Failure(f"{self.name} has no quorum")
 
             def script(self, *_):

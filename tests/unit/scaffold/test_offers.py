@@ -26,7 +26,7 @@ def cloud(monkeypatch, tmp_path, empty_folder):
         images=[Image(id="d", name="Debian: 13 #1", status="active", min_ram=1024), Image(id="w", name="windows")],
         flavors=[Flavor(id="t", name="tiny", vcpus=1, ram=512, disk=5), Flavor(id="b", name="1.0", ram=4096, disk=20)],
         service_catalog=[{"type": "load-balancer", "endpoints": [{"url": "https://lb.example.org"}]}],
-        config=SimpleNamespace(get_region_name=lambda: None),
+        config=SimpleNamespace(get_region_name=lambda: None, get_disabled_reason=lambda _: None),
         network=SimpleNamespace(networks=lambda is_router_external: [SimpleNamespace(id="n", name="no")]),
         load_balancer=SimpleNamespace(providers=list),
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from tests.support.keys import LOCKED, PLAIN
 
@@ -163,22 +163,13 @@ def private(key, form=serialization.PrivateFormat.PKCS8, lock=PLAIN):
     return key.private_bytes(serialization.Encoding.PEM, form, lock)
 
 
-@pytest.mark.parametrize(
-    ("content", "says"),
-    [
-        (b"ssh-ed25519 AAAA me\n", "is not a private key"),
-        (b"\xff\xfe", "is not a private key"),
-        (b"", "is not a private key"),
-        (private(ec.generate_private_key(ec.SECP256R1()), lock=LOCKED), "`ssh-add` it"),
-        (private(x25519.X25519PrivateKey.generate()), "no plain ed25519"),
-    ],
-    ids=["public", "binary", "empty", "locked", "not for signing"],
-)
-def test_the_key_file_is_a_key_that_logs_in(read, problems, content, says):
+def test_the_key_file_is_one_that_ssh_or_its_agent_can_use(read, problems):
     text = cluster("", back_end="ssh: {key_file: id}", size="hosts: {a: 192.0.2.1}")
-    (read.folder / "id").write_bytes(content)
-    (problem,) = problems(text)
-    assert problem.startswith("2: ssh.key_file: ")
-    assert says in problem
-    (read.folder / "id").write_bytes(private(ed25519.Ed25519PrivateKey.generate(), serialization.PrivateFormat.OpenSSH))
-    assert read(text).ssh.key_file.name == "id"
+    for content in (b"\xff\xfe", b"", b"PuTTY-User-Key-File-3: ssh-ed25519\n"):
+        (read.folder / "id").write_bytes(content)
+        (problem,) = problems(text)
+        assert problem.startswith("2: ssh.key_file: ") and "is not one of OpenSSH's keys" in problem
+    plain = private(ed25519.Ed25519PrivateKey.generate(), serialization.PrivateFormat.OpenSSH)
+    for content in (plain, private(ec.generate_private_key(ec.SECP256R1()), lock=LOCKED), b"ssh-ed25519 AAAA me\n"):
+        (read.folder / "id").write_bytes(content)
+        assert read(text).ssh.key_file.name == "id"
