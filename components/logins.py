@@ -37,4 +37,4 @@ class Logins:
             self.key, self.identity_file = pair.private_key_openssh, cluster_id.apply(login.file_of)
             self.own_keys = [self.key, pair.public_key_openssh, first.private_key_openssh, self.first_public_key]
         #: The secrets of a step that a destroy runs.
-        self.stored = {"login": self.users_own or {"key": self.key}}
+        self.stored: dict[str, object] = {"login": {"key": self.key} if self.users_own is None else self.users_own}

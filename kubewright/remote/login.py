@@ -37,7 +37,8 @@ class LoginFiles(msgspec.Struct, frozen=True):
 
 def users_own(ssh: "Ssh") -> Login:
     """It goes into the state, so it has no key, and is the same for every operator."""
-    return {"config": ssh.config and portable(ssh.config), "key_file": ssh.key_file and portable(ssh.key_file)}
+    paths = {"config": ssh.config, "key_file": ssh.key_file}
+    return {name: portable(path) if path else None for name, path in paths.items()}
 
 
 def read_key(file: str | Path) -> str:

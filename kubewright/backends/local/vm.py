@@ -68,16 +68,8 @@ class VirtualMachine(Machine):
             *("-nodefaults", "-no-user-config", "-sandbox", "on", "-display", "none", "-serial", "stdio"),
             *("-machine", BOARD, "-accel", "kvm" if kvm else "tcg", "-cpu", "host" if kvm else EMULATED_PROCESSOR),
             # Emulated cores spin on each other's locks while the host runs something else.
-            *(
-                "-smp",
-                str(CORES if kvm else 1),
-                "-m",
-                str(settings["memory"]),
-                "-name",
-                settings["name"],
-                "-uuid",
-                settings["uuid"],
-            ),
+            *("-smp", str(CORES if kvm else 1)),
+            *("-m", str(settings["memory"]), "-name", settings["name"], "-uuid", settings["uuid"]),
             *("-kernel", f"{folder}/kernel", "-initrd", f"{folder}/initrd", "-append", " ".join(kernel)),
             *("-drive", f"file={folder}/disk.raw,if=virtio,format=raw,discard=unmap"),
             *("-drive", f"file={folder}/drive.iso,if=virtio,format=raw,readonly=on"),

@@ -125,20 +125,25 @@ func (b *bucket) keep(ctx context.Context, clusterToken, snapshot, occasion stri
 	if err != nil {
 		return err
 	}
-	// Not by the listing, which Swift updates later.
-	if stored, err := b.client.StatObject(ctx, b.name(), sent, minio.StatObjectOptions{}); err != nil {
-		return b.failed(http.MethodHead, sent, err)
-	} else if stored.Size != size {
-		return fmt.Errorf("the bucket has %d bytes of %s, not %d", stored.Size, sent, size)
-	}
-	keys := map[string]bool{sent: true}
+	sizes := map[string]int64{}
 	for object := range b.client.ListObjectsIter(ctx, b.name(), minio.ListObjectsOptions{Prefix: b.prefix(clusterToken) + occasion, Recursive: true}) {
 		if object.Err != nil {
 			return b.failed(http.MethodGet, "", object.Err)
 		}
-		keys[object.Key] = true
+		sizes[object.Key] = object.Size
 	}
-	for _, key := range surplus(slices.Collect(maps.Keys(keys)), sent, count) {
+	// Swift lists a new object late. It is asked only then, since the keys may have no right to read one.
+	if _, listed := sizes[sent]; !listed {
+		stored, err := b.client.StatObject(ctx, b.name(), sent, minio.StatObjectOptions{})
+		if err != nil {
+			return b.failed(http.MethodHead, sent, err)
+		}
+		sizes[sent] = stored.Size
+	}
+	if sizes[sent] != size {
+		return fmt.Errorf("the bucket has %d bytes of %s, not %d", sizes[sent], sent, size)
+	}
+	for _, key := range surplus(slices.Collect(maps.Keys(sizes)), sent, count) {
 		if err := b.client.RemoveObject(ctx, b.name(), key, minio.RemoveObjectOptions{}); err != nil {
 			return b.failed(http.MethodDelete, key, err)
 		}
