@@ -181,6 +181,7 @@ class Hosts(pulumi.ComponentResource):
                 "server_id": machine.server_id,
                 "tag": machine.tag,
                 "volumes": machine.volumes,
+                "further_addresses": machine.further_addresses,
             },
             pulumi.ResourceOptions(parent=self, depends_on=after),
             run=contact.run,

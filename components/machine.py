@@ -82,6 +82,7 @@ class Machine:
     tag: Sequence[pulumi.Output[str]] = ()
     #: What its volumes are for, which first contact mounts.
     volumes: Sequence[str] = ()
+    further_addresses: Sequence[pulumi.Output[str]] = ()
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,8 @@ class OpenStackMachines(pulumi.ComponentResource):
         }
         tag = [*([server.id] if resolved.tags_contact else []), *(each.id for each in floating if self._tags)]
         volumes = [name for name, _, _ in resolved.data_volumes]
-        return Machine(name, server.id, address, target, floating, public, server.id, tag, volumes)
+        further = [address_of(each) for each in self._ports[name][1:]]
+        return Machine(name, server.id, address, target, floating, public, server.id, tag, volumes, further)
 
 
 def _pairs(ranges: Sequence[IPv4Network]) -> list[str]:

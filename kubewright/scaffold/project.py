@@ -29,7 +29,7 @@ HINTS = {
   # api_cidrs: [198.51.100.0/24]
 """,
     "ssh": """\
-  # Logins use your SSH agent, and host keys come from your known_hosts. Otherwise:
+  # Hosts are reached as your own `ssh` reaches them, also without `user`. Otherwise:
   # key_file: ~/.ssh/id_ed25519
   # bastion: jump.example.org
 """,

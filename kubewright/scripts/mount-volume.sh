@@ -40,6 +40,9 @@ RequiredBy=$program.service
 END
 sync "/etc/systemd/system/$unit"
 systemctl daemon-reload
-systemctl enable --quiet --now "$unit"
-mountpoint -q "$folder" || fail "$folder is not mounted; see: journalctl --unit $unit"
+systemctl enable --quiet "$unit"
+# The image may have mounted something else there.
+mounted() { [ "$(blkid --probe --match-tag LABEL --output value "$(findmnt --noheadings --output SOURCE "$folder" | tail -n 1)" 2>/dev/null)" = "$program" ]; }
+mounted || systemctl restart "$unit"
+mounted || fail "the volume is not mounted at $folder; see: journalctl --unit $unit"
 if command -v restorecon >/dev/null; then restorecon "$folder"; fi

@@ -183,6 +183,8 @@ class Contact(OfCluster):
     tag: tuple[str, ...] = ()
     #: What the server's last volumes are for, in the order of its disks.
     volumes: tuple[str, ...] = ()
+    #: On its pool's further networks.
+    further_addresses: tuple[str, ...] = ()
 
     def permanent(self, facts: "HostFacts") -> Target:
         return {**self.target, "host_key": facts.host_key or self.target["host_key"]}

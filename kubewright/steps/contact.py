@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from kubewright.backends.local.site import SITES, Site
 from kubewright.base import layout
+from kubewright.base.deadline import Deadline
 from kubewright.base.diagnosis import Diagnosis, all_of
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
@@ -17,6 +18,7 @@ from kubewright.steps import host_checks
 from kubewright.steps.context import API_SERVED, Context, endpoint_file
 from kubewright.steps.install import install
 
+DHCP_SECONDS = 60
 _COLOURS = re.compile(r"\x1b\[[0-9;?!]*[A-Za-z]")
 
 
@@ -27,6 +29,7 @@ def run(args: Contact, context: Context) -> HostFacts:
     with Shell(args.target, context.login_files.first_login()) as shell:
         _await_boot(shell, args, setup, booting=public_key is not None)
         _mount_volumes(shell, args, setup)
+        _await_addresses(shell, args.further_addresses)
         seen, problems = examine(shell, args, setup)
         if problems := [*problems, *_blocked_ways(shell, setup, context)]:
             raise all_of(problems)
@@ -81,6 +84,20 @@ def _mount_volumes(shell: Shell, args: Contact, setup: HostSetup) -> None:
         raise Failure(f"{shell.name}: a volume was taken off its server; raise its number under the pool's `replace`")
     for program, volume in zip(args.volumes, attached, strict=True):
         shell.script("mount-volume.sh", volume, program)
+
+
+def _await_addresses(shell: Shell, wanted: tuple[str, ...]) -> None:
+    deadline = Deadline(DHCP_SECONDS)
+    while wanted and (missing := set(wanted) - set(dict(shell.script("facts.sh"))["addresses"].split())):
+        if deadline.passed():
+            raise Diagnosis(
+                shell.name,
+                "wrong-address",
+                f"it did not take {', '.join(sorted(missing))} on its pool's `networks`",
+                cause="that subnet's DHCP does not answer, or the image sets up only its first link",
+                fix="have the subnet's DHCP answer, or use an image that reads the config drive; then run `pulumi up`",
+            )
+        time.sleep(1)
 
 
 def examine(shell: Shell, args: Contact, setup: HostSetup) -> tuple[host_checks.Facts, list[Diagnosis]]:

@@ -21,7 +21,8 @@ def theirs(member):
     """A network for storage, a floating IP, and an older network with the external one's name."""
     neutron, public = member.network, member.network.find_network("public")
     storage = neutron.create_network(name="storage")
-    neutron.create_subnet(network_id=storage.id, ip_version=4, cidr="10.8.0.0/24", gateway_ip=None)
+    # Without a gateway or a metadata service, OVN has no address to serve DHCP from. The config drive stands in.
+    neutron.create_subnet(network_id=storage.id, ip_version=4, cidr="10.8.0.0/24", gateway_ip=None, enable_dhcp=False)
     ip, twins = neutron.create_ip(floating_network_id=public.id), []
     while not twins or twins[-1].id > public.id:  # Neutron lists by id.
         twins.append(neutron.create_network(name="public"))
@@ -77,8 +78,9 @@ def test_etcd_and_containerd_keep_their_data_on_volumes_and_do_not_start_without
             "/dev/loop"
         )
         assert f"var-lib-{program}.mount" in stack.ssh(CONTROLLER, f"systemctl show -P Requires {program}")
-    member.compute.reboot_server(member.compute.find_server(CONTROLLER), "HARD")
-    eventually(lambda: member.compute.find_server(CONTROLLER).status == "ACTIVE" and checks.all_ready(stack), 180, 2)
+    stack.ssh(CONTROLLER, "systemctl stop var-lib-etcd.mount; ! pgrep -x etcd && test ! -e /var/lib/etcd/member")
+    stack.ssh(CONTROLLER, "systemctl start etcd; test -e /var/lib/etcd/member")
+    eventually(lambda: checks.all_ready(stack))
 
 
 def test_a_further_network_without_port_security_leaves_the_clusters_ports_closed(stack, member):

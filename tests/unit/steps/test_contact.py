@@ -1,4 +1,4 @@
-"""What a contact tags in the cloud."""
+"""What a contact tags in the cloud, and waits for on the server."""
 
 import contextlib
 from types import SimpleNamespace
@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kubewright.backends.openstack import connection, owned
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.steps import contact
 
 
@@ -19,3 +20,11 @@ def test_each_thing_is_tagged_once(monkeypatch, before, expected):
     monkeypatch.setattr(owned, "tag_as_used", lambda _, thing, is_server: tagged.append((thing, is_server)))
     contact._tag(SimpleNamespace(tag=("server", "ip"), server_id="server"), SimpleNamespace(project="ours"), before)
     assert tagged == expected
+
+
+def test_an_address_that_a_further_link_never_takes_is_named(monkeypatch):
+    monkeypatch.setattr(contact, "DHCP_SECONDS", 0)
+    shell = SimpleNamespace(name="a", script=lambda _: [("addresses", "10.0.0.5 10.8.0.7 ")])
+    contact._await_addresses(shell, ("10.8.0.7",))
+    with pytest.raises(Diagnosis, match=r"did not take 10\.9\.0\.7"):
+        contact._await_addresses(shell, ("10.8.0.7", "10.9.0.7"))
