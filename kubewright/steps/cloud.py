@@ -3,6 +3,7 @@
 from kubewright.backends.openstack import blockers, credential, lookups, owned
 from kubewright.backends.openstack.cluster_resources import ClusterResources
 from kubewright.backends.openstack.connection import asking, connect_to_project
+from kubewright.base.errors import Failure
 from kubewright.base.files import notice
 from kubewright.base.tags import owner_tag
 from kubewright.lifecycle.openstack import leftovers
@@ -45,8 +46,9 @@ def refuse_blockers(args: InProject, _: Context) -> None:
             services = [each.id for each in ClusterResources(cloud, args.name, args.cluster_id).balancers()]
         ours = owned.find(cloud, args.name, args.cluster_id)
         blockers.refuse(cloud, ours, services)
-        # The provider deletes its parts one by one, which Octavia refuses.
-        owned.remove(cloud, [thing for thing in ours if thing.broken])
+    # The provider would delete its parts one by one, which Octavia refuses.
+    if broken := next((thing for thing in ours if thing.broken), None):
+        raise Failure(leftovers.in_error(broken, "`pulumi destroy --refresh`"))
 
 
 def delete_cluster_resources(args: Cleanup, _: Context) -> None:

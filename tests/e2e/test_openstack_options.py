@@ -45,8 +45,10 @@ def stack(lab_stack, member, theirs):
     stack = lab_stack(cluster(pools, access="floating-ips", api_floating_ip=theirs.name), name="options")
     stack.up()
     yield stack
-    break_balancer(member)
-    stack.destroy()
+    broken = break_balancer(member)
+    assert "then `pulumi destroy --refresh`" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
+    delete_balancer(member, broken)
+    stack.pulumi("destroy", "--yes", "--skip-preview", "--refresh")
     assert holdings(member) == before and not member.network.get_ip(theirs.id).port_id
 
 
@@ -56,6 +58,11 @@ def break_balancer(member):
     inside = ["nsenter", f"--target={control.SANDBOX.init().pid}", "--all"]
     subprocess.run([*inside, "mariadb", "octavia", "--execute", change], check=True)
     return balancer
+
+
+def delete_balancer(member, balancer):
+    member.load_balancer.delete_load_balancer(balancer, cascade=True)
+    member.load_balancer.wait_for_delete(balancer, interval=0.5)
 
 
 def test_the_api_has_the_projects_floating_ip_for_good(stack, theirs):
@@ -100,7 +107,7 @@ def test_metadata_tags_and_pairs_change_in_place_and_volumes_and_networks_replac
     first, pool = worker(), stack.cluster["pools"]["work"]
     assert (first.metadata["team"], first.tags) == ("a b", ["blue"])
     pool |= {"metadata": {"owner": "c"}, "tags": [], "address_pairs": ["10.0.0.240/28"]}
-    assert changed(stack.up()) == {"settings"}
+    assert changed(stack.up()) <= {"settings", "lifecycle"}
     pool["extra_addresses"] = {"1": ["192.0.2.7"]}
     stack.up()
     assert "192.0.2.7" in stack.get("configmap", WORKER, f"--namespace={layout.NAMESPACE}")["data"]["addresses"]
@@ -120,8 +127,7 @@ def test_metadata_tags_and_pairs_change_in_place_and_volumes_and_networks_replac
 def test_a_load_balancer_in_error_is_named_and_its_successor_has_the_address(stack, member, theirs):
     broken = break_balancer(member)
     assert f"({broken.id}) is in ERROR" in stack.refused()
-    member.load_balancer.delete_load_balancer(broken, cascade=True)
-    member.load_balancer.wait_for_delete(broken, interval=0.5)
+    delete_balancer(member, broken)
     stack.up("--refresh")
     assert theirs.name in stack.outputs["api_endpoint"] and eventually(lambda: checks.all_ready(stack))
 

@@ -134,8 +134,9 @@ def tag_as_used(cloud: Connection, thing_id: str, is_server: bool) -> None:
 
 
 def remove(cloud: Connection, things: Sequence[Thing]) -> None:
+    whole = {thing.id for thing in things if thing.broken}  # Such a load balancer goes only with all its parts.
     for kind in KINDS:
-        batch = [thing for thing in things if thing.kind == kind]
+        batch = [thing for thing in things if thing.kind == kind and thing.holder not in whole]
         for thing in batch:
             with asking(f"delete the {thing}"), suppress(NotFoundException):
                 _delete(cloud, thing)

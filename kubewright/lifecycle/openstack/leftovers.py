@@ -32,6 +32,11 @@ def refuse_while_nodes_remain(things: Sequence[Thing]) -> None:
         )
 
 
+def in_error(balancer: Thing, then: str) -> str:
+    fix = f"run `openstack loadbalancer delete --cascade {balancer.id}`, then {then}"
+    return f"the API's {balancer} is in ERROR, and takes no change; {fix}"
+
+
 def _nodes(things: Sequence[Thing]) -> list[Thing]:
     return [thing for thing in things if thing.kind == "instances" and thing.in_use]
 

@@ -171,10 +171,7 @@ def _misplaced(prior: PriorState, facts: CloudFacts, immutable: Mapping[str, str
 
 def _stuck(facts: CloudFacts, left: Sequence[Thing]) -> Iterator[str]:
     for thing in (each for each in facts.things or () if each.broken and each not in left):
-        yield (
-            f"the API's {thing} is in ERROR, and takes no change; run `openstack loadbalancer delete --cascade"
-            f" {thing.id}`, then `pulumi up --refresh`, which makes a new one and keeps the floating IP"
-        )
+        yield leftovers.in_error(thing, "`pulumi up --refresh`, which makes a new one and keeps the floating IP")
     for server in facts.soft_deleted:
         yield (
             f"{server.name}: its server was deleted, and keeps its port while Nova can restore it; run `openstack"
