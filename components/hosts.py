@@ -49,6 +49,8 @@ class Host:
             connection = connection_to(self.target, ctx.logins.key)
             return agent_step(name, machine.target["user"], connection, machine.id, command, stdin, opts)
         arguments = {"cluster_id": ctx.cluster_id, "target": self.target, "command": command}
+        if name.endswith("/control-plane"):
+            arguments["version"] = ctx.spec.kubernetes.version
         run = agent.stage if command[0] == "stage" else agent.activate
         return local_step(name, detached(gather(arguments, dict)), opts, run=run, stdin=stdin, triggers=[machine.id])
 

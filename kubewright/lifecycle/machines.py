@@ -51,13 +51,13 @@ def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
         node.name: target(node.name, (spec.pools[node.pool].hosts or {})[node.key], bastion) for node in spec.nodes
     }
     addresses = {name: observed.hosts[name].address for name in targets}
-    ids = {node.name: _host_id(addresses[node.name], node.generation) for node in spec.nodes}
+    ids = {node.name: host_id(addresses[node.name], node.generation) for node in spec.nodes}
     fresh, moved = set(), []
     for node in spec.nodes:
         name, state = node.name, prior.nodes.get(node.name, NodeState())
         if {state.machine_id, state.contacted_id or ids[name]} != {ids[name]}:
             fresh.add(name)
-        if (contact := state.contact) and ids[name] != state.contacted_id == _host_id(contact.address, node.generation):
+        if (contact := state.contact) and ids[name] != state.contacted_id == host_id(contact.address, node.generation):
             moved += [(name, contact.address)] if contact.target["host_key"] == targets[name]["host_key"] else []
     if moved:
         raise Failure(
@@ -70,7 +70,7 @@ def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     return Machines(frozenset(fresh), addresses, ids, targets, _removed_hosts(prior, ids, targets, bastion))
 
 
-def _host_id(address: str, generation: int) -> str:
+def host_id(address: str, generation: int) -> str:
     """A host is the same one while it has its address. After a reinstall, the user says so with `replace`."""
     return hashlib.sha256(f"{address}/{generation}".encode()).hexdigest()[:16]
 

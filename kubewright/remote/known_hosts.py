@@ -25,12 +25,14 @@ def key_of(name: str, host: Host, ssh: Ssh, settings: Mapping[str, str], pinned:
     plain = [words[1:3] for words in lines if words[0][0] not in "@#"]
     # The last entry is the newest.
     keys = [key for kind in KEY_TYPES for key in reversed(plain) if key[0] == kind]
-    keys += [[AUTHORITY, *words[2:4]] for words in lines if words[0] == AUTHORITY]
+    certified = settings.get("hostkeyalias", place)
+    keys += [[AUTHORITY, *words[2:4], certified] for words in lines if words[0] == AUTHORITY]
     if host.host_key:
         keys = [host.host_key.split()[:2]]
-    elif pinned and (pinned.split() in keys or all(key[0] != pinned.split()[0] for key in keys)):
-        keys.insert(0, pinned.split())
-    if usable := [key for key in keys if key[-2:] not in revoked]:
+    elif pinned:
+        alike = [_bare(key) for key in keys if key[0] == pinned.split()[0]]
+        keys = [pinned.split()] * (not alike or _bare(pinned.split()) in alike) + keys
+    if usable := [key for key in keys if _bare(key) not in revoked]:
         return " ".join(usable[0])
     scan = shlex.join(["ssh-keyscan", "-t", "ed25519", "-p", port, place])
     if (bastion := ssh.bastion) and host is not bastion:
@@ -45,6 +47,10 @@ def key_of(name: str, host: Host, ssh: Ssh, settings: Mapping[str, str], pinned:
         f"  What to do: run `{scan}`, and compare the key with the host's own "
         "/etc/ssh/ssh_host_ed25519_key.pub; or set its `host_key`"
     )
+
+
+def _bare(key: list[str]) -> list[str]:
+    return key[1:3] if key[0] == AUTHORITY else key
 
 
 def _lines_for(entry: str, file: Path) -> list[str]:

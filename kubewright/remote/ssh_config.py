@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kubewright.base.endpoints import Target
 
-#: Starts a host key that is a CA's, as in `known_hosts`.
+#: Starts a host key that is a CA's, as in `known_hosts`. The name that the host's certificate must have ends it.
 AUTHORITY = "@cert-authority"
 
 
@@ -26,7 +26,8 @@ def render(targets: Iterable[Target], identity_file: str | None, bastion_identit
 def pinning(target: Target) -> list[str]:
     """The lines by which it must show its pinned key, or a certificate of its pinned CA."""
     if target["host_key"].startswith(AUTHORITY):
-        lines = [f"KnownHostsCommand /bin/echo {AUTHORITY} * {' '.join(target['host_key'].split()[1:3])}"]
+        _, key_type, key, name = target["host_key"].split()
+        lines = [f"HostKeyAlias {name}", f"KnownHostsCommand /bin/echo {AUTHORITY} {name} {key_type} {key}"]
     else:
         key_type, key = target["host_key"].split()[:2]
         lines = [

@@ -9,6 +9,8 @@ from kubewright.steps.context import Context
 class Args(OfCluster):
     target: Target
     command: list[str]
+    #: Of a control plane. 1ff6d84 looks for it here, on its way to refusing a migrated stack.
+    version: str | None = None
 
 
 def stage(args: Args, context: Context) -> None:

@@ -16,6 +16,7 @@ from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.decision import Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
+from kubewright.lifecycle.machines import host_id
 from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.remote import known_hosts, login, openssh
@@ -76,12 +77,15 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     listed |= {node.name: (spec.pools[node.pool].hosts or {})[node.key] for node in spec.nodes}
     contacts = {name: node.contact for name, node in prior.nodes.items() if node.contact}
     known = {it["name"]: it for each in contacts.values() for it in (each.target, each.target["bastion"]) if it}
+    staying = {it.name: host_id(contacts[it.name].address, it.generation) for it in spec.nodes if it.name in contacts}
+    replaced = {name for name, same in staying.items() if prior.nodes[name].contacted_id not in (None, same)}
     hosts, problems = {}, []
     for name, host in listed.items():
         before = known[name] if name in known and known[name]["host"].lower() == host.address.lower() else None
         try:
             way, settings = _way_to(host, ssh, before)
-            key = known_hosts.key_of(name, host, ssh, settings, before["host_key"] if before else None)
+            pinned = before["host_key"] if before and name not in replaced else None
+            key = known_hosts.key_of(name, host, ssh, settings, pinned)
             if host is ssh.bastion:
                 address = ""
             elif before and not host.internal_address:

@@ -43,18 +43,18 @@ def server(tmp_path_factory):
 def reach(server, tmp_path, monkeypatch):
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
 
-    def reach(lines="", known="host.pub", marker="", before=None, address="Db", **ssh):
+    def reach(lines="", known="host.pub", marker="", before=None, contacted_id=None, **ssh):
         """Gives the host's target and the login, for an operator with these lines in the configuration."""
         key = (server.folder / known).read_text() if known else ""
         (tmp_path / "known").write_text(f"{marker}[127.0.0.1]:{server.port} {key}" if key else "")
         usual = f"HostName 127.0.0.1\nPort {server.port}\nUser tester\nUserKnownHostsFile {tmp_path}/known\n"
         (tmp_path / "config").write_text(f"{lines}\nHost Db jump\n{usual}".replace("KEYS", str(server.folder)))
-        host = {"address": address, "internal_address": "192.0.2.1"}
+        host = {"address": "Db", "internal_address": "192.0.2.1"}
         file = {"ssh": {"config": str(tmp_path / "config"), **ssh}, "pools": {"all": {"role": "control-plane"}}}
         file["pools"]["all"]["hosts"] = {"a": host}
         spec, prior = cluster_file.from_mapping(file, "c"), PriorState()
         if before:
-            prior.nodes[NODE] = NodeState(contact=Contact("id", before, "192.0.2.1", "", ""))
+            prior.nodes[NODE] = NodeState(contact=Contact("id", before, "192.0.2.1", "", ""), contacted_id=contacted_id)
         seen = observe.observe(spec, prior, "c")
         assert not seen.problems
         return machines.of(spec, PriorState(), seen).targets[NODE], login.users_own(spec.ssh)
@@ -117,8 +117,11 @@ def test_the_files_key_with_its_certificate_through_the_files_bastion(reach, ser
 def test_an_rsa_key_or_a_ca_is_pinned(reach, server, known, marker):
     target, how = reach("IdentityFile KEYS/login\nStrictHostKeyChecking no", known, marker)
     assert logs_in(target, how)
-    another = marker + (server.folder / "login.pub").read_text()
-    assert refusal({**target, "host_key": another}, how).code == "host-key-mismatch"
+    another = (server.folder / "login.pub").read_text().split()[:2]
+    # One CA certifies many hosts, and an alias may lead to any of them.
+    others = [f"{marker}{' '.join(another)} 127.0.0.1", target["host_key"].replace("127.0.0.1", "db2")]
+    for key in others[: 1 + bool(marker)]:
+        assert refusal({**target, "host_key": key}, how).code == "host-key-mismatch"
 
 
 def test_a_crowded_agent_is_named_and_a_public_key_picks_from_it(reach, server, crowded_agent, tmp_path):
@@ -142,3 +145,9 @@ def test_another_operator_has_the_same_target_and_an_own_way(reach):
 def test_a_host_that_had_the_earlier_defaults_keeps_them(reach):
     old = {"name": NODE, "host": "Db", "port": 22, "user": "root", "host_key": "ssh-ed25519 AA", "bastion": None}
     assert reach(before=old)[0] == old
+
+
+def test_a_host_that_is_replaced_is_known_by_its_new_key(reach, server):
+    first, _ = reach(known="rsa.pub")
+    assert reach(before=first)[0]["host_key"] == first["host_key"]
+    assert reach(before=first, contacted_id="of another generation")[0]["host_key"].startswith("ssh-ed25519")

@@ -47,7 +47,7 @@ def key_of(tmp_path):
         (f"{NAME} {RSA}\n{NAME} {NEW}\n{NAME} {ECDSA}", NEW),
         (f"{NAME} {ECDSA}\n{NAME} {OLD}\n@revoked * {OLD}", ECDSA),
         (f"{NAME} {RSA}", RSA),
-        (f"@cert-authority *.example.org {NEW}", f"@cert-authority {NEW}"),
+        (f"@cert-authority *.example.org {NEW}", f"@cert-authority {NEW} {NAME}"),
     ],
     ids=["listed", "wildcard", "newest", "best type", "revoked", "RSA", "a CA"],
 )
