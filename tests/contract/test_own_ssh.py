@@ -1,6 +1,7 @@
 """Existing hosts are reached as the user's own `ssh` reaches them. The servers are OpenSSH's, on loopback."""
 
 import os
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -151,3 +152,19 @@ def test_a_host_that_is_replaced_is_known_by_its_new_key(reach, server):
     first, _ = reach(known="rsa.pub")
     assert reach(before=first)[0]["host_key"] == first["host_key"]
     assert reach(before=first, contacted_id="of another generation")[0]["host_key"].startswith("ssh-ed25519")
+
+
+def test_the_default_key_configuration_and_known_hosts_need_no_setting(reach, server, tmp_path, monkeypatch):
+    """ssh finds the home folder in the password file, so it gets one of its own."""
+    reach()
+    (own := tmp_path / ".ssh").mkdir()
+    shutil.copy(server.folder / "login", own / "id_ed25519")
+    shutil.copy(tmp_path / "known", own / "known_hosts")
+    (own / "config").write_text((tmp_path / "config").read_text().partition("UserKnownHostsFile")[0])
+    (tmp_path / "passwd").write_text(f"root:*:0:0::{tmp_path}:/bin/sh\n")
+    inside = f'mount --bind {tmp_path}/passwd /etc/passwd && exec {shutil.which("ssh")} "$@"'
+    (tmp_path / "ssh").write_text(f"#!/bin/sh\nexec unshare --mount sh -c '{inside}' - \"$@\"\n")
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    target, how = reach(config=None)
+    assert how == {"config": None, "key_file": None} and logs_in(target, how)

@@ -55,6 +55,7 @@ def stack(lab_stack, member, office):
     stack.up()
     absent = {"image": {"repository": "localhost/absent"}, "imagePullPolicy": "Never"}
     stack.cluster["addons"] |= {"cloud_controller": True, "cinder_csi": True, "values": {"cloud-controller": absent}}
+    stack.cluster["openstack"]["cloud_conf"] = {"monitor_delay": 7, "rescan_on_resize": True}
     assert "localhost/absent" in stack.refused("up")
     yield stack
     stack.destroy()
@@ -177,6 +178,11 @@ def test_a_service_that_takes_no_access_rules_is_found_out(member):
     with mock.patch.dict(CALLS[CINDER], image=("GET images",)), mock.patch.dict(TRIALS, image="/images"):
         assert list(services_without_rules(member, [CINDER], "trial")) == ["image"]
     assert holdings(member) == before
+
+
+def test_cloud_conf_has_the_files_options(stack):
+    text = base64.b64decode(stack.get("secret/cloud-config", "--namespace=kube-system")["data"]["cloud.conf"]).decode()
+    assert 'monitor-delay = "7s"' in text and "[BlockStorage]\nrescan-on-resize = true" in text
 
 
 def test_a_class_whose_zone_changes_is_made_anew(stack):

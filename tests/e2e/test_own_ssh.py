@@ -49,5 +49,18 @@ def test_aliases_a_jump_host_and_a_certificate_give_both_the_same_cluster(new_st
         assert "own-ssh-work-a/join" in changed(bob.up())
         alice.write(bob.cluster)
         alice.pulumi("preview", "--expect-no-changes")
+        another_source_gets_folders_of_its_own(alice)
         bob.destroy()
         assert [yard.disk_id(name) for name in ("one", "two")] == ["", ""]
+
+
+def another_source_gets_folders_of_its_own(stack):
+    stack.kubewright("bundle", "config/own-ssh.yaml", "--output", "own.bundle")
+    stack.cluster["artifacts"] = {"bundle": "../own.bundle"}
+    stack.up()
+    for node in stack.nodes():
+        assert (
+            "-bundle/kubelet"
+            in stack.run("kubewright", "ssh", node, "sudo readlink /proc/$(pgrep -x kubelet)/exe").stdout
+        )
+    assert checks.all_ready(stack)

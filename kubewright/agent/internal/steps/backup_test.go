@@ -15,6 +15,7 @@ import (
 
 	"kubewright.invalid/agent/internal/backup"
 	"kubewright.invalid/agent/internal/disk"
+	"kubewright.invalid/agent/internal/fault"
 )
 
 const (
@@ -152,7 +153,7 @@ func TestAFailedUploadPrunesNothingInTheBucketAndLeavesTheSnapshotOnTheNode(t *t
 			n.check(os.RemoveAll(backup.Folder))
 			_, err := n.backUp()
 			n.refused(err, "backup-not-stored")
-			if left, _ := filepath.Glob(backup.Folder + "/*.db"); len(left) != 1 || b.objects[earlier] != "x" {
+			if left, _ := filepath.Glob(backup.Folder + "/*.db"); len(left) != 1 || fault.Of(err).Artifact != left[0] || b.objects[earlier] != "x" {
 				n.Errorf("%+v: the node has %q, and the bucket %q", each, left, b.objects)
 			}
 		}
