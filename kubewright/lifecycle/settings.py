@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubewright.base import layout, private_keys
+from kubewright.state.migrations import EARLIER_DEFAULTS
 
 #: The keys that an earlier release's record lacks, with their defaults.
 NEW_KEYS: dict[str, object] = {
@@ -16,6 +17,8 @@ NEW_KEYS: dict[str, object] = {
     r"pools\.[^.]+\.(address_pairs|networks|tags)": [],
     r"ssh\.trusted_cidrs": [],
 }
+#: What an earlier release recorded where the file said nothing. Hosts keep it, so it is no change.
+OLD_DEFAULTS = {f"ssh.{key}": value for key, value in EARLIER_DEFAULTS.items()}
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,15 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for name in sorted({*old, *new}):
             dotted = f"{key}.{name}" if key else name
-            if name in old or not any(re.fullmatch(each, dotted) and new[name] == NEW_KEYS[each] for each in NEW_KEYS):
+            if not _is_no_change(dotted, name, old, new):
                 yield from differences(old.get(name), new.get(name), dotted)
     elif old != new:
         # A state of an earlier release may hold a key.
         yield Setting(key, private_keys.without(old), private_keys.without(new))
+
+
+def _is_no_change(key: str, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    if name in old:
+        return key in OLD_DEFAULTS and (old[name], new.get(name)) == (OLD_DEFAULTS[key], None)
+    # A stack's first record of its source only says which one it is taken to have.
+    return key == "artifacts.source" or any(re.fullmatch(it, key) and new[name] == NEW_KEYS[it] for it in NEW_KEYS)

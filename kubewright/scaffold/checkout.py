@@ -37,7 +37,9 @@ def take(commit: str, file: Path) -> None:
     _restore(merged, folder)
     try:
         own = _regular_files(merged, folder)
-        _refuse(_not_allowed(set(_settings(load(file, "cluster"))), trusted, own, changed.keys() - taken.keys()))
+        _refuse(
+            _not_allowed(set(_settings(load(file, "cluster"))), trusted, own, set(taken), changed.keys() - taken.keys())
+        )
     except BaseException:
         _restore("HEAD", folder)
         raise
@@ -72,13 +74,15 @@ def _not_data(taken: Mapping[Path, str], tracked: set[Path]) -> Iterator[str]:
 
 
 def _not_allowed(
-    wanted: set[tuple[str, Any]], trusted: set[tuple[str, Any]], own: set[Path], left_out: set[Path]
+    wanted: set[tuple[str, Any]], trusted: set[tuple[str, Any]], own: set[Path], taken: set[Path], left_out: set[Path]
 ) -> Iterator[str]:
     for key, value in wanted:
         is_new = (key, value) not in trusted
         if not isinstance(value, Path):
             if is_new and LOGINS.fullmatch(key):
                 yield f"{key} is new or changed, and decides which login is used or where it is sent."
+        elif key == "ssh.config" and (is_new or value.resolve() in taken):
+            yield f"{key}: {_shown(value)} is new or changed, and OpenSSH runs the commands in it."
         elif any(path.is_relative_to(value) for path in left_out):
             yield f"{key}: the commit changes {_shown(value)}, which is outside the cluster file's folder."
         elif is_new and not _holds_only(value, own):

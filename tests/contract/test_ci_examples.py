@@ -387,6 +387,18 @@ def test_a_cluster_file_that_reaches_beyond_itself_is_refused(runner, files, rea
     assert runner.git("status", "--porcelain") == "?? written-by-ci"
 
 
+def test_openssh_reads_no_configuration_of_the_branch(runner):
+    def on_hosts(**ssh):
+        return {
+            "config/prod.yaml": json.dumps({"ssh": ssh, "pools": {"a": {"role": "control-plane", "hosts": {"a": "b"}}}})
+        }
+
+    runner.commit(on_hosts(config="ssh") | {"config/ssh": ""})
+    for files in ({"config/ssh": "Match exec id"}, on_hosts(config="old.txt")):
+        assert "OpenSSH runs the commands" in str(take(runner.propose(files)).exception)
+    assert take(runner.propose(on_hosts(config="ssh", port=2222))).exception is None
+
+
 def test_a_file_of_the_runner_is_not_replaced(runner):
     commit = runner.propose({"config/ignored": "theirs"})
     Path("config/ignored").write_text(CONTENT)

@@ -11,6 +11,8 @@ from kubewright.lifecycle.settings import differences
             {"pools": {"a": {"containerd": {}}}, "local": {"machines": "container"}},
             [],
         ),
+        ({"ssh": {"port": 22}, "artifacts": {}}, {"ssh": {"port": None}, "artifacts": {"source": "offline"}}, []),
+        ({"ssh": {"port": 2222}}, {"ssh": {"port": None}}, ["ssh.port"]),
         ({"local": {}}, {"local": {"machines": "vm"}}, ["local.machines"]),
         ({"kubelet": {}}, {"kubelet": {"kubeReserved": {}}}, ["kubelet.kubeReserved"]),
     ],
