@@ -58,10 +58,12 @@ def test_from_an_empty_folder_to_a_cluster_and_back_to_an_empty_project(running_
     """Not with the `lab` fixture, from whose network the page's first step could install nothing."""
     wheel = package.wheel(package.repository(tmp_path / "source"), tmp_path / "dist")
     env = package.environment(tmp_path, own_pulumi=False) | {"CLONE": str(CHECKOUT), "SOURCE": str(wheel)}
+    # The clone keeps its own cache, which its `pulumi` names.
+    usual = shlex.join(["env", f"PATH={env['PATH']}", f"KUBEWRIGHT_CACHE={cache_dir()}"])
     env |= without_compilers(tmp_path, env["PATH"])
     before = in_the_project()
 
-    said = package.shell(script(), tmp_path, env)
+    said = package.shell(f'make() {{ {usual} make "$@"; }}\n{script()}', tmp_path, env)
 
     assert re.search(r"^dev-control-1 +Ready ", said, re.MULTILINE)
     assert "dev: the API serves at https://10.77.1." in said
