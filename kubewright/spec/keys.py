@@ -77,3 +77,7 @@ def audit_policy(path: Path) -> Path:
 def _refuse_key(path: Path, fix: str) -> None:
     if line := private_keys.line_of(path.read_bytes()):
         raise ValueError(f"line {line} of {quoted(path)} holds a private key that would go to nodes in clear, {fix}")
+
+
+def manifest_path(path: Path) -> Path:
+    return existing_file(path)

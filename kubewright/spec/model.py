@@ -15,7 +15,16 @@ Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]
 NetworkPlugin = Literal["builtin", "flannel", "cilium", "calico", "none"]
 BuiltinChart = Literal[
-    "metrics-server", "network-policy", "cloud-controller", "cinder-csi", "flannel", "cilium", "calico"
+    "metrics-server",
+    "network-policy",
+    "cloud-controller",
+    "cinder-csi",
+    "flannel",
+    "cilium",
+    "calico",
+    "local-storage",
+    "load-balancer",
+    "gateway",
 ]
 
 Name = Annotated[str, Check(values.name)]
@@ -468,6 +477,10 @@ class Chart(Section):
     )
     namespace: Name | None = _key("By default, one named like the release.", default=None)
     values: ChartValues = _key("The chart's values. Previews show them.", default={})
+    values_files: tuple[ExistingFile, ...] = _key(
+        "YAML files of values, as for `helm --values`. A later one counts over an earlier one, and `values` over all.",
+        default=(),
+    )
     secret_values_env: Variable | None = _key(
         "A variable with more values as YAML, kept out of diffs, logs and clear state.", default=None
     )
@@ -476,6 +489,14 @@ class Chart(Section):
     )
     wait_seconds: Annotated[int, Between(1, 1800)] = _key(
         "How long it gets to be ready, or longer while its pods get on.", default=300
+    )
+
+
+class LoadBalancer(Section):
+    addresses: tuple[Annotated[str, Text("line")], ...] = _key(
+        "Free addresses on the nodes' link, each as an address, a CIDR or `first-last`."
+        " On `local`, by default, spare ones of `network.nodes`.",
+        default=(),
     )
 
 
@@ -491,13 +512,18 @@ class Addons(Section):
     )
     cloud_controller: bool = _key("On OpenStack: Services get Octavia load balancers.", default=False)
     cinder_csi: bool = _key("On OpenStack: volumes from Cinder, as the default class.", default=False)
+    local_storage: bool = _key("Off OpenStack: folders on the nodes' disks, as the default class.", default=False)
+    load_balancer: LoadBalancer | None = _key("Off OpenStack: addresses for Services, from MetalLB.", default=None)
+    gateway: bool = _key("Serves the Gateway API and Ingress, with Traefik.", default=False)
     values: dict[BuiltinChart, ChartValues] = _key(
         "Values for these add-ons' charts and `network.plugin`'s, over kubewright's own.", default={}
     )
     charts: Annotated[dict[Name, Chart], Ordered()] = _key(
         "Helm releases of your own, by name, installed in this order.", default={}
     )
-    manifests: tuple[ExistingFile, ...] = _key("YAML files of objects to apply, in order.", default=())
+    manifests: tuple[Annotated[Path, Check(keys.manifest_path)], ...] = _key(
+        "YAML files of objects to apply, or folders of them, in order.", default=()
+    )
 
 
 class Node(Section):
