@@ -1,8 +1,8 @@
 """What differs between two records of the cluster file."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.base import layout, private_keys
@@ -26,6 +26,14 @@ class Setting:
     key: str
     old: Any
     new: Any
+    #: The `file:line` that gives the new value, or takes the old one out. None for a default.
+    origin: str | None = field(default=None, compare=False)
+    #: For scripts and files: the lines of a unified diff.
+    diff: tuple[str, ...] = field(default=(), compare=False)
+
+
+def located(settings: Iterable[Setting], origins: Mapping[str, str]) -> list[Setting]:
+    return [replace(each, origin=origins.get(each.key)) for each in settings]
 
 
 def refuse_changes(before: Mapping[str, str], now: Mapping[str, str], where: str) -> Iterator[str]:
