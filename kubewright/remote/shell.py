@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -137,6 +137,35 @@ class Shell:
             self._stream(("cat", path), subprocess.DEVNULL, received)
             received.seek(-size, os.SEEK_END)  # Past whatever a login script printed.
             shutil.copyfileobj(received, target)
+
+    def output(self, *command: str) -> bytes:
+        """What a command prints, without what a login script has printed before it."""
+        said = self.run("sh", "-c", f'echo "{LINE_PREFIX}"; exec "$0" "$@"', *command).stdout
+        return said.partition(f"{LINE_PREFIX}\n".encode())[2]
+
+    def feed(self, *command: str, chunks: Iterable[bytes]) -> None:
+        """Streams into a command. The deadline starts anew with each chunk that it takes."""
+        with tempfile.TemporaryFile() as said:
+            process = subprocess.Popen(self._argv(command), stdin=subprocess.PIPE, stdout=said, stderr=said)
+            assert process.stdin
+
+            def in_time(work: Callable[..., object], *arguments: bytes) -> None:
+                deadline = threading.Timer(DEADLINE, process.kill)
+                deadline.start()
+                try:
+                    work(*arguments)
+                finally:
+                    deadline.cancel()
+
+            try:
+                # If it has ended early, its own words say why.
+                with contextlib.suppress(BrokenPipeError), process.stdin:
+                    for chunk in chunks:
+                        in_time(process.stdin.write, chunk)
+            finally:
+                in_time(process.wait)
+            if process.returncode:
+                raise self._failure(command, process.returncode, _text(said))
 
     def _stream(self, command: tuple[str, ...], source: IO[bytes] | int, target: IO[bytes] | int) -> None:
         done = subprocess.run(self._argv(command), stdin=source, stdout=target, stderr=subprocess.PIPE)
