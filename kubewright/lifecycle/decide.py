@@ -5,6 +5,7 @@ flags can run a step out of order, so a step that can lose data still checks the
 """
 
 import graphlib
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from kubewright.base.errors import Failure
@@ -12,8 +13,8 @@ from kubewright.lifecycle import addons, checkpoints, effects, guards, machines,
 from kubewright.lifecycle.decision import OF_NODES, Action, Decision, Effects, Machines, Observed, Refusal
 from kubewright.lifecycle.instructions import Instructions, Removal
 from kubewright.lifecycle.openstack.servers import bastion_name
-from kubewright.lifecycle.settings import Setting, differences
-from kubewright.spec import rotation
+from kubewright.lifecycle.settings import Setting, differences, located
+from kubewright.spec import rotation, values
 from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 from kubewright.state.records import InProject, Leftover, Leftovers, Update
@@ -61,7 +62,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     in_turn = () if chained is False else done
     waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
     steps = list(graphlib.TopologicalSorter(waits).static_order())
-    settings = list(differences(prior.settings, observed.settings)) if prior.settings else None
+    settings = located(differences(prior.settings, observed.settings), spec.origins) if prior.settings else None
     actions = [
         Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))
         for name in _in_order(steps, found)
@@ -156,11 +157,14 @@ def _instructions(
     spec: Spec, prior: PriorState, actions: Sequence[Action], lost_objects: list[str], checked: bool
 ) -> Instructions:
     seconds = {node.name: spec.pools[node.pool].drain_seconds for node in spec.nodes}
-    removals = {}
+    pools = {name: reasons.place(spec, prior, name)[0] for name in prior.leaves}
+    # A percentage is of the pool that they leave.
+    sizes, removals = Counter(pools.values()), {}
     for name, leave in prior.leaves.items():
-        pool_name, _ = reasons.place(spec, prior, name)
+        pool_name = pools[name]
         pool, earlier = spec.pools.get(pool_name), prior.settings.get("pools", {}).get(pool_name, {})
-        at_once = pool.max_unavailable if pool else earlier.get("max_unavailable", 1)
+        amount = pool.max_unavailable if pool else earlier.get("max_unavailable", 1)
+        at_once = values.nodes_of(amount, sizes[pool_name])
         group = (f"pool-{pool_name}", at_once) if leave.role == "worker" else ("control", 1)
         removals[name] = Removal(*group, pool.drain_seconds if pool else leave.drain_seconds)
     changed = {action.node: action.effect for action in actions if action.effect.action == "changed"}

@@ -57,8 +57,9 @@ def _reboots(spec: Spec) -> dict[Step, list[Step]]:
             graph[node.name, "reboot"], last = last, [(node.name, "reboot")]
     for name, pool in spec.pools.items():
         steps = [(node.name, "reboot") for node in spec.nodes if node.pool == name and node.role == "worker"]
+        lanes = spec.max_unavailable(name)
         for index, step in enumerate(steps if pool.reboot else ()):
-            graph[step] = [steps[index - pool.max_unavailable]] if index >= pool.max_unavailable else last
+            graph[step] = [steps[index - lanes]] if index >= lanes else last
     return graph
 
 
@@ -101,8 +102,9 @@ def _layer_by_layer(
     yield from _in_turn(controllers)
     for name, pool in spec.pools.items():
         workers = _steps([node for node in joined if node.pool == name], "join")
-        for lane in range(pool.max_unavailable if pool.role == "worker" else 0):
-            yield from _in_turn(controllers[-1:] + workers[lane :: pool.max_unavailable])
+        lanes = spec.max_unavailable(name) if pool.role == "worker" else 0
+        for lane in range(lanes):
+            yield from _in_turn(controllers[-1:] + workers[lane::lanes])
 
 
 def _node_by_node(
@@ -121,10 +123,8 @@ def _node_by_node(
     if before_kubelets:
         yield from ((step, last) for step in _steps(staying, "join"))
         last = [*last, *rolled]
-    for name, pool in spec.pools.items():
+    for name in spec.pools:
         workers = [node.name for node in going if node.pool == name and node.role == "worker"]
+        lanes = spec.max_unavailable(name)
         for index, worker in enumerate(workers):
-            yield (
-                (worker, "machine"),
-                [(workers[index - pool.max_unavailable], "join")] if index >= pool.max_unavailable else last,
-            )
+            yield (worker, "machine"), [(workers[index - lanes], "join")] if index >= lanes else last

@@ -20,6 +20,8 @@ SERVER = ("image", "flavor", "zone", "volume_size", "volume_type", "volumes", "n
 IN_PLACE = (
     "labels",
     "taints",
+    "node_labels",
+    "node_taints",
     "schedulable",
     "kubelet",
     "containerd",
@@ -34,6 +36,8 @@ REACH = {
     **dict.fromkeys(("ttl", "protect", "addons.values", "addons.charts", "addons.manifests"), ()),
     **dict.fromkeys(("addons.metrics_server", "addons.cinder_csi", "openstack"), ()),
     **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
+    **dict.fromkeys(("kubernetes.kube_proxy", "kubernetes.feature_gates", "containerd", "runtime_classes"), KUBELETS),
+    "dns": (),
     "kubernetes.version": (*KUBELETS, "etcd"),
     **dict.fromkeys(("kubernetes", "api", "rotation.service_account_key", "rotation.encryption_key"), CONTROLLERS),
     **dict.fromkeys(("backups", "certificates", "etcd"), (*CONTROLLERS, "etcd")),
@@ -89,7 +93,8 @@ def _explains(spec: Spec, prior: PriorState, key: str, node: str, effect: Effect
         return effect.action == "changed" and effect.role in roles
     _, pool, part, item = [*key.split(".", 3), "", ""][:4]
     own_pool, own_key = place(spec, prior, node)
-    its_own = pool == own_pool and (part not in ("hosts", "replace") or item.partition(".")[0] in ("", own_key))
+    by_node = part in ("hosts", "replace", "node_labels", "node_taints")
+    its_own = pool == own_pool and (not by_node or item.partition(".")[0] in ("", own_key))
     if effect.action == "replaced":
         return its_own and part in (*MACHINE, "hosts", "replace")
     if effect.action != "changed":

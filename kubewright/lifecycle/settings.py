@@ -10,7 +10,10 @@ from kubewright.state.migrations import EARLIER_DEFAULTS
 
 #: The keys that an earlier release's record lacks, with their defaults.
 NEW_KEYS: dict[str, object] = {
-    "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB},
+    "dns": {"replicas": None, "stub_domains": {}, "extra_plugins": None, "extra_servers": None},
+    "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB, "flags": {}},
+    r"containerd|runtime_classes|etcd\.flags|kubernetes\.(kube_proxy|feature_gates)": {},
+    r"pools\.[^.]+\.node_(labels|taints)": {},
     r"local\.machines": "container",
     r"openstack\.port_security": True,
     r"pools\.[^.]+\.(containerd|volumes|metadata|addresses|extra_addresses)": {},

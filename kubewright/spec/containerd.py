@@ -1,4 +1,4 @@
-"""A pool's drop-ins for containerd."""
+"""Drop-ins for containerd."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,7 @@ from typing import Any
 
 #: Of containerd's main file. A drop-in may not have a later one, and an earlier one names its plugins otherwise.
 VERSION = 3
+RUNC_SHIM = "io.containerd.runc.v2"
 #: What the kubelet's settings and the agent's steps rely on.
 RESERVED = (
     ("imports",),

@@ -37,12 +37,16 @@ RESERVED = {
 INSTEAD = {"cluster-cidr": "network.pods", "service-cluster-ip-range": "network.services", "cluster-name": "name"}
 
 
-def flag(program: str, text: str) -> str:
+def name_of(text: str) -> str:
     # Kubernetes reads _ as -, and word processors turn -- into a dash.
     name = text.lstrip("-\u2013\u2014").lower().replace("_", "-")
     if not re.fullmatch("[a-z0-9]+(?:[.-][a-z0-9]+)*", name):
         raise ValueError(f"{quoted(text.partition('=')[0])} is not a flag's name alone, write `name: value`")
-    if name in RESERVED[program]:
+    return name
+
+
+def flag(program: str, text: str) -> str:
+    if (name := name_of(text)) in RESERVED[program]:
         raise ValueError(reserved(INSTEAD.get(name)))
     return name
 

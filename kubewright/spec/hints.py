@@ -38,6 +38,8 @@ def hint_of(annotation: Any) -> Hint:
     if origin is Annotated:
         return replace(hint_of(arguments[0]), constraints=arguments[1:])
     if origin in (Union, UnionType):
+        if arguments == (int, str):  # It is read as text, and its check makes a number of one.
+            return Hint(str, arguments)
         (inner,) = (hint_of(argument) for argument in arguments if argument is not NoneType)
         return replace(inner, optional=True)
     return Hint(origin or annotation, arguments)

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, dataclass_transform
 
 from kubewright.base.layout import ETCD_QUOTA_MIB
-from kubewright.spec import chart_source, containerd, flags, keys, kubelet, values
+from kubewright.spec import chart_source, containerd, corefile, etcd_flags, flags, keys, kube_proxy, kubelet, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.limits import MAX_NODES
 
 Role = Literal["control-plane", "worker", "etcd"]
 ImageFormat = Literal["cloud-init", "ignition"]
+SecurityLevel = Literal["privileged", "baseline", "restricted"]
 NetworkPlugin = Literal["builtin", "flannel", "cilium", "calico", "none"]
 BuiltinChart = Literal[
     "metrics-server",
@@ -42,6 +43,7 @@ ControllerManagerFlag = Annotated[str, Check(partial(flags.flag, "controller_man
 SchedulerFlag = Annotated[str, Check(partial(flags.flag, "scheduler_flags"))]
 FlagValue = Annotated[str, Text("line")]
 KubeletSettings = Annotated[dict[Annotated[str, Check(kubelet.setting)], Any], TypeByKey(kubelet.TYPES)]
+KubeProxySettings = dict[Annotated[str, Check(kube_proxy.setting)], Any]
 ContainerdDropIn = Annotated[str, Text("verbatim"), Check(containerd.drop_in)]
 ChartValues = Annotated[dict[str, Any], FreeForm()]
 AddressPairs = tuple[Annotated[IPv4Network, Check(values.address_pair)], ...]
@@ -49,8 +51,8 @@ AddressPairs = tuple[Annotated[IPv4Network, Check(values.address_pair)], ...]
 ANYWHERE = (IPv4Network("0.0.0.0/0"),)
 
 
-def _key(description: str, *, default: Any = MISSING) -> Any:
-    about = {"description": description}
+def _key(description: str, *, default: Any = MISSING, **for_schema: object) -> Any:
+    about = {"description": description, **for_schema}
     return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
 
 
@@ -75,6 +77,20 @@ class Oidc(Section):
     )
 
 
+class PodSecurity(Section):
+    enforce: SecurityLevel = _key("The level that a new pod must meet.", default="privileged")
+    warn: SecurityLevel | None = _key("The level below which clients are warned. By default, `enforce`.", default=None)
+    audit: SecurityLevel | None = _key(
+        "The level below which the audit log notes a pod. By default, `enforce`.", default=None
+    )
+    version: Annotated[str, Check(values.policy_version)] = _key(
+        "The minor release whose standards apply, as `v1.34`.", default="latest"
+    )
+    exempt_namespaces: tuple[Name, ...] = _key(
+        "Namespaces that are never checked, beside those of kubewright and its add-ons.", default=()
+    )
+
+
 class Kubernetes(Section):
     version: Annotated[str, Check(values.version)] = _key(
         f"Any patch release of 1.{values.OLDEST_MINOR} to 1.{values.NEWEST_MINOR}."
@@ -91,6 +107,13 @@ class Kubernetes(Section):
     )
     scheduler_flags: dict[SchedulerFlag, FlagValue] = _key("More flags for kube-scheduler.", default={})
     kubelet: KubeletSettings = _key("KubeletConfiguration fields for every node.", default={})
+    kube_proxy: KubeProxySettings = _key("KubeProxyConfiguration fields for every node.", default={})
+    feature_gates: dict[Annotated[str, Check(values.feature_gate)], bool] = _key(
+        "For the control plane, the kubelets and kube-proxy. A program's own setting counts over these.", default={}
+    )
+    pod_security: PodSecurity | None = _key(
+        "The Pod Security Standards of namespaces whose labels name none.", default=None
+    )
     oidc: Oidc | None = _key("Lets users log in through an OpenID Connect provider.", default=None)
     audit_policy: Annotated[Path, Check(keys.audit_policy)] | None = _key(
         "A file with an audit Policy. By default, changes and reads by people, without bodies.", default=None
@@ -99,6 +122,10 @@ class Kubernetes(Section):
     @property
     def minor(self) -> int:
         return int(self.version.split(".")[1])
+
+    def with_gates(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A kubelet's or kube-proxy's settings, over the gates that all programs get."""
+        return kubelet.merged({"featureGates": self.feature_gates} if self.feature_gates else {}, settings)
 
 
 class Network(Section):
@@ -121,6 +148,35 @@ class Network(Section):
     )
     time_servers: tuple[Annotated[str, Check(values.address_or_domain)], ...] = _key(
         "NTP servers. By default, the image's own.", default=()
+    )
+
+
+class Dns(Section):
+    replicas: Annotated[int, Between(1, 100)] | None = _key(
+        "CoreDNS's pods. By default 2, or 1 on a single node.", default=None
+    )
+    stub_domains: dict[Domain, tuple[Annotated[str, Check(corefile.upstream)], ...]] = _key(
+        "By domain, the resolvers that answer for it, each as an address or `address:port`.", default={}
+    )
+    extra_plugins: Annotated[str, Text("verbatim"), Check(corefile.plugins)] | None = _key(
+        "Corefile lines for the server that has the cluster's names, such as `log`, `hosts` or `rewrite`.", default=None
+    )
+    extra_servers: Annotated[str, Text("verbatim"), Check(corefile.servers)] | None = _key(
+        "Corefile server blocks for other zones.", default=None
+    )
+
+
+class RuntimeClass(Section):
+    runtime_type: Annotated[str, Check(values.runtime_type)] = _key(
+        "containerd's shim, such as `io.containerd.runsc.v1`. You install any but the default.",
+        default=containerd.RUNC_SHIM,
+    )
+    binary: Annotated[str, Check(values.program)] | None = _key(
+        "For the default shim: a program on the nodes to run in place of runc.", default=None
+    )
+    pools: tuple[Name, ...] = _key("The pools that have this runtime, and get its pods. By default, all.", default=())
+    overhead: dict[Literal["cpu", "memory"], Annotated[str, Check(values.quantity)]] = _key(
+        "What each of its pods needs beside its containers.", default={}
     )
 
 
@@ -176,6 +232,9 @@ class Backups(Section):
 class Etcd(Section):
     quota_mib: Annotated[int, Between(16, 102400)] = _key(
         "How large each member's database may grow before etcd refuses writes.", default=ETCD_QUOTA_MIB
+    )
+    flags: dict[Annotated[str, Check(etcd_flags.flag)], FlagValue] = _key(
+        "More flags for etcd, as `name: value`. Those that kubewright sets, or that lose data, are refused.", default={}
     )
 
 
@@ -363,6 +422,9 @@ class PoolFile(Section):
         "In octal. By default 0644, or 0600 if secret.", default=None
     )
     secret: bool = _key("Keeps the content out of diffs, logs and clear state.", default=False)
+    restart: tuple[Annotated[str, Check(values.unit)], ...] = _key(
+        "systemd units to restart when the file changes, in the node's turn.", default=()
+    )
 
 
 class Pool(Section):
@@ -378,11 +440,22 @@ class Pool(Section):
         "Node labels, beside `kubewright.io/pool` and `node-role.kubernetes.io/<role>`.", default={}
     )
     taints: tuple[Taint, ...] = _key("Node taints, as mappings or as `key=value:Effect`.", default=())
+    node_labels: dict[Name, dict[LabelKey, LabelValue]] = _key(
+        "By node key: labels of that node alone, over `labels`.", default={}
+    )
+    node_taints: dict[Name, tuple[Taint, ...]] = _key(
+        "By node key: taints of that node alone, over `taints`.", default={}
+    )
     schedulable: bool = _key(
         "Lets ordinary pods run on controllers. They always may when there is no worker.", default=False
     )
-    max_unavailable: Annotated[int, Between(1, MAX_NODES)] = _key(
-        "How many of these workers a change may disrupt at once.", default=1
+    max_unavailable: Annotated[int | str, Check(values.count_or_percentage)] = _key(
+        "How many of these workers a change may disrupt at once: a number, or a share such as `25%`, which is rounded"
+        " down to no less than 1.",
+        default=1,
+        minimum=1,
+        maximum=MAX_NODES,
+        pattern="^[0-9]+( ?%)?$",
     )
     drain_seconds: Annotated[int, Between(1, 86400)] = _key(
         "How long a node's pods get to leave before the change stops, or longer while they keep leaving.", default=300
@@ -400,7 +473,7 @@ class Pool(Section):
     )
     kubelet: KubeletSettings = _key("KubeletConfiguration fields, over `kubernetes.kubelet`.", default={})
     containerd: dict[Name, ContainerdDropIn] = _key(
-        "Drop-ins for containerd as TOML, by name. A change restarts containerd, and no pod.", default={}
+        "Drop-ins for containerd, read after the cluster's. One replaces the cluster's of the same name.", default={}
     )
     files: tuple[PoolFile, ...] = _key("Files to put on each node.", default=())
     before_join: Annotated[str, Text("verbatim"), Check(values.script)] | None = _key(
@@ -540,6 +613,9 @@ class Node(Section):
 
 
 class Spec(Section):
+    extends: tuple[Path, ...] = _key(
+        "A cluster file that this one builds on, or a list of them. A later one counts over an earlier one.", default=()
+    )
     name: Name = _key("Starts each node's name, `<name>-<pool>-<key>`. By default, the stack's name.")
     ttl: Annotated[str, Check(values.lifetime)] | None = _key(
         "Makes it a throwaway cluster: `kubewright reap` destroys it so long, such as `8h` or `2d`, after"
@@ -549,6 +625,13 @@ class Spec(Section):
     protect: bool = _key("Refuses a destroy, and any change that loses etcd's data.", default=False)
     kubernetes: Kubernetes = _key("The release and its settings.", default=Kubernetes())
     network: Network = _key("Address ranges and network services.", default=Network())
+    dns: Dns = _key("CoreDNS, which answers the pods.", default=Dns())
+    containerd: dict[Name, ContainerdDropIn] = _key(
+        "Drop-ins for every node's containerd as TOML, by name. A change restarts containerd, and no pod.", default={}
+    )
+    runtime_classes: dict[Name, RuntimeClass] = _key(
+        "More container runtimes, each with a RuntimeClass of this name.", default={}
+    )
     api: Api = _key("The API's names.", default=Api())
     certificates: Certificates = _key("The cluster's own PKI.", default=Certificates())
     rotation: Rotation = _key("Replaces CAs and keys, step by step.", default=Rotation())
@@ -569,6 +652,8 @@ class Spec(Section):
     )
     proxy: Proxy | None = _key("An HTTP proxy for the nodes.", default=None)
     nodes: tuple[Node, ...] = ()  # Filled by the loader, and never a key of the file.
+    #: By dotted key, the `file:line` that gives it or takes it out. Filled by the loader, and never a key of the file.
+    origins: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def back_end(self) -> str:
@@ -594,4 +679,10 @@ class Spec(Section):
         return not (self.openstack.port_security and all(each.port_security for each in self.pools[pool].networks))
 
     def kubelet_of(self, pool: Pool) -> dict[str, Any]:
-        return kubelet.merged(self.kubernetes.kubelet, pool.kubelet)
+        return kubelet.merged(self.kubernetes.with_gates(self.kubernetes.kubelet), pool.kubelet)
+
+    def runtime_classes_of(self, pool: str) -> dict[str, RuntimeClass]:
+        return {name: each for name, each in self.runtime_classes.items() if pool in (each.pools or self.pools)}
+
+    def max_unavailable(self, pool: str) -> int:
+        return values.nodes_of(self.pools[pool].max_unavailable, sum(node.pool == pool for node in self.nodes))

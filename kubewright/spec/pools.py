@@ -58,7 +58,7 @@ def _role(pool: Pool, key: Key, report: Report) -> None:
                 report.add((*key, name), "means nothing for etcd machines, which run no kubelet, remove it")
     if pool.role == "worker" and report.given((*key, "schedulable")) and not pool.schedulable:
         report.add((*key, "schedulable"), "is for controllers only, use `taints` to keep pods off workers")
-    if pool.role != "worker" and pool.max_unavailable > 1:
+    if pool.role != "worker" and pool.max_unavailable != 1:
         report.add((*key, "max_unavailable"), f"{pool.role} nodes change one at a time to keep quorum, remove it")
     for label in (POOL_LABEL, f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{pool.role}", "kubernetes.io/hostname"):
         if label in pool.labels:

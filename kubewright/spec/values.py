@@ -6,7 +6,8 @@ from ipaddress import IPv4Address, IPv4Network
 from urllib.parse import urlsplit
 
 from kubewright.base import layout
-from kubewright.spec import scalars
+from kubewright.spec import go_values, scalars
+from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.problems import quoted
 
 OLDEST_MINOR, NEWEST_MINOR = 32, 37
@@ -104,6 +105,54 @@ def taint_parts(text: str) -> dict[str, str]:
         raise ValueError(f"{quoted(text)} has no effect, write key=value:NoSchedule")
     key, _, value = pair.partition("=")
     return {"key": key, "value": value, "effect": effect}
+
+
+def feature_gate(text: str) -> str:
+    return _require(text, "[A-Z][A-Za-z0-9]{0,127}", "a feature gate's name alone", "write `SomeFeature: true`")
+
+
+def policy_version(text: str) -> str:
+    if text.lower() == "latest":
+        return "latest"
+    return "v" + _require(text.lstrip("vV"), r"1\.(?:0|[1-9][0-9]?)", "a minor release", "write v1.34 or latest")
+
+
+def quantity(text: str) -> str:
+    if (amount := go_values.quantity(text)) is None or amount < 0:
+        raise ValueError(f"{quoted(text)} is not a quantity of 0 or more, write one like 250m or 120Mi")
+    return text
+
+
+def unit(text: str) -> str:
+    """As for systemctl, a name alone is a service's."""
+    _require(text, r"[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,199}", "a systemd unit", "write one like chrony.service")
+    if re.search(r"\.(target|mount|automount|swap|device|slice|scope)$", text):
+        raise ValueError(f"{quoted(text)} is not a service, a timer, a socket or a path, name one of those")
+    return text if re.search(r"\.(service|timer|socket|path)$", text) else f"{text}.service"
+
+
+def runtime_type(text: str) -> str:
+    fix = "write one like io.containerd.runsc.v1"
+    return _require(text, r"[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+){1,8}", "the name of a shim of containerd", fix)
+
+
+def program(text: str) -> str:
+    return _require(text, r"(?:/[\w.+@-]+)+", "a program's absolute path", "write one like /usr/bin/crun")
+
+
+def count_or_percentage(text: str) -> int | str:
+    if share := re.fullmatch("([1-9][0-9]?|100) ?%", text):
+        return f"{share[1]}%"
+    if text.endswith("%"):
+        raise ValueError(f"{quoted(text)} is not a whole percentage from 1% to 100%, write one like 25%")
+    if not 1 <= (count := scalars.integer(text)) <= MAX_NODES:
+        raise ValueError(f"{count} is outside the limits, give 1 to {MAX_NODES:,}")
+    return count
+
+
+def nodes_of(amount: int | str, size: int) -> int:
+    """A percentage is rounded down, as for a Deployment, but a rollout always gets one node."""
+    return amount if isinstance(amount, int) else max(1, size * int(amount.removesuffix("%")) // 100)
 
 
 def ports(text: str) -> str:
