@@ -6,8 +6,9 @@ from kubewright.components.graph import GraphContext
 from kubewright.components.step import local_step
 from kubewright.lifecycle import checkpoints
 from kubewright.lifecycle.effects import taints_of
-from kubewright.spec.model import Node
-from kubewright.steps import join
+from kubewright.render import runtime_classes
+from kubewright.spec.model import Node, RuntimeClass
+from kubewright.steps import join, manifests
 
 
 class Nodes(pulumi.ComponentResource):
@@ -22,7 +23,19 @@ class Nodes(pulumi.ComponentResource):
         super().__init__("kubewright:index:Nodes", graph.ctx.name("nodes"), None, opts)
         self._graph, self._approval, self._network, self._issue = graph, approval, network, issue
         self.joins = [step for node in graph.ctx.spec.nodes if node.role != "etcd" and (step := self._join(node))]
+        # Among the joins, since whatever waits for nodes to run its pods needs their classes too.
+        self.joins += [self._runtime_class(*each) for each in graph.ctx.spec.runtime_classes.items()]
         self.register_outputs({})
+
+    def _runtime_class(self, name: str, runtime: RuntimeClass) -> pulumi.Resource:
+        graph = self._graph
+        return local_step(
+            graph.ctx.name("runtime-class", name),
+            {**graph.cluster, "objects": [runtime_classes.manifest(name, runtime)]},
+            pulumi.ResourceOptions(parent=self, depends_on=[self._approval], deleted_with=graph.anchor),
+            run=manifests.run,
+            on_delete=manifests.delete,
+        )
 
     def _join(self, node: Node) -> pulumi.Resource | None:
         graph, ctx = self._graph, self._graph.ctx

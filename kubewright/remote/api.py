@@ -101,7 +101,7 @@ def raise_if_full(complaint: str) -> None:
 def path_of(manifest: Object) -> str:
     version, metadata = manifest["apiVersion"], manifest["metadata"]
     namespace = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-    plural = re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
+    plural = re.sub("ss$", "ses", re.sub("ys$", "ies", f"{manifest['kind'].lower()}s"))
     return f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural}/{metadata['name']}"
 
 

@@ -10,7 +10,8 @@ from kubewright.catalog import selection, versions
 from kubewright.render import trust, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
-from kubewright.spec.model import Spec
+from kubewright.spec.containerd import RUNC_SHIM
+from kubewright.spec.model import RuntimeClass, Spec
 
 UNIT = "containerd.service"
 SOCKET = "unix:///run/containerd/containerd.sock"
@@ -46,7 +47,7 @@ def files(view: View) -> list[File]:
     return [
         units.service(UNIT, command, {"config": f"{FOLDER}/config.toml"}, environment=environment, extra=extra),
         File(f"{FOLDER}/config.toml", _config(view), (UNIT,)),
-        *(File(f"{FOLDER}/conf.d/pool-{name}.toml", text, (UNIT,)) for name, text in view.pool.containerd.items()),
+        *(File(f"{FOLDER}/conf.d/{name}.toml", text, (UNIT,)) for name, text in _drop_ins(view).items()),
         *(_mirrors(host, registry.mirrors) for host, registry in spec.registries.items() if registry.mirrors),
         *trust.files(spec, CAS, UNIT),
         File(
@@ -59,6 +60,26 @@ def files(view: View) -> list[File]:
         # A running container's shim remembers this path, so it must outlast the version.
         view.tool("runc"),
     ]
+
+
+def _drop_ins(view: View) -> dict[str, str]:
+    """containerd reads them in the order of their names, and a later one counts over an earlier one."""
+    classes = [_handler(view, *each) for each in view.spec.runtime_classes_of(view.node.pool).items()]
+    own = view.pool.containerd
+    return {
+        **({"classes": "\n".join(["version = 3\n", *classes])} if classes else {}),
+        **{f"cluster-{name}": text for name, text in view.spec.containerd.items() if name not in own},
+        **{f"pool-{name}": text for name, text in own.items()},
+    }
+
+
+def _handler(view: View, name: str, runtime: RuntimeClass) -> str:
+    table = f'plugins."io.containerd.cri.v1.runtime".containerd.runtimes.{name}'
+    text = f"[{table}]\nruntime_type = {toml(runtime.runtime_type)}\n"
+    if runtime.runtime_type == RUNC_SHIM:
+        text += f"\n[{table}.options]\nBinaryName = {toml(runtime.binary or f'{layout.BIN}/runc')}\n"
+        text += f"SystemdCgroup = {json.dumps(cgroup_driver(view) == 'systemd')}\n"
+    return text
 
 
 def _crictl(view: View) -> list[File]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from kubewright.base import layout
 from kubewright.base.layout import KUBERNETES, PKI
-from kubewright.render import authorization, kubeconfig, machine_defaults, units
+from kubewright.render import admission, authorization, kubeconfig, machine_defaults, units
 from kubewright.render.files import File, private, structured
 from kubewright.render.view import View
 from kubewright.spec.model import Oidc
@@ -75,6 +75,7 @@ def files(view: View) -> list[File]:
         _api_server(view),
         *([File(OIDC_CA, oidc.ca_file.read_text(), (API_SERVER,))] if oidc and oidc.ca_file else []),
         *authorization.files(API_SERVER),
+        *admission.files(view.spec, API_SERVER),
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
         units.service(APPROVER, view.agent("approver"), units.AS_APPROVER | authorization.APPROVER_FLAGS),
@@ -151,7 +152,8 @@ def _api_server(view: View) -> File:
         "shutdown-send-retry-after": "true",
         "shutdown-watch-termination-grace-period": "1s",
         **(_oidc_flags(spec.kubernetes.oidc) if spec.kubernetes.oidc else {}),
-        **spec.kubernetes.api_server_flags,
+        **admission.flags(spec),
+        **_with_gates(view, spec.kubernetes.api_server_flags),
     }
     plugins = [
         "NodeRestriction",
@@ -196,9 +198,21 @@ def _client_unit(
     """These speak to their own controller's API server, which is never older than they are."""
     config = _kubeconfig(identity, unit)
     shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)
-    flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **flags, **users}
+    flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **flags, **_with_gates(view, users)}
     command, extra = [view.program(unit.removesuffix(".service"))], machine_defaults.oom_protection(view)
     return [config, units.service(unit, command, flags, after=[API_SERVER], extra=extra, mode=units.ROOT_ONLY)]
+
+
+def _with_gates(view: View, flags: Mapping[str, str]) -> Mapping[str, str]:
+    """A program's own flags, over the gates that all programs get."""
+    if not (shared := view.spec.kubernetes.feature_gates):
+        return flags
+    own = [item.strip() for item in flags.get("feature-gates", "").split(",") if item.strip()]
+    named = {item.partition("=")[0].strip().removeprefix("kube:") for item in own}
+    # Kubernetes refuses a list in which only some gates name their component.
+    prefix = "kube:" if any(item.startswith("kube:") for item in own) else ""
+    gates = [f"{prefix}{name}={str(on).lower()}" for name, on in shared.items() if name not in named]
+    return {**flags, "feature-gates": ",".join([*gates, *own])}
 
 
 def _serving(view: View) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """CoreDNS."""
 
 from kubewright.catalog import versions
-from kubewright.render import rbac
+from kubewright.render import corefile, rbac
 from kubewright.render.rbac import Manifest
 from kubewright.spec import rotation
-from kubewright.spec.model import Spec
+from kubewright.spec.model import Dns, Spec
 
 LABELS = {"k8s-app": "kube-dns"}
 PORTS = [("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP")]
@@ -15,29 +15,9 @@ LOCKED_DOWN = {
     "capabilities": {"drop": ["ALL"]},
     "seccompProfile": {"type": "RuntimeDefault"},
 }
-
-COREFILE = """.:53 {{
-    errors
-    health {{
-        lameduck 5s
-    }}
-    ready
-    kubernetes {domain} in-addr.arpa ip6.arpa {{
-        pods insecure
-        fallthrough in-addr.arpa ip6.arpa
-        ttl 30
-    }}
-    prometheus :9153
-    forward . /etc/resolv.conf
-    cache 30 {{
-        disable success {domain}
-        disable denial {domain}
-    }}
-    loop
-    reload
-    loadbalance
-}}
-"""
+#: The pods' annotation with their Corefile, where the cluster file changes it.
+OWN_COREFILE = "kubewright.io/corefile"
+UNUSED = f"The cluster file has DNS settings, so CoreDNS reads the annotation {OWN_COREFILE} of its pods instead."
 
 
 def address(spec: Spec) -> str:
@@ -50,12 +30,20 @@ def objects(spec: Spec) -> list[Manifest]:
         rbac.rule("", ["endpoints", "services", "pods", "namespaces"], ["list", "watch"]),
         rbac.rule("discovery.k8s.io", ["endpointslices"], ["list", "watch"]),
     ]
-    corefile = COREFILE.format(domain=spec.kubernetes.cluster_domain)
+    usual, wanted = (
+        corefile.text(corefile.servers(each, spec.kubernetes.cluster_domain)) for each in (Dns(), spec.dns)
+    )
+    # Running pods reload the ConfigMap, and read it when they restart. So a changed Corefile goes with new pods
+    # alone, and no old pod goes before a new one has stayed up.
+    own = wanted != usual
+    data = {"Corefile": usual, **({"README": UNUSED} if own else {})}
+    annotations = {"kubewright.io/started-with": _started_with(spec), **({OWN_COREFILE: wanted} if own else {})}
+    careful = {"minReadySeconds": 5, "strategy": {"rollingUpdate": {"maxUnavailable": 0}}} if own else {}
     return [
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
         rbac.role("system:coredns", rules),
         rbac.binding("system:coredns", "system:coredns", {"kind": "ServiceAccount", **metadata}),
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"Corefile": corefile}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data},
         {
             "apiVersion": "v1",
             "kind": "Service",
@@ -71,12 +59,10 @@ def objects(spec: Spec) -> list[Manifest]:
             "kind": "Deployment",
             "metadata": {**metadata, "labels": LABELS},
             "spec": {
-                "replicas": min(2, sum(node.role != "etcd" for node in spec.nodes)),
+                "replicas": spec.dns.replicas or min(2, sum(node.role != "etcd" for node in spec.nodes)),
                 "selector": {"matchLabels": LABELS},
-                "template": {
-                    "metadata": {"labels": LABELS, "annotations": {"kubewright.io/started-with": _started_with(spec)}},
-                    "spec": _pod(spec),
-                },
+                "template": {"metadata": {"labels": LABELS, "annotations": annotations}, "spec": _pod(spec, own)},
+                **careful,
             },
         },
         {
@@ -97,7 +83,16 @@ def _started_with(spec: Spec) -> str:
     return ", ".join([rotation.started_with(spec), *map(str, spec.network.dns_servers)])
 
 
-def _pod(spec: Spec) -> Manifest:
+def _volume(own_corefile: bool) -> Manifest:
+    if not own_corefile:
+        return {"name": "config", "configMap": {"name": "coredns"}}
+    item = {"path": "Corefile", "fieldRef": {"fieldPath": f"metadata.annotations['{OWN_COREFILE}']"}}
+    return {"name": "corefile", "downwardAPI": {"items": [item]}}
+
+
+def _pod(spec: Spec, own_corefile: bool) -> Manifest:
+    volume, pool = _volume(own_corefile), spec.pools[spec.controllers[0].pool]
+    taints = [*pool.taints, *dict.fromkeys(taint for own in pool.node_taints.values() for taint in own)]
     apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": LABELS}}
     return {
         "serviceAccountName": "coredns",
@@ -105,7 +100,7 @@ def _pod(spec: Spec) -> Manifest:
         "dnsPolicy": "Default",
         "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]
         # Else DNS would have nowhere to run where the controllers carry taints of the user's.
-        + [{"key": taint.key, "operator": "Exists"} for taint in spec.pools[spec.controllers[0].pool].taints]
+        + [{"key": taint.key, "operator": "Exists"} for taint in taints]
         # A replica on a dead node uses up the budget. By default it would do so for longer than a drain waits.
         + [
             {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30}
@@ -138,8 +133,8 @@ def _pod(spec: Spec) -> Manifest:
                     "timeoutSeconds": 5,
                     "failureThreshold": 6,
                 },
-                "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+                "volumeMounts": [{"name": volume["name"], "mountPath": "/etc/coredns", "readOnly": True}],
             }
         ],
-        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+        "volumes": [volume],
     }

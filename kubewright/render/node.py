@@ -75,7 +75,7 @@ def _kubelet(view: View) -> list[File]:
             "imagefs.available": "100Mi",
         }
         settings["imageGCHighThresholdPercent"] = 100
-    settings = merged(merged(settings, spec.kubernetes.kubelet), view.pool.kubelet)
+    settings = merged(merged(settings, spec.kubernetes.with_gates(spec.kubernetes.kubelet)), view.pool.kubelet)
     config = private(KUBELET_CONFIG, structured(settings), KUBELET)
     flags = {
         "config": config.path,
@@ -108,6 +108,7 @@ def _kube_proxy(view: View) -> list[File]:
     }
     if view.facts["container"]:
         settings["conntrack"] = {"maxPerCore": 0}  # The table's size is the host's.
+    settings = merged(settings, view.spec.kubernetes.with_gates(view.spec.kubernetes.kube_proxy))
     config = private(f"{KUBERNETES}/kube-proxy.yaml", structured(settings), KUBE_PROXY)
     # In the unit, so that it also precedes a restart by systemd or by hand. kube-proxy starts even if it fails.
     prepare = "ExecStartPre=-" + " ".join(map(units.word, view.agent("before-kube-proxy")))

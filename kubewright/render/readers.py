@@ -40,7 +40,10 @@ def units_of(groups: Sequence[str]) -> dict[str, str]:
 
 
 def read_by(unit: str, spec: Spec, pool: Pool, files: Sequence[File]) -> set[str]:
-    """The paths of its drop-ins, of the files that its settings name, and of those that any of these names."""
+    """The paths of its drop-ins, of the files that its settings name, and of those that any of these names.
+
+    A file whose `restart` names the unit is among them, but not what that file names.
+    """
     texts = {file.path: file.content if isinstance(file.content, str) else "" for file in files}
     texts.pop(host.BEFORE_JOIN, None)
     found = {path for path in texts if _is_drop_in(path, unit)}
@@ -52,7 +55,7 @@ def read_by(unit: str, spec: Spec, pool: Pool, files: Sequence[File]) -> set[str
         new = _named(text, posixpath.dirname(path), list(texts)) - found
         found |= new
         unread += new
-    return found
+    return found | {file.path for file in pool.files if unit in file.restart}
 
 
 def _settings(unit: str, spec: Spec, pool: Pool) -> Mapping[str, object]:

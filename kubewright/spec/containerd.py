@@ -7,13 +7,14 @@ from typing import Any
 #: Of containerd's main file. A drop-in may not have a later one, and an earlier one names its plugins otherwise.
 VERSION = 3
 RUNC_SHIM = "io.containerd.runc.v2"
+RUNTIMES = ("plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes")
 #: What the kubelet's settings and the agent's steps rely on.
 RESERVED = (
     ("imports",),
     ("root",),
     ("state",),
     ("grpc", "address"),
-    ("plugins", "io.containerd.cri.v1.runtime", "containerd", "runtimes", "runc", "options", "SystemdCgroup"),
+    (*RUNTIMES, "runc", "options", "SystemdCgroup"),
 )
 
 

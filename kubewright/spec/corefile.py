@@ -103,6 +103,11 @@ def servers(text: str) -> str:
     return text
 
 
+def job_of(plugin: Block) -> tuple[str, str]:
+    """Its name, and the zone of a `forward`. A user's plugin takes the place of kubewright's with the same job."""
+    return plugin.name, plugin.words[1].lower().removesuffix(".") if plugin.name == "forward" else ""
+
+
 def zones(server: Block) -> list[str]:
     found = []
     for key in " ".join(server.words).replace(",", " ").split():
@@ -128,6 +133,8 @@ def _check_plugin(plugin: Block, known: tuple[str, ...]) -> None:
     if name == "forward":
         if len(arguments) < 2:
             raise ValueError("has a `forward` with no resolver, write one like `forward . 10.0.0.53`")
+        if arguments[0] != ".":
+            values.domain(arguments[0])
         for to in set(arguments[1:]) - {RESOLVERS}:
             upstream(re.sub("^(dns|tls)://", "", to))
     named = arguments[:1] if name == "hosts" else ()

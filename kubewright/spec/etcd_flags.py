@@ -32,6 +32,9 @@ RESERVED = _RESERVED.split()
 INSTEAD = {"quota-backend-bytes": "etcd.quota_mib", "listen-metrics-urls": "addons.control_plane_metrics"}
 #: etcd's defaults, which the API server counts on.
 LOWEST = {"max-request-bytes": 1572864, "max-txn-ops": 128}
+#: etcd reads these only once it starts to serve, or takes any other word for its default.
+CHOICES = {"metrics": ("basic", "extensive"), "backend-bbolt-freelist-type": ("map", "array")}
+CIPHER_SUITE = r"TLS_ECDHE_(ECDSA|RSA)_WITH_(AES_128_GCM_SHA256|AES_256_GCM_SHA384|CHACHA20_POLY1305(_SHA256)?)"
 
 
 def flag(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.model import Pool, Spec
 from kubewright.spec.problems import Key, Report, quoted
-from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, holds_key, node_keys, size
+from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, RUNTIME_LABEL, holds_key, node_keys, size
 
 MAX_NAME = 63
 SIZE_KEYS = ("count", "nodes", "hosts")
@@ -26,10 +26,9 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
             report.add(key, f"the name {spec.name}-bastion is reserved for the bastion, rename the pool")
         _size(pool, key, back_end, report)
         _role(pool, key, report)
-        _replace(pool, key, report)
+        _by_node(pool, key, report)
+        _labels_and_taints(pool, key, report)
         _files(pool, (*key, "files"), report)
-        for taint in _repeated(f"{taint.key}:{taint.effect}" for taint in pool.taints if taint.key):
-            report.add((*key, "taints"), f"has {taint} twice, keep one")
     _names(spec, report)
     _quorum(spec, report)
 
@@ -53,27 +52,37 @@ def _role(pool: Pool, key: Key, report: Report) -> None:
     if not report.read((*key, "role")):
         return
     if pool.role == "etcd":
-        for name in ("labels", "taints", "kubelet", "containerd", "schedulable"):
+        for name in ("labels", "taints", "node_labels", "node_taints", "kubelet", "containerd", "schedulable"):
             if getattr(pool, name):
                 report.add((*key, name), "means nothing for etcd machines, which run no kubelet, remove it")
     if pool.role == "worker" and report.given((*key, "schedulable")) and not pool.schedulable:
         report.add((*key, "schedulable"), "is for controllers only, use `taints` to keep pods off workers")
     if pool.role != "worker" and pool.max_unavailable != 1:
         report.add((*key, "max_unavailable"), f"{pool.role} nodes change one at a time to keep quorum, remove it")
-    for label in (POOL_LABEL, f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{pool.role}", "kubernetes.io/hostname"):
-        if label in pool.labels:
-            report.add((*key, "labels", label), "is set by kubewright, remove it")
 
 
-def _replace(pool: Pool, key: Key, report: Report) -> None:
-    if not pool.replace or not report.read(*((*key, name) for name in SIZE_KEYS)):
+def _labels_and_taints(pool: Pool, key: Key, report: Report) -> None:
+    own = (POOL_LABEL, f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{pool.role}", "kubernetes.io/hostname")
+    labels = [(("labels",), pool.labels), *((("node_labels", node), it) for node, it in pool.node_labels.items())]
+    for place, names in labels:
+        for label in (label for label in names if label in own or label.startswith(RUNTIME_LABEL)):
+            report.add((*key, *place, label), "is set by kubewright, remove it")
+    taints = [(("taints",), pool.taints), *((("node_taints", node), it) for node, it in pool.node_taints.items())]
+    for place, listed in taints:
+        for taint in _repeated(f"{taint.key}:{taint.effect}" for taint in listed if taint.key):
+            report.add((*key, *place), f"has {taint} twice, keep one")
+
+
+def _by_node(pool: Pool, key: Key, report: Report) -> None:
+    given = [(part, name) for part in ("replace", "node_labels", "node_taints") for name in getattr(pool, part)]
+    if not given or not report.read(*((*key, name) for name in SIZE_KEYS)):
         return
     known = node_keys(pool)
     listed = ", ".join(known if len(known) <= 8 else [*known[:3], "...", known[-1]])
-    for name in sorted(pool.replace.keys() - set(known)):
-        if not report.has_problem((*key, "replace", name)):
+    for part, name in given:
+        if name not in known and not report.has_problem((*key, part, name)):
             fix = f"use a node's key ({listed}), or remove it" if known else "remove it"
-            report.add((*key, "replace", name), f"is not a node of this pool, {fix}")
+            report.add((*key, part, name), f"is not a node of this pool, {fix}")
 
 
 def _files(pool: Pool, key: Key, report: Report) -> None:

@@ -10,6 +10,7 @@ from kubewright.spec.model import Node, Pool, PoolFile, Spec, Taint
 
 POOL_LABEL = "kubewright.io/pool"
 ROLE_LABEL = "node-role.kubernetes.io/"
+RUNTIME_LABEL = "runtime.kubewright.io/"
 CONTROL_PLANE_TAINT = Taint(key=f"{ROLE_LABEL}control-plane")
 LOCAL_IMAGES = ("debian-13", "debian-12")
 ROLE_ORDER = {"control-plane": 0, "etcd": 1, "worker": 2}
@@ -47,9 +48,10 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
     etcd_role = "etcd" if "etcd" in roles else "control-plane"
     nodes = []
     for name, pool in spec.pools.items():
-        labels = {**pool.labels, POOL_LABEL: name}
+        labels = {POOL_LABEL: name}
         if pool.role != "etcd":
             labels[f"{ROLE_LABEL}{pool.role}"] = ""
+            labels |= {f"{RUNTIME_LABEL}{runtime}": "true" for runtime in spec.runtime_classes_of(name)}
         taints = pool.taints
         keeps_pods_off = pool.role == "control-plane" and "worker" in roles and not pool.schedulable
         if keeps_pods_off and not any((t.key, t.effect) == (CONTROL_PLANE_TAINT.key, "NoSchedule") for t in taints):
@@ -61,13 +63,19 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
                 key=key,
                 role=pool.role,
                 runs_etcd=pool.role == etcd_role,
-                labels=dict(labels),
-                taints=taints,
+                labels={**pool.labels, **pool.node_labels.get(key, {}), **labels},
+                taints=_over(taints, pool.node_taints.get(key, ())),
                 generation=pool.replace.get(key, 0),
             )
             for key in node_keys(pool)
         ]
     return tuple(sorted(nodes, key=lambda node: (ROLE_ORDER.get(node.role, 0), natural(node.name))))
+
+
+def _over(shared: tuple[Taint, ...], own: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    """A Node has one taint of a key and an effect."""
+    replaced = {(taint.key, taint.effect) for taint in own}
+    return (*(taint for taint in shared if (taint.key, taint.effect) not in replaced), *own)
 
 
 def _node_range(spec: Spec) -> IPv4Network | None:

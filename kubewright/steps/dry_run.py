@@ -1,4 +1,4 @@
-"""Starts a Kubernetes program on the operator's machine, as its unit would, but only until it has read its settings.
+"""Starts etcd or a Kubernetes program on the operator's machine, as its unit would, until it has read its settings.
 
 It sees a scratch folder in place of the node's disk, and a closed port in place of every server.
 """
@@ -38,6 +38,9 @@ ENDS = {
         " --bootstrap-kubeconfig={root}/the-end/x",
         "the-end/x: no such file",
     ),
+    "kube-proxy": ("--write-config-to={root}/the-end/x", "the-end/x: no such file"),
+    # It looks at its data first, before it listens.
+    "etcd": ("--data-dir=/dev/null/the-end", "failed to list data directory"),
 }
 _NO_PATHS = ("cors-allowed-origins", "etcd-servers-overrides")
 _SERVER = re.compile(r"\b(https?://)(?=[\w.:\[\]-]+(?:[/\s\"',;#]|$))")
@@ -67,7 +70,8 @@ def complaints(binary: Path, flags: Mapping[str, str], files: Mapping[str, bytes
             lines, ended = _run(command, root, nowhere, re.compile(end))
     except OSError as error:
         raise CannotRun(f"it does not run here ({error.strerror})") from None
-    said = [_error(line) for line in lines if _IGNORED in line] if ended else [_last_error(lines)]
+    last_error = _etcd_error if binary.name == "etcd" else _last_error
+    said = [_error(line) for line in lines if _IGNORED in line] if ended else [last_error(lines)]
     return [part for text in said for part in _parts(text.replace(root, "").replace(f"{nowhere}/", ""))]
 
 
@@ -77,6 +81,8 @@ def _inside(root: str, path: str) -> str:
 
 
 def _flag(name: str, text: str, root: str, nowhere: str) -> str:
+    if name.endswith("-urls"):  # etcd's own, at which it never gets to listen.
+        return text
     looks_like_one = name not in _NO_PATHS and (text.startswith("/") or ".." in text.split("/"))
     if looks_like_one or (names_path(name) and text not in ("", "-")):
         return ",".join(_inside(root, path) for path in text.split(","))
@@ -128,6 +134,13 @@ def _last_error(lines: list[str]) -> str:
     return _error(errors[-1]) if errors else "it ends at once"
 
 
+def _etcd_error(lines: list[str]) -> str:
+    """Until it has a log, it complains in its first line."""
+    if errors := re.findall(rf'"error": ?({_GO_STRING})', "".join(lines)):
+        return str(json.loads(errors[-1]))
+    return lines[0].strip().removeprefix("panic: ") if lines else "it ends at once"
+
+
 def _error(entry: str) -> str:
     """Without what klog, its JSON format or cobra put around it."""
     text = re.sub(r"^(?:[IWEF]\d{4} [^\]]*\]|Error:|panic:)", "", entry)
@@ -141,7 +154,7 @@ def _error(entry: str) -> str:
 def _parts(text: str) -> list[str]:
     """Kubernetes writes several errors as [one, two]."""
     text = re.sub(r"^failed to validate kubelet configuration, error: (.*), path: &.*", r"\1", text)
-    text = text.rpartition(_IGNORED)[2]
+    text = text.removeprefix("failed validate: ").rpartition(_IGNORED)[2]
     if not (text.startswith("[") and text.endswith("]")):
         return [text]
     depth, start, parts = 0, 1, []

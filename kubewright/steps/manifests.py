@@ -4,7 +4,7 @@ from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import manifests, nodes
-from kubewright.remote.api import path_of
+from kubewright.remote.api import Object, conditions, path_of
 from kubewright.state.records import InCluster, Network
 from kubewright.steps.context import Context
 
@@ -18,13 +18,28 @@ class Args(InCluster):
 
 def run(args: Args, context: Context) -> None:
     with context.api(args.name) as api:
+        serving = [found for body in args.objects if body["kind"] == "Deployment" and (found := api.get(path_of(body)))]
         rollout = manifests.apply(api, args.name, args.objects)
         try:
             if not nodes.awaits_network(api, args.network):
                 rollout.wait(180)
         except Diagnosis as found:
+            for deployment in (back := list(filter(_has_worked, serving))):
+                # A failed step keeps its earlier arguments in the state, so undoing the edit would not run it again.
+                api.apply(_as_applied(deployment))
+            seen = found.seen + ("; DNS is back on its last good configuration" if back else "")
             fix = "fix what its pods say, then run `pulumi up` again"
-            raise Diagnosis("coredns", "pod-not-running", found.seen, fix=fix, evidence=found.evidence) from None
+            raise Diagnosis("coredns", "pod-not-running", seen, fix=fix, evidence=found.evidence) from None
+
+
+def _has_worked(deployment: Object) -> bool:
+    """Its last rollout ended well, whatever has become of a pod since."""
+    return any(each.get("reason") == "NewReplicaSetAvailable" for each in conditions(deployment))
+
+
+def _as_applied(deployment: Object) -> Object:
+    metadata = {key: deployment["metadata"][key] for key in ("name", "namespace", "labels")}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment["spec"]}
 
 
 def delete(args: Args, context: Context) -> None:

@@ -21,10 +21,8 @@ from kubewright.spec.flags import PROGRAMS
 from kubewright.spec.model import PoolFile, Spec
 from kubewright.spec.problems import Key, Report, quoted
 from kubewright.spec.record import recorded
-from kubewright.steps import dry_run, stand_in
+from kubewright.steps import dry_run, dry_run_containerd, dry_run_dns, stand_in, trial_settings
 
-#: The kubelet judges these by the cgroups of the machine that it runs on.
-OF_THE_HOST = ("failCgroupV1", "singleProcessOOMKill")
 #: A plugin fails without its configuration, so they are left out together.
 GOES_WITH = {"admission-control-config-file": "enable-admission-plugins"}
 LONGEST_COMPLAINT = 400
@@ -70,10 +68,14 @@ class Trial:
         return replace(self, settings=kept, left_out=(*self.left_out, key))
 
     def complaints(self, binary: Path) -> list[str]:
-        spec = _only(self.spec, self.settings)
+        spec = trial_settings.only(self.spec, self.settings)
+        if self.program == "coredns":
+            return dry_run_dns.complaints(binary, spec)
         own = _files_of(spec, self.pool, self.program) if self.read_files else []
         given = {file.path: flag_files.content(file) for file in own if self.with_secrets or not file.secret}
         flags, files = stand_in.unit(spec if self.read_files else _without_files(spec), self.pool, self.program)
+        if self.program == "containerd":
+            return dry_run_containerd.complaints(binary, files)
         said = dry_run.complaints(binary, flags, files | given)
         return [text for text in said if not self._is_withheld(text)]
 
@@ -100,24 +102,38 @@ def _judge(
     try:
         if sys.platform != "linux":
             raise Failure("they run on Linux only")
-        binaries = {
-            name: store.plain(versions.artifact(name, spec.kubernetes.version), store.this_arch(), sources, name)
-            for name in dict.fromkeys(trial.program for trial in trials)
-        }
+        binaries = {name: _binary(spec, name, sources) for name in dict.fromkeys(trial.program for trial in trials)}
     except (Failure, OSError) as failure:
         why = dict.fromkeys((trial.program for trial in trials), str(failure).partition("\n")[0])
     else:
         with ThreadPoolExecutor(4) as threads:
             runs = [(trial, threads.submit(list, _refusals(trial, binaries[trial.program]))) for trial in trials]
+        refused: dict[Key, str] = {}
         for trial, run in runs:
             try:
                 for key, message in run.result():
-                    report.add(key, message)
+                    # Every program would say the same of a feature gate.
+                    if refused.setdefault(key, trial.program) == trial.program:
+                        report.add(key, message)
             except dry_run.CannotRun as failure:
                 why[trial.program] = str(failure)
     if why:
         reason = next(iter(why.values()))
-        not_judged(f"the settings of {', '.join(why)} {spec.kubernetes.version} were not tried: {reason}")
+        not_judged(f"the settings of {', '.join(_release(spec, name) for name in why)} were not tried: {reason}")
+
+
+def _artifact(spec: Spec, program: str) -> versions.Artifact:
+    return versions.artifact("coredns-image" if program == "coredns" else program, spec.kubernetes.version)
+
+
+def _release(spec: Spec, program: str) -> str:
+    return f"{program} {_artifact(spec, program).version}"
+
+
+def _binary(spec: Spec, program: str, sources: store.Sources) -> Path:
+    artifact = _artifact(spec, program)
+    found = store.plain(artifact, store.this_arch(), sources, artifact.files[0])
+    return dry_run_dns.program_of(found) if artifact.is_image else found
 
 
 def need_bundle(spec: Spec) -> None:
@@ -144,14 +160,15 @@ def _check_bundle(spec: Spec, path: Path, report: Report) -> None:
 
 def _trials(spec: Spec, report: Report, read_files: bool, applied: Mapping[str, Any]) -> Iterator[Trial]:
     now, seen = recorded(spec) if applied else None, []
-    for pool, role in {node.pool: node.role for node in spec.nodes}.items():
-        for program in {"control-plane": ("kubelet", *PROGRAMS), "worker": ("kubelet",)}.get(role, ()):
-            trial = Trial(spec, program, pool, read_files, dict(_settings(spec, pool, program)))
+    for pool, node in {node.pool: node for node in spec.nodes}.items():
+        for program in trial_settings.programs(node):
+            trial = Trial(spec, program, pool, read_files, dict(trial_settings.of(spec, pool, program)))
             trial = reduce(Trial.without, [key for key in trial.settings if not report.sound(key)], trial)
-            if not trial.settings or (program != "kubelet" and not report.sound(("pools", pool, "files"))):
+            if not trial.settings or (program in PROGRAMS and not report.sound(("pools", pool, "files"))):
                 continue
             reads = (program, trial.settings, _files_of(spec, pool, program))
-            if reads not in seen and not (now and _inputs(now, pool, program) == _inputs(applied, pool, program)):
+            inputs = partial(trial_settings.inputs, pool=pool, program=program)
+            if reads not in seen and not (now and inputs(now) == inputs(applied)):
                 seen.append(reads)
                 yield trial
 
@@ -163,43 +180,6 @@ def _files_of(spec: Spec, name: str, program: str) -> list[PoolFile]:
     pool = spec.pools[name]
     read = readers.read_by(f"{program}.service", spec, pool, host.pool_files(pool, False) + host.pool_files(pool, True))
     return [file for file in pool.files if file.path in read]
-
-
-def _inputs(record: Mapping[str, Any], pool: str, program: str) -> list[object]:
-    shared, own = record.get("kubernetes", {}), record.get("pools", {}).get(pool, {})
-    if program == "kubelet":
-        return [shared.get("version"), shared.get("kubelet"), own.get("kubelet")]
-    return [*(shared.get(key) for key in ("version", PROGRAMS[program], "oidc", "audit_policy")), own.get("files")]
-
-
-def _settings(spec: Spec, pool: str, program: str) -> Iterator[tuple[Key, object]]:
-    kubernetes = spec.kubernetes
-    if program == "kubelet":
-        for place, fields in ((("pools", pool), spec.pools[pool].kubelet), (("kubernetes",), kubernetes.kubelet)):
-            for name, value in fields.items():
-                if isinstance(value, Mapping):
-                    yield from (((*place, "kubelet", name, part), each) for part, each in value.items())
-                elif name not in OF_THE_HOST:
-                    yield (*place, "kubelet", name), value
-        return
-    for name, text in getattr(kubernetes, PROGRAMS[program]).items():
-        yield ("kubernetes", PROGRAMS[program], name), text
-    for name in ("oidc", "audit_policy") if program == "kube-apiserver" else ():
-        if section := getattr(kubernetes, name):
-            yield ("kubernetes", name), section
-
-
-def _only(spec: Spec, settings: Mapping[Key, object]) -> Spec:
-    """With no other flags or settings than these."""
-    tree: dict[Any, Any] = {"kubernetes": {}, "pools": {}}
-    for (*way, last), value in settings.items():
-        branch = tree
-        for part in way:
-            branch = branch.setdefault(part, {})
-        branch[last] = value
-    blank: dict[str, Any] = {"oidc": None, "audit_policy": None, **{key: {} for key in ("kubelet", *PROGRAMS.values())}}
-    pools = {name: replace(pool, **tree["pools"].get(name, {"kubelet": {}})) for name, pool in spec.pools.items()}
-    return replace(spec, kubernetes=replace(spec.kubernetes, **(blank | tree["kubernetes"])), pools=pools)
 
 
 def _without_files(spec: Spec) -> Spec:
@@ -253,7 +233,7 @@ def _names(complaint: str, key: Key) -> bool:
 
 
 def _message(trial: Trial, binary: Path, key: Key, said: list[str]) -> str:
-    who = f"is refused by {trial.program} {trial.spec.kubernetes.version}"
+    who = f"is refused by {_release(trial.spec, trial.program)}"
     secret = [file.path for file in _files_of(trial.spec, trial.pool, trial.program) if file.secret]
     if secret and not set(said) <= set(replace(trial, with_secrets=False).complaints(binary)):
         return f"{who} in words that may quote a secret file, correct it or {' or '.join(map(quoted, secret))}"

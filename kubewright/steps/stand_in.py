@@ -6,8 +6,9 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from kubewright.render import control_plane, node
+from kubewright.render import control_plane, etcd, node
 from kubewright.render.view import View
+from kubewright.spec.flags import PROGRAMS
 from kubewright.spec.model import Addons, Artifacts, Spec
 
 #: For documentation, so that it is nobody's. Kubernetes refuses loopback as a node's address.
@@ -22,8 +23,8 @@ def unit(spec: Spec, pool: str, program: str) -> tuple[dict[str, str], dict[str,
     facts = {"cgroup": 2, "container": spec.in_containers, "resolv_conf": "/etc/resolv.conf"}
     servers = {member.name: ADDRESS}
     view = View(spec, member, ADDRESS, facts, servers, servers, ADDRESS, None, defaultdict(lambda: certificate))
-    files = node.files(view)
-    if program != "kubelet":
+    files = [*etcd.files(view), *etcd.keys(defaultdict(lambda: key))] if program == "etcd" else node.files(view)
+    if program in PROGRAMS:
         files += [*control_plane.files(view), *control_plane.keys(defaultdict(lambda: key), [("key1", key)])]
     texts = {file.path: file.content for file in files if isinstance(file.content, str) and not file.link}
     service = next(text for path, text in texts.items() if path.endswith(f"/{program}.service"))
