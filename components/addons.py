@@ -15,7 +15,7 @@ from kubewright.components.gather import gather
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import as_json, local_step
 from kubewright.lifecycle.addons import MANIFESTS
-from kubewright.render.addons import builtin, own
+from kubewright.render.addons import builtin, object_texts, own
 from kubewright.render.addons.cloud import CONTROLLER as CLOUD_CONTROLLER
 from kubewright.render.addons.release import Release
 from kubewright.spec.model import Chart
@@ -128,7 +128,11 @@ class Addons(pulumi.ComponentResource):
             for n, at in enumerate(range(0, len(labels), LABELS_PER_RECORD), 1)
         ]
         arguments = {"objects": shown, "digest": ctx.workspace.add_payload(json.dumps(public, sort_keys=True).encode())}
-        return self._step(MANIFESTS, objects, {}, arguments, {"content": secrets}, [*after, *records])[0]
+        step, _ = self._step(MANIFESTS, objects, {}, arguments, {"content": secrets}, [*after, *records])
+        # It comes last, so that a preview compares with what was applied.
+        text = object_texts.render(dict(zip(labels, public, strict=True)))
+        last = pulumi.ResourceOptions(parent=self, depends_on=[step])
+        return local_step(ctx.name("addon", MANIFESTS, "text"), {}, last, stdin=text)
 
     def _step(
         self, name: str, steps: Any, place: Arguments, more: Arguments, secrets: Arguments, after: Resources

@@ -35,8 +35,9 @@ def command(file: Path, output: Path | None, architectures: tuple[str, ...], lis
     output = output or Path(f"{spec.name}.bundle")
     if not list_only:
         options.check_output(output)
-    if output.exists() and output.samefile(file):
-        raise Failure(f"{output} is the cluster file. Name another file with -o.")
+    if output.exists() and any(map(output.samefile, [file, *spec.extends])):
+        what = "the cluster file" if output.samefile(file) else "a file that the cluster file extends"
+        raise Failure(f"{output} is {what}. Name another file with -o.")
     found = {}
     for arch in dict.fromkeys(architectures or [store.this_arch()]):
         store.prefetch(spec, arch, sources)

@@ -2,14 +2,16 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from kubewright.base import private_keys
+from kubewright.lifecycle import diffs
 from kubewright.lifecycle.decision import Effect, Machines
 from kubewright.lifecycle.effects import taints_of
 from kubewright.lifecycle.restarts import Restarts
 from kubewright.lifecycle.settings import Setting, differences
+from kubewright.render.host import BEFORE_JOIN
 from kubewright.spec.model import Node, Spec
 from kubewright.state.prior import PriorState
 
@@ -64,7 +66,7 @@ def of_node(
     restarts: Restarts,
 ) -> list[Setting]:
     """Where no setting explains it, as after a new release of kubewright, what differs on the node itself."""
-    named = [each for each in settings if _explains(spec, prior, each.key, node, effect)]
+    named = [_with_diff(each, restarts) for each in settings if _explains(spec, prior, each.key, node, effect)]
     if named or effect.action in ("created", "removed"):
         return named
     state, found = prior.nodes[node], []
@@ -77,6 +79,46 @@ def of_node(
         new = {"version": spec.kubernetes.version, "labels": own.labels, "taints": list(taints_of(own))}
         found = list(differences(old, new))
     return found + [each for path, pair in restarts.files.items() for each in _lines(path, *pair)]
+
+
+def _with_diff(setting: Setting, restarts: Restarts) -> Setting:
+    """The record of the cluster file has only digests of long texts, so this compares what is staged on the node."""
+    match setting.key.split("."):
+        case ["pools", _, "before_join"] if BEFORE_JOIN in restarts.files:
+            old, new = restarts.files[BEFORE_JOIN]
+            return replace(setting, diff=diffs.between(_text(old), _text(new)))
+        case ["pools", _, "files"] if restarts.files or restarts.keys:
+            old, new = ({file["path"]: file for file in files or ()} for files in (setting.old, setting.new))
+            changed = (path for path in sorted({*old, *new}) if old.get(path) != new.get(path))
+            lines = (line for path in changed for line in _of_file(path, old.get(path), new.get(path), restarts))
+            return replace(setting, diff=tuple(lines))
+    return setting
+
+
+def _of_file(
+    path: str, was: Mapping[str, Any] | None, becomes: Mapping[str, Any] | None, restarts: Restarts
+) -> Iterator[str]:
+    """`was` and `becomes` are its entries in the records of the cluster file."""
+    old, new = restarts.files.get(path, ({}, {}))
+    yield f"--- {path}"
+    if not becomes:  # Its content may have moved to a secret file.
+        yield "# It is removed."
+    elif becomes.get("secret"):
+        yield "# It is secret."
+    elif "data" in old or "data" in new:
+        yield "# It is binary."
+    else:
+        yield from diffs.between(_text(old), _text(new))
+    if old and new and old.get("mode") != new.get("mode"):
+        yield f"# Its mode changes from {old.get('mode')} to {new.get('mode')}."
+    elif was and becomes:  # Such as the units that it restarts.
+        said = dict.fromkeys(("content", "source", "secret"))
+        others = differences({**was, **said}, {**becomes, **said})
+        yield from (f"# {each.key}: {each.old} -> {each.new}" for each in others)
+
+
+def _text(file: Mapping[str, Any]) -> str:
+    return "\n".join(file.get("lines", ()))
 
 
 def reaches(spec: Spec, prior: PriorState, settings: Sequence[Setting], node: Node) -> bool:
@@ -114,7 +156,8 @@ def _lines(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterato
     if any("-----BEGIN" in text or private_keys.line_of(text) for text in texts):
         return
     if not ("lines" in old and "lines" in new):
-        yield Setting(path, *(file.get("link", "(a file)") if file else None for file in (old, new)))
+        was, becomes = (file.get("link", "(a file)") if file else None for file in (old, new))
+        yield Setting(path, was, becomes)
         return
     before, after = ([line.strip(" \\,") for line in file["lines"]] for file in (old, new))
     for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after, False).get_opcodes():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.base import layout, private_keys
+from kubewright.lifecycle import diffs
 from kubewright.state.migrations import EARLIER_DEFAULTS
 
 #: The keys that an earlier release's record lacks, with their defaults.
@@ -55,7 +56,19 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
                 yield from differences(old.get(name), new.get(name), dotted)
     elif old != new:
         # A state of an earlier release may hold a key.
-        yield Setting(key, private_keys.without(old), private_keys.without(new))
+        old, new = private_keys.without(old), private_keys.without(new)
+        if re.fullmatch(r"pools\.[^.]+\.files", key) and old and new:
+            secret = {file["path"] for file in new if file.get("secret")}
+            old = [{**file, "content": None} if file["path"] in secret and "content" in file else file for file in old]
+        yield Setting(key, old, new, diff=_of_texts(key, old, new))
+
+
+def _of_texts(key: str, old: Any, new: Any) -> tuple[str, ...]:
+    """Of a long script the record has only a digest, and `reasons` takes its diff from the nodes' files."""
+    texts = [each for each in (old, new) if each is not None]
+    if key.endswith(".before_join") or not all(isinstance(each, str) for each in texts):
+        return ()
+    return diffs.between(old or "", new or "") if any("\n" in each.rstrip("\n") for each in texts) else ()
 
 
 def _is_no_change(key: str, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

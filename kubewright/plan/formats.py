@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from kubewright.plan import outline
-from kubewright.plan.outline import Quoted
+from kubewright.plan.outline import Line, Quoted
 from kubewright.plan.report import Report
 
 #: In bytes. GitHub takes 65,536 characters in a comment, and a workflow may add some.
@@ -22,9 +22,9 @@ def as_text(report: Report) -> str:
     text = f"{outline.title(report)}\n"
     for section in outline.sections(report):
         text += f"\n{_printable(''.join(section.title))}\n"
-        text += "".join(
-            f"{'    ' if line.nested else '  '}{_printable(''.join(line.parts))}\n" for line in section.lines
-        )
+        for line in section.lines:
+            text += f"{'    ' if line.nested else '  '}{_printable(''.join(line.parts))}\n"
+            text += "".join(f"      {_printable(each)}\n" for each in line.diff)
     return text
 
 
@@ -32,7 +32,7 @@ def as_markdown(report: Report) -> str:
     pieces = [f"## {outline.title(report)}\n"]
     room = COMMENT_SIZE - len(pieces[0]) - len(CUT)
     for section in outline.sections(report):
-        lines = [f"{'  ' * line.nested}- {_marked_up(line.parts)}\n" for line in section.lines]
+        lines = [f"{'  ' * line.nested}- {_marked_up(line.parts)}\n{_fenced(line)}" for line in section.lines]
         lines[0] = f"\n### {_marked_up(section.title)}\n\n{lines[0]}"
         for line in lines:
             room -= len(line.encode())
@@ -40,6 +40,14 @@ def as_markdown(report: Report) -> str:
                 return "".join(pieces) + CUT
             pieces.append(line)
     return "".join(pieces)
+
+
+def _fenced(line: Line) -> str:
+    """Indented, so that it belongs to the list's item and no line of it can be a quick action."""
+    if not line.diff:
+        return ""
+    fence = "`" * max([2, *map(len, re.findall("`+", "\n".join(line.diff)))]) + "`"
+    return "".join(f"{'  ' * (line.nested + 1)}{_printable(each)}\n" for each in (f"{fence}diff", *line.diff, fence))
 
 
 def _marked_up(parts: Sequence[str]) -> str:

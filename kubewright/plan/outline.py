@@ -8,9 +8,10 @@ from itertools import groupby
 from typing import Any
 
 from kubewright.lifecycle.settings import Setting
-from kubewright.plan.report import ClusterPlan, Nodes, Report, Resources
+from kubewright.plan.report import ClusterPlan, Nodes, Object, Report, Resources
 
 MOST_NAMES, MOST_REASONS, MOST_SETTINGS, LONGEST_VALUE = 12, 10, 30, 120
+MOST_DIFF_LINES, LONGEST_DIFF_LINE = 60, 240
 VERDICTS = {"no-change": "no change", "change": "change", "destructive": "DESTRUCTIVE change", "error": "refused"}
 LOSSES = {
     "cluster": "The whole cluster is destroyed, with all of etcd's data: ",
@@ -36,6 +37,8 @@ class Quoted(str):
 class Line:
     parts: Sequence[str]
     nested: bool = False
+    #: Stands below it, as it is.
+    diff: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ def _cluster(plan: ClusterPlan) -> list[Line]:
     for addon in plan.addons:
         lines.append(Line(["Add-on ", Quoted(addon.name), f": {addon.action}"]))
         lines += _at_most([_setting("because ", each) for each in addon.why], MOST_REASONS)
+        lines += _at_most([_object(each) for each in addon.objects], MOST_SETTINGS)
         lines += [Line(["deletes ", Quoted(label)], nested=True) for label in addon.deletes]
     for action, kinds in groupby(plan.cloud, lambda each: each.action):
         counts = ", ".join(f"{len(each.names)} {each.type.rsplit(':', 1)[1]}" for each in kinds)
@@ -119,7 +123,21 @@ def _resources(group: Resources) -> Line:
     return Line([f"{len(group.names)} ", Quoted(group.type), f" {group.action}: ", *_listed(group.names)])
 
 
+def _object(edited: Object) -> Line:
+    verb = "creates " if edited.action == "created" else "changes "
+    return Line([verb, Quoted(edited.label)], nested=True, diff=_shortened(edited.diff))
+
+
+def _shortened(diff: Sequence[str]) -> list[str]:
+    lines = [line[:LONGEST_DIFF_LINE] + "..." * (len(line) > LONGEST_DIFF_LINE) for line in diff[:MOST_DIFF_LINES]]
+    rest = len(diff) - len(lines)
+    return lines + [f"# And {rest} more line{'s' * (rest != 1)}. `kubewright plan --json` has them."] * bool(rest)
+
+
 def _setting(lead: str, setting: Setting) -> Line:
+    origin = [" (", Quoted(setting.origin), ")"] if setting.origin else []
+    if setting.diff:
+        return Line([lead, Quoted(setting.key), *origin, ":"], nested=True, diff=_shortened(setting.diff))
     old, new = (None if value is None else _text(value) for value in (setting.old, setting.new))
     if old and new and max(len(old), len(new)) > LONGEST_VALUE:  # Show them from about where they part.
         alike = next((index for index, each in enumerate(old) if each != new[index : index + 1]), len(old))
@@ -129,7 +147,7 @@ def _setting(lead: str, setting: Setting) -> Line:
         "unset" if text is None else Quoted(text[:LONGEST_VALUE] + "..." * (len(text) > LONGEST_VALUE))
         for text in (old, new)
     )
-    return Line([lead, Quoted(setting.key), ": ", before, " -> ", after], nested=True)
+    return Line([lead, Quoted(setting.key), ": ", before, " -> ", after, *origin], nested=True)
 
 
 def _text(value: Any) -> str:

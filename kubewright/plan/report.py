@@ -25,12 +25,24 @@ class Certificates:
 
 
 @dataclass(frozen=True)
+class Object:
+    """One of `addons.manifests` that is new or changed."""
+
+    #: As `Kind.group namespace/name`.
+    label: str
+    action: Literal["created", "changed"]
+    #: The lines of a unified diff. Those that start with `#` are remarks.
+    diff: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Addon:
     name: str
     action: str
     why: list[Setting]
     #: The objects that go, as `Kind.group namespace/name`.
     deletes: list[str] = field(default_factory=list)
+    objects: list[Object] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from kubewright.lifecycle import decide
+from kubewright.lifecycle.addons import MANIFESTS
 from kubewright.lifecycle.decision import Action, Effect, Effects, Loss
 from kubewright.lifecycle.effects import lost_address
-from kubewright.lifecycle.settings import differences
+from kubewright.lifecycle.settings import Setting, differences
+from kubewright.plan import objects
 from kubewright.plan.preview import Change, Preview
 from kubewright.plan.report import Addon, Certificates, ClusterPlan, Nodes, Report, Resources, Result
 from kubewright.spec.resolve import natural
@@ -89,9 +92,17 @@ def _addons(changes: Changes, effects: Effects) -> Iterator[Addon]:
         # Its removal is a step of its own, which uninstalls it when it goes, as on a move to another namespace.
         if shown := removal if removal and removal.action in GOING else step:
             found = differences(step.old, step.new) if step and step.old and step.new else ()
-            why = [each for each in found if each.key not in ("attempt", "cluster_token")]
+            why = [_located(name, each, effects) for each in found if each.key not in ("attempt", "cluster_token")]
+            edited = objects.changed(step, changes.get(f"addon/{name}/text")) if name == MANIFESTS else []
+            if name == MANIFESTS:  # Its objects say the same, in words.
+                why = [each for each in why if each.key.partition(".")[0] not in ("objects", "digest")]
             action = "installed" if shown.action == "create" else DONE[shown.action]
-            yield Addon(name, action, why, effects.deleted_objects.get(name) or [])
+            yield Addon(name, action, why, effects.deleted_objects.get(name) or [], edited)
+
+
+def _located(addon: str, argument: Setting, effects: Effects) -> Setting:
+    keys = (f"addons.charts.{addon}.{argument.key}", f"addons.values.{addon}{argument.key.removeprefix('values')}")
+    return replace(argument, origin=next((each.origin for each in effects.settings or () if each.key in keys), None))
 
 
 def _by_kind(changes: Iterable[tuple[str, Change]]) -> list[Resources]:

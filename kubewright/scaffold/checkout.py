@@ -3,6 +3,8 @@
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,14 @@ from typing import Any
 from kubewright.base.errors import Failure
 from kubewright.spec import Spec, load
 from kubewright.spec.model import PoolFile, Section
-from kubewright.spec.problems import quoted
+from kubewright.spec.problems import Key, quoted
 
 #: Keys that choose a login, or the server that gets one. So does every key that ends in `_env`.
 LOGINS = re.compile(
     r"openstack\.(cloud|region)|artifacts\.mirror|backups\.s3\.endpoint|registries\..+\.mirrors|.+_env|the back end"
 )
 REGULAR, DELETED = ("100644", "100755"), "000000"
+NOT_OWN = "is not one of the commit's own files in the cluster file's folder."
 WAY_ON = "A maintainer can read the change, and then preview it with the branch's own code."
 
 
@@ -37,17 +40,25 @@ def take(commit: str, file: Path) -> None:
     _restore(merged, folder)
     try:
         own = _regular_files(merged, folder)
-        _refuse(
-            _not_allowed(set(_settings(load(file, "cluster"))), trusted, own, set(taken), changed.keys() - taken.keys())
-        )
+        wanted = set(_settings(load(file, "cluster", admit=partial(_admit, trusted, own))))
+        _refuse(_not_allowed(wanted, trusted, own, set(taken), changed.keys() - taken.keys()))
     except BaseException:
         _restore("HEAD", folder)
         raise
 
 
+def _admit(trusted: set[tuple[str, Any]], own: set[Path], key: Key, path: Path) -> None:
+    """Comes before the file is opened, since an error in a base or a values file would quote it in the comment."""
+    name = ".".join(part for part in key if isinstance(part, str))
+    # Whether a pool's file stays secret is known only once it is loaded, and no error quotes one.
+    names = (name, name.removesuffix(".source") + ".secret.source")
+    if not (any((each, path) in trusted for each in names) or _holds_only(path, own)):
+        raise ValueError(f"{_shown(path)} {NOT_OWN} {WAY_ON}")
+
+
 def _settings(spec: Spec) -> Iterator[tuple[str, Any]]:
     yield "the back end", spec.back_end
-    yield from _leaves(spec, "")
+    yield from _leaves(replace(spec, origins={}), "")
 
 
 def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
@@ -83,10 +94,10 @@ def _not_allowed(
                 yield f"{key} is new or changed, and decides which login is used or where it is sent."
         elif key == "ssh.config" and (is_new or value.resolve() in taken):
             yield f"{key}: {_shown(value)} is new or changed, and OpenSSH runs the commands in it."
-        elif any(path.is_relative_to(value) for path in left_out):
+        elif any(path.is_relative_to(each) for path in left_out for each in (value, value.resolve())):
             yield f"{key}: the commit changes {_shown(value)}, which is outside the cluster file's folder."
         elif is_new and not _holds_only(value, own):
-            yield f"{key}: {_shown(value)} is not one of the commit's own files in the cluster file's folder."
+            yield f"{key}: {_shown(value)} {NOT_OWN}"
 
 
 def _holds_only(path: Path, own: set[Path]) -> bool:

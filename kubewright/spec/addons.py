@@ -7,7 +7,7 @@ from typing import get_args
 from kubewright.spec import manifests
 from kubewright.spec.limits import MAX_CHART_VALUES
 from kubewright.spec.model import BuiltinChart, Chart, NetworkPlugin, Spec
-from kubewright.spec.problems import Key, Report, quoted
+from kubewright.spec.problems import Key, Report
 
 #: Helm's limit.
 MAX_RELEASE_NAME = 53
@@ -32,7 +32,7 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
         _check_source(chart, ("addons", "charts", name), report)
         _check_size(chart.values, ("addons", "charts", name, "values"), report)
     if report.read(("addons", "manifests")):
-        _check_manifests(spec, report)
+        manifests.check(addons.manifests, report)
 
 
 def _switch(name: str) -> Key:
@@ -75,22 +75,3 @@ def _check_size(values: Mapping[str, object], key: Key, report: Report) -> None:
     if len(json.dumps(values)) > MAX_CHART_VALUES:
         fix = "move the large ones to the chart's values.yaml or to a manifest"
         report.add(key, f"is over the limit of {MAX_CHART_VALUES >> 10} KiB as JSON, {fix}")
-
-
-def _check_manifests(spec: Spec, report: Report) -> None:
-    seen: dict[str, str] = {}
-    for index, path in enumerate(spec.addons.manifests):
-        key = ("addons", "manifests", index)
-        try:
-            found = manifests.read(path)
-        except manifests.Unreadable as error:
-            report.add(key, str(error))
-            continue
-        if not found:
-            report.add(key, f"{quoted(path)} holds no object, add one or take the file off the list")
-        for manifest in found:
-            here = f"line {manifest.line} of {quoted(path)}"
-            if manifest.label in seen:
-                report.add(key, f"{here} has {manifest.label} like {seen[manifest.label]}, keep one")
-                break
-            seen[manifest.label] = here

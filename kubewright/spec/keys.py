@@ -80,4 +80,8 @@ def _refuse_key(path: Path, fix: str) -> None:
 
 
 def manifest_path(path: Path) -> Path:
-    return existing_file(path)
+    """`manifests.files` judges what a folder holds."""
+    if not os.path.exists(path):
+        fix = "give the path of a file or a folder, absolute or from the cluster file's folder"
+        raise ValueError(f"{quoted(path)} does not exist, {fix}")
+    return path if os.path.isdir(path) else existing_file(path)

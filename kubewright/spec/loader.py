@@ -1,5 +1,6 @@
 """File → tree → typed values → resolved spec, with every problem of every stage in one error."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from kubewright.spec import (
     addons,
     backends,
-    document,
     flag_files,
     flag_rules,
     kubelet,
@@ -18,8 +18,9 @@ from kubewright.spec import (
     values,
 )
 from kubewright.spec.binding import Binder
+from kubewright.spec.layers import Admit, Layers
 from kubewright.spec.model import Spec
-from kubewright.spec.problems import Key, Report
+from kubewright.spec.problems import Key, Report, SpecError
 from kubewright.spec.resolve import resolve
 
 #: Rules of a higher layer. They see a spec that may have problems already.
@@ -29,12 +30,25 @@ Running = Callable[[], str | None]
 
 
 def load(
-    path: Path, default_name: str | None = None, more_rules: Rules | None = None, running: Running | None = None
+    path: Path,
+    default_name: str | None = None,
+    more_rules: Rules | None = None,
+    running: Running | None = None,
+    admit: Admit | None = None,
 ) -> Spec:
     """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
     report = Report(str(path))
-    root = document.read(path, report)
-    return _build(root, default_name or _named_after(path), path.parent.resolve(), report, more_rules, running)
+    layers = Layers(report, path.parent.resolve(), admit)
+    root = layers.merged(layers.read(path, str(path)), path)
+    return _build(root, default_name or _named_after(path), layers, report, more_rules, running)
+
+
+def bases(path: Path) -> tuple[Path, ...]:
+    """The files that it builds on, as far as its errors let them be found."""
+    layers = Layers(Report(str(path)), path.parent.resolve())
+    with contextlib.suppress(SpecError):
+        layers.merged(layers.read(path, str(path)), path)
+    return layers.bases
 
 
 def from_mapping(
@@ -46,14 +60,20 @@ def from_mapping(
 ) -> Spec:
     """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
     report = Report(file, has_lines=False)
-    return _build(tree.from_python(data, report), default_name, Path.cwd(), report, more_rules, running)
+    layers = Layers(report, Path.cwd())
+    return _build(layers.merged(tree.from_python(data, report)), default_name, layers, report, more_rules, running)
 
 
 def _build(
-    root: tree.Value, default_name: str, folder: Path, report: Report, more_rules: Rules | None, running: Running | None
+    root: tree.Value,
+    default_name: str,
+    layers: Layers,
+    report: Report,
+    more_rules: Rules | None,
+    running: Running | None,
 ) -> Spec:
-    spec = Binder(report, folder).section(Spec, root, ())
-    spec = replace(spec, name=spec.name or _name(default_name, report))
+    spec = Binder(report, layers.folder).section(Spec, root, ())
+    spec = replace(spec, name=spec.name or _name(default_name, report), extends=layers.bases, origins=report.origins())
     if running and not report.given(("kubernetes", "version")) and (version := running()):
         spec = replace(spec, kubernetes=replace(spec.kubernetes, version=version))
     pools.check_total(spec, report)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,11 +12,13 @@ import yaml
 
 from kubewright.base import private_keys
 from kubewright.base.errors import Failure
-from kubewright.spec import free_form
+from kubewright.spec import free_form, keys
 from kubewright.spec.document import TAG, Composer, Fault, line_of
-from kubewright.spec.problems import quoted
+from kubewright.spec.limits import MAX_FOLDER_ENTRIES
+from kubewright.spec.problems import Report, quoted
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
 
+SUFFIXES = (".yaml", ".yml", ".json")
 _TYPED = [TAG + name for name in ("int", "float", "bool", "null")]
 
 
@@ -41,9 +44,47 @@ def label(version: str, kind: str, namespace: str | None, name: str) -> str:
     return f"{'.'.join(filter(None, (kind, group)))} {'/'.join(filter(None, (namespace, name)))}"
 
 
+def files(path: Path) -> list[Path]:
+    """A file itself, or the manifests below a folder in the order of their paths.
+
+    What is missing from the answer is deleted from the cluster. So a part that cannot be seen is refused.
+    """
+    if not os.path.isdir(path):
+        return [path]
+    found, waiting, seen = [], [path], 0
+    try:
+        while waiting:
+            folder = waiting.pop()
+            entries = [each for each in folder.iterdir() if not each.name.startswith(".")]
+            if (seen := seen + len(entries)) > MAX_FOLDER_ENTRIES:
+                raise Unreadable(f"{quoted(path)} holds over {MAX_FOLDER_ENTRIES:,} files, give manifests their own")
+            if not entries and folder != path:  # As a submodule is that was not checked out.
+                raise Unreadable(f"{quoted(folder)} is empty, put its files back or remove the folder")
+            waiting += filter(_is_folder, entries)
+            found += [keys.existing_file(it) for it in entries if it.suffix.lower() in SUFFIXES and not it.is_dir()]
+    except OSError as error:
+        raise Unreadable(f"{quoted(error.filename)} cannot be read ({error.strerror}), fix its permissions") from None
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
+    if not found:
+        fix = "put its files back, or take the folder off the list to delete their objects"
+        raise Unreadable(f"{quoted(path)} holds no .yaml, .yml or .json file, {fix}")
+    return sorted(found)
+
+
+def _is_folder(entry: Path) -> bool:
+    if entry.is_symlink() and not entry.is_file():
+        raise Unreadable(f"{quoted(entry)} is a link to a folder or to nothing, remove it and list a folder by itself")
+    if entry.name.lower() in ("kustomization.yaml", "kustomization.yml"):
+        raise Unreadable(f"{quoted(entry)} is for Kustomize, write what `kubectl kustomize` prints to a file instead")
+    return entry.is_dir()
+
+
 def read(path: Path) -> tuple[Manifest, ...]:
     try:
         return _parse(path.read_bytes())
+    except OSError as error:
+        raise Unreadable(f"{quoted(path)} cannot be read ({error.strerror}), fix its permissions") from None
     except Fault as fault:
         raise Unreadable(f"line {fault.line} of {quoted(path)} {fault.message}") from None
 
@@ -75,6 +116,32 @@ def _objects(line: int, body: Any) -> Iterator[Manifest]:
         if not (isinstance(value, str) and value and value.isprintable()):
             raise Fault(line, f"starts an object without `{key}` as text, give it one")
     yield Manifest(line, body)
+
+
+def check(paths: Iterable[Path], report: Report) -> None:
+    seen: dict[str, str] = {}
+    for index, path in enumerate(paths):
+        key = ("addons", "manifests", index)
+        try:
+            found = files(path)
+        except Unreadable as error:
+            report.add(key, str(error))
+            continue
+        for file in found:
+            try:
+                _check_file(file, seen, "take the file off the list" if file == path else "remove the file")
+            except Unreadable as error:
+                report.add(key, str(error))
+
+
+def _check_file(file: Path, seen: dict[str, str], otherwise: str) -> None:
+    if not (found := read(file)):
+        raise Unreadable(f"{quoted(file)} holds no object, add one or {otherwise}")
+    for manifest in found:
+        here = f"line {manifest.line} of {quoted(file)}"
+        if manifest.label in seen:
+            raise Unreadable(f"{here} has {manifest.label} like {seen[manifest.label]}, keep one")
+        seen[manifest.label] = here
 
 
 class _Composer(Composer):

@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 from kubewright.base import private_keys
@@ -12,6 +13,25 @@ from kubewright.spec.limits import MAX_PROBLEMS
 
 #: The way to a value: the keys of mappings and the positions in lists.
 Key = tuple[str | int, ...]
+_LACKS = ("is missing", "names no back end", "names no chart", "has no nodes", "has no control plane", "has half a")
+
+
+class Line(int):
+    """A line's number that knows its file, since one tree may come from several."""
+
+    #: As messages name it.
+    file: str
+    #: Where its relative paths start.
+    folder: Path
+
+    def __new__(cls, number: int, file: str, folder: Path) -> "Line":
+        line = super().__new__(cls, number)
+        line.file, line.folder = file, folder
+        return line
+
+    def at(self, number: int) -> "Line":
+        """Another line of the same file."""
+        return Line(number, self.file, self.folder)
 
 
 @dataclass(frozen=True)
@@ -36,11 +56,17 @@ class SpecError(Failure):
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
 
+    @property
+    def incomplete(self) -> bool:
+        """Whether the file lacks something that every cluster needs, as a base may."""
+        return any(problem.message.startswith(_LACKS) for problem in self.problems)
+
 
 class Report:
     def __init__(self, file: str, has_lines: bool = True) -> None:
         self._file = file
         self._lines: dict[Key, int | None] = {(): 1 if has_lines else None}
+        self._taken_out: dict[Key, int | None] = {}
         self._problems: dict[Problem, None] = {}
         self._faulted: set[Key] = set()
         self._unread: set[Key] = set()
@@ -52,17 +78,28 @@ class Report:
     def forget(self, key: Key) -> None:
         del self._lines[key]
 
+    def taken_out(self, key: Key, line: int | None) -> None:
+        """The line has removed a key that another file gave."""
+        self._taken_out[key] = line
+
+    def origins(self) -> dict[str, str]:
+        """By dotted key, as `spec.record` has it: the `file:line` that gives it or takes it out."""
+        lines = (self._taken_out | self._lines).items()
+        return {".".join(map(str, key)): f"{line.file}:{line}" for key, line in lines if key and isinstance(line, Line)}
+
     def given(self, key: Key) -> bool:
         return key in self._lines
 
     def add(self, key: Key, message: str, line: int | None = None) -> None:
         known = key
-        while known not in self._lines:
+        while known not in self._lines and known not in self._taken_out:
             known = known[:-1]
+        line = line or self._lines.get(known) or self._taken_out.get(known)
+        place = (line.file, int(line)) if isinstance(line, Line) else (self._file, line)
         if len(self._problems) == MAX_PROBLEMS:
             message = f"there are more than {MAX_PROBLEMS} problems, fix those above and check again"
-            raise SpecError([*self.error().problems, Problem(self._file, line or self._lines[known], "file", message)])
-        self._problems[Problem(self._file, line or self._lines[known], dotted(key), message)] = None
+            raise SpecError([*self.error().problems, Problem(*place, "file", message)])
+        self._problems[Problem(*place, dotted(key), message)] = None
         self._faulted.add(key)
 
     def refuse(self, key: Key, message: str, line: int | None = None) -> None:
@@ -93,7 +130,7 @@ class Report:
         return self.read(key) and not any(each[: len(key)] == key[: len(each)] for each in self._faulted if each)
 
     def error(self) -> SpecError:
-        return SpecError(sorted(self._problems, key=lambda problem: problem.line or 0))
+        return SpecError(sorted(self._problems, key=lambda it: (it.file != self._file, it.file, it.line or 0)))
 
     def raise_if_any(self) -> None:
         if self._problems:

@@ -7,23 +7,37 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.base import private_keys
+from kubewright.base.diagnosis import redact
 from kubewright.spec.model import PoolFile, Section, Spec
 
 #: Keys whose files are public on the nodes. Any other file may be secret, or each operator's own.
 PUBLIC_FILES = ("audit_policy", "ca_file", "trusted_cas", "source")
 LONGEST_TEXT = 200
+#: What says where a value was written. Moving it to another file is no change.
+LAYOUT = ("extends", "origins", "values_files")
 
 
 def recorded(spec: Spec) -> dict[str, Any]:
     """The same on every operator's machine, and with no secret."""
-    return {key: _plain(key, value) for key, value in vars(spec).items() if key != "nodes"}
+    return {key: _plain(key, value) for key, value in vars(spec).items() if key not in ("nodes", *LAYOUT)}
+
+
+def public(text: str) -> str:
+    """Without what can be told for a secret: private keys, tokens, and logins in URLs."""
+    return redact(_without_logins(text))
+
+
+def _without_logins(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "***@", text)
 
 
 def _plain(key: str, value: Any) -> Any:
-    if isinstance(value, PoolFile) and value.secret:
-        return {"path": value.path, "mode": value.mode, "secret": True}
+    if isinstance(value, PoolFile):
+        # An empty `restart` is left out, so that a list of files is the same as in an earlier release's record.
+        shown = ("path", "mode", "secret", "restart") if value.secret else vars(value)
+        return {name: _plain(name, getattr(value, name)) for name in shown if name != "restart" or value.restart}
     if isinstance(value, Section):
-        return {name: _plain(name, each) for name, each in vars(value).items() if name != "suffix"}
+        return {name: _plain(name, each) for name, each in vars(value).items() if name not in ("suffix", *LAYOUT)}
     if isinstance(value, Mapping):
         return {name: _plain(key, each) for name, each in value.items()}
     if isinstance(value, list | tuple):
@@ -32,7 +46,7 @@ def _plain(key: str, value: Any) -> Any:
         return _digest(value.read_bytes()) if key in PUBLIC_FILES else "(a file)"
     if value is None or isinstance(value, int | float):
         return value
-    text = re.sub(r"(?<=://)[^/@\s]+@", "***@", private_keys.without(str(value)))
+    text = _without_logins(private_keys.without(str(value)))
     return _digest(text.encode()) if key in ("content", "before_join") and len(text) > LONGEST_TEXT else text
 
 

@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Literal
 
-from kubewright.spec import flags, kubelet, schema
+from kubewright.spec import etcd_flags, flags, kube_proxy, kubelet, schema
 from kubewright.spec.backends import NETWORK_KEYS, POOL_KEYS
 from kubewright.spec.constraints import Between
 from kubewright.spec.hints import Hint, keys_of, sections
@@ -44,6 +44,8 @@ def _kind(hint: Hint) -> str:
         return "mapping"
     if hint.kind is Literal:
         return ", ".join(f"`{choice}`" for choice in hint.arguments)
+    if hint.arguments == (int, str):
+        return "number or percentage"
     if bounds := hint.constraint(Between):
         return f"{bounds.low} to {bounds.high:,}"
     return _WORDS.get(hint.kind, "number")
@@ -51,6 +53,7 @@ def _kind(hint: Hint) -> str:
 
 def _reserved() -> list[str]:
     lists = {**flags.RESERVED, "kubelet": kubelet.RESERVED.split()}
+    lists |= {"etcd.flags": [*etcd_flags.RESERVED, *etcd_flags.HARMFUL], "kube_proxy": [*kube_proxy.RESERVED]}
     rows = [f"| `{key}` | {', '.join(f'`{name}`' for name in sorted(names))} |" for key, names in lists.items()]
     lead = "kubewright's own wiring depends on these, so a file that sets one is refused."
     return ["## Reserved settings", lead, "\n".join(["| Under | Names |", "| --- | --- |", *rows])]

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ from kubewright.lifecycle.decision import OF_CLUSTER, OF_NODES
 from kubewright.remote.login import users_own
 from kubewright.render.addons import own
 from kubewright.spec.model import Section, Spec
+from kubewright.spec.record import LAYOUT
 from kubewright.state.prior import PriorState
 
 PACKAGE = Path(__file__).parent.parent
 #: The code that decides what resources' inputs are.
 FOLDERS = ("catalog", "components", "render", "state")
 #: Files whose content is no resource's input.
-NO_INPUT = ("bundle", "known_hosts", "key_file", "config")
+NO_INPUT = ("bundle", "known_hosts", "key_file", "config", *LAYOUT)
 
 
 def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
@@ -33,6 +35,7 @@ def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
     credential = spec.openstack and spec.openstack.application_credential
     logins = [os.environ.get(name) for name in vars(credential).values()] if credential else []
     logins += users_own(spec.ssh).values() if spec.ssh else []
+    settings = replace(spec, nodes=(), addons=replace(spec.addons, manifests=()))
     parts = {
         OF_NODES: [
             code,
@@ -41,9 +44,10 @@ def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:
             secret_files,
             variables,
         ],
-        OF_CLUSTER: [{**vars(spec), "nodes": None}, own.secret_values(spec), logins],
+        OF_CLUSTER: [settings, list(spec.addons.charts), own.bodies(spec), own.secret_values(spec), logins],
     }
-    return {key: hashlib.sha256(json.dumps(each, default=_plain).encode()).hexdigest() for key, each in parts.items()}
+    texts = {key: json.dumps(each, default=_plain, sort_keys=True) for key, each in parts.items()}
+    return {key: hashlib.sha256(text.encode()).hexdigest() for key, text in texts.items()}
 
 
 def _plain(value: Any) -> Any:

@@ -399,6 +399,58 @@ def test_openssh_reads_no_configuration_of_the_branch(runner):
     assert take(runner.propose(on_hosts(config="ssh", port=2222))).exception is None
 
 
+def extending(base, files=()):
+    return {"config/prod.yaml": json.dumps({"extends": base}), **dict(files)}
+
+
+def with_values(file):
+    chart = {"repository": "https://charts.invalid", "version": "1.0.0", "values_files": [file]}
+    return edited(addons={"charts": {"a": chart}})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        extending("../written-by-ci"),
+        extending("ignored"),
+        extending("up/written-by-ci"),
+        extending("base.yaml", {"config/base.yaml": "extends: ../written-by-ci"}),
+        extending("base.yaml", {"config/base.yaml": copying("ignored")["config/prod.yaml"]}),
+        with_values("../written-by-ci"),
+        edited(addons={"manifests": [".."]}),
+        edited(addons={"manifests": ["."]}),
+    ],
+)
+def test_no_file_of_the_runner_is_opened_as_a_base_as_values_or_in_a_folder(runner, files):
+    result = take(runner.propose(files))
+    assert "not one of the commit's own files" in str(result.exception)
+    assert "password" not in result.stdout and "swordfish" not in result.stdout
+    assert runner.git("status", "--porcelain") == "?? written-by-ci"
+
+
+def test_a_base_brings_in_no_login_and_no_configuration_of_openssh(runner):
+    def on_hosts(**ssh):
+        base = {"ssh": ssh, "pools": {"a": {"role": "control-plane", "hosts": {"a": "b"}}}}
+        return extending("shared/base.yaml", {"config/shared/base.yaml": json.dumps(base)})
+
+    admin = {"config/base.yaml": edited(openstack=CLOUD | {"cloud": "admin"})["config/prod.yaml"]}
+    assert "openstack.cloud is new" in str(take(runner.propose(extending("base.yaml", admin))).exception)
+    runner.commit(on_hosts())
+    theirs = on_hosts(config="ssh") | {"config/shared/ssh": "Match exec id"}
+    assert "OpenSSH runs the commands" in str(take(runner.propose(theirs)).exception)
+    assert take(runner.propose(on_hosts(port=2222))).exception is None
+
+
+def test_a_base_outside_the_folder_is_mains_and_the_commits_own_files_are_taken(runner):
+    runner.commit(extending("../base.yaml", {"base.yaml": prod()["config/prod.yaml"]}))
+    changed = runner.propose({"base.yaml": prod(protect=True)["config/prod.yaml"]})
+    assert "outside the cluster file's folder" in str(take(changed).exception)
+    more = yaml.safe_load(with_values("values.yaml")["config/prod.yaml"])["addons"] | {"manifests": ["objects"]}
+    files = {"more.yaml": json.dumps({"addons": more}), "values.yaml": "a: 1", "objects/a.yaml": OBJECT % "a"}
+    commit = runner.propose(extending(["../base.yaml", "more.yaml"], {f"config/{n}": it for n, it in files.items()}))
+    assert take(commit).exception is None and Path("config/objects/a.yaml").exists()
+
+
 def test_a_file_of_the_runner_is_not_replaced(runner):
     commit = runner.propose({"config/ignored": "theirs"})
     Path("config/ignored").write_text(CONTENT)

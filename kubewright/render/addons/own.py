@@ -66,8 +66,13 @@ def labels(spec: Spec) -> list[str]:
     return [manifest.label for manifest in _manifests(spec)]
 
 
+def bodies(spec: Spec) -> list[Object]:
+    return [manifest.body for manifest in _manifests(spec)]
+
+
 def _manifests(spec: Spec) -> list[manifests.Manifest]:
-    return [manifest for path in spec.addons.manifests for manifest in manifests.read(path)]
+    files = (file for path in spec.addons.manifests for file in manifests.files(path))
+    return [manifest for file in files for manifest in manifests.read(file)]
 
 
 def secret_texts(body: Object) -> list[Any]:

@@ -130,7 +130,7 @@ def test_a_chart_and_manifests_come_change_and_go_with_no_secret_shown_and_no_lo
     ran = changed(stack.up())
 
     steps = {f"addon/{name}{part}" for name in ("shop", "manifests") for part in ("", "/removal")}
-    assert ran == {*steps, "addon/manifests/objects-1", "settings"}
+    assert ran == {*steps, "addon/manifests/objects-1", "addon/manifests/text", "settings"}
     assert stack.get("-n", "shop", "deploy/shop")["status"]["availableReplicas"] == 2
     assert existing(stack, "crd/widgets.example.org", "pvc/data", "gadgets.example.org/theirs") == {"theirs"}
     checks.no_secret_shows(stack)

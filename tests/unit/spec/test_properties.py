@@ -33,7 +33,7 @@ def places(value, here=()):
 
 
 def as_json(spec):
-    return json.dumps(asdict(spec), default=str)
+    return json.dumps(asdict(spec) | {"origins": {}}, default=str)
 
 
 def assert_spec_or_clear_error(read, content):
