@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +11,8 @@ from pathlib import Path
 from kubewright.artifacts import store
 from kubewright.backends.local import site
 from kubewright.base.errors import Failure
-from kubewright.scaffold import warm
-from kubewright.scaffold.stack import Stack, see_through
+from kubewright.scaffold import engine, warm
+from kubewright.scaffold.stack import Stack
 from kubewright.spec import Spec, load
 from toolchain import VENV, install
 
@@ -54,5 +56,7 @@ def _way_to(spec: Spec) -> list[str]:
 
 def _kubewright(through: list[str], *arguments: str) -> None:
     os.environ["PATH"] = f"{VENV / 'bin'}{os.pathsep}{os.environ['PATH']}"  # The clone's `pulumi`, not the user's.
-    if status := see_through([*through, "kubewright", *arguments, "--yes"]):
+    with engine.handling(signal.SIGINT):  # Ctrl-C is Pulumi's to handle.
+        status = subprocess.call([*through, "kubewright", *arguments, "--yes"])
+    if status:
         sys.exit(status)

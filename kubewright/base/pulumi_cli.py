@@ -9,8 +9,6 @@ from pathlib import Path
 from kubewright.base.errors import Failure
 
 RETRIES = 20
-#: Tells the program that Pulumi prints each message as it comes. It repeats at the end those that are not ephemeral.
-NO_TERMINAL = "KUBEWRIGHT_NO_TERMINAL"
 
 
 def pulumi_command(stack: str | None, *arguments: str) -> list[str]:

@@ -1,11 +1,11 @@
 import sys
-from functools import partial
 from pathlib import Path
 
 import click
 
 from kubewright.base.files import notice
 from kubewright.cli import options
+from kubewright.plan import question
 from kubewright.plan.saved import SavedPlan
 from kubewright.scaffold.stack import Stack
 
@@ -19,12 +19,21 @@ from kubewright.scaffold.stack import Stack
 def command(stack: str | None, yes: bool, arch: str | None, as_json: bool, plan: Path | None) -> None:
     """Build or update a stack's cluster, and write its kubeconfig.
 
-    This is `pulumi up`, after what `setup` and `env` do. It selects or creates the stack, and removes the lock of a
-    run that was killed on this machine.
+    It shows the plan and asks, then runs `pulumi up` with a line for each phase and node. Before that it does what
+    `setup` and `env` do, selects or creates the stack, and removes the lock of a run that was killed on this machine.
     """
     saved, chosen = SavedPlan.read(plan) if plan else None, Stack(stack)
-    check = partial(saved.enforce, chosen.name, notice) if saved else None
-    places = chosen.up(yes or bool(saved), arch, sys.stderr if as_json else None, check)
+    output = sys.stderr if as_json else sys.stdout
+
+    def approve() -> None:
+        if saved:
+            saved.enforce(chosen.name, notice)
+        elif not yes:
+            question.ask(chosen.name, output)
+
+    if not saved:  # What is in the cache decides a new cluster's build, so filling it could outdate the plan.
+        chosen.prepare(arch)
+    places = chosen.up(approve, output)
     lines = [f"{name.title():12}{place}" for name, place in places.items() if place]
     advice = "The state holds the cluster's CAs: back it up, and keep it private."
     if places["passphrase"]:

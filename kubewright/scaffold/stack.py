@@ -4,11 +4,8 @@ import contextlib
 import json
 import os
 import re
-import signal
 import socket
-import subprocess
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,8 +15,8 @@ import yaml
 from kubewright.artifacts import origin
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice, replacing
-from kubewright.base.pulumi_cli import NO_TERMINAL, pulumi, pulumi_command
-from kubewright.scaffold import environment, programs, warm
+from kubewright.base.pulumi_cli import pulumi, pulumi_command
+from kubewright.scaffold import display, engine, environment, programs, warm
 from kubewright.spec import Spec, load
 from kubewright.state import export
 from kubewright.state.prior import PriorState
@@ -60,19 +57,23 @@ class Stack:
             return state.prior(state.choose(None))
         return PriorState()
 
-    def up(
-        self, yes: bool, arch: str | None, output: TextIO | None, check: Callable[[], None] | None = None
-    ) -> dict[str, str | None]:
-        """Returns where the kubeconfig, the state and the passphrase are. `check` is that of a saved plan."""
+    def prepare(self, arch: str | None) -> None:
+        """Checks the cluster file, and gets what its steps need onto this machine."""
         # A program may have its cluster in Python. But beside other cluster files, a new stack with none is a typo.
-        if not check and (self.cluster_file.exists() or (Path("config").is_dir() and not self.settings)):
+        if self.cluster_file.exists() or (Path("config").is_dir() and not self.settings):
             spec = self.spec()
-            warm.machine(origin.settled(spec, self._prior) if self._prior.sources else spec, arch)
+            # Reading the state takes seconds, and only says which build to fetch.
+            if warm.has_to_choose_a_source(spec) and self._prior.sources:
+                spec = origin.settled(spec, self._prior)
+            warm.machine(spec, arch)
+
+    def up(self, approve: Callable[[], None], output: TextIO) -> dict[str, str | None]:
+        """Returns where the kubeconfig, the state and the passphrase are. `approve` raises if nothing may change."""
         pulumi(self.name, "stack", "select", "--create")
         state = _state()
-        if check:
-            check()
-        self._run("up", yes, state, output)
+        self._release_dead_locks(state)
+        approve()
+        self._run("up", f"Updating the stack {self.name}", output)
         places = {"kubeconfig": None, "state": str(state), "passphrase": None}
         if kubeconfig := json.loads(pulumi(self.name, "stack", "output", "--json", "--show-secrets")).get("kubeconfig"):
             with replacing(self.kubeconfig) as draft:
@@ -84,33 +85,26 @@ class Stack:
             places["passphrase"] = "$PULUMI_CONFIG_PASSPHRASE" if own else os.environ["PULUMI_CONFIG_PASSPHRASE_FILE"]
         return places
 
-    def down(self, yes: bool, back_up: Callable[[str], None]) -> None:
+    def down(self, approve: Callable[[], None], back_up: Callable[[str], None], output: TextIO) -> None:
         """The state is enough: a cluster file that is broken or gone must not keep a cluster alive."""
         state = _state()
         if self.short not in (each["name"].rpartition("/")[2] for each in export.stacks()):
             print(f"There is no stack {self.name} in {state}, so nothing was destroyed.")
             return
         programs.require(programs.SSH)
+        self._release_dead_locks(state)
+        approve()
         back_up(self.name)
-        self._run("destroy", yes, state)
+        self._run("destroy", f"Destroying the stack {self.name}", output)
         self.kubeconfig.unlink(missing_ok=True)
 
-    def _run(self, verb: str, yes: bool, state: Path | str, output: TextIO | None = None) -> None:
+    def _release_dead_locks(self, state: Path | str) -> None:
         if isinstance(state, Path):
             release_dead_locks(state / f".pulumi/locks/organization/{self.project}/{self.short}")
-        os.environ[NO_TERMINAL] = "" if (output or sys.stdout).isatty() else "1"
-        flags = ["--yes", "--skip-preview"] if yes else []
-        if see_through(pulumi_command(self.name, verb, "--suppress-outputs", *flags), output):
+
+    def _run(self, verb: str, title: str, output: TextIO) -> None:
+        if engine.follow(pulumi_command(self.name, verb), display.on(output, title)):
             raise Failure(f"`pulumi {verb}` did not finish; the cause is above. The same command goes on from there.")
-
-
-def see_through(command: Sequence[str], output: TextIO | None = None) -> int:
-    """Ctrl-C is Pulumi's to handle: it lets the running steps end, and saves the state."""
-    before = signal.signal(signal.SIGINT, lambda *_: None)
-    try:
-        return subprocess.call(command, stdout=output)
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 def release_dead_locks(folder: Path) -> None:

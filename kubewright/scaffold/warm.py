@@ -12,6 +12,7 @@ from kubewright.backends.local import image, site
 from kubewright.base import paths
 from kubewright.base.files import notice, replacing
 from kubewright.base.pulumi_cli import pulumi_command
+from kubewright.catalog import versions
 from kubewright.scaffold import programs
 from kubewright.spec import Spec
 
@@ -33,6 +34,14 @@ def for_cluster(spec: Spec, arch: str | None) -> None:
             image.ensure(name, spec.local.virtual)
     programs.require(programs.SSH)
     store.prefetch(spec, arch or (None if spec.local else "amd64"))
+
+
+def has_to_choose_a_source(spec: Spec) -> bool:
+    """Whether the cache lacks a program that comes in two builds, and the cluster file names neither."""
+    own, in_two_builds = spec.artifacts, {*versions.KUBERNETES, *versions.VERSIONS}
+    if own.source or own.mirror or own.bundle:
+        return False
+    return not all(store.source_in_cache([each]) for each in store.needed(spec) if each.name in in_two_builds)
 
 
 def _fits(program: str, spec: Spec) -> bool:

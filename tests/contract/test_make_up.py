@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 
 from tests.contract.project import Project
+from tests.support.terminal import Terminal
 from toolchain import stack
 
 CLUSTER = """
@@ -115,6 +116,17 @@ def test_an_installed_kubewright_changes_nothing_unasked_and_needs_no_wrapper(in
     (tmp_path / "config/demo.yaml").write_text("broken: [")
     assert installed("down").returncode == 2 and kubeconfig.exists() and not (tmp_path / "left").exists()
     assert installed("down", "--yes").returncode == 0 and (tmp_path / "left").exists()
+
+
+def test_down_shows_what_goes_and_asks(project, installed, tmp_path):
+    (tmp_path / "may-join").touch()
+    assert installed("up", "--stack", "demo", "--yes").returncode == 0
+    env = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    for answer, status in (("no", 2), ("yes", 0)):
+        with Terminal(["kubewright", "down", "--stack", "demo"], env) as user:
+            assert "cluster/a/join" in user.until(lambda screen: "Destroy the stack demo?" in screen)
+            user.type(f"{answer}\n")
+            assert user.status() == status and (tmp_path / "left").exists() == (answer == "yes")
 
 
 def test_a_program_needs_no_cluster_file_and_no_kubeconfig_output(installed, tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from kubewright.base import phases
 from kubewright.components import timing
 
 COMMAND = "command:local:Command"
@@ -25,7 +26,7 @@ COMMAND = "command:local:Command"
     ],
 )
 def test_a_resources_phase(name, kind, phase):
-    assert timing.phase_of(f"cluster/{name}", kind) == phase
+    assert phases.phase_of(f"cluster/{name}", kind) == phase
 
 
 def test_the_line_has_each_phase_at_its_last_end():

@@ -67,6 +67,24 @@ def test_a_local_cluster_needs_root(call, monkeypatch):
         call("up", "local")
 
 
+@pytest.mark.parametrize(
+    ("lines", "cached", "exports"),
+    [
+        ("kubernetes: {version: 1.34.3}", "offline", 0),
+        ("kubernetes: {version: 1.34.3}\nartifacts: {source: offline}", None, 0),
+        ("kubernetes: {version: 1.34.3}", None, 1),
+        ("", "offline", 1),
+    ],
+)
+def test_the_state_is_read_only_for_what_the_file_and_the_cache_leave_open(monkeypatch, lines, cached, exports):
+    Path("config/a.yaml").write_text(f"local: {{}}\npools: {{all: {{role: control-plane, count: 1}}}}\n{lines}")
+    monkeypatch.setattr(stack.export.Export, "of_stack", export := mock.Mock(side_effect=Failure("no such stack")))
+    monkeypatch.setattr(stack.warm.store, "source_in_cache", lambda _: cached)
+    monkeypatch.setattr(stack.warm, "machine", warmed := mock.Mock())
+    stack.Stack("a").prepare(None)
+    assert (export.call_count, warmed.call_count) == (exports, 1)
+
+
 def test_the_projects_config_key_names_the_cluster_file():
     assert stack.Stack("acme/prod").cluster_file == Path("config/prod.yaml")
     Path("Pulumi.prod.yaml").write_text("config: {'kubewright:file': no.yaml, 'shop:file': elsewhere.yaml}")
