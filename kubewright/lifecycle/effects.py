@@ -81,7 +81,7 @@ def _in_place(spec: Spec, prior: PriorState, name: str, node: Node | None, chang
         may_restart=tuple(sorted(changes.possible)),
         starts=tuple(sorted(changes.started)),
         stops=tuple(sorted(changes.stopped)),
-        files=tuple(path for path, (old, new) in changes.files.items() if not (new or old).get("units")),
+        files=tuple(path for path, (old, new) in changes.files.items() if not {"units", "restart"} & {*(new or old)}),
         notes=tuple(_notes(spec, prior, state, node, changes)),
     )
 

@@ -72,7 +72,7 @@ def of_node(prior: PriorState, state: NodeState, groups: Sequence[str], new: Sta
         if group not in state.active or "files" not in old:
             found.started |= _units(after)
         elif group in unsure or not new:
-            found.possible |= _units(after)
+            found.possible |= _units(after) | _named([*before.values(), *after.values()])
         else:
             public, secret = (_changed(old, new, kind, group) for kind in ("files", "keys"))
             found.files |= public
@@ -80,6 +80,7 @@ def of_node(prior: PriorState, state: NodeState, groups: Sequence[str], new: Sta
             # One that only becomes secret, or public, is in both and stays as it is.
             differing = [path for path in public | secret if _differs(old, new, path)]
             found.certain |= _units(after) & _users((before.get(path, {}), after.get(path, {})) for path in differing)
+            found.certain |= _named(each.get(path, {}) for each in (before, after) for path in differing)
             found.started |= _units(after) - _units(before)
             found.stopped |= _units(before) - _units(after)
             if group == "node" and layout.SIGNER in public:  # The kubelet starts over, with a token.
@@ -126,6 +127,11 @@ def _on_disk(file: File) -> tuple[str | None, str | None, bytes]:
 def _units(files: Files) -> set[str]:
     """Those whose unit files these are."""
     return {unit for path, file in files.items() for unit in file.get("units", ()) if path == f"{units.FOLDER}/{unit}"}
+
+
+def _named(files: Iterable[File]) -> set[str]:
+    """The host's own units."""
+    return {unit for file in files if "owner" not in file for unit in file.get("restart", ())}
 
 
 def _users(changed: Iterable[tuple[File, File]]) -> set[str]:

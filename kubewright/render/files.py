@@ -21,9 +21,13 @@ class File:
     link: str | None = None
     #: Set where another group writes the file. This one only restarts its units for it.
     owner: str | None = None
+    #: Units of the host's own that restart too. The agent neither enables nor watches them.
+    restart: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         entry: dict[str, Any] = {"units": list(self.units)} if self.units else {}
+        if self.restart:
+            entry["restart"] = list(self.restart)
         if self.owner:
             entry["owner"] = self.owner
         if self.link:

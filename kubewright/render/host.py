@@ -88,6 +88,7 @@ def pool_files(pool: Pool, secret: bool) -> list[File]:
             file.path,
             _text_if_possible(file.source.read_bytes()) if file.source else file.content or "",
             mode=file.mode or ("0600" if secret else "0644"),
+            restart=file.restart,
         )
         for file in pool.files
         if file.secret == secret

@@ -53,8 +53,10 @@ def _pool_files(spec: Spec, member: Node, secret: bool) -> dict[str, list[File]]
     read = {unit: readers.read_by(unit, spec, pool, both) for unit in group_of}
     for file in files:
         users = [unit for unit in group_of if file.path in read[unit]]
+        others = tuple(unit for unit in dict.fromkeys(file.restart) if unit not in group_of)
         for group in {group_of[unit] for unit in users} or groups[:1]:
-            found[group].append(replace(file, units=tuple(unit for unit in users if group_of[unit] == group)))
+            own = tuple(unit for unit in users if group_of[unit] == group)
+            found[group].append(replace(file, units=own, restart=others))
     return found
 
 

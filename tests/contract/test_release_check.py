@@ -164,3 +164,46 @@ def test_a_key_whose_base64_starts_with_a_slash_is_not_taken_for_a_path(monkeypa
 
     monkeypatch.setattr(stand_in, "unit", with_such_a_key)
     assert refused(cluster(api_server_flags={"event-ttl": "7h"})) == {}
+
+
+IMAGES = 'version = 3\n[plugins."io.containerd.cri.v1.images"]\n'
+
+
+def test_sound_settings_of_the_other_programs_pass():
+    own = {"enforce": "restricted", "version": "v1.33"}
+    data = cluster(kube_proxy={"nftables": {"minSyncPeriod": "2s"}}, pod_security=own, feature_gates={"AllBeta": True})
+    data["etcd"] = {"flags": {"heartbeat-interval": 200, "election-timeout": 2000, "log-level": "error"}}
+    data["containerd"] = {"pulls": f"{IMAGES}max_concurrent_downloads = 5"}
+    data["dns"] = {
+        "stub_domains": {"local": ["192.0.2.53"]},
+        "extra_plugins": "log\nhosts {\n192.0.2.9 a.example\nfallthrough\n}\ntemplate IN AAAA {\nrcode NOERROR\n}",
+        "extra_servers": "b.example c.example:53 {\nprometheus :9153\nloop\nforward . tls://192.0.2.53\n}",
+    }
+    assert refused(data) == {}
+
+
+def test_each_of_the_other_programs_names_what_it_refuses():
+    data = cluster(kube_proxy={"nftables": {"masqueradeBit": 99, "nope": 1}}, feature_gates={"NoSuchGate": True})
+    data["etcd"] = {"flags": {"heartbeat-interval": 500, "snapshot-count": "many", "log-format": "console"}}
+    data["containerd"] = {"misspelt": f"{IMAGES}max_concurent_downloads = 5"}
+    data["pools"]["control"]["containerd"] = {"typed": f"{IMAGES}snapshotter = 5"}
+    data["dns"] = {"extra_servers": "a.example {\nforward . 192.0.2.53 {\npolicy nope\n}\n}"}
+    said = {
+        "kube_proxy.nftables.masqueradeBit": "kube-proxy 1.34.3",
+        "kube_proxy.nftables.nope": 'unknown field "nftables.nope"',
+        "feature_gates.NoSuchGate": "unrecognized feature gate",
+        "etcd.flags.heartbeat-interval": "--election-timeout[1000ms] should be at least",
+        "etcd.flags.snapshot-count": 'invalid value "many"',
+        "containerd.misspelt": "would ignore the unknown key max_concurent_downloads",
+        "pools.control.containerd.typed": "cannot decode",
+        "dns.extra_servers": "unknown policy 'nope'",
+    }
+    found = refused(data)
+    assert found.keys() == said.keys()
+    assert [key for key in said if said[key] not in found[key]] == []
+
+
+@pytest.mark.parametrize("plugins", ["template ANY ANY {\nrcode NXDOMAIN\n}", "rewrite name suffix .local .example"])
+def test_a_corefile_that_starts_but_loses_the_clusters_names_is_refused(plugins):
+    (message,) = refused(cluster() | {"dns": {"extra_plugins": plugins}}, read_files=False).values()
+    assert "pods could no longer look up kubernetes.default.svc.cluster.local" in message

@@ -192,18 +192,23 @@ func (g group) bringUp(ctx context.Context, r request, from, to stage.Set) error
 	if err := host.Load(ctx, to, changed); err != nil {
 		return err
 	}
+	if err := restartNamed(ctx); err != nil {
+		return err
+	}
 	return g.start(ctx, r, to)
 }
 
 // resume starts the last good files, and holds them to the same checks as the change.
 func (g group) resume(ctx context.Context, r request, files stage.Set, since time.Time, changed []string) error {
+	// A unit of the host's that fails does not keep the cluster's from starting.
+	named := restartNamed(ctx)
 	if err := g.start(ctx, r, files); err != nil {
 		return err
 	}
 	if err := g.stayUp(ctx, r, files, since, changed); err != nil {
 		return err
 	}
-	return g.end()
+	return errors.Join(named, g.end())
 }
 
 func (g group) stayUp(ctx context.Context, r request, files stage.Set, since time.Time, changed []string) error {

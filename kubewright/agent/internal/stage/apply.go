@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,7 @@ func Restarts(from, to Set) []string {
 // Apply puts a set's files in place and takes away those that only the earlier set had. It starts nothing.
 func Apply(ctx context.Context, from, to Set) error {
 	restarts := Restarts(from, to)
-	if err := FlagRestart(restarts...); err != nil {
+	if err := errors.Join(FlagRestart(restarts...), flagNamed(from, to)); err != nil {
 		return err
 	}
 	for _, unit := range from.Units() {

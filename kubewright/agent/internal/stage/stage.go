@@ -26,6 +26,8 @@ type File struct {
 	Mode  string   `json:"mode,omitempty"`
 	// Units restart when it changes.
 	Units []string `json:"units,omitempty"`
+	// Restart has units of the host's own that do so too.
+	Restart []string `json:"restart,omitempty"`
 	// Owner is set where another group writes the file. This one only restarts its units for it.
 	Owner string `json:"owner,omitempty"`
 }

@@ -36,7 +36,7 @@ func TestTheAgentRestartsWhatTheSharedCasesSay(t *testing.T) {
 					theirs := stage.Set{}
 					for path, file := range files {
 						if file.Owner != "" {
-							file.Owner, file.Units = "", nil
+							file.Owner, file.Units, file.Restart = "", nil, nil
 							theirs[path] = file
 						}
 					}
@@ -46,7 +46,7 @@ func TestTheAgentRestartsWhatTheSharedCasesSay(t *testing.T) {
 				activate(each.To)
 				var restarted []string
 				for _, call := range n.calls {
-					if unit, is := strings.CutPrefix(call, "systemctl restart "); is && slices.Contains(each.From.Units(), unit) {
+					if unit, is := strings.CutPrefix(call, "systemctl restart "); is && (slices.Contains(each.From.Units(), unit) || !slices.Contains(each.To.Units(), unit)) {
 						restarted = append(restarted, unit)
 					}
 				}
