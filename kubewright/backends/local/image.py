@@ -84,9 +84,10 @@ def _debian(name: str, suite: str) -> Recipe:
 RECIPES = {recipe.name: recipe for recipe in (_debian("debian-13", "trixie"), _debian("debian-12", "bookworm"))}
 
 
-def with_kernel(recipe: Recipe) -> Recipe:
+def with_kernel(recipe: Recipe, arch: str | None = None) -> Recipe:
     """For a virtual machine, with what a cloud image has and a container cannot use."""
-    packages = (f"linux-image-cloud-{this_arch()}", "udev", "kmod", "apparmor", "iptables", "systemd-resolved")
+    kernel = f"linux-image-cloud-{arch or this_arch()}"
+    packages = (kernel, "udev", "kmod", "apparmor", "iptables", "systemd-resolved")
     files = {
         "/etc/fstab": "/dev/vda / ext4 defaults 0 1\n",
         # Otherwise it may ask public servers.
@@ -113,8 +114,11 @@ def ensure(name: str, virtual: bool = False) -> Path:
     return build(with_kernel(RECIPES[name]) if virtual else RECIPES[name])
 
 
-def build(recipe: Recipe) -> Path:
-    """The recipe's root directory, built unless the cache has it. Of several callers, one builds and the rest wait."""
+def build(recipe: Recipe, options: Sequence[str] = ()) -> Path:
+    """The recipe's root directory, built unless the cache has it, with these options of mmdebstrap.
+
+    Of several callers, one builds and the rest wait.
+    """
     root = cache_dir().absolute() / "images" / recipe.key
     if root.is_dir():
         return root
@@ -126,13 +130,13 @@ def build(recipe: Recipe) -> Path:
             started = time.monotonic()
             # Not `replacing`: what a killed build leaves is large, and the next one must find and remove it.
             partial = root.with_name(f"{root.name}.part")
-            _assemble(recipe, partial, root.with_name(f"{root.name}.log"), lock)
+            _assemble(recipe, options, partial, root.with_name(f"{root.name}.log"), lock)
             partial.rename(root)
             notice(f"Built the image {recipe.name} in {time.monotonic() - started:.0f} s")
     return root
 
 
-def _assemble(recipe: Recipe, root: Path, log: Path, lock: int) -> None:
+def _assemble(recipe: Recipe, more: Sequence[str], root: Path, log: Path, lock: int) -> None:
     # A machine that was installed before the suite's release lacks its key.
     has_key = any(Path("/usr/share/keyrings").glob(f"debian-archive-{recipe.suite}-*"))
     if not has_key or not shutil.which("mmdebstrap", path=SYSTEM_PATH):
@@ -142,7 +146,7 @@ def _assemble(recipe: Recipe, root: Path, log: Path, lock: int) -> None:
     log.write_text("")
     what = f"building the image {recipe.name}"
     options = ["--mode=root", "--variant=apt", "--format=directory", f"--include={','.join(recipe.packages)}"]
-    options += [*debian.APT_OPTIONS, "--dpkgopt=force-unsafe-io"]
+    options += [*debian.APT_OPTIONS, "--dpkgopt=force-unsafe-io", *more]
     options += [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("man", "locale", "info")]
     _run(what, [*ISOLATED, "mmdebstrap", *options, recipe.suite, str(root)], log, lock)
     inside = [*ISOLATED, f"--root={root}", "--wd=/"]  # So that an absolute link in the root never leads out of it.

@@ -4,22 +4,35 @@ import json
 import os
 import re
 import shutil
+from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 
 from kubewright.artifacts.store import this_arch
 from kubewright.backends.local.container import NAMESPACES
 from kubewright.backends.local.machine import Machine
-from kubewright.backends.local.process import run, spawn
+from kubewright.backends.local.process import SYSTEM_PATH, run, spawn
 from kubewright.base.errors import Failure
 
-ON_ARM = this_arch() == "arm64"
-QEMU = "qemu-system-aarch64" if ON_ARM else "qemu-system-x86_64"
+
+@dataclass(frozen=True)
+class Board:
+    qemu: str
+    #: Debian's, for that program.
+    package: str
+    machine: str
+    console: str
+    #: A newer processor's vector instructions are slower to emulate than the code that they replace.
+    emulated_processor: str
+
+
+BOARDS = {
+    "amd64": Board("qemu-system-x86_64", "qemu-system-x86", "q35", "ttyS0", "Westmere"),
+    "arm64": Board("qemu-system-aarch64", "qemu-system-arm", "virt,gic-version=max", "ttyAMA0", "cortex-a72"),
+}
+NATIVE = BOARDS.get(this_arch(), BOARDS["amd64"])
 #: With Debian's package for each.
-PROGRAMS = {QEMU: "qemu-system-arm" if ON_ARM else "qemu-system-x86", "mke2fs": "e2fsprogs", "xorrisofs": "xorriso"}
-BOARD, CONSOLE = ("virt,gic-version=max", "ttyAMA0") if ON_ARM else ("q35", "ttyS0")
-#: A newer processor's vector instructions are slower to emulate than the code that they replace.
-EMULATED_PROCESSOR = "cortex-a72" if ON_ARM else "Westmere"
+PROGRAMS = {NATIVE.qemu: NATIVE.package, "mke2fs": "e2fsprogs", "xorrisofs": "xorriso"}
 #: An emulated processor does not speculate. A busy host makes the TSC look unsound, and every other clock is a
 #: device, which is slow to read. Code at the same addresses in every process is translated once.
 WHEN_EMULATED = ("mitigations=off", "tsc=reliable", "norandmaps")
@@ -34,7 +47,10 @@ class VirtualMachine(Machine):
         kernel, initrd = boot_files(image)
         own = image / "etc/kernel/cmdline"
         options = own.read_text().split() if own.is_file() else []
-        self._record(name=name, uuid=uuid, memory=WORKER_MIB if worker else SERVER_MIB, kernel_options=options)
+        memory, arch = WORKER_MIB if worker else SERVER_MIB, architecture(kernel)
+        if not shutil.which((board := BOARDS[arch]).qemu, path=SYSTEM_PATH):
+            raise Failure(f"{image} is for {arch}, and this machine lacks {board.qemu}; install {board.package}")
+        self._record(name=name, uuid=uuid, memory=memory, kernel_options=options)
         shutil.copyfile(kernel, self.directory / "kernel")
         shutil.copyfile(initrd, self.directory / "initrd")
         run("mke2fs", "-q", "-t", "ext4", "-d", image, self.directory / "disk.raw", DISK)
@@ -56,17 +72,19 @@ class VirtualMachine(Machine):
 
     def start(self) -> None:
         if not self.running():
-            command = ["nsenter", f"--net={NAMESPACES / self.settings['hub']}", QEMU, *self._options(has_kvm())]
-            spawn(command, self.console, self._process)
+            board = BOARDS[architecture(self.directory / "kernel")]
+            qemu = [board.qemu, *self._options(board, kvm=board == NATIVE and has_kvm())]
+            spawn(["nsenter", f"--net={NAMESPACES / self.settings['hub']}", *qemu], self.console, self._process)
 
-    def _options(self, kvm: bool) -> list[str]:
+    def _options(self, board: Board, kvm: bool) -> list[str]:
         settings, folder = self.settings, self.directory
         # The console shows each unit that starts, by which first contact tells a slow boot from a stuck one.
-        kernel = ["root=/dev/vda", "rw", f"console={CONSOLE}", "loglevel=4", "systemd.show_status=1"]
+        kernel = ["root=/dev/vda", "rw", f"console={board.console}", "loglevel=4", "systemd.show_status=1"]
         kernel += [*([] if kvm else WHEN_EMULATED), *settings["kernel_options"]]
         return [
             *("-nodefaults", "-no-user-config", "-sandbox", "on", "-display", "none", "-serial", "stdio"),
-            *("-machine", BOARD, "-accel", "kvm" if kvm else "tcg", "-cpu", "host" if kvm else EMULATED_PROCESSOR),
+            *("-machine", board.machine, "-accel", "kvm" if kvm else "tcg"),
+            *("-cpu", "host" if kvm else board.emulated_processor),
             # Emulated cores spin on each other's locks while the host runs something else.
             *("-smp", str(CORES if kvm else 1)),
             *("-m", str(settings["memory"]), "-name", settings["name"], "-uuid", settings["uuid"]),
@@ -100,7 +118,13 @@ def boot_files(image: Path) -> tuple[Path, Path]:
     return found[0]
 
 
+def architecture(kernel: Path) -> str:
+    """By the mark that the x86 boot protocol puts in a kernel's header."""
+    with kernel.open("rb") as file:
+        return "amd64" if file.read(0x206).endswith(b"HdrS") else "arm64"
+
+
 def has_kvm() -> bool:
     """The device may be there though the processor cannot run a guest."""
-    able = ON_ARM or re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    able = this_arch() == "arm64" or re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return bool(able) and os.access("/dev/kvm", os.R_OK | os.W_OK)
