@@ -14,10 +14,11 @@ END
 """
 
 
-def open_ports(run, targets):
+def open_ports(run, targets, slowdown=1):
     """Those of the addresses and ports that take a connection. `run` runs a script on the machine that asks."""
     attempts = [
-        f"timeout 2 bash -c ': </dev/tcp/{host}/{port}' 2>/dev/null && echo {host} {port} &" for host, port in targets
+        f"timeout {2 * slowdown} bash -c ': </dev/tcp/{host}/{port}' 2>/dev/null && echo {host} {port} &"
+        for host, port in targets
     ]
     return {(line.split()[0], int(line.split()[1])) for line in run("\n".join([*attempts, "wait"])).splitlines()}
 
@@ -30,14 +31,14 @@ def vxlan_arrives(run, source, stack, node):
     return "packets 0 " not in stack.ssh(node, f"{nft} list table inet count; {nft} delete table inet count")
 
 
-def reach(run, source, stack, image=checks.PROBE):
+def reach(run, source, stack, image=checks.PROBE, slowdown=1):
     """The names of all that the machine reaches, with a route to the pods and Services through a worker."""
     controller, worker = stack.nodes("control-plane")[0], stack.nodes("worker")[0]
     member = stack.address((stack.nodes("etcd") or [controller])[0])
     stack.apply(*checks.web("exposed", checks.pod_spec("serve", node=worker, image=image), type="NodePort"))
     routes = [f"{each} via {stack.address(worker)}" for each in ("10.244.0.0/16", "10.96.0.0/12")]
     try:
-        stack.kubectl("rollout", "status", "deploy/exposed", "--timeout=90s")
+        stack.kubectl("rollout", "status", "deploy/exposed", f"--timeout={90 * slowdown}s")
         [pod], service = stack.get("pods", "-l", "app=exposed")["items"], stack.get("service/exposed")["spec"]
         for node in (controller, worker):  # As metrics-server and Prometheus do.
             stack.kubectl(
@@ -57,8 +58,8 @@ def reach(run, source, stack, image=checks.PROBE):
         }
         run("\n".join(f"ip route replace {route}" for route in routes))
         node_ports = {targets["node port"], targets["node port of another node"]}
-        eventually(lambda: open_ports(run, node_ports) == node_ports, 30)
-        found = open_ports(run, targets.values())
+        eventually(lambda: open_ports(run, node_ports, slowdown) == node_ports, 30 * slowdown)
+        found = open_ports(run, targets.values(), slowdown)
         reached = {name for name, target in targets.items() if target in found}
         return reached | ({"vxlan"} if vxlan_arrives(run, source, stack, worker) else set())
     finally:

@@ -19,15 +19,18 @@ WRITES = "/api/v1/namespaces/traffic/configmaps"
 
 
 class Traffic:
-    def __init__(self, stack, node_ports=True):
-        """Without `node_ports`, the Service is called through the API server's proxy."""
-        self._stack, self._node_ports = stack, node_ports
+    def __init__(self, stack, node_ports=True, slowdown=1):
+        """Without `node_ports`, the Service is called through the API server's proxy.
+
+        For emulated machines, `slowdown` stretches the pause between requests and the time that each may take.
+        """
+        self._stack, self._node_ports, self._slowdown = stack, node_ports, slowdown
         self._numbers = itertools.count()
         self.acknowledged = set()
         labels = {"matchLabels": {"app": "shop"}}
         spec = checks.pod_spec("serve")
         spec["containers"][0] |= {
-            "readinessProbe": {"httpGet": {"port": 8080}, "periodSeconds": 1, "timeoutSeconds": 3},
+            "readinessProbe": {"httpGet": {"port": 8080}, "periodSeconds": slowdown, "timeoutSeconds": 3 * slowdown},
             "lifecycle": {"preStop": {"sleep": {"seconds": 2}}},
         }
         apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
@@ -42,13 +45,14 @@ class Traffic:
         budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shop"}}
         stack.kubectl("create", "namespace", "traffic")
         stack.apply(deployment, service, {**budget, "spec": {"minAvailable": 1, "selector": labels}})
-        stack.kubectl("rollout", "status", "deploy/shop", "--timeout=90s")
+        stack.kubectl("rollout", "status", "deploy/shop", f"--timeout={90 * slowdown}s")
 
     @contextlib.contextmanager
     def running(self, api_gap=5, service_gap=5):
         """Fails if either was away for longer than that many seconds, or a write that was acknowledged is lost."""
         endpoint = urlsplit(self._stack.outputs["api_endpoint"]).netloc
-        api = _Pool(functools.partial(http.client.HTTPSConnection, endpoint, timeout=4, context=self._tls()))
+        options = {"timeout": 4 * self._slowdown, "context": self._tls()}
+        api = _Pool(functools.partial(http.client.HTTPSConnection, endpoint, **options))
         nodes = [self._stack.address(node) for node in self._stack.nodes("worker")]
         written, served, stop = [time.monotonic()], [time.monotonic()], threading.Event()
 
@@ -70,7 +74,7 @@ class Traffic:
 
         def tick():
             with ThreadPoolExecutor(100) as requests:
-                while not stop.wait(0.1):
+                while not stop.wait(0.1 * self._slowdown):
                     number = next(self._numbers)
                     requests.submit(write, f"write-{number}")
                     if number % 3 == 0:

@@ -1,4 +1,4 @@
-"""Root directories for machines that are unlike the stock ones."""
+"""Root directories for existing hosts as virtual machines."""
 
 import os
 import subprocess
@@ -15,34 +15,66 @@ SILENT_TIME_SERVER = "192.0.2.123"
 #: The start of an ELF program for arm64, and which of its bits count.
 ARM64_PROGRAM = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
+FIRST_BOOT = """\
+[Unit]
+ConditionPathExists=!/home/ops
+Before=ssh.service NetworkManager.service systemd-networkd.service
+DefaultDependencies=no
+After=local-fs.target dev-vdb.device
+Wants=dev-vdb.device
+[Service]
+Type=oneshot
+ExecStart=/usr/local/bin/first-boot
+StandardError=journal+console
+[Install]
+WantedBy=multi-user.target
+"""
+#: Debian's policy keeps firewalld from answering `firewall-cmd`, and root's chronyc from its socket.
+LOCAL_POLICY = """\
+(allow firewalld_t unconfined_t (dbus (send_msg)))
+(allow firewalld_t initrc_t (dbus (send_msg)))
+(allow chronyc_t self (capability (dac_read_search)))
+"""
 
 
-def hardened(name):
-    """With the services of a RHEL host, from Debian's packages. SELinux is permissive until the test says otherwise."""
-    stock = image.with_kernel(image.RECIPES[name])
-    packages = ("firewalld", "network-manager", "chrony", "selinux-policy-default", "policycoreutils", "selinux-utils")
-    files = {
-        "/etc/kernel/cmdline": "security=selinux\n",
-        "/etc/cloud/cloud.cfg.d/99_container.cfg": image.CLOUD_INIT.replace("networkd", "network-manager"),
+def _host(system, kind, arch=None, packages=(), files=None, commands=()):
+    """It runs its user data as a script, since Debian 13's cloud-init cannot be installed beside firewalld."""
+    bare = image.Recipe(f"{system}-{kind}", image.RECIPES[system].suite, image.NODE_PACKAGES, {}, image.NODE_COMMANDS)
+    stock = image.with_kernel(bare, arch)
+    first_boot = {
+        "/etc/systemd/system/first-boot.service": FIRST_BOOT,
+        "/usr/local/bin/first-boot": "#!/bin/sh -e\nmount -r /dev/vdb /mnt\nsh -e /mnt/openstack/latest/user_data\n",
     }
+    enabled = ("chmod +x /usr/local/bin/first-boot", "systemctl --root=/ enable first-boot.service")
+    return replace(
+        stock,
+        packages=(*stock.packages, *packages),
+        files={**stock.files, **first_boot, **(files or {})},
+        commands=(*stock.commands, *enabled, *commands),
+    )
+
+
+def hardened(system):
+    """With the services of a RHEL host, from Debian's packages."""
+    packages = ("firewalld", "network-manager", "chrony", "selinux-policy-default", "policycoreutils", "selinux-utils")
     commands = (
         "systemctl --root=/ disable systemd-networkd.service systemd-networkd.socket",
         f"sed -i 's/^pool .*/server {SILENT_TIME_SERVER} iburst nts/' /etc/chrony/chrony.conf",
+        "sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config",
+        "semodule --noreload --install /etc/selinux/local.cil",
         "setfiles -F -e /proc /etc/selinux/default/contexts/files/file_contexts /",
     )
-    recipe = replace(
-        stock,
-        name=f"{name}-hardened",
-        packages=(*(each for each in stock.packages if each != "apparmor"), *packages),
-        files={**stock.files, **files},
-        commands=(*(each for each in stock.commands if "apparmor" not in each), *commands),
-    )
-    return image.build(recipe)
+    files = {
+        "/etc/kernel/cmdline": "security=selinux\n",
+        "/etc/selinux/local.cil": LOCAL_POLICY,
+        "/etc/systemd/system/firewalld.service.d/emulated.conf": "[Service]\nTimeoutStartSec=600\n",
+    }
+    return image.build(_host(system, "hardened", None, packages, files, commands))
 
 
 def arm64():
     """Its packages' scripts run under QEMU, which is registered in a user namespace and not on this machine."""
-    recipe = replace(image.with_kernel(image.RECIPES["debian-13"], "arm64"), name="debian-13-arm64")
+    recipe = _host("debian-13", "arm64", "arm64")
     if this_arch() == "arm64" or os.environ.get("ARM64_REGISTERED"):
         return image.build(recipe, ["--architectures=arm64", "--skip=check/qemu"])
     emulator = debian.extracted("qemu-user", this_arch()) / "usr/bin/qemu-aarch64"
@@ -52,7 +84,9 @@ def arm64():
     """
     environment = os.environ | {"ARM64_REGISTERED": f":arm64:M::{ARM64_PROGRAM}:{MASK}:{emulator}:F"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["unshare", "--user", "sh", "-ec", script, sys.executable], env=environment, **pipes) as child:
+    with subprocess.Popen(
+        ["unshare", "--user", "sh", "-ec", script, sys.executable], env=environment, **pipes
+    ) as child:
         child.stdout.readline()
         for ids in ("uid_map", "gid_map"):
             Path(f"/proc/{child.pid}/{ids}").write_text("0 0 65536")

@@ -48,7 +48,7 @@ class VirtualMachine(Machine):
         own = image / "etc/kernel/cmdline"
         options = own.read_text().split() if own.is_file() else []
         memory, arch = WORKER_MIB if worker else SERVER_MIB, architecture(kernel)
-        if not shutil.which((board := BOARDS[arch]).qemu, path=SYSTEM_PATH):
+        if (board := BOARDS[arch]) != NATIVE and not shutil.which(board.qemu, path=SYSTEM_PATH):
             raise Failure(f"{image} is for {arch}, and this machine lacks {board.qemu}; install {board.package}")
         self._record(name=name, uuid=uuid, memory=memory, kernel_options=options)
         shutil.copyfile(kernel, self.directory / "kernel")
@@ -126,5 +126,7 @@ def architecture(kernel: Path) -> str:
 
 def has_kvm() -> bool:
     """The device may be there though the processor cannot run a guest."""
-    able = this_arch() == "arm64" or re.search(r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    able = this_arch() == "arm64" or re.search(
+        r"^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE
+    )
     return bool(able) and os.access("/dev/kvm", os.R_OK | os.W_OK)
