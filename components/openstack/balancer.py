@@ -9,6 +9,7 @@ from kubewright.base import layout
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
+from kubewright.spec import go_values
 from kubewright.spec.model import ANYWHERE
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
@@ -37,7 +38,7 @@ class Balancer:
         provider = pulumi.Output.from_input(settings.octavia.provider or balancer.loadbalancer_provider)
         ovn = provider.apply(lambda found: found == "ovn")
         # A file that closes /readyz to anonymous clients leaves only the port to check.
-        open_to_all = ctx.spec.kubernetes.api_server_flags.get("anonymous-auth", "true").lower() in ("true", "t", "1")
+        open_to_all = go_values.boolean(ctx.spec.kubernetes.api_server_flags.get("anonymous-auth", "true"))
         amphora = provider.apply(lambda found: found in AMPHORA and open_to_all)
         idle = ovn.apply(lambda is_ovn: None if is_ovn else IDLE_MILLISECONDS)
         # With ovn, the controllers' security group sees each client's address and does this.

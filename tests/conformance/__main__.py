@@ -15,7 +15,7 @@ from kubewright.spec.values import NEWEST
 from tests.conformance import programs, stand_ins, suite
 from tests.support.stack import CHECKOUT, local_stack
 
-REPORT = CHECKOUT / ".kubewright" / "conformance.json"
+REPORT = CHECKOUT / ".kubewright" / "conformance" / "report.json"
 
 
 def on_a_local_cluster(run):
@@ -52,7 +52,7 @@ def main():
         reasons = {name: why for name in others for part, why in left_out.items() if part in name}
         for name, state in others.items():
             print(f"{state}: {name}" + (f", as {reasons[name]}" if name in reasons else ""))
-        print(f"{len(names) - len(others)} of {len(names)} tests of Kubernetes {version} passed. See {REPORT}.")
+        print(f"{len(names) - len(others)} of {len(names)} tests of Kubernetes {version} passed. See {REPORT.parent}.")
         return int(bool(status or others.keys() - reasons.keys() or not names))
 
     if options.kubeconfig:

@@ -14,10 +14,12 @@ from tests.conformance.programs import program
 def run(version, kubeconfig, report, focus, left_out, processes):
     """Ginkgo runs the serial tests last, one at a time."""
     report.parent.mkdir(parents=True, exist_ok=True)
-    report.unlink(missing_ok=True)
+    junit = report.with_name("junit.xml")
+    for file in (report, junit):
+        file.unlink(missing_ok=True)
     ginkgo = [program("ginkgo", version), f"--procs={processes}", "--label-filter=Conformance", f"--focus={focus}"]
     ginkgo += [f"--skip={part}" for part in left_out]
-    ginkgo += ["--timeout=8h", "--no-color", "--silence-skips", f"--json-report={report}"]
+    ginkgo += ["--timeout=8h", "--no-color", "--silence-skips", f"--json-report={report}", f"--junit-report={junit}"]
     options = [f"--kubeconfig={kubeconfig}", f"--kubectl-path={program('kubectl', version)}", "--disable-log-dump"]
     return subprocess.call([*ginkgo, program("e2e.test", version), "--", *options])
 
