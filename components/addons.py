@@ -17,6 +17,8 @@ from kubewright.components.step import as_json, local_step
 from kubewright.lifecycle.addons import MANIFESTS
 from kubewright.render.addons import builtin, object_texts, own
 from kubewright.render.addons.cloud import CONTROLLER as CLOUD_CONTROLLER
+from kubewright.render.addons.gateway import RELEASE as GATEWAY
+from kubewright.render.addons.load_balancer import RELEASE as LOAD_BALANCER
 from kubewright.render.addons.release import Release
 from kubewright.spec.model import Chart
 from kubewright.steps import chart, objects
@@ -55,7 +57,12 @@ class Addons(pulumi.ComponentResource):
 
     def rest(self, after: Resources, cloud_digest: pulumi.Input[str]) -> list[pulumi.Resource]:
         others = [each for each in self._builtin if not each.before_nodes and each.name != CLOUD_CONTROLLER]
-        made = [self._release(release, after, cloud_digest) for release in others]
+        steps: dict[str, pulumi.Resource] = {}
+        for release in others:
+            # The gateway waits for its address.
+            first = [steps[LOAD_BALANCER]] if release.name == GATEWAY and LOAD_BALANCER in steps else []
+            steps[release.name] = self._release(release, [*after, *first], cloud_digest)
+        made = list(steps.values())
         made = self._in_order([release for release in self._own if not release.before_nodes], after, made)
         if self._graph.ctx.spec.addons.manifests:
             made.append(self._manifests([*after, *made]))
@@ -84,6 +91,7 @@ class Addons(pulumi.ComponentResource):
         # A digest that a preview does not know yet must not show as a change of a release that never reads it.
         used = [ctx.cluster_id, cloud_digest if values("", "") != values("", "other") else ""]
         arguments = {"chart": self._chart(release), "before_nodes": release.before_nodes}
+        arguments["addresses"] = list(release.addresses)
         arguments["values"] = gather(used, lambda known: private_keys.without(values(*known)))
         step, of = self._step(release.name, chart, _place(release), arguments, self._secrets(release), after)
         if release.before_nodes:

@@ -37,6 +37,10 @@ def from_module(archive: ChartArchive) -> bytes:
         )
     folder = golang.source(pin.module[0], pin.module_sum) / pin.module[1]
     additions = {path: text.encode() for path, text in pin.module_additions}
+    if pin.module_definitions:
+        module, checksum, inside = pin.module_definitions
+        files = (golang.source(module, checksum) / inside).glob("*.yaml")
+        additions |= {f"crds/{file.name}": file.read_bytes() for file in files}
     return gzip.compress(chart_folder.pack(folder, additions), mtime=0)
 
 

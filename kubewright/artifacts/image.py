@@ -1,5 +1,6 @@
 """OCI archives for `ctr images import`. The same content always gives the same bytes."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -9,31 +10,55 @@ from pathlib import Path
 from typing import Any
 
 from kubewright.catalog import versions
+from kubewright.catalog.images import PROGRAM_IMAGES, UNPRIVILEGED
 from kubewright.catalog.versions import Artifact
 
 OCI = "application/vnd.oci.image"
-USER = "65535:65535"
+USER = UNPRIVILEGED
 Descriptor = Mapping[str, Any]
 
 
-def replace_with_image(binary: Path, artifact: Artifact, arch: str) -> None:
-    """Turn a static binary into `image.tar` beside it, an image that holds and runs only that."""
-    settings = {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"}
-    write_image(binary.with_name("image.tar"), versions.image_name(artifact), {binary.name: binary}, settings, arch)
+def replace_with_image(binary: Path, artifact: Artifact, arch: str, beside: Mapping[str, bytes] | None = None) -> None:
+    """Turn a binary into `image.tar` beside it, an image that runs only that. `beside` has what it needs, by path."""
+    settings: dict[str, Any] = {"Entrypoint": [f"/{binary.name}"], "User": USER, "WorkingDir": "/"}
+    files: dict[str, Path | bytes | str] = {binary.name: binary, **(beside or {})}
+    if about := PROGRAM_IMAGES.get(artifact.name):
+        settings["User"] = about.user
+        files |= {f"bin/{name}": f"/{binary.name}" for name in about.links}
+        if about.public_cas:
+            from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+            files["etc/ssl/certs/ca-certificates.crt"] = Path(DEFAULT_CA_BUNDLE_PATH).read_bytes()
+    compressed = bool(about and about.compressed)
+    write_image(binary.with_name("image.tar"), versions.image_name(artifact), files, settings, arch, compressed)
     binary.unlink()
 
 
-def write_image(path: Path, name: str, programs: Mapping[str, Path], settings: Mapping[str, Any], arch: str) -> None:
-    """An image of one layer, which holds `programs` under their keys."""
+def write_image(
+    path: Path,
+    name: str,
+    programs: Mapping[str, Path | bytes | str],
+    settings: Mapping[str, Any],
+    arch: str,
+    compressed: bool = False,
+) -> None:
+    """An image of one layer, which holds `programs` under their keys. Text is the target of a link."""
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w", format=tarfile.USTAR_FORMAT) as archive:
         for place, program in programs.items():
-            _add(archive, place, program, 0o755)
+            if isinstance(program, str):
+                link = tarfile.TarInfo(place)
+                link.type, link.linkname = tarfile.SYMTYPE, program
+                archive.addfile(link)
+            else:
+                _add(archive, place, program, 0o755)
     blobs: dict[str, bytes] = {}
-    write_archive(path, name, manifest([layer.getvalue()], settings, arch, blobs), blobs)
+    write_archive(path, name, manifest([layer.getvalue()], settings, arch, blobs, compressed), blobs)
 
 
-def manifest(layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, blobs: dict[str, bytes]) -> Descriptor:
+def manifest(
+    layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, blobs: dict[str, bytes], compressed: bool = False
+) -> Descriptor:
     """Describes an image of these tar files, and adds what it is made of to `blobs`."""
 
     def describe(media_type: str, content: bytes) -> Descriptor:
@@ -41,12 +66,13 @@ def manifest(layers: Sequence[bytes], settings: Mapping[str, Any], arch: str, bl
         blobs[digest] = content
         return {"mediaType": media_type, "digest": digest, "size": len(content)}
 
-    described = [describe(f"{OCI}.layer.v1.tar", layer) for layer in layers]
+    kind = f"{OCI}.layer.v1.tar{'+gzip' if compressed else ''}"
+    described = [describe(kind, gzip.compress(layer, 1, mtime=0) if compressed else layer) for layer in layers]
     config = {
         "architecture": arch,
         "os": "linux",
         "config": settings,
-        "rootfs": {"type": "layers", "diff_ids": [layer["digest"] for layer in described]},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers]},
     }
     content = {
         "schemaVersion": 2,

@@ -8,6 +8,7 @@ from pathlib import Path
 from kubewright.artifacts import conda, debian, golang, image, kubernetes, nft, tree
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
+from kubewright.catalog.images import PROGRAM_IMAGES
 from kubewright.catalog.versions import Artifact
 
 MODULES = Path(__file__).parent / "go"
@@ -15,6 +16,18 @@ _CONTAINERD = "github.com/containerd/containerd/v2"
 _CRI_TOOLS = "sigs.k8s.io/cri-tools"
 _CNI = "github.com/containernetworking/plugins"
 _CNI_KINDS = {"bridge": "main", "host-local": "ipam", "loopback": "main", "portmap": "meta"}
+#: The folder of each one's module, its package, and the variable for its version.
+_GO_IMAGES = {
+    "coredns-image": ("coredns", ".", None),
+    "metrics-server-image": (
+        "metrics-server",
+        "sigs.k8s.io/metrics-server/cmd/metrics-server",
+        "k8s.io/client-go/pkg/version.gitVersion",
+    ),
+    "local-path-provisioner-image": ("metallb", "github.com/rancher/local-path-provisioner", "main.VERSION"),
+    "metallb-controller-image": ("metallb", "go.universe.tf/metallb/controller", None),
+    "metallb-speaker-image": ("metallb", "go.universe.tf/metallb/speaker", None),
+}
 _CONDA_PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _GNU_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
 
@@ -28,14 +41,15 @@ def build(artifact: Artifact, arch: str, files: Path) -> None:
         shutil.copyfile(prefix / "bin" / "helm", files / "helm")
     elif artifact.name == "nft":
         nft.assemble(tree.of_directory(debian.extracted("nftables", arch)), files)
-    elif artifact.name == "coredns-image":
-        golang.build(MODULES / "coredns", ".", files / "coredns", arch)
-        image.replace_with_image(files / "coredns", artifact, arch)
-    elif artifact.name == "metrics-server-image":
-        package, binary = "sigs.k8s.io/metrics-server/cmd/metrics-server", files / "metrics-server"
-        stamps = {"k8s.io/client-go/pkg/version.gitVersion": f"v{artifact.version}"}
-        golang.build(MODULES / "metrics-server", package, binary, arch, stamps=stamps)
+    elif artifact.name in _GO_IMAGES:
+        (module, package, stamp), binary = _GO_IMAGES[artifact.name], files / PROGRAM_IMAGES[artifact.name].program
+        golang.build(MODULES / module, package, binary, arch, stamps={stamp: f"v{artifact.version}"} if stamp else {})
         image.replace_with_image(binary, artifact, arch)
+    elif artifact.name == "busybox-image":
+        shutil.copyfile(debian.extracted("busybox-static", arch) / "usr/bin/busybox", files / "busybox")
+        image.replace_with_image(files / "busybox", artifact, arch)
+    elif artifact.name == "traefik-image":
+        _traefik(artifact, arch, files / "traefik")
     else:
         for name in artifact.files:
             _go_program(artifact, name, arch, files / name)
@@ -58,6 +72,16 @@ def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
     else:
         tags = ["seccomp", "urfave_cli_no_docs", "osusergo", "netgo"]
         golang.build(module, "github.com/opencontainers/runc", output, arch, tags=tags, cgo=_seccomp_compiler(arch))
+
+
+def _traefik(artifact: Artifact, arch: str, binary: Path) -> None:
+    if arch != "amd64":
+        raise Failure("conda-forge has Traefik for amd64 only. Set `artifacts.mirror` or `artifacts.bundle`.")
+    prefix = conda.environment(f"traefik=={artifact.version}", platform=_CONDA_PLATFORMS[arch], dependencies=False)
+    shutil.copyfile(prefix / "bin" / "traefik", binary)
+    # That build is position-independent: it needs the loader, and no library. Every node's nft has this one.
+    loader = (debian.extracted("nftables", arch) / "usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2").read_bytes()
+    image.replace_with_image(binary, artifact, arch, {"lib64/ld-linux-x86-64.so.2": loader})
 
 
 def _kubernetes(artifact: Artifact, arch: str, output: Path) -> None:

@@ -18,13 +18,11 @@ from kubewright.artifacts.registry import Repository
 from kubewright.artifacts.sources import Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
+from kubewright.catalog.images import PROGRAM_IMAGES
 from kubewright.catalog.versions import Artifact, ChartArchive
 
 _GITHUB = "https://github.com/{}/releases/download/v{{version}}/{}".format
 _KUBERNETES = "https://dl.k8s.io/release/v{version}/kubernetes-{kind}-{system}.tar.gz"
-_REGISTRY = "https://registry.k8s.io/v2"
-# Images that hold one program, named like the artifact.
-_IMAGES = ("coredns-image", "metrics-server-image")
 # The release's address, and the directory in its archive that holds the programs.
 _RELEASES = {
     "etcd": (_GITHUB("etcd-io/etcd", "etcd-v{version}-linux-{arch}.tar.gz"), "etcd-v{version}-linux-{arch}/"),
@@ -47,11 +45,13 @@ def host(artifact: Artifact) -> str:
         return urlsplit(artifact.repository).netloc
     if artifact.name in _RELEASES:
         return urlsplit(_RELEASES[artifact.name][0]).netloc
-    return urlsplit(_REGISTRY if artifact.name in _IMAGES else _KUBERNETES).netloc
+    if artifact.name in PROGRAM_IMAGES:
+        return PROGRAM_IMAGES[artifact.name].registry
+    return urlsplit(_KUBERNETES).netloc
 
 
 def unpack(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
-    if artifact.name in _IMAGES:
+    if artifact.name in PROGRAM_IMAGES:
         _repacked_image(artifact, arch, sources, files)
     elif artifact.name in _RELEASES:
         _release(artifact, arch, sources, files)
@@ -106,14 +106,14 @@ def _release(artifact: Artifact, arch: str, sources: Sources, files: Path) -> No
 
 
 def _repacked_image(artifact: Artifact, arch: str, sources: Sources, files: Path) -> None:
-    program = artifact.name.removesuffix("-image")
-    repository = Repository(sources.address(_REGISTRY), f"{program}/{program}", ca_file=ca_bundle(sources.trusted_cas))
-    pulled = repository.image(pins()[program][artifact.version], arch)
-    binary = tree.read(tree.of_layers(io.BytesIO(layer.read_bytes()) for layer in pulled.layers), f"/{program}")
+    about, ca_file = PROGRAM_IMAGES[artifact.name], ca_bundle(sources.trusted_cas)
+    repository = Repository(sources.address(f"https://{about.registry}/v2"), about.repository, ca_file=ca_file)
+    pulled = repository.image(pins()[artifact.name.removesuffix("-image")][artifact.version], arch)
+    binary = tree.read(tree.of_layers(io.BytesIO(layer.read_bytes()) for layer in pulled.layers), about.path)
     if binary is None:
-        raise Failure(f"The upstream image has no /{program}.")
-    (files / program).write_bytes(binary)
-    image.replace_with_image(files / program, artifact, arch)
+        raise Failure(f"The upstream image has no {about.path}.")
+    (files / about.program).write_bytes(binary)
+    image.replace_with_image(files / about.program, artifact, arch)
 
 
 def _saved_image(path: Path) -> tree.Tree:

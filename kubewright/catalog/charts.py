@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # Steps import this, and need no cluster file.
 class UpstreamChart:
     """A chart that kubewright pins."""
 
-    #: Empty if its makers publish it nowhere, and `module` is then its source online too.
+    #: Empty if `module` is its source online too: its makers publish it nowhere, or it has no other pinned hash.
     repository: str
     name: str
     version: str
@@ -28,8 +28,11 @@ class UpstreamChart:
     module_sum: str | None = None
     #: Files to add to the module's chart, as path and text, in place of what only the published one holds.
     module_additions: tuple[tuple[str, str], ...] = ()
+    #: Another module, its hash, and its folder of definitions that join the chart's `crds/`.
+    module_definitions: tuple[str, str, str] | None = None
 
 
+LOCAL_PATH_PROVISIONER = "rancher.io/local-path"
 NETWORK_POLICY_IMAGE = "registry.k8s.io/networking/kube-network-policies:v1.1.1"
 CLOUD_CONTROLLER_IMAGE = "registry.k8s.io/provider-os/openstack-cloud-controller-manager"
 CINDER_IMAGE = "registry.k8s.io/provider-os/cinder-csi-plugin"
@@ -112,6 +115,39 @@ CHARTS: dict[BuiltinChart, UpstreamChart] = {
         module=("github.com/cilium/cilium@v1.20.2", "install/kubernetes/cilium"),
         module_sum="h1:dqiEGIcXc+gqCLYG/l7VCFJ8GHyb4HUrwbZOpkX5dL8=",
     ),
+    "local-storage": UpstreamChart(
+        repository="",
+        name="local-path-provisioner",
+        version="0.0.37",
+        sha256=None,
+        images=(),
+        module=("github.com/rancher/local-path-provisioner@v0.0.37", "deploy/chart/local-path-provisioner"),
+        module_sum="h1:xRGhYXH31HtfbYWA9Qe8zAqCmHuw4dDRZNrDlWe0OQg=",
+    ),
+    "load-balancer": UpstreamChart(
+        repository="",
+        name="metallb",
+        version="0.16.2",
+        sha256=None,
+        images=(),
+        module=("go.universe.tf/metallb@v0.16.2", "charts/metallb"),
+        module_sum="h1:RCSAGoZmqcvTg0e56+Okbwz8iTuQVX30JpKX5mYEPUM=",
+    ),
+    # The archive is cached by the chart's version, so change the Gateway API's only together with that.
+    "gateway": UpstreamChart(
+        repository="",
+        name="traefik",
+        version="41.6.0",
+        sha256=None,
+        images=(),
+        module=("github.com/traefik/traefik-helm-chart@v41.6.0+incompatible", "traefik"),
+        module_sum="h1:S2hlx62RaB97UEDu0NE2tSoNTWp7cOyHmI5zpdEHBH0=",
+        module_definitions=(
+            "sigs.k8s.io/gateway-api@v1.6.3",
+            "h1:lKpJa5bGlraC/QeACvCpsHLdmO6y0iKfzVl6gzaFEYc=",
+            "config/crd/standard",
+        ),
+    ),
     # From 3.32 on, the CRDs are a release of their own. The operator starts the images under calico/.
     "calico": UpstreamChart(
         repository="https://docs.tigera.io/calico/charts",
@@ -135,6 +171,9 @@ def switched_on(spec: Spec) -> dict[str, UpstreamChart]:
         "cloud-controller": addons.cloud_controller,
         "cinder-csi": addons.cinder_csi,
         "metrics-server": addons.metrics_server,
+        "local-storage": addons.local_storage,
+        "load-balancer": bool(addons.load_balancer),
+        "gateway": addons.gateway,
     }
     pins: dict[str, UpstreamChart] = dict(CHARTS.items())
     for name, image in (("cloud-controller", CLOUD_CONTROLLER_IMAGE), ("cinder-csi", CINDER_IMAGE)):

@@ -70,4 +70,11 @@ def pin_of(archive: ChartArchive) -> UpstreamChart | None:
 
 
 def _addon_images(spec: Spec) -> list[str]:
-    return ["metrics-server-image"] if spec.addons.metrics_server else []
+    addons = spec.addons
+    wanted = {
+        "metrics-server-image": addons.metrics_server,
+        **dict.fromkeys(("local-path-provisioner-image", "busybox-image"), addons.local_storage),
+        **dict.fromkeys(("metallb-controller-image", "metallb-speaker-image"), bool(addons.load_balancer)),
+        "traefik-image": addons.gateway,
+    }
+    return [name for name, on in wanted.items() if on]

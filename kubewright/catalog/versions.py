@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubewright.catalog.images import PROGRAM_IMAGES
+
 AGENT_SOURCE = Path(__file__).parent.parent / "agent"
 ARCHITECTURES = ("amd64", "arm64")
 #: The architecture of what has none.
@@ -17,7 +19,7 @@ CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", 
 OWN = ("agent", "pause-image", "probe-image")
 KUBERNETES = ("kubelet", "kube-proxy", *CONTROL_PLANE)
 NODE_IMAGES = ("pause-image", "probe-image", "coredns-image")
-IMAGES = (*NODE_IMAGES, "metrics-server-image")
+IMAGES = ("pause-image", "probe-image", *PROGRAM_IMAGES)
 VERSIONS = {
     "etcd": "3.6.14",
     "containerd": "2.3.4",
@@ -26,6 +28,11 @@ VERSIONS = {
     "cni": "1.9.1",
     "coredns-image": "1.14.6",
     "metrics-server-image": "0.8.1",
+    "local-path-provisioner-image": "0.0.37",
+    "busybox-image": "1.37.0",
+    "metallb-controller-image": "0.16.2",
+    "metallb-speaker-image": "0.16.2",
+    "traefik-image": "3.7.1",
     "helm": "4.2.0",
 }
 _FILES = {

@@ -46,6 +46,9 @@ def _stack_name(_context: click.Context, _option: click.Parameter, name: str) ->
 @click.option("--worker-hosts", metavar="A,B", help="ssh: the workers' addresses.")
 @click.option("--user", metavar="NAME", help="ssh: root, or a user with sudo and no password.  [default: root]")
 @click.option("--vip", metavar="ADDRESS", help="ssh: a free address for the API, with several controllers.")
+@click.option(
+    "--load-balancer", metavar="A-B,C", help="ssh: free addresses on the hosts' link, for LoadBalancer Services."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the files and the next commands as JSON.")
 def command(folder: Path, back_end: str | None, stack: str, as_json: bool, **given: Any) -> None:
     """Write a new Pulumi project for a cluster.

@@ -12,6 +12,7 @@ from kubewright.base.errors import Failure
 from kubewright.base.layout import LOCAL_FIRST_NODE
 
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
+    from kubewright.spec.load_balancer import AddressRange
     from kubewright.spec.model import Node, Spec
     from kubewright.state.prior import PriorState
 
@@ -44,11 +45,13 @@ def refuse_contacted(names: Collection[str]) -> None:
         )
 
 
-def allocate(network: IPv4Network, held: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+def allocate(
+    network: IPv4Network, held: Mapping[str, str], names: Sequence[str], reserved: Sequence[AddressRange] = ()
+) -> dict[str, str]:
     """A node keeps its address. A leaving node's is not given away in the same run: it leaves last."""
     taken = set(held.values())
-    every = (str(network[index]) for index in range(LOCAL_FIRST_NODE, network.num_addresses - 1))
-    free = (address for address in every if address not in taken)
+    every = (network[index] for index in range(LOCAL_FIRST_NODE, network.num_addresses - 1))
+    free = (str(each) for each in every if str(each) not in taken and not any(each in it for it in reserved))
     addresses = {name: held.get(name) or next(free, "") for name in names}
     if not all(addresses.values()):
         raise Failure(f"network.nodes {network} has no free address left; remove nodes first, then add the new ones")

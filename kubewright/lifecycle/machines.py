@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from ipaddress import IPv4Address
 from typing import cast
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from kubewright.lifecycle import local
 from kubewright.lifecycle.decision import Machines, Observed
 from kubewright.lifecycle.openstack.plan import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
+from kubewright.spec import load_balancer
 from kubewright.spec.model import Host, Spec
 from kubewright.state.prior import NodeState, PriorState
 from kubewright.state.records import RemovedHost, RemovedHosts
@@ -21,7 +23,27 @@ def of(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     if observed.cloud:
         cloud = plan(spec, prior, observed.cloud)
         return Machines(cloud.fresh, cloud=cloud, leftovers={thing.id: str(thing) for thing in cloud.leftovers})
-    return _existing(spec, prior, observed) if spec.ssh else _local(spec, prior, observed)
+    found = _existing(spec, prior, observed) if spec.ssh else _local(spec, prior, observed)
+    _refuse_shared_addresses(spec, prior, found)
+    return found
+
+
+def _refuse_shared_addresses(spec: Spec, prior: PriorState, machines: Machines) -> None:
+    """The cluster file does not show the addresses of local machines, or of hosts that it gives by name."""
+    if not (reserved := load_balancer.ranges(spec)):
+        return
+    # A node that leaves does so after the load balancer has its addresses.
+    earlier = [(name, node.contact.address) for name, node in prior.nodes.items() if node.contact]
+    shared = [
+        f"{address} of {name}"
+        for name, address in sorted({*earlier, *machines.addresses.items()})
+        if address and any(IPv4Address(address) in each for each in reserved)
+    ]
+    if shared:
+        raise Failure(
+            f"addons.load_balancer: its addresses include {', '.join(shared)}; "
+            "set `addons.load_balancer.addresses` to ones that no machine has"
+        )
 
 
 def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
@@ -32,7 +54,7 @@ def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     made = {name: (it.image, it.generation, it.user) for name, node in prior.nodes.items() if (it := node.local)}
     return Machines(
         frozenset(node.name for node in spec.nodes if made.get(node.name) != local.settings(spec, node)),
-        local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes]),
+        local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes], load_balancer.ranges(spec)),
         leftovers={each.id: f"machine {each.name}" for each in unrecorded},
     )
 

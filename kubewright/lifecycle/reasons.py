@@ -40,6 +40,7 @@ REACH = {
     **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
     **dict.fromkeys(("kubernetes.kube_proxy", "kubernetes.feature_gates", "containerd", "runtime_classes"), KUBELETS),
     "dns": (),
+    **dict.fromkeys(("addons.local_storage", "addons.load_balancer", "addons.gateway"), KUBELETS),
     "kubernetes.version": (*KUBELETS, "etcd"),
     **dict.fromkeys(("kubernetes", "api", "rotation.service_account_key", "rotation.encryption_key"), CONTROLLERS),
     **dict.fromkeys(("backups", "certificates", "etcd"), (*CONTROLLERS, "etcd")),

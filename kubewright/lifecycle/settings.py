@@ -15,6 +15,7 @@ NEW_KEYS: dict[str, object] = {
     "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB, "flags": {}},
     r"containerd|runtime_classes|etcd\.flags|kubernetes\.(kube_proxy|feature_gates)": {},
     r"pools\.[^.]+\.node_(labels|taints)": {},
+    r"addons\.(local_storage|gateway)": False,
     r"local\.machines": "container",
     r"openstack\.port_security": True,
     r"pools\.[^.]+\.(containerd|volumes|metadata|addresses|extra_addresses)": {},

@@ -18,7 +18,7 @@ _CLOUD = ("cloud", "region", "image", "image_format", "login_user", "flavor", "e
 _FLAGS = {
     "local": _COUNTS,
     "openstack": (*_COUNTS, *_CLOUD, "api_endpoint", "access"),
-    "ssh": ("controller_hosts", "worker_hosts", "user", "vip"),
+    "ssh": ("controller_hosts", "worker_hosts", "user", "vip", "load_balancer"),
 }
 
 
@@ -37,7 +37,18 @@ def cluster(back_end: str | None, given: Answers) -> dict[str, Any]:
         pools = _counted(given, machine)
     else:
         section, pools = {}, _counted(given, {})
-    return {"kubernetes": {"version": Kubernetes().version}, back_end: section, "pools": pools}
+    version = {"version": Kubernetes().version}
+    return {"kubernetes": version, back_end: section, "pools": pools, "addons": _addons(back_end, given)}
+
+
+def _addons(back_end: str, given: Answers) -> dict[str, Any]:
+    """Those that run from the images that every node has."""
+    addons: dict[str, Any] = {} if back_end == "openstack" else {"local_storage": True}
+    if back_end == "local":
+        addons["load_balancer"] = {}
+    elif given.load_balancer is not None:
+        addons["load_balancer"] = {"addresses": [each.strip() for each in given.load_balancer.split(",")]}
+    return addons | {"gateway": True}
 
 
 def _counted(given: Answers, machine: dict[str, Any]) -> dict[str, Any]:

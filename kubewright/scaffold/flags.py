@@ -24,3 +24,4 @@ class Answers:
     worker_hosts: str | None = None
     user: str | None = None
     vip: str | None = None
+    load_balancer: str | None = None

@@ -34,14 +34,18 @@ HINTS = {
   # bastion: jump.example.org
 """,
 }
+#: These three end the file, under `addons`.
+LOAD_BALANCER = """\
+  # Until Services have free addresses on the hosts' link, the gateway is on the ports 30080 and 30443 of every host:
+  # load_balancer: {addresses: [192.168.10.200-192.168.10.220]}
+"""
 ADDONS = """\
-# The nodes pull these add-ons' images from their registries:
-# addons:
-#   network_policy: true # Adds kube-network-policies to the built-in enforcer.
+  # The nodes pull these add-ons' images from their registries:
+  # network_policy: true # Adds kube-network-policies to the built-in enforcer.
 """
 CLOUD_ADDONS = """\
-#   cloud_controller: true # Services get Octavia load balancers.
-#   cinder_csi: true # Volumes from Cinder, as the default StorageClass.
+  # cloud_controller: true # Services get Octavia load balancers, and so does the gateway.
+  # cinder_csi: true # Volumes from Cinder, as the default StorageClass.
 """
 
 
@@ -77,8 +81,10 @@ def files(folder: Path, stack: str, cluster: Mapping[str, Any]) -> dict[str, byt
 
 def _cluster_text(cluster: Mapping[str, Any]) -> str:
     unshared = json.loads(json.dumps(cluster))  # YAML would write a value that two pools share as an alias.
+    unshared["addons"] = addons = unshared.pop("addons")
+    more = [LOAD_BALANCER if "ssh" in cluster and "load_balancer" not in addons else "", ADDONS]
     sections = [yaml.safe_dump({key: value}, sort_keys=False) + HINTS.get(key, "") for key, value in unshared.items()]
-    return "".join([HEADER, *sections, ADDONS, CLOUD_ADDONS if "openstack" in cluster else ""])
+    return "".join([HEADER, *sections, *more, CLOUD_ADDONS if "openstack" in cluster else ""])
 
 
 def refuse_to_overwrite(folder: Path, wanted: Iterable[str]) -> None:

@@ -21,6 +21,8 @@ elif grep -qs / $state/ledger.json; then
 else
     rm -rf /opt/kubewright $state/staged $state
 fi
+# Volumes of addons.local_storage are the user's data, so their folder goes only if it is empty.
+rmdir /opt/local-path-provisioner 2>/dev/null || true
 if [ -e $state ]; then
     echo "$state is still there" >&2
     exit 1

@@ -4,13 +4,18 @@ import json
 from collections.abc import Mapping
 from typing import get_args
 
-from kubewright.spec import manifests
+from kubewright.spec import load_balancer, manifests
 from kubewright.spec.limits import MAX_CHART_VALUES
 from kubewright.spec.model import BuiltinChart, Chart, NetworkPlugin, Spec
 from kubewright.spec.problems import Key, Report
 
 #: Helm's limit.
 MAX_RELEASE_NAME = 53
+#: The release, the kind of its class, and the value that makes that the default.
+_DEFAULT_CLASSES: tuple[tuple[BuiltinChart, str, str, str], ...] = (
+    ("local-storage", "StorageClass", "storageClass", "defaultClass"),
+    ("gateway", "IngressClass", "ingressClass", "isDefaultClass"),
+)
 
 
 def check(spec: Spec, back_end: str | None, report: Report) -> None:
@@ -18,13 +23,18 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
     for name in ("cloud_controller", "cinder_csi"):
         if getattr(addons, name) and back_end not in ("openstack", None):
             report.add(("addons", name), f"needs OpenStack and this cluster is on the {back_end} back end, remove it")
+    if addons.local_storage and back_end == "openstack":
+        fix = "use `addons.cinder_csi: true`, whose volumes outlast a server"
+        report.add(("addons", "local_storage"), f"is for the local and ssh back ends, {fix}")
+    load_balancer.check(spec, back_end, report)
     if addons.network_policy and (plugin := spec.network.plugin) not in ("builtin", "flannel"):
         why = "your own network must enforce policies" if plugin == "none" else f"{plugin} enforces policies itself"
         report.add(("addons", "network_policy"), f"is for builtin and flannel only and {why}, remove it")
     for name, values in addons.values.items():
         key = ("addons", "values", name)
         if name in get_args(BuiltinChart) and not _is_on(spec, name) and report.read(_switch(name)):
-            setting = f"{'.'.join(map(str, _switch(name)))}: {name if name in get_args(NetworkPlugin) else 'true'}"
+            on = name if name in get_args(NetworkPlugin) else "{}" if name == "load-balancer" else "true"
+            setting = f"{'.'.join(map(str, _switch(name)))}: {on}"
             report.add(key, f"is for an add-on that is off, remove it or set `{setting}`")
         _check_size(values, key, report)
     for name, chart in addons.charts.items():
@@ -33,6 +43,24 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
         _check_size(chart.values, ("addons", "charts", name, "values"), report)
     if report.read(("addons", "manifests")):
         manifests.check(addons.manifests, report)
+    if (addons.local_storage or addons.gateway) and report.sound(("addons", "manifests")):
+        _check_default_classes(spec, report)
+
+
+def _check_default_classes(spec: Spec, report: Report) -> None:
+    """Kubernetes takes the newest of several defaults. The steps look for those that only the cluster shows."""
+    found = [
+        each.body for path in spec.addons.manifests for file in manifests.files(path) for each in manifests.read(file)
+    ]
+    for name, kind, section, setting in _DEFAULT_CLASSES:
+        chosen = spec.addons.values.get(name, {}).get(section)
+        if not _is_on(spec, name) or (isinstance(chosen, dict) and not chosen.get(setting, True)):
+            continue
+        for metadata in (body["metadata"] for body in found if body["kind"] == kind):
+            notes = metadata.get("annotations")
+            if isinstance(notes, dict) and notes.get(f"{kind.lower()}.kubernetes.io/is-default-class") == "true":
+                fix = f"set `{section}: {{{setting}: false}}` under `addons.values.{name}`, or remove that annotation"
+                report.add(_switch(name), f"would make a second default {kind} beside {metadata['name']}, {fix}")
 
 
 def _switch(name: str) -> Key:

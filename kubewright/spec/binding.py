@@ -14,7 +14,7 @@ from kubewright.base import private_keys
 from kubewright.spec import free_form, scalars, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of, sections, without_default
-from kubewright.spec.model import Host, Section, Taint
+from kubewright.spec.model import Host, LoadBalancer, Section, Taint
 from kubewright.spec.problems import Key, Report, closest, quoted
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
 
@@ -161,6 +161,10 @@ class Binder:
             yield name, item
 
     def _long_form(self, kind: type[Section], value: Value, key: Key) -> Value:
+        if kind is LoadBalancer and not isinstance(value, Mapping):  # Elsewhere `null` is `{}`, here it reads as off.
+            fix = "write `{addresses: [first-last]}`, or `{}` on the local back end; to switch it off, remove the key"
+            self._report.refuse(key, f"is no mapping, {fix}")
+            return Mapping([], value.line)
         if kind not in SHORT_FORMS or not isinstance(value, Scalar) or value.is_null:
             return value
         try:

@@ -15,8 +15,11 @@ from kubewright.remote import nodes
 from kubewright.remote.api import Api
 from kubewright.remote.helm import Helm
 from kubewright.render.addons import cloud
+from kubewright.render.addons.load_balancer import NAMESPACE as METALLB_NAMESPACE
+from kubewright.render.addons.load_balancer import RELEASE as METALLB
 from kubewright.spec.free_form import TEXT_LOADER
 from kubewright.state.records import AddonRemoval, InCluster, Network
+from kubewright.steps.addons import gateway, load_balancer, local_storage
 from kubewright.steps.context import Context
 
 #: In the workspace, since its paths differ between checkouts.
@@ -40,6 +43,8 @@ class Args(InCluster):
     values: dict[str, Any]
     before_nodes: bool
     network: Network = None
+    #: The load balancer's.
+    addresses: list[str] = []  # noqa: RUF012
 
 
 def run(args: Args, context: Context) -> dict[str, list[str]]:
@@ -52,10 +57,32 @@ def run(args: Args, context: Context) -> dict[str, list[str]]:
         holder[last] = text
     with _connect(args, context) as release:
         drop_changed_classes(release.api, cloud.storage_classes(args.release, args.chart.get("name", ""), args.values))
-        release.install(chart, args.values, context.secrets.content)
-        if not (args.before_nodes or nodes.awaits_network(release.api, args.network)):
-            release.wait()
-        return {"objects": release.labels()}
+        return {"objects": install(release, args, chart, context.secrets.content)}
+
+
+def install(release: Helm, args: Args, chart: bytes, secret_values: str | None = None) -> list[str]:
+    api = release.api
+    # A chart of the user's may have the same release name, and comes from a repository or a path.
+    builtin = args.release if args.chart.get("repository") == "" else None
+    if builtin == "local-storage":
+        local_storage.prepare(api, args.values)
+    if builtin in ("local-storage", "load-balancer"):  # For the helper pods' hostPath, and the speaker's network.
+        labels = {f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "audit", "warn")}
+        api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": args.namespace, "labels": labels}})
+    if builtin == "gateway":
+        chart = gateway.prepare(api, args.values, chart)
+    release.install(chart, args.values, secret_values)
+    if builtin == "load-balancer":
+        load_balancer.configure(api, args.addresses)
+    if not (args.before_nodes or nodes.awaits_network(api, args.network)):
+        release.wait()
+        if builtin == "local-storage":
+            local_storage.verify(api, args.values, args.wait_seconds)
+        elif builtin == "load-balancer":
+            load_balancer.verify(api, args.addresses, args.wait_seconds)
+        elif builtin == "gateway":
+            gateway.verify(api, args.wait_seconds)
+    return release.labels()
 
 
 def drop_changed_classes(api: Api, wanted: list[dict[str, Any]]) -> None:
@@ -76,7 +103,13 @@ def wait(args: Ready, context: Context) -> None:
 
 def delete(args: AddonRemoval, context: Context) -> None:
     with _connect(args, context) as release:
-        release.uninstall()
+        uninstall(release, args.release, args.namespace)
+
+
+def uninstall(release: Helm, name: str, namespace: str) -> None:
+    if (name, namespace) == (METALLB, METALLB_NAMESPACE):
+        load_balancer.unconfigure(release.api)
+    release.uninstall()
 
 
 def archive(args: Args, context: Context) -> bytes:

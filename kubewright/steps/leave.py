@@ -12,7 +12,7 @@ from kubewright.base.endpoints import Login, Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.instructions import Removal
 from kubewright.remote import api as kubernetes
-from kubewright.remote import etcd, last_update, nodes, snapshots
+from kubewright.remote import etcd, last_update, local_volumes, nodes, snapshots
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Leave
 from kubewright.steps import inventory, update
@@ -66,6 +66,7 @@ def _leave(args: Leave, context: Context, drain_seconds: int) -> None:
             entry = api.get(nodes.inventory_path(name))
             ours = entry is not None and entry["data"][nodes.DISK_ID] == args.disk_id  # Else another has the name.
             if ours:
+                local_volumes.refuse_loss(api, name)
                 nodes.drain(api, name, drain_seconds)
             retire("control-plane", "node")  # Before the Node goes, or its kubelet would make it again.
             if ours:

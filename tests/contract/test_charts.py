@@ -74,6 +74,9 @@ def test_the_chart_is_the_pinned_one_and_knows_our_keys(name):
         "cinder-csi": r"secret\.name|storageClass\.custom",
         "flannel": r"flannel\.backendPort",
         "calico": r"installation\.\w+",
+        "local-storage": r"storageClass\.provisionerName|health\.\w+Probe\.(timeoutSeconds|failureThreshold)",
+        "load-balancer": r"controller\.securityContext\.seccompProfile",
+        "gateway": r"podSecurityContext\.sysctls",
     }.get(name, "")
     assert [key for key in unknown_keys(release.values, defaults) if not re.fullmatch(undeclared, key)] == []
 

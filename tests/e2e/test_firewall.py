@@ -1,11 +1,16 @@
-"""On `ssh` hosts the firewall follows the cluster's machines, with dedicated etcd hosts and through a reboot."""
+"""On `ssh` hosts the firewall follows the cluster's machines, with dedicated etcd hosts and through a reboot.
+
+It lets Services' addresses through, and a host with a volume stays until that is given up.
+"""
 
 from functools import partial
 
 import pytest
 
-from tests.support import checks, neighbour
-from tests.support.stack import changed, eventually
+from kubewright import spec
+from kubewright.artifacts import store
+from tests.support import checks, neighbour, workload
+from tests.support.stack import changed, eventually, pinned
 from tests.support.yard import USER, Yard
 
 
@@ -27,7 +32,10 @@ def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
             "control": {"role": "control-plane", "hosts": hosts("control")},
         }
         cluster = {"ssh": {"user": USER, "key_file": str(yard.key_file)}, "pools": pools}
-        stack = new_stack("fence", cluster | {"addons": {"metrics_server": False, "control_plane_metrics": True}})
+        addons = {"metrics_server": False, "control_plane_metrics": True, "local_storage": True, "gateway": True}
+        addons["load_balancer"] = {"addresses": ["10.214.7.200/31"]}
+        stack = new_stack("fence", cluster | {"addons": addons})
+        store.prefetch(spec.from_mapping(pinned(stack.cluster), "warm"))
         for name in yard.addresses:
             yard.run(name, "cloud-init status --wait >/dev/null || true")
         stack.up()
@@ -40,6 +48,11 @@ def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
         assert elsewhere == {"fence-control-control/join"}  # The first worker gives the controller its taint.
         assert reaches("one", *internal) == internal - {("a", 2379), ("a", 2380)}
         assert neighbour.reach(partial(yard.run, "stranger"), yard.addresses["stranger"], stack) == neighbour.PUBLIC
+
+        workload.deploy(stack, "fence-workers-one")
+        assert set(workload.answers(stack)) == {"10.214.7.200", "10.214.7.201"}
+        written, speaker = workload.word(stack), {("one", 7946), ("one", 9120)}
+        assert (reaches("control", *speaker), reaches("stranger", *speaker)) == (speaker, set())
 
         pools["etcd"]["hosts"] = hosts("a", "b", "c")
         stack.up()
@@ -54,11 +67,17 @@ def test_newcomers_are_admitted_and_those_who_left_are_not(new_stack, tmp_path):
         yard.run("control", "systemctl enable --now kube-apiserver")
         eventually(lambda: checks.all_ready(stack))
 
+        del pools["workers"]
+        said = stack.refused("up")
+        assert "[node-holds-volumes]" in said and "--namespace default pvc/shop" in said
+        workload.restart(stack)
+        assert workload.word(stack) == written
+        workload.remove(stack)
+
         stack.cluster["ssh"]["trusted_cidrs"] = [f"{yard.addresses['stranger']}/32"]
 
         # The members that go are out of the survivor's files before they leave, and it needs them until then.
         pools["etcd"]["hosts"] = hosts("a")
-        del pools["workers"]
         stack.up()
         assert reaches("stranger", *internal) == internal
         for name in ("b", "one"):

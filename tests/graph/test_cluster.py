@@ -273,3 +273,15 @@ def test_a_worker_with_a_registry_login_gets_it_in_secret_and_no_key():
     run = up(cluster_file("local", workers=(1,), control={"nodes": ["1"]}, registries=login))
     assert "hunter2" in run["c-work-1/keys"]["stdin"] and not private_keys(run["c-work-1/keys"]["stdin"])
     assert "hunter2" not in json.dumps(in_clear(run.inputs))
+
+
+def test_the_gateway_comes_after_its_addresses_and_new_ones_change_one_step():
+    def file(*addresses):
+        return cluster_file("ssh", addons={"gateway": True, "load_balancer": {"addresses": list(addresses)}})
+
+    first = up(file("192.0.2.200"))
+    assert "addon/load-balancer" in first.before("addon/gateway/removal")
+    assert "addresses" not in first.arguments("addon/metrics-server")
+    again = up(file("192.0.2.200", "192.0.2.208/30"), after=first)
+    assert again.arguments("addon/load-balancer")["addresses"] == ["192.0.2.200-192.0.2.200", "192.0.2.208-192.0.2.211"]
+    assert again.arguments("addon/gateway") == first.arguments("addon/gateway")

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from kubewright.catalog import versions
 from kubewright.catalog.charts import CHARTS
-from kubewright.render.addons import cloud, networks, pods
+from kubewright.render.addons import cloud, gateway, load_balancer, local_storage, networks, pods
 from kubewright.render.addons.release import Release
 from kubewright.spec.kubelet import merged
 from kubewright.spec.model import Spec
@@ -20,15 +19,17 @@ def releases(
     found = [*networks.releases(spec, node_link), *cloud.releases(spec, cluster_id, cloud_digest, volume_zone)]
     if spec.addons.metrics_server:
         found.append(Release("metrics-server", "kube-system", CHARTS["metrics-server"], _metrics_server(spec)))
+    found += [local_storage.release(spec)] if spec.addons.local_storage else []
+    found += [load_balancer.release(spec)] if spec.addons.load_balancer else []
+    found += [gateway.release(spec)] if spec.addons.gateway else []
     over = {str(name): values for name, values in spec.addons.values.items()}
     return [replace(release, values=merged(release.values, over.get(release.name, {}))) for release in found]
 
 
 def _metrics_server(spec: Spec) -> pods.Values:
     """It verifies kubelets with the CA that every pod gets. It has no disruption budget, so it holds up no drain."""
-    image = versions.image_name(versions.artifact("metrics-server-image", spec.kubernetes.version))
     return {
-        "image": {**pods.image(image), "pullPolicy": "IfNotPresent"},
+        "image": {**pods.image(pods.own_image(spec, "metrics-server")), "pullPolicy": "IfNotPresent"},
         "defaultArgs": [
             "--cert-dir=/tmp",
             "--kubelet-preferred-address-types=InternalIP",
@@ -38,7 +39,7 @@ def _metrics_server(spec: Spec) -> pods.Values:
             "--kubelet-request-timeout=8s",
         ],
         "readinessProbe": {"initialDelaySeconds": 0, "periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 15},
-        "livenessProbe": {"timeoutSeconds": 5, "failureThreshold": 6},
+        "livenessProbe": pods.PATIENT,
         "resources": {"requests": {"cpu": "50m", "memory": "100Mi"}},
         "tolerations": pods.tolerations(spec),
         "podAnnotations": pods.annotations(spec),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kubewright.catalog import versions
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 from kubewright.spec.resolve import CONTROL_PLANE_TAINT
@@ -14,6 +15,8 @@ NEW_NODE_TAINTS = (
     "node.kubernetes.io/network-unavailable",
     "node.cloudprovider.kubernetes.io/uninitialized",
 )
+#: For a probe, so that a busy node does not fail it.
+PATIENT = {"timeoutSeconds": 5, "failureThreshold": 6}
 
 
 def tolerations(spec: Spec, *more: str) -> list[Values]:
@@ -24,6 +27,11 @@ def tolerations(spec: Spec, *more: str) -> list[Values]:
 
 def annotations(spec: Spec) -> dict[str, str]:
     return {"kubewright.io/started-with": rotation.started_with(spec)}
+
+
+def own_image(spec: Spec, program: str) -> str:
+    """One of those that every node has."""
+    return versions.image_name(versions.artifact(f"{program}-image", spec.kubernetes.version))
 
 
 def image(reference: str) -> Values:

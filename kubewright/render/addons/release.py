@@ -17,3 +17,5 @@ class Release:
     #: Nodes get Ready only with it, so it is installed first and waited for last.
     before_nodes: bool = False
     wait_seconds: int = 300
+    #: The load balancer's, each as `first-last`.
+    addresses: tuple[str, ...] = ()

@@ -11,6 +11,7 @@ from pathlib import Path
 from kubewright.artifacts import entry
 from kubewright.artifacts.sources import Sources
 from kubewright.catalog import versions
+from kubewright.catalog.images import PROGRAM_IMAGES
 
 OCI = "application/vnd.oci.image"
 
@@ -144,10 +145,11 @@ class Mirror:
         self.image("coredns")
 
     def image(self, name):
-        blobs, manifests = oci_image(name, versions.ARCHITECTURES)
+        about = PROGRAM_IMAGES[f"{name}-image"]
+        blobs, manifests = oci_image(about.path[1:], versions.ARCHITECTURES)
         for kind, items in (("blobs", blobs), ("manifests", manifests)):
             for content in items:
-                self.put(f"registry.k8s.io/v2/{name}/{name}/{kind}/{digest(content)}", content)
+                self.put(f"{about.registry}/v2/{about.repository}/{kind}/{digest(content)}", content)
         self.pins[name][versions.VERSIONS[f"{name}-image"]] = digest(manifests[-1])
 
     def everything(self, version, arch):

@@ -1,6 +1,8 @@
 """The download path, against a mirror on loopback."""
 
+import gzip
 import hashlib
+import io
 import json
 import platform
 import re
@@ -9,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubewright.artifacts import kubectl, store, upstream
+from kubewright.artifacts import kubectl, store, tree, upstream
 from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.base.errors import Failure
 from kubewright.catalog import versions
+from kubewright.catalog.images import PROGRAM_IMAGES
 from kubewright.spec import values
 from tests.unit.artifacts.releases import contents, elf, program, tar, untar
 
@@ -146,7 +149,27 @@ def test_every_version_in_the_catalog_and_every_minor_release_has_a_pin(arch):
     pins = upstream.pins()
     for name in ("etcd", "containerd", "crictl", "runc", "cni", "helm"):
         assert re.fullmatch("[0-9a-f]{64}", pins[name][versions.VERSIONS[name]][arch])
-    assert versions.VERSIONS["coredns-image"] in pins["coredns"]
-    assert versions.VERSIONS["metrics-server-image"] in pins["metrics-server"]
+    for name in PROGRAM_IMAGES:
+        assert versions.VERSIONS[name] in pins[name.removesuffix("-image")]
     for minor in range(values.OLDEST_MINOR, values.NEWEST_MINOR + 1):
         assert re.fullmatch("[0-9a-f]{128}", pins["kubernetes-server"][f"1.{minor}.0"][f"linux-{arch}"])
+
+
+@both_architectures
+@pytest.mark.parametrize("name", PROGRAM_IMAGES)
+def test_an_images_program_is_repacked_with_its_names_and_its_user(mirror, name, arch):
+    about = PROGRAM_IMAGES[name]
+    mirror.image(name.removesuffix("-image"))
+    archive = untar(fetch(mirror, name, arch)["image.tar"])
+
+    def blob(descriptor):
+        return archive[f"blobs/{descriptor['digest'].replace(':', '/')}"]
+
+    manifest = json.loads(blob(json.loads(archive["index.json"])["manifests"][0]))
+    config, layer = json.loads(blob(manifest["config"])), blob(manifest["layers"][0])
+    layer = gzip.decompress(layer) if manifest["layers"][0]["mediaType"].endswith("+gzip") else layer
+    assert config["rootfs"]["diff_ids"] == [f"sha256:{hashlib.sha256(layer).hexdigest()}"]
+    assert config["config"]["User"] == about.user
+    files = tree.of_layers([io.BytesIO(layer)])
+    for path in (*config["config"]["Entrypoint"], *(f"/bin/{link}" for link in about.links)):
+        assert tree.read(files, path) == program(about.path[1:], arch)

@@ -116,3 +116,21 @@ def test_answers_that_make_no_cluster_name_its_file_and_keep_their_own_text(tmp_
     cluster = {"local": {}, "pools": {"a": {"role": "<mapping>", "count": 1}}}
     with pytest.raises(Failure, match=r'nothing was written\.\nconfig/dev\.yaml: pools\.a\.role: "<mapping>" is not'):
         project.files(tmp_path, "dev", cluster)
+
+
+@pytest.mark.parametrize(
+    ("flags", "addresses"),
+    [
+        ("local", ()),
+        ("ssh --controller-hosts 192.0.2.1", None),
+        (
+            "ssh --controller-hosts 192.0.2.1 --load-balancer 192.0.2.9-192.0.2.19,192.0.2.30",
+            ("192.0.2.9-192.0.2.19", "192.0.2.30"),
+        ),
+    ],
+)
+def test_the_add_ons_that_suit_the_back_end_are_on(run, flags, addresses):
+    run("init", "--back-end", *flags.split())
+    addons = load(Path("config/dev.yaml")).addons
+    assert addons.local_storage and addons.gateway
+    assert (addons.load_balancer and addons.load_balancer.addresses) == addresses

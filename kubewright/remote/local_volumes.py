@@ -1,0 +1,42 @@
+"""The volumes of local-path-provisioner, whose data is on one node's disk and nowhere else."""
+
+from kubewright.base.diagnosis import Diagnosis
+from kubewright.catalog.charts import LOCAL_PATH_PROVISIONER
+from kubewright.remote.api import Api, Object
+
+VOLUMES = "/api/v1/persistentvolumes"
+
+
+def refuse_loss(api: Api, node: str) -> None:
+    """For a node that is about to leave."""
+    if held := [name for volume in _on(api, node) if (name := _holder(api, volume))]:
+        raise Diagnosis(
+            node,
+            "node-holds-volumes",
+            "its disk has the only copy of these volumes' data, so it stays in the cluster",
+            fix="undo the change; or copy what you need, give each up with `kubectl delete --wait=false` and the"
+            " words below, and run `pulumi up` again",
+            evidence="\n".join(held),
+        )
+
+
+def _on(api: Api, node: str) -> list[Object]:
+    def is_here(volume: Object) -> bool:
+        terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
+        made_by = volume["metadata"].get("annotations", {}).get("pv.kubernetes.io/provisioned-by")
+        rules = (rule for term in terms for rule in term.get("matchExpressions", []))
+        return made_by == LOCAL_PATH_PROVISIONER and any(rule.get("values") == [node] for rule in rules)
+
+    return list(filter(is_here, api.get(VOLUMES)["items"]))
+
+
+def _holder(api: Api, volume: Object) -> str | None:
+    """What keeps the data, as kubectl names it. None if it was given up, or is a pod's scratch space."""
+    spec, reference = volume["spec"], volume["spec"].get("claimRef", {})
+    path = f"/api/v1/namespaces/{reference.get('namespace')}/persistentvolumeclaims/{reference.get('name')}"
+    claim = (api.get(path) or {}).get("metadata") if reference else None
+    if claim and claim["uid"] == reference.get("uid") and "deletionTimestamp" not in claim:
+        scratch = any(owner["kind"] == "Pod" for owner in claim.get("ownerReferences", []))
+        return None if scratch else f"--namespace {claim['namespace']} pvc/{claim['name']}"
+    retained = spec["persistentVolumeReclaimPolicy"] == "Retain" and "deletionTimestamp" not in volume["metadata"]
+    return f"pv/{volume['metadata']['name']}" if retained else None
