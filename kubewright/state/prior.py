@@ -12,6 +12,7 @@ from kubewright.base.endpoints import Endpoint, Login, Target
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import digest
 from kubewright.state import migrations, records
+from kubewright.state.arguments import BY_LINE
 from kubewright.state.records import Activation, HostFacts, RemovedHost
 from kubewright.state.servers import ServerRecord
 from kubewright.state.stored import Stored
@@ -144,6 +145,8 @@ class PriorState:
     keys_in_clear: set[str] = field(default_factory=set)
     #: Steps whose `update` is only what Pulumi would run without one.
     explicit_updates: set[str] = field(default_factory=set)
+    #: By step: arguments that an earlier release stored on one line, and that today get a line for each value.
+    on_one_line: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def name(self) -> str | None:
@@ -282,6 +285,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         first, _, rest = name.partition("/")
         if each.is_step and each.outputs.get("update") == without_update(each.outputs):
             prior.explicit_updates.add(name)
+        if each.is_on_one_line and BY_LINE.fullmatch(name):
+            prior.on_one_line[name] = each.arguments_text
         if each.type.startswith("tls:"):
             prior.tls[name] = each.outputs
         elif not each.is_step:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from kubewright.state.arguments import on_one_line
 from kubewright.state.records import ARGUMENTS
 
 T = TypeVar("T")
@@ -21,7 +22,9 @@ class Stored:
         self.is_step = kind.startswith("command:")
         # The agent's steps have all that matters on stdin.
         environment = None if " agent." in outputs.get("create", "") else outputs.get("environment")
-        self.arguments_text = _text(environment.get(ARGUMENTS)) if isinstance(environment, Mapping) else None
+        text = _text(environment.get(ARGUMENTS)) if isinstance(environment, Mapping) else None
+        self.arguments_text = text and on_one_line(text)
+        self.is_on_one_line = bool(text) and text == self.arguments_text
         #: None if it is still encrypted.
         self.stdin = _text(outputs.get("stdin"))
 

@@ -10,6 +10,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import Workspace
 from kubewright.state import migrations
+from kubewright.state.arguments import HEADING
 from kubewright.state.records import ARGUMENTS
 from kubewright.steps import registry
 from kubewright.steps.context import Context
@@ -17,7 +18,7 @@ from kubewright.steps.context import Context
 
 def main() -> int:
     step = registry.find(migrations.STEPS.get(sys.argv[1], sys.argv[1]))
-    arguments = migrations.record(json.loads(os.environ.pop(ARGUMENTS)))
+    arguments = migrations.record(json.loads(os.environ.pop(ARGUMENTS).removeprefix(HEADING)))
     context = Context(arguments.get("cluster_id", ""), sys.stdin.read(), os.environ.get("PULUMI_COMMAND_STDOUT", ""))
     try:
         result = step(msgspec.convert(arguments, registry.arguments_of(step)), context)

@@ -12,6 +12,7 @@ from pulumi.runtime.stack import wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.components import Cluster
+from kubewright.state.arguments import on_one_line
 from kubewright.state.records import ARGUMENTS
 from kubewright.steps import observe_nodes
 from tests.graph.samples import CLOUD
@@ -141,7 +142,7 @@ class Run:
         return {name for name in self.inputs if name.startswith(f"{node}/")}
 
     def arguments(self, name):
-        return json.loads(self[name]["environment"][ARGUMENTS])
+        return json.loads(on_one_line(self[name]["environment"][ARGUMENTS]))
 
     def before(self, name):
         found, waiting = set(), [name]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import yaml
 
+from kubewright.state.arguments import HEADING, on_one_line
+from kubewright.state.records import ARGUMENTS
 from tests.graph.mocks import in_clear, up
 from tests.support import keys
 from tests.support.addons import thing, write_chart
@@ -49,3 +51,22 @@ def test_splitting_a_file_changes_nothing_and_keeps_its_secrets():
     write("shared/objects/3.yaml", thing("ConfigMap", "d"))
     grown = up("child.yaml", after=split)
     assert grown["addon/manifests"] != split["addon/manifests"] and grown.reached is not None
+
+
+def test_arguments_that_are_stored_on_one_line_stay_so_until_they_change():
+    def cluster(label):
+        pools = {"control": {"role": "control-plane", "count": 1}}
+        return {"local": {}, "pools": pools | {"work": {"role": "worker", "count": 1, "labels": {"a": label}}}}
+
+    def by_line(run):
+        texts = {name: each.get("environment", {}).get(ARGUMENTS) for name, each in in_clear(run.inputs).items()}
+        return {name for name, text in texts.items() if text and text.startswith(HEADING)}
+
+    earlier = up(cluster("old"))
+    assert {"settings", "c-work-1/join", "c-control-1/join", "addon/metrics-server"} < by_line(earlier)
+    for name in by_line(earlier):
+        variables = earlier.state[f"urn::cluster/{name}"]["outputs"]["environment"]
+        variables[ARGUMENTS] = on_one_line(variables[ARGUMENTS])
+    assert by_line(up(cluster("old"), after=earlier)) == set()
+    changed = by_line(up(cluster("new"), after=earlier))
+    assert {name for name in changed if not name.startswith("update/")} == {"settings", "c-work-1/join"}
