@@ -28,6 +28,9 @@ FAILED, RUNNING_PHASE, RUNNING_NODE, IDLE_PHASE, IDLE_NODE = range(5)
 class Display:
     """What both kinds share: messages are printed whole, as they come."""
 
+    #: Whether it prints the passing status of the user's own resources, such as each line of a build.
+    shows_status = True
+
     def __init__(self, console: Console, title: str) -> None:
         self.console, self.title, self.progress = console, title, Progress()
         #: Whether the engine has said that a signal has reached it.
@@ -37,8 +40,12 @@ class Display:
         self._problems: list[tuple[int, Text]] = []
         self._last_lines: list[str] = []
         self._downloads: set[str] = set()
+        #: By URN: what a cluster's running step has said. If it fails, its error says the same.
+        self._held: dict[str, list[str]] = {}
 
     def take(self, event: Mapping[str, Any], now: float) -> None:
+        if ended := event.get("resOutputsEvent"):
+            self._release(ended["metadata"]["urn"])
         if step := self.progress.take(event, now):
             self.changed(step, now)
         elif said := event.get("diagnosticEvent"):
@@ -63,16 +70,22 @@ class Display:
                 self.message("warning: Pulumi says that the update may have left resources in a bad state", "warning")
 
     def _diagnostic(self, said: Mapping[str, Any]) -> None:
-        severity, urn, text = said["severity"], said.get("urn"), said["message"]
+        severity, urn, text = said["severity"], said.get("urn") or "", said["message"]
         if text.startswith(DONE_AFTER) and urn:
             self._last_lines.append(of_cluster(place(urn)[0], text.strip()))
         elif severity in STYLES:
+            self._held[urn] = [line for line in self._held.get(urn, ()) if line not in text]
             self.message(f"{severity}: {text.removeprefix(f'{severity}: ')}", severity, urn)
         elif self.cancelling and severity == "info#err" and not urn:
             return  # The traceback of the program, which the engine has interrupted.
         # A cluster's steps have only a passing status in which to say where a backup is, or what they left behind.
-        elif severity != "debug" and (not said.get("ephemeral") or self.shows_status(urn)):
+        elif said.get("ephemeral") and urn and place(urn)[0]:
+            self._held.setdefault(urn, []).append(text.rstrip())
+        elif severity != "debug" and (self.shows_status or not said.get("ephemeral")):
             self.message(text, urn=urn)
+
+    def _release(self, urn: str) -> None:
+        self.message("\n".join(self._held.pop(urn, ())), urn=urn)
 
     def message(self, text: str, severity: str = "", urn: str | None = None) -> None:
         if not text.strip():
@@ -90,6 +103,8 @@ class Display:
         self._lines += sum(len(line) // self.console.width + 1 for line in text.plain.split("\n"))
 
     def close(self, now: float, succeeded: bool) -> None:
+        for urn in list(self._held):
+            self._release(urn)
         for line in self._last_lines:
             self.print(Text(_printable(line)))
         # Three more lines follow: the failure's, a blank one, and the prompt.
@@ -97,9 +112,6 @@ class Display:
             self.print(Text("\nThe warnings and errors from above:", "bold"))
             for _, problem in sorted(self._problems, key=lambda it: it[1].spans[0].style == STYLES["error"]):
                 self.print(problem)
-
-    def shows_status(self, urn: str | None) -> bool:
-        return True
 
     def changed(self, step: Step, now: float) -> None:
         """A step has begun or ended."""
@@ -148,6 +160,8 @@ class Lines(Display):
 class Board(Display):
     """For a terminal: a line for each phase and each node, below the messages."""
 
+    shows_status = False
+
     def __init__(self, console: Console, title: str) -> None:
         super().__init__(console, title)
         self._drawn = -REDRAW_SECONDS
@@ -156,9 +170,6 @@ class Board(Display):
         )
         self._live.start()
         console.show_cursor()  # So there is nothing to restore after Ctrl-Z or a kill.
-
-    def shows_status(self, urn: str | None) -> bool:
-        return bool(urn and place(urn)[0])
 
     def tick(self, now: float) -> None:
         if now - self._drawn >= REDRAW_SECONDS:

@@ -75,11 +75,14 @@ class Stack:
         approve()
         self._run("up", f"Updating the stack {self.name}", output)
         places = {"kubeconfig": None, "state": str(state), "passphrase": None}
-        if kubeconfig := json.loads(pulumi(self.name, "stack", "output", "--json", "--show-secrets")).get("kubeconfig"):
+        outputs = json.loads(pulumi(self.name, "stack", "output", "--json", "--show-secrets"))
+        if kubeconfig := outputs.get("kubeconfig"):
             with replacing(self.kubeconfig) as draft:
                 draft.touch(mode=0o600)
                 draft.write_text(kubeconfig)
             places["kubeconfig"] = str(self.kubeconfig)
+        elif clusters := [name.removesuffix("_kubeconfig") for name in outputs if name.endswith("_kubeconfig")]:
+            notice(f"`kubewright kubeconfig --cluster NAME` prints the kubeconfig of {' or '.join(clusters)}.")
         if "encryptionsalt" in self.settings:  # Otherwise a service or a KMS encrypts the secrets.
             own = "PULUMI_CONFIG_PASSPHRASE" in os.environ
             places["passphrase"] = "$PULUMI_CONFIG_PASSPHRASE" if own else os.environ["PULUMI_CONFIG_PASSPHRASE_FILE"]

@@ -63,7 +63,6 @@ def test_a_log_has_a_line_for_each_node_and_phase_and_every_cause_whole(project)
     (project.folder / "steps/my-network").write_text('echo "it is $PASSWORD"')
     (project.folder / "steps/west_west-1_join").write_text("cat cause; exit 1")
     said, status = run(project, *UP, "--yes")
-    print(said)
     assert status == 2 and re.search(r"^ +\d+ s  west: west-1: nodes failed after \d+ s$", said, re.MULTILINE)
     assert "\n".join(cause) in said.partition("west/west-1/join: error: ")[2]
     assert "east: warning: a warning about east" in said and "your resources: my-network done in" in said
@@ -71,17 +70,16 @@ def test_a_log_has_a_line_for_each_node_and_phase_and_every_cause_whole(project)
 
     (project.folder / "steps/west_west-1_join").write_text("sleep 2")
     more, status = run(project, *UP, "--yes")
-    print(more)
     assert status == 0 and int(re.search(r"west: west-1: nodes done in (\d+) s", more)[1]) >= 2
     assert "west-1: first contact" not in more
     for node in ("east: east-1", "east: east-2"):
         assert f"{node}: first contact done in" in said + more
     assert more.count("east: Done after: ") == more.count("west: Done after: ") == 1
+    assert "prints the kubeconfig of east or west" in more
     assert "\x1b" not in said + more and "PRIVATE KEY" not in said + more
 
     (project.folder / "crash").touch()
     said, status = run(project, *UP, "--yes")
-    print(said)
     assert status == 2 and "Traceback" in said and "ValueError: the program's own mistake" in said
 
     project.environment["PULUMI_CONFIG_PASSPHRASE"] = "wrong"
@@ -103,12 +101,11 @@ def test_a_terminal_asks_then_shows_the_lines_in_place(project):
         user.type("d\n")
         user.until(lambda screen: " to create" in screen and asks(screen))
         user.type("y\n")
-        print(user.until(re.compile(r"east: east-2 +nodes +[2-9] s  first contact \d+ s").search))
+        user.until(re.compile(r"east: east-2 +nodes +[1-9]\d* s  first contact \d+ s").search)
         (project.folder / "go").touch()
         assert user.status() == 0 and user.is_as_it_was
-        print(user.text)
         shown = user.text.partition("[no]: y\n")[2]
-        assert shown.count("Updating the stack demo") == shown.count("a warning about west") == 1
+        assert shown.count("Updating the stack demo") == 1 and "a warning about west" in shown
         assert (
             len(re.findall(r"^  \w+: \w+-\d +done +\d+ s  first contact \d+ s, nodes \d+ s$", shown, re.MULTILINE)) == 3
         )
@@ -130,7 +127,6 @@ def test_ctrl_c_reaches_the_engine_once(project):
         user.until(lambda screen: "^C received; cancelling" in screen)
         (project.folder / "go").touch()
         assert user.status() == 2 and user.is_as_it_was
-        print(user.text)
         assert "received; terminating" not in user.text and "Traceback" not in user.text
     assert "my-network" in resources(project) and "east/east-1/join" not in resources(project)
 

@@ -7,6 +7,7 @@ import pulumi
 import pulumi_tls as tls
 from pulumi_command import local
 
+from kubewright.components import overhead
 from kubewright.components.timing import Timing
 from kubewright.lifecycle import binding, message
 from kubewright.lifecycle.decision import Effects
@@ -36,8 +37,9 @@ def cluster(name, nodes, after):
     return key
 
 
+overhead.trim()
 if os.path.exists("crash"):
     raise ValueError("the program's own mistake")
 network = step("my-network", [], environment={"PASSWORD": pulumi.Config().get_secret("password") or ""})
-cluster("east", ["east-1", "east-2"], [network])
-pulumi.export("kubeconfig", cluster("west", ["west-1"], [network]).private_key_pem)
+for name, nodes in {"east": ["east-1", "east-2"], "west": ["west-1"]}.items():
+    pulumi.export(f"{name}_kubeconfig", cluster(name, nodes, [network]).private_key_pem)

@@ -71,9 +71,11 @@ def test_messages_lose_keys_and_terminal_codes_and_nothing_else():
     log = io.StringIO()
     lines = display.on(log, "Updating")
     key = "-----BEGIN PRIVATE KEY-----\n" + "A" * 64 + "\n-----END PRIVATE KEY-----"
+    lines.take(said("info", "its end\n", ephemeral=True), 1)
     lines.take(said("error", f"\x1b[2Jthe [b]cause[/b] :x:\n{key}\nits end\n"), 1)
     lines.take(said("info", "saved to last.db", ephemeral=True), 1)
     lines.take(said("debug", "the engine's own"), 1)
+    lines.take(event(ENDS, "a/join"), 1)
     assert log.getvalue().splitlines()[1:] == [
         "cluster/a/join: error: the [b]cause[/b] :x:",
         "[redacted]",
