@@ -129,10 +129,14 @@ class Layers:
                 path = keys.existing_file(scalars.path(text, self.folder))
         if not path:
             return None
-        root = document.read(path, self._report, Line(1, _shown(path), path.parent), self._used, key)
-        if isinstance(root, Mapping) or root is None or (isinstance(root, Scalar) and root.is_null):
-            return root if isinstance(root, Mapping) else None
-        self._report.refuse(key, "is not a mapping, write the chart's values as `key: value` pairs", root.line)
+        first = Line(1, _shown(path), path.parent)
+        root = document.read(path, self._report, first, self._used, key)
+        if isinstance(root, Mapping):
+            return root
+        if root:
+            self._report.refuse(key, "is not a mapping, write the chart's values as `key: value` pairs", root.line)
+        elif not path.read_bytes().strip():  # As a failed export leaves it. The chart would fall back to its defaults.
+            self._report.refuse(key, "is empty, put its values back, or write {} if it has none", first)
         return None
 
 

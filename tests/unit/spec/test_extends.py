@@ -240,13 +240,14 @@ def test_values_files_change_no_alias_of_their_chart():
     ("content", "says"),
     [
         ("a: 1\nb: [hunter2", "v.yaml:2: addons.charts.shop.values.b"),
+        ("\n", "v.yaml:1: addons.charts.shop.values: is empty"),
         ("- hunter2", "v.yaml:1: addons.charts.shop.values: is not a mapping"),
         ("a: 1\n---\nb: hunter2", "v.yaml:2: addons.charts.shop.values: has a second YAML document"),
         ("a: 1\na: hunter2", "v.yaml:2: addons.charts.shop.values.a: is given already on line 1"),
         (f"a: {'x' * limits.MAX_CHART_VALUES}", "c.yaml:5: addons.charts.shop.values: is over the limit"),
         (None, 'c.yaml:5: addons.charts.shop.values_files[0]: "v.yaml" does not exist'),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_values_file_is_named(content, says):
     [problem] = refused(with_chart("values_files: [v.yaml]"), {"v.yaml": content} if content else {})
