@@ -86,8 +86,8 @@ def _cluster(plan: ClusterPlan) -> list[Line]:
     for addon in plan.addons:
         lines.append(Line(["Add-on ", Quoted(addon.name), f": {addon.action}"]))
         lines += _at_most([_setting("because ", each) for each in addon.why], MOST_REASONS)
-        lines += _at_most([_object(each) for each in addon.objects], MOST_SETTINGS)
         lines += [Line(["deletes ", Quoted(label)], nested=True) for label in addon.deletes]
+        lines += _at_most([_object(each, plan.action != "created") for each in addon.objects], MOST_SETTINGS)
     for action, kinds in groupby(plan.cloud, lambda each: each.action):
         counts = ", ".join(f"{len(each.names)} {each.type.rsplit(':', 1)[1]}" for each in kinds)
         lines.append(Line([f"OpenStack resources {action}: {counts}"]))
@@ -123,9 +123,9 @@ def _resources(group: Resources) -> Line:
     return Line([f"{len(group.names)} ", Quoted(group.type), f" {group.action}: ", *_listed(group.names)])
 
 
-def _object(edited: Object) -> Line:
+def _object(edited: Object, with_diff: bool) -> Line:
     verb = "creates " if edited.action == "created" else "changes "
-    return Line([verb, Quoted(edited.label)], nested=True, diff=_shortened(edited.diff))
+    return Line([verb, Quoted(edited.label)], nested=True, diff=_shortened(edited.diff) if with_diff else ())
 
 
 def _shortened(diff: Sequence[str]) -> list[str]:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubewright.plan.objects import changed
+from kubewright.plan.preview import Preview
 from tests.contract.project import Project
 from tests.graph.conftest import operators_machine  # noqa: F401
 from tests.graph.mocks import in_clear, up
@@ -49,3 +51,12 @@ def test_one_label_is_a_few_lines(built, labels, shown_in):
     assert re.search(r'- +"?tier"?: "?old"?\n +\+ +"?tier"?: "?new', diffs[shown_in])
     lengths = {name: text.count("\n") for name, text in diffs.items()}
     assert lengths[shown_in] < 16 and lengths.get("c-work-1/join", 0) < 16 and sum(lengths.values()) < 130, lengths
+
+
+def test_a_plan_finds_the_label_in_the_engines_preview(built):
+    project, run = built
+    replay(project, up(cluster("old", "new"), after=run))
+    changes = {each.name: each for each in Preview.of(json.loads(project.ask("preview", "--json"))).changes}
+    [edited] = changed(changes["addon/manifests"], changes["addon/manifests/text"])
+    assert edited.label == "ConfigMap m70"
+    assert [line for line in edited.diff if line[0] in "-+"] == ["-    tier: old", "+    tier: new"]

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubewright.base.diagnosis import Diagnosis, all_of, redact
+from kubewright.state.arguments import by_line
 from kubewright.state.records import ARGUMENTS
 from kubewright.steps import __main__ as steps
 
@@ -38,7 +39,7 @@ def raised_by_a_step(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(steps.registry, "find", lambda _: step)
         monkeypatch.setattr(sys, "argv", ["steps", "any"])
         monkeypatch.setattr(sys, "stdin", io.StringIO())
-        monkeypatch.setenv(ARGUMENTS, "{}")
+        monkeypatch.setenv(ARGUMENTS, by_line("{}"))
         assert steps.main() == 1
         return capsys.readouterr().err, Path(found.log)
 
