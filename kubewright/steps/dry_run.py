@@ -42,6 +42,7 @@ ENDS = {
     # It looks at its data first, before it listens.
     "etcd": ("--data-dir=/dev/null/the-end", "failed to list data directory"),
 }
+_OF_PEERS = ("peer-ca-file", "peer-advertise-ip", "peer-advertise-port")
 _NO_PATHS = ("cors-allowed-origins", "etcd-servers-overrides")
 _SERVER = re.compile(r"\b(https?://)(?=[\w.:\[\]-]+(?:[/\s\"',;#]|$))")
 #: A `secret` is base64, which may start with a slash too.
@@ -58,6 +59,8 @@ class CannotRun(Failure):
 def complaints(binary: Path, flags: Mapping[str, str], files: Mapping[str, bytes]) -> list[str]:
     """What the program objects to, in its words and with the node's paths."""
     last, end = ENDS[binary.name]
+    if binary.name == "kube-apiserver":
+        flags = _without_peers(flags)
     try:
         with tempfile.TemporaryDirectory(prefix="kubewright-") as root, socket.socket() as shut, socket.socket() as own:
             own.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Held for the program, which binds it too.
@@ -73,6 +76,14 @@ def complaints(binary: Path, flags: Mapping[str, str], files: Mapping[str, bytes
     last_error = _etcd_error if binary.name == "etcd" else _last_error
     said = [_error(line) for line in lines if _IGNORED in line] if ended else [last_error(lines)]
     return [part for text in said for part in _parts(text.replace(root, "").replace(f"{nowhere}/", ""))]
+
+
+def _without_peers(flags: Mapping[str, str]) -> dict[str, str]:
+    """Since 1.37, an API server that proxies to its peers waits for etcd before it reads its admission settings."""
+    given = flags.get("feature-gates", "")
+    off = f"{'kube:' if 'kube:' in given else ''}UnknownVersionInteroperabilityProxy=false"
+    kept = {name: text for name, text in flags.items() if name not in _OF_PEERS}
+    return kept | {"feature-gates": ",".join(filter(None, (given, off)))}
 
 
 def _inside(root: str, path: str) -> str:

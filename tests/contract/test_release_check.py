@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubewright.catalog import versions
 from kubewright.spec import SpecError, from_mapping
 from kubewright.spec.record import recorded
+from kubewright.spec.values import NEWEST
 from kubewright.steps import release_check, stand_in
 from tests.support.stack import pinned
 
@@ -207,3 +209,13 @@ def test_each_of_the_other_programs_names_what_it_refuses():
 def test_a_corefile_that_starts_but_loses_the_clusters_names_is_refused(plugins):
     (message,) = refused(cluster() | {"dns": {"extra_plugins": plugins}}, read_files=False).values()
     assert "pods could no longer look up kubernetes.default.svc.cluster.local" in message
+
+
+def test_the_newest_api_server_is_tried_without_an_etcd():
+    newest = versions.artifact("kube-apiserver", NEWEST)
+    if not release_check.store.source_in_cache([newest]):
+        pytest.skip("it takes ten minutes to build")
+    flags = {**LIMITED, "feature-gates": "kube:UnknownVersionInteroperabilityProxy=true", "peer-advertise-port": 1}
+    data = cluster([ADMISSION, {"path": "/etc/limits.yaml", "content": LIMITS % "No"}], api_server_flags=flags)
+    data["kubernetes"]["version"] = NEWEST
+    assert list(refused(data)) == ["api_server_flags.admission-control-config-file"]
