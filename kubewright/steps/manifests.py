@@ -9,6 +9,7 @@ from kubewright.state.records import InCluster, Network
 from kubewright.steps.context import Context
 
 EFFECT = "kubewright's own objects, such as cluster DNS, are applied"
+_GO_BACK = ("ConfigMap", "Deployment")
 
 
 class Args(InCluster):
@@ -18,15 +19,16 @@ class Args(InCluster):
 
 def run(args: Args, context: Context) -> None:
     with context.api(args.name) as api:
-        serving = [found for body in args.objects if body["kind"] == "Deployment" and (found := api.get(path_of(body)))]
+        earlier = [found for body in args.objects if body["kind"] in _GO_BACK and (found := api.get(path_of(body)))]
         rollout = manifests.apply(api, args.name, args.objects)
         try:
             if not nodes.awaits_network(api, args.network):
                 rollout.wait(180)
         except Diagnosis as found:
-            for deployment in (back := list(filter(_has_worked, serving))):
-                # A failed step keeps its earlier arguments in the state, so undoing the edit would not run it again.
-                api.apply(_as_applied(deployment))
+            # A failed step keeps its earlier arguments in the state, so undoing the edit would not run it again.
+            back = earlier if any(map(_has_worked, earlier)) else []
+            for body in back:
+                api.apply(_as_applied(body))
             seen = found.seen + ("; DNS is back on its last good configuration" if back else "")
             fix = "fix what its pods say, then run `pulumi up` again"
             raise Diagnosis("coredns", "pod-not-running", seen, fix=fix, evidence=found.evidence) from None
@@ -37,9 +39,9 @@ def _has_worked(deployment: Object) -> bool:
     return any(each.get("reason") == "NewReplicaSetAvailable" for each in conditions(deployment))
 
 
-def _as_applied(deployment: Object) -> Object:
-    metadata = {key: deployment["metadata"][key] for key in ("name", "namespace", "labels")}
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment["spec"]}
+def _as_applied(live: Object) -> Object:
+    metadata = {key: value for key, value in live["metadata"].items() if key in ("name", "namespace", "labels")}
+    return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
 
 
 def delete(args: Args, context: Context) -> None:
