@@ -2,24 +2,38 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
 import pulumi
 import pulumi_tls as tls
+from pulumi_command import local
 
 from kubewright.artifacts import origin
-from kubewright.base import layout
 from kubewright.base.errors import Failure
-from kubewright.components import backups, lifetime, migration, overhead, removals, smoke_test, unreachable, update
+from kubewright.base.placeholders import UNKNOWN
+from kubewright.components import (
+    backups,
+    exposed,
+    lifetime,
+    migration,
+    overhead,
+    program,
+    removals,
+    smoke_test,
+    unreachable,
+    update,
+)
 from kubewright.components.addons import Addons
+from kubewright.components.args import ClusterArgs
 from kubewright.components.cloud import CloudIntegration
 from kubewright.components.control_plane import ControlPlane
 from kubewright.components.csr_approval import CsrApproval
 from kubewright.components.etcd import Etcd
-from kubewright.components.gather import UNKNOWN, detached, gather
+from kubewright.components.exposed import ClusterMachine
+from kubewright.components.gather import detached, gather, unless_unknown
 from kubewright.components.graph import GraphContext
 from kubewright.components.hosts import Hosts
 from kubewright.components.keys import Keys
@@ -30,50 +44,84 @@ from kubewright.components.nodes import Nodes
 from kubewright.components.pki import Pki
 from kubewright.components.reboots import reboots
 from kubewright.components.rollout import RolloutDependencies
+from kubewright.components.settings import Settings
 from kubewright.components.ssh import ExistingHosts
 from kubewright.components.staging import Payloads, Staging
 from kubewright.components.step import local_step
 from kubewright.components.timing import Timing
 from kubewright.components.workspace import WorkspaceFiles
 from kubewright.lifecycle import binding, message
+from kubewright.lifecycle import unknown as unknown_values
 from kubewright.lifecycle.decide import decide
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
-from kubewright.remote import ssh_config
-from kubewright.render import kubeconfig
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
-from kubewright.state import engine
+from kubewright.spec.outputs import Place
 from kubewright.state.engine import stack_name
 from kubewright.state.migrations import RELEASE_GUARD
-from kubewright.state.prior import PriorState, cluster_id_of
+from kubewright.state.prior import PriorState, cluster_id_of, read
 from kubewright.state.records import FORMAT, Lifecycle
 from kubewright.steps import login, observe, observe_nodes, release_check
 
 
 class Cluster(pulumi.ComponentResource):
-    """`spec` is a cluster file's path, or its content as a mapping."""
+    """A Kubernetes cluster, from its machines to its add-ons.
 
+    Give its settings as keyword arguments, or give `spec`: a cluster file's path, or a dict of the same keys.
+    The constructor returns once the Outputs among the settings, and the resources in `depends_on`, are ready.
+    """
+
+    name: str
+    """The cluster's name, which starts each node's."""
     kubeconfig: pulumi.Output[str]
+    """The administrator's, as a secret. It resolves once the cluster serves and has its add-ons, and whatever takes it
+    is deleted before the cluster."""
     api_endpoint: pulumi.Output[str]
+    """The API's URL. It resolves before the API serves, so that a DNS record can be made from it."""
     nodes: pulumi.Output[list[dict[str, Any]]]
+    """Each node's `name`, `pool`, `role`, `address` and `public_address`."""
     ssh_config: pulumi.Output[str]
+    """An OpenSSH configuration with an entry for each node."""
+    machines: Mapping[str, ClusterMachine]
+    """The machines, by name."""
+    cidrs: Mapping[str, pulumi.Output[str]]
+    """The address ranges of `pods`, `services` and `nodes`. On `ssh`, the last is there only if it was given."""
+    security_group_ids: Mapping[str, pulumi.Output[str]]
+    """The groups that the cluster made on OpenStack, from among `nodes`, `control-plane`, `etcd`, `bastion` and
+    `pool-NAME`. They resolve once the cluster serves, so that whatever uses one is deleted first."""
 
     def __init__(
-        self, name: str, spec: Mapping[str, Any] | Path | str, opts: pulumi.ResourceOptions | None = None
+        self,
+        resource_name: str,
+        spec: ClusterArgs | Path | str | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+        **settings: Unpack[ClusterArgs],
     ) -> None:
         overhead.trim()
+        name, preview = resource_name, pulumi.runtime.is_dry_run()
         try:
-            prior, preview = engine.read(name), pulumi.runtime.is_dry_run()
-            source = spec if isinstance(spec, Mapping) else Path(spec)
-            loaded = release_check.load(
-                source, pulumi.get_stack(), read_files=not preview, applied=prior.settings, running=prior.version
-            )
-            loaded = origin.settled(loaded, prior)
+            if spec is not None and settings:
+                raise Failure(
+                    f"{', '.join(settings)}: cannot be given beside a file or a dict; put all the settings in one"
+                    " place, or name the file in `extends=`"
+                )
+            self._program = program.current()
+            prior = read(self._program.resources, name)
+            given = Settings(name, settings if spec is None else spec, opts)
+            unknown = given.unknown(built=bool(prior.nodes or prior.has_ports))
+            as_planned = _as_planned(name, given, prior)
+            loaded = _loaded(given, unknown, prior, read_files=not preview)
+            self._program.claim_name(name, loaded)
+            _check_unknown(given, unknown, loaded, prior)
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
             observed = observe.observe(loaded, prior, stack_name())
+            if observed.cloud and given.pending:  # `up` may be about to put the subnet on its router.
+                observed = replace(observed, cloud=replace(observed.cloud, routers=None))
             decision = _decided(loaded, prior, observed)
-            _hold_to_plan(name, prior, observed, decision)
+            self._program.claim(name, loaded, decision.machines)
+            if not as_planned:
+                _hold_to_plan(name, prior, observed, decision, unknown)
             if decision.machines.fresh and not preview:
                 release_check.need_bundle(loaded)
             if decision.begins_update and not preview:
@@ -83,9 +131,38 @@ class Cluster(pulumi.ComponentResource):
                 observed = replace(observed, joined=observe_nodes.joined(prior, loaded.name))
                 decision = _decided(loaded, prior, observed)
             with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():
-                self._declare(name, loaded, prior, observed, decision, rollout, opts)
+                self._declare(name, loaded, prior, observed, decision, rollout, given.sources, opts)
+            if unknown:
+                pulumi.log.warn(unknown_values.not_checked(unknown.values()), self)
         except Failure as failure:
             raise pulumi.RunError(str(failure)) from None
+
+    @property
+    def network_id(self) -> pulumi.Output[str]:
+        """The nodes' network on OpenStack. It resolves once the cluster serves, so that whatever is on the network is
+        deleted first."""
+        return self._cloud_id("network")
+
+    @property
+    def subnet_id(self) -> pulumi.Output[str]:
+        """The nodes' subnet on OpenStack, likewise."""
+        return self._cloud_id("subnet")
+
+    @property
+    def router_id(self) -> pulumi.Output[str]:
+        """The router that the cluster made or was given on OpenStack, likewise."""
+        return self._cloud_id("router")
+
+    def export(self) -> None:
+        """Makes `kubeconfig`, `api_endpoint`, `nodes` and `ssh_config` outputs of the stack. If several clusters are
+        exported, each output starts with its cluster's resource name, as in `blue_kubeconfig`."""
+        self._program.export(self.pulumi_resource_name, self._stack_outputs)
+
+    def _cloud_id(self, kind: str) -> pulumi.Output[str]:
+        if kind not in self._cloud_ids:
+            why = "was given a subnet and no `router`" if self._cloud_ids else "is not on OpenStack"
+            raise pulumi.RunError(f"{kind}_id: the cluster {self.name!r} {why}, so it has none")
+        return self._cloud_ids[kind]
 
     def _declare(
         self,
@@ -95,6 +172,7 @@ class Cluster(pulumi.ComponentResource):
         observed: Observed,
         decision: Decision,
         rollout: RolloutDependencies,
+        sources: Sequence[pulumi.Resource],
         opts: pulumi.ResourceOptions | None,
     ) -> None:
         prefix, workspace = f"{name}/", WorkspaceFiles(prior, decision)
@@ -102,7 +180,7 @@ class Cluster(pulumi.ComponentResource):
         watchers = [timing.watch, protection.watch, keys.watch, migration.transformation(prior, prefix)]
         if decision.unreachable:
             watchers.append(unreachable.transformation(decision.unreachable, prefix))
-            unreachable.fail_at_the_end(decision.unreachable)
+            unreachable.fail_at_the_end(decision.unreachable, self._program.unreachable)
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=watchers))
         super().__init__("kubewright:index:Cluster", name, None, opts)
         child = pulumi.ResourceOptions(parent=self)
@@ -111,7 +189,9 @@ class Cluster(pulumi.ComponentResource):
             return pulumi.ResourceOptions(parent=self, depends_on=resources, **more)
 
         # All else comes after the expiry, which thus outlasts a destroy that fails halfway.
-        expiry = lifetime.expiry(f"{prefix}lifetime", spec, after(rollout.once_declared(workspace.write_launcher)))
+        # No input names the program's own resources: replacing one would make Pulumi delete the machines first.
+        begun = rollout.once_declared(lambda: [*workspace.write_launcher(), *sources])
+        expiry = lifetime.expiry(f"{prefix}lifetime", spec, after(begun))
         identity = tls.PrivateKey(
             f"{prefix}identity", algorithm="ED25519", opts=after([expiry], protect=spec.protect or None)
         )
@@ -140,7 +220,8 @@ class Cluster(pulumi.ComponentResource):
         addons.cloud_controller([approval, *cloud.ready], cloud.digest)
         joined = Nodes(graph, approval, network, pki.issue, child).joins
         schedulable = cloud.initialised([*joined, *addons.ready(joined)])
-        self._outputs(ctx, infrastructure, pki, hosts)
+        self._stack_outputs = exposed.stack_outputs(ctx, infrastructure, pki, hosts)
+        self.api_endpoint = self._stack_outputs["api_endpoint"]
         last = [smoke_test.cluster_dns(graph, schedulable, self), *reboots(graph, child)]
         last += [*control_plane.reencrypt(approval), *control_plane.metrics(approval)]
         last += staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
@@ -160,16 +241,20 @@ class Cluster(pulumi.ComponentResource):
         local_step(ctx.name("lifecycle"), record, after([first]))
         checks = hosts.before_destroy(infrastructure.before_destroy([saved]))
         ended = update.end(ctx, hosts.servers, observed.digests, after(checks))
-        update.confirm(ctx, hosts.servers, running, after([protection.make(ctx, [ended], child)]))
+        confirmed = update.confirm(ctx, hosts.servers, running, after([protection.make(ctx, [ended], child)]))
+        # A URN is always known, so a preview of a cluster that has served shows no change to what takes its kubeconfig.
+        served = [] if prior.smoke_test and not observed.restore else [cast(local.Command, tested).stdout]
+        self._expose(ctx, infrastructure, hosts, gather([confirmed.urn, served], list))
         removals.only_after(ctx, protection.declared)
         timing.report(self)
         rollout.start(gather(final, lambda it: it.order))
-        self.register_outputs({})
+        # For `kubewright kubeconfig`, if the first `up` fails before its smoke test.
+        self.register_outputs({"api_endpoint": self.api_endpoint, "ca": pki.server_trust})
 
     def _look_again(self, ctx: Context, observed: Observed, hosts: Hosts, foreseen: Payloads) -> pulumi.Input[Decision]:
         """Decides again with what only the engine knows: what will be staged, and which machines it replaces."""
         preview = pulumi.runtime.is_dry_run()
-        planning = preview and bool(os.environ.get(message.PLANNING))
+        planning = _is_planning()
         staged = foreseen.of_staying(hosts) if planning or ctx.decision.chained is None else None
         if not preview and staged is None:  # Without a preview, `leave` refuses what `--replace` would lose.
             return ctx.decision
@@ -188,25 +273,34 @@ class Cluster(pulumi.ComponentResource):
         # A machine may wait for other nodes' steps, so their order cannot wait for its id.
         return final if ctx.decision.chained is None else ctx.decision
 
-    def _outputs(self, ctx: Context, infrastructure: Infrastructure, pki: Pki, hosts: Hosts) -> None:
-        spec, machines = ctx.spec, infrastructure.machines
-        api = spec.api.dns_name or infrastructure.api_address
-        self.api_endpoint = pulumi.Output.concat("https://", api, f":{layout.API_PORT}")
-        parts = [self.api_endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key]
-        self.kubeconfig = gather(parts, lambda known: kubeconfig.inline(spec.name, "admin", *known))
-        listed = [
-            {"name": node.name, "pool": node.pool, "role": node.role}
-            | {"address": machines[node.name].address, "public_address": machines[node.name].public_address}
-            for node in spec.nodes
-        ]
-        self.nodes = gather(listed, list)
-        targets = [host.target for host in hosts.nodes.values()]
-        self.ssh_config = gather([targets, ctx.logins.identity_file], lambda both: ssh_config.render(*both))
+    def _expose(self, ctx: Context, infrastructure: Infrastructure, hosts: Hosts, serving: pulumi.Output[Any]) -> None:
+        spec, outputs, cloud = ctx.spec, self._stack_outputs, ctx.decision.machines.cloud
+        self.name, self.nodes, self.ssh_config = spec.name, outputs["nodes"], outputs["ssh_config"]
+        self.kubeconfig = exposed.after(serving, outputs["kubeconfig"])
+        self.machines = exposed.machines(ctx, hosts)
+        ranges = {"nodes": cloud.site.cidr if cloud else spec.network.nodes}
+        ranges |= {"pods": spec.network.pods, "services": spec.network.services}
+        self.cidrs = {name: unless_unknown(str(found)) for name, found in ranges.items() if found}
+        groups = infrastructure.security_groups
+        self.security_group_ids = {name: exposed.after(serving, found) for name, found in groups.items()}
+        self._cloud_ids = {name: exposed.after(serving, found) for name, found in infrastructure.ids.items()}
 
-    def export(self) -> None:
-        """Makes the cluster's outputs the stack's."""
-        for name in ("kubeconfig", "api_endpoint", "nodes", "ssh_config"):
-            pulumi.export(name, getattr(self, name))
+
+def _loaded(given: Settings, unknown: Collection[int], prior: PriorState, read_files: bool) -> Spec:
+    loaded = release_check.load(
+        given.plain(unknown), pulumi.get_stack(), read_files=read_files, applied=prior.settings, running=prior.version
+    )
+    return origin.settled(loaded, prior)
+
+
+def _check_unknown(given: Settings, unknown: Mapping[int, Place], spec: Spec, prior: PriorState) -> None:
+    if refused := "\n".join(unknown_values.refusals(spec, prior, unknown.values())):
+        raise Failure(refused)
+    if spec.openstack and spec.openstack.access != "routed" and given.lacks_router_interface(unknown):
+        raise Failure(
+            "openstack.subnet: is new, and the cluster would not wait until it is on a router, nor be deleted before"
+            " it leaves it; give the `RouterInterface`'s `subnet_id` here, or name that resource in `depends_on`"
+        )
 
 
 def _decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
@@ -215,12 +309,37 @@ def _decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
     return decision
 
 
-def _hold_to_plan(name: str, prior: PriorState, observed: Observed, decision: Decision) -> None:
-    if pulumi.runtime.is_dry_run() and os.environ.get(message.PLANNING):
-        pulumi.log.info(f"{binding.PREFIX} {binding.digest(prior, observed, decision)} {name}")
-    elif (planned := os.environ.get(binding.PLANNED)) and json.loads(planned).get(name) != binding.digest(
-        prior, observed, decision
-    ):
+def _planned(name: str) -> str | None:
+    """The digest that a saved plan has for this cluster, in a run that is held to one."""
+    planned = os.environ.get(binding.PLANNED)
+    return str(json.loads(planned).get(name, "")) if planned and not _is_planning() else None
+
+
+def _is_planning() -> bool:
+    return pulumi.runtime.is_dry_run() and bool(os.environ.get(message.PLANNING))
+
+
+def _as_planned(name: str, given: Settings, prior: PriorState) -> bool:
+    """If a saved plan did not know some values, it decides once without them, and holds that to the plan."""
+    if not (unknown := binding.unknown_in(_planned(name) or "")):
+        return False
+    spec = _loaded(given, unknown, prior, read_files=False)
+    observed = observe.observe(spec, prior, stack_name())
+    if observed.cloud:  # The decision that counts checks the routers.
+        observed = replace(observed, cloud=replace(observed.cloud, routers=None))
+    _hold_to_plan(name, prior, observed, _decided(spec, prior, observed), unknown)
+    return True
+
+
+def _hold_to_plan(
+    name: str, prior: PriorState, observed: Observed, decision: Decision, unknown: Collection[int]
+) -> None:
+    if (planned := _planned(name)) is None and not _is_planning():
+        return
+    found = binding.with_unknown(binding.digest(prior, observed, decision), unknown)
+    if planned is None:
+        pulumi.log.info(f"{binding.PREFIX} {found} {name}")
+    elif planned != found:
         raise Failure(f"The cluster's settings, state or cloud have changed since the plan. {binding.OUTDATED}")
 
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import pulumi
 from pulumi.output import Unknown
 
+from kubewright.base.placeholders import UNKNOWN
+
 T = TypeVar("T")
-#: In what is `foreseen`, it stands for a text that only `up` will know.
-UNKNOWN = "(known-after-up)"
 
 
 def gather(value: Any, then: Callable[[Any], T], foreseen: bool = False) -> pulumi.Output[T]:
@@ -29,6 +29,13 @@ def detached(output: pulumi.Output[T]) -> pulumi.Output[T]:
     """The same value at the same time, without the resources that it comes from. The state lists each one twice."""
     value: Any = output.future(with_unknowns=True)
     return pulumi.Output(set(), value, output.is_known(), output.is_secret())
+
+
+def unless_unknown(value: Any) -> pulumi.Output[Any]:
+    """Unknown to Pulumi too if a placeholder is in it, for whatever would take that for the value."""
+    return pulumi.Output.from_input(value).apply(
+        lambda known: pulumi.Output.from_input(pulumi.UNKNOWN) if UNKNOWN in str(known) else known
+    )
 
 
 def _foreseen(output: pulumi.Output[Any]) -> pulumi.Output[Any]:

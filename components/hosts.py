@@ -190,6 +190,7 @@ class Hosts(pulumi.ComponentResource):
             on_update=contact.update,
             remembers=True,
             lean=True,
+            secrets={"variables": ctx.passwords} if ctx.passwords else None,
             triggers=[machine.id],
         )
         facts = self._facts(machine, step)

@@ -1,14 +1,16 @@
 """What a back end hands to the rest of the graph. Nothing above this line knows which back end it has."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pulumi
 
 from kubewright.components.logins import Logins
 from kubewright.components.rollout import RolloutDependencies
+from kubewright.components.settings import PASSWORD
 from kubewright.components.step import local_step
 from kubewright.components.workspace import WorkspaceFiles
 from kubewright.lifecycle.decision import Decision
@@ -37,6 +39,12 @@ class Context:
     first: pulumi.Resource
     #: The keys and CAs, which must outlast the machines. It is complete once the graph is declared.
     keys: Sequence[pulumi.Resource]
+
+    @property
+    def passwords(self) -> dict[str, str]:
+        """Those of registries that the program gave, for the secrets of a step that downloads."""
+        names = (each.password_env or "" for each in self.spec.registries.values())
+        return {name: os.environ[name] for name in names if name.startswith(PASSWORD)}
 
     def name(self, *parts: str) -> str:
         return self.prefix + "/".join(parts)
@@ -105,3 +113,7 @@ class Infrastructure:
     cloud_files: pulumi.Output[dict[str, str]] | None = None
     #: Given the graph's last resources, it adds the checks that a destroy begins with, and returns the new last.
     before_destroy: Callable[[list[pulumi.Resource]], list[pulumi.Resource]] = list
+    #: In a cloud: those of the `network`, the `subnet` and, if it is known, the `router`.
+    ids: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
+    #: The ids of the security groups that the cluster made, by name.
+    security_groups: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)

@@ -22,18 +22,25 @@ def transformation(nodes: Collection[str], prefix: str) -> pulumi.ResourceTransf
     return transform
 
 
-def fail_at_the_end(reports: Mapping[str, str]) -> None:
-    """An error of a step or of the program would keep Pulumi from its deletes, unless it comes after them."""
+def fail_at_the_end(own: Mapping[str, str], reports: dict[str, str]) -> None:
+    """An error of a step or of the program would keep Pulumi from its deletes, unless it comes after them.
+
+    `reports` collects those of all the program's clusters, for one error.
+    """
+    is_set_up = bool(reports)
+    reports.update(own)
+    if is_set_up:
+        return
     sdk = vars(pulumi.runtime.stack)
     engine_is_done = sdk["_wait_for_shutdown"]
-    last_line = (
-        f"{', '.join(reports)}: left as before. All else is done, and the next `pulumi up` after "
-        f"{'its' if len(reports) == 1 else 'their'} return makes the change there."
-    )
 
     async def fail() -> None:
         sdk["_wait_for_shutdown"] = engine_is_done
         await engine_is_done()
+        last_line = (
+            f"{', '.join(reports)}: left as before. All else is done, and the next `pulumi up` after "
+            f"{'its' if len(reports) == 1 else 'their'} return makes the change there."
+        )
         raise pulumi.RunError("\n".join([*list(reports.values())[:SHOWN], last_line]))
 
     sdk["_wait_for_shutdown"] = fail

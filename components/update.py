@@ -43,9 +43,9 @@ def end(ctx: Context, targets: Targets, digests: Mapping[str, str], opts: pulumi
     )
 
 
-def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.ResourceOptions) -> None:
+def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.ResourceOptions) -> pulumi.Resource:
     """Call it last, so that its copy of the state is whole."""
-    local_step(
+    return local_step(
         ctx.name("update", "confirm"),
         {**_arguments(ctx, targets), **_settings(ctx.spec), "stack": stack_name(), "of": of},
         opts.merge(pulumi.ResourceOptions(protect=ctx.spec.protect or None)),

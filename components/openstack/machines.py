@@ -39,7 +39,8 @@ class OpenStackMachines(pulumi.ComponentResource):
         shared, self._vip = None, None
         fixed = {node.name: it for node in ctx.spec.nodes if (it := ctx.spec.pools[node.pool].addresses.get(node.key))}
         if endpoint == "vip":
-            shared = network.port("api", project.named("api"), [network.groups["control-plane"].id])
+            groups = [network.groups["control-plane"].id]
+            shared = network.port("api", project.named("api"), groups, address=plan.vip_address)
             self._vip = address_of(shared)
         in_order = sorted(plan.desired_servers, key=lambda each: each.name not in fixed)
         self._ports = {each.name: self._ports_of(each, fixed.get(each.name)) for each in in_order}
@@ -83,6 +84,8 @@ class OpenStackMachines(pulumi.ComponentResource):
             ready,
             cloud_files=cloud_files(project, network, first),
             before_destroy=lambda after: [project.on_destroy("blockers", cloud.refuse_blockers, after, {})],
+            ids=network.ids,
+            security_groups={name: group.id for name, group in network.groups.items()},
         )
         self.register_outputs({})
 

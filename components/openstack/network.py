@@ -6,6 +6,8 @@ from ipaddress import IPv4Address
 import pulumi
 from pulumi_openstack import networking
 
+from kubewright.base.placeholders import UNKNOWN
+from kubewright.components.gather import unless_unknown
 from kubewright.components.openstack import frozen
 from kubewright.components.openstack.project import Project
 from kubewright.render import security_groups
@@ -34,12 +36,14 @@ class Network:
             )
             for group in dict.fromkeys(rule.group for rule in rules)
         }
+        self.ids: dict[str, pulumi.Input[str]] = {"router": site.router.id} if site.router else {}
         opened = [self._rule(rule) for rule in rules]
         if site.subnet:
             self.network_id, self.subnet_id = site.subnet.network_id, site.subnet.id
             attached = [project.sweep("attached", [first, *self.groups.values()])]
         else:
             attached = self._own_network(first)
+        self.ids |= {"network": self.network_id, "subnet": self.subnet_id}
         policy = {
             "delete_volumes": bool(ctx.spec.ttl),
             "has_controller": ctx.spec.addons.cloud_controller,
@@ -90,7 +94,7 @@ class Network:
                 tenant_id=project.id,
                 opts=project.options(frozen.ROUTER, first),
             )
-            router_id = router.id
+            router_id = self.ids["router"] = router.id
             blocked.append(router)
         sweep = project.sweep("attached", blocked)
         interface = networking.RouterInterface(
@@ -103,6 +107,7 @@ class Network:
 
     def _rule(self, rule: security_groups.Rule) -> pulumi.Resource:
         first, last = rule.bounds
+        prefix = None if isinstance(rule.source, str) else str(rule.source)
         return networking.SecGroupRule(
             self._project.ctx.name(rule.name),
             description=self._project.tag,
@@ -113,7 +118,7 @@ class Network:
             port_range_min=first,
             port_range_max=last,
             remote_group_id=self.groups[rule.source].id if isinstance(rule.source, str) else None,
-            remote_ip_prefix=None if isinstance(rule.source, str) else str(rule.source),
+            remote_ip_prefix=unless_unknown(str(prefix)) if prefix == UNKNOWN else prefix,
             opts=self._project.options(frozen.RULE),
         )
 

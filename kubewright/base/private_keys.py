@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-#: What stands in a secret's place, as in Pulumi's output.
-HIDDEN = "[secret]"
+from kubewright.base.placeholders import HIDDEN as HIDDEN
+from kubewright.base.placeholders import Secret
+
 #: The way to a value: the keys of mappings and the positions in lists.
 Place = tuple[str | int, ...]
 
@@ -52,9 +53,11 @@ def line_of(content: str | bytes) -> int | None:
     return None if start is None else text.count("\n", 0, start) + 1
 
 
-def within(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
-    """Each text below `value` that holds a key."""
-    if isinstance(value, Mapping):
+def within(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Each text below `value` that holds a key, and the value of each of a program's secrets."""
+    if isinstance(value, Secret):
+        yield place, value.value
+    elif isinstance(value, Mapping):
         for name, item in value.items():
             yield from within(item, (*place, name))
     elif isinstance(value, list | tuple):
@@ -70,7 +73,7 @@ def without(value: Any) -> Any:
         return {name: without(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [without(item) for item in value]
-    return HIDDEN if isinstance(value, str) and line_of(value) else value
+    return HIDDEN if isinstance(value, Secret) or (isinstance(value, str) and line_of(value)) else value
 
 
 def hide(text: str, instead: str = HIDDEN) -> str:

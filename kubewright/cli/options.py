@@ -72,7 +72,7 @@ stack = click.option(
 
 
 def stack_and_cluster(command: Callable[..., None]) -> Callable[..., None]:
-    cluster = click.option("--cluster", metavar="NAME", help="The `Cluster` resource, if the program has several.")
+    cluster = click.option("--cluster", metavar="NAME", help="Which cluster, if the program has several.")
     return stack(cluster(command))
 
 

@@ -1,6 +1,7 @@
 """What holds an `up` to a reviewed plan. The graph follows from the settings, the state and the machines decided on."""
 
 import hashlib
+from collections.abc import Collection
 
 import msgspec
 
@@ -12,6 +13,15 @@ PLANNED = "KUBEWRIGHT_PLANNED"
 #: Starts the line of a preview's log that has a `Cluster`'s digest and name.
 PREFIX = "kubewright-binding:"
 OUTDATED = "Nothing was changed. Run `kubewright plan --out` again, and have the new plan reviewed."
+
+
+def with_unknown(found: str, unknown: Collection[int]) -> str:
+    """A digest, with the positions of the program's Outputs that its preview did not know."""
+    return "+".join([found, *map(str, sorted(unknown))])
+
+
+def unknown_in(planned: str) -> list[int]:
+    return [int(each) for each in planned.split("+")[1:] if each.isdecimal()]
 
 
 def digest(prior: PriorState, observed: Observed, decision: Decision) -> str:

@@ -48,5 +48,5 @@ def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) 
 
 
 def _kubeconfig(cluster: LiveCluster, user: str, certificate: str, key: str) -> str:
-    tested = built(cluster.prior.smoke_test)
-    return kubeconfig.inline(cluster.name, user, tested.endpoint, tested.ca, certificate, key)
+    endpoint, ca = built(cluster.prior.api)
+    return kubeconfig.inline(cluster.name, user, endpoint, ca, certificate, key)

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from kubewright.base import private_keys
+from kubewright.base import placeholders, private_keys
 from kubewright.spec import free_form, scalars, values
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of, sections, without_default
@@ -89,6 +89,8 @@ class Binder:
             for index, item in enumerate(value.items):
                 self._report.saw((*key, index), item.line)
             return [self._free(item, (*key, index)) for index, item in enumerate(value.items)]
+        if isinstance(value.text, placeholders.UnknownText):
+            return placeholders.UNKNOWN
         try:
             text = scalars.verbatim(value)
             return free_form.plain(text) if value.plain else text
@@ -99,6 +101,11 @@ class Binder:
     def _scalar(self, hint: Hint, value: Value, key: Key) -> object:
         if not isinstance(value, Scalar):
             raise ValueError(f"is {_shape(value)}, give one value, in quotes if it has brackets or a colon")
+        if isinstance(value.text, placeholders.UnknownText):  # The rules skip it until `up`.
+            self._report.mark_unread(key)
+            return placeholders.ADDRESS if hint.kind is IPv4Address else placeholders.UNKNOWN
+        if placeholders.is_unknown(value.text.strip()):
+            raise ValueError("is a preview's placeholder, give the value itself")
         if value.is_null:
             raise ValueError("has no value, give one (in quotes if it is empty, null or starts with #) or remove it")
         # A pool's file with one becomes a secret file.
@@ -182,7 +189,9 @@ class Binder:
         guess = closest(start, known) or (SYNONYMS[name] if SYNONYMS.get(name) in known else None)
         places = [where for where, section in sections() if name in keys_of(section) and "[]" not in where]
         homes = [f"under {where}" if where else "at the top level" for where in places]
-        if colon and start in known:
+        if kind is Host and name in ("labels", "taints"):
+            fix, homes, guess = f"give them under the pool's `node_{name}`, by this host's key", [], None
+        elif colon and start in known:
             fix = "put a space after the colon"
         elif homes and not guess:
             fix = f"check its indentation: it belongs {' or '.join(homes[:3])}"

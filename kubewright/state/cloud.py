@@ -72,6 +72,8 @@ class Subnet:
     resolvers: tuple[IPv4Address, ...] = ()
     project_id: str = ""
     has_gateway: bool = False
+    #: The first and last address of each range that Neutron hands out from.
+    allocation_pools: tuple[tuple[IPv4Address, IPv4Address], ...] = ()
 
 
 @dataclass(frozen=True)

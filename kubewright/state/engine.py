@@ -1,10 +1,10 @@
 """Reads the stack's state from inside its program."""
 
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import pulumi
-
-from kubewright.state import prior
 
 RETRIES = 20
 
@@ -14,7 +14,8 @@ def stack_name() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def read(cluster: str) -> prior.PriorState:
+def resources() -> Mapping[str, Mapping[str, Any]]:
+    """For `prior.read`."""
     # The engine writes the state as the program starts, and a file back end cannot be read in that instant.
     for left in reversed(range(RETRIES)):
         try:
@@ -24,4 +25,4 @@ def read(cluster: str) -> prior.PriorState:
             if not left or "failed to load checkpoint" not in str(error):
                 raise
         time.sleep(0.1)
-    return prior.read((answer.value or {}).get("outputs") or {}, cluster)
+    return (answer.value or {}).get("outputs") or {}

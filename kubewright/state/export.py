@@ -19,7 +19,7 @@ from kubewright.state.prior import PriorState
 
 SUFFIX = ".state.json"
 SAVED_WITH_KEYS = ("etcd-bootstrap", "lifecycle")
-CLUSTER, PKI = "kubewright:index:Cluster", "kubewright:index:Pki"
+CLUSTER, PKI = prior.CLUSTER, "kubewright:index:Pki"
 #: How Pulumi tags a secret.
 SECRET = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")
 #: How a resource is tied to others, apart from its parent and its provider.
@@ -121,9 +121,10 @@ class Export:
         return {prior.cluster_id_of(key["outputs"]["publicKeyFingerprintMd5"]): name for name, key in keys.items()}
 
     def choose(self, component: str | None) -> str:
-        """`component` picks one `Cluster` of a program that has several."""
+        """`component` picks one `Cluster` of a program that has several, by its resource's name or else its own."""
         found = self.components
-        if len(chosen := [name for name in found if component in (None, name)]) != 1:
+        chosen = [name for name in found if component in (None, name)]
+        if len(chosen := chosen or [name for name in found if self.prior(name).name == component]) != 1:
             listed = f"has the clusters {', '.join(found)}; pick one with --cluster"
             raise Failure(
                 f"the stack {listed if found else 'has no cluster; run `pulumi up`, or pick one with --stack'}"

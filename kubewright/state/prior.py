@@ -18,7 +18,7 @@ from kubewright.state.servers import ServerRecord
 from kubewright.state.stored import Stored
 
 T = TypeVar("T")
-REMOTE = "command:remote:Command"
+REMOTE, CLUSTER = "command:remote:Command", "kubewright:index:Cluster"
 NODE_STEPS = ("machine", "server", "contact", "files", "keys", "etcd", "control-plane", "join", "leave", "reboot")
 #: By key under `rotation`: the name of its resource, before the generation.
 GENERATIONS = {
@@ -99,6 +99,8 @@ class PriorState:
     #: Whether the cluster has had an API since it was built.
     api_served: bool = False
     smoke_test: records.SmokeTest | None = None
+    #: The API's URL and its CAs: those of the last smoke test, and before the first those that the run has made.
+    api: tuple[str, str] | None = None
     #: The cluster file, as `spec.record` has it, of the last run that finished.
     settings: dict[str, Any] = field(default_factory=dict)
     chained: bool = True
@@ -270,6 +272,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         aliases=migrations.aliases(own),
         keys_in_clear={name for name, each in held.items() if each.is_step and migrations.has_key_in_clear(each)},
     )
+    prior.api = (prior.smoke_test.endpoint, prior.smoke_test.ca) if prior.smoke_test else _api(resources, cluster)
     if begin := typed("update/begin", records.Update):
         claimed, ended, confirmed = (
             held.get(f"update/{step}", absent).arguments.get("run") == begin.run for step in ("claim", "end", "confirm")
@@ -311,6 +314,17 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
     for name, node in prior.nodes.items():
         node.first_host_key = node.first_host_key or migrations.first_host_key(name, held)
     return prior
+
+
+def _api(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> tuple[str, str] | None:
+    for urn, each in resources.items():
+        if (
+            each["type"] == CLUSTER
+            and urn.endswith(f"::{cluster}")
+            and {"api_endpoint", "ca"} <= {*(each.get("outputs") or ())}
+        ):
+            return each["outputs"]["api_endpoint"], each["outputs"]["ca"]
+    return None
 
 
 def without_update(inputs: Mapping[str, Any]) -> Any:

@@ -28,8 +28,10 @@ class Secrets(Record):
     login: Login | None = None
     #: A chart's secret values as YAML, or the secret objects among the manifests.
     content: Any = None
-    #: The private keys among a chart's values, each after its place.
-    keys: tuple[tuple[tuple[str | int, ...], str], ...] = ()
+    #: The private keys and a program's secrets among a chart's values, each after its place.
+    keys: tuple[tuple[tuple[str | int, ...], Any], ...] = ()
+    #: The registries' passwords that a program gave, by the variables that a step reads them from.
+    variables: dict[str, str] = {}
     files: dict[str, str] = {}
     #: The seed of a local machine's first host key.
     first_host_key: str = ""

@@ -58,6 +58,7 @@ def update(args: Contact, context: Context) -> HostFacts:
 
 
 def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
+    context.export_variables()
     install(shell, facts.arch, setup)
     if endpoint := setup.endpoint(args.permanent(facts), args.address):
         context.workspace.write(endpoint_file(shell.name), endpoint)

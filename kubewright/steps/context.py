@@ -1,6 +1,7 @@
 """What a step has besides its arguments, and the files of the workspace that it is in."""
 
 import json
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,10 @@ class Context(Access):
     @cached_property
     def secrets(self) -> Secrets:
         return msgspec.convert(migrations.secrets(json.loads(self.stdin or "{}")), Secrets)
+
+    def export_variables(self) -> None:
+        """Before a download. A step inherits the operator's variables, and not those that the program set."""
+        os.environ.update(self.secrets.variables)
 
     @cached_property
     def login_files(self) -> LoginFiles:

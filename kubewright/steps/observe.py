@@ -1,6 +1,8 @@
 """Looks at the world for `decide`. It is no step, and changes nothing."""
 
 import contextlib
+import hashlib
+import json
 import os
 import secrets
 from collections.abc import Mapping
@@ -11,10 +13,11 @@ from typing import Any
 import msgspec
 
 from kubewright.backends.local.site import Site, programs
-from kubewright.base import snapshot
+from kubewright.base import placeholders, private_keys, snapshot
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
-from kubewright.lifecycle.decision import Observed, SeenHost
+from kubewright.lifecycle import unknown
+from kubewright.lifecycle.decision import OF_CLUSTER, Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
 from kubewright.lifecycle.machines import host_id
 from kubewright.lifecycle.openstack import plan
@@ -36,7 +39,7 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
         recorded(spec),
         own.labels(spec),
         snapshot.ordered_for(prior.cluster_id),
-        digests=fingerprints.of(spec, secret_variables(spec)),
+        digests=_digests(spec),
         renewal=fingerprints.renewal_is_due(prior),
         run=secrets.token_hex(8),
     )
@@ -50,10 +53,20 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
         if spec.openstack:
             from kubewright.backends.openstack.survey import survey  # The SDK takes seconds to load.
 
-            return replace(seen, cloud=survey(spec, prior, partial(plan.unsettled, spec, prior)))
+            facts = survey(unknown.without(spec), prior, partial(plan.unsettled, spec, prior))
+            return replace(seen, cloud=unknown.assumed(spec, facts))
         return _local(spec, prior, seen)
     except Failure as failure:
         return replace(seen, problems=[str(failure)])
+
+
+def _digests(spec: Spec) -> dict[str, str]:
+    """A program's secrets among chart values all read alike, so their values are added."""
+    digests = fingerprints.of(spec, secret_variables(spec))
+    values = [spec.addons.values, {name: chart.values for name, chart in spec.addons.charts.items()}]
+    if hidden := list(private_keys.within(values)):
+        digests[OF_CLUSTER] = hashlib.sha256(json.dumps([digests[OF_CLUSTER], hidden]).encode()).hexdigest()
+    return digests
 
 
 def _local(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
@@ -81,6 +94,14 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     replaced = {name for name, same in staying.items() if prior.nodes[name].contacted_id not in (None, same)}
     hosts, problems = {}, []
     for name, host in listed.items():
+        if placeholders.is_unknown(host.address):
+            way: dict[str, Any] = {
+                "user": host.user or ssh.user or placeholders.UNKNOWN,
+                "port": host.port or ssh.port or 22,
+            }
+            address = str(host.internal_address or placeholders.UNKNOWN)
+            hosts[name] = SeenHost(host.host_key or placeholders.UNKNOWN, address, way)
+            continue
         before = known[name] if name in known and known[name]["host"].lower() == host.address.lower() else None
         try:
             way, settings = _way_to(host, ssh, before)

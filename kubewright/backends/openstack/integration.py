@@ -17,6 +17,7 @@ from kubewright.backends.openstack.connection import token_of
 from kubewright.backends.openstack.credential import KEY
 from kubewright.base.choice import missing
 from kubewright.base.errors import Failure
+from kubewright.base.placeholders import UNKNOWN
 from kubewright.spec.model import ApplicationCredential, CloudConf, Spec
 from kubewright.state.cloud import Access
 
@@ -38,7 +39,8 @@ def access(cloud: Connection, spec: Spec, has_credential: bool, known_ca: str) -
     # From the catalog, which is the same for every operator.
     auth_url, roles = lookups.version_3(services.get("identity") or cloud.config.get_auth_args()["auth_url"]), []
     if spec.openstack.application_credential:
-        _check_login(cloud, *supplied(spec.openstack.application_credential))
+        if UNKNOWN not in (login := supplied(spec.openstack.application_credential)):
+            _check_login(cloud, *login)
     elif not has_credential and _is_restricted(cloud):
         raise Failure(
             f"{KEY}: is missing, and the restricted application credential that you run with cannot make one;"

@@ -154,7 +154,9 @@ def network_of(cloud: Connection, found: Any) -> Network:
 def subnet_of(found: Any) -> Subnet:
     resolvers = tuple(IPv4Address(address) for address in found.dns_nameservers or () if ":" not in address)
     cidr = IPv4Network(found.cidr)
-    return Subnet(found.id, found.name, found.network_id, cidr, resolvers, found.project_id, bool(found.gateway_ip))
+    pools = tuple((IPv4Address(each["start"]), IPv4Address(each["end"])) for each in found.allocation_pools or ())
+    gateway = bool(found.gateway_ip)
+    return Subnet(found.id, found.name, found.network_id, cidr, resolvers, found.project_id, gateway, pools)
 
 
 def routers_on(cloud: Connection, subnet: Subnet) -> list[str] | None:

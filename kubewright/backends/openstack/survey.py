@@ -10,6 +10,7 @@ from openstack.connection import Connection
 from kubewright.backends.openstack import addresses, credential, integration, lookups, owned
 from kubewright.backends.openstack.connection import asking, cloud_name, connect, interface_of
 from kubewright.base.errors import Failure
+from kubewright.base.placeholders import is_unknown
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import CloudFacts, Network, PoolSubnet, Quota, Router, Site
 from kubewright.state.prior import PriorState
@@ -86,6 +87,7 @@ class _Survey:
         pool_subnets = further.result() if further else {}
         desired_servers = unsettled(live.result(), pool_subnets)
         keys = {desired.image: _image_key(spec, desired) for desired in reversed(desired_servers)}
+        keys = {image: key for image, key in keys.items() if not is_unknown(image)}
         images = {image: ask("look up images", lookups.image, key, image) for image, key in keys.items()}
         flavors = ask("list flavors", lookups.flavors) if desired_servers else None
         zones = ask("list zones", lookups.zones) if any(desired.zones for desired in desired_servers) else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kubewright.base.errors import Failure
+from kubewright.base.placeholders import is_unknown
 from kubewright.spec.model import ImageFormat
 from kubewright.state.cloud import Flavor, Image
 
@@ -23,6 +24,8 @@ ARCHITECTURES = ("x86_64", "amd64", "x64", "aarch64", "arm64")
 
 def first_login(key: str, image: Image, image_format: ImageFormat | None, user: str | None) -> tuple[ImageFormat, str]:
     """The format and the user: as given, else as the image tells. `key` is the section that can give them."""
+    if is_unknown(image.id):
+        return image_format or "cloud-init", user or image.id
     # Where the property and the name disagree, neither is believed.
     systems = _systems(image.distro) | _systems(image.name)
     formats = {image_format} if image_format else {found for found, _ in systems}
@@ -54,6 +57,8 @@ def misfits(key: str, image: Image, flavor: Flavor, volume_size: int) -> Iterato
         yield f"{key}: the image {image.name!r} is {image.status}; use an active one"
     if image.architecture and image.architecture.lower() not in ARCHITECTURES:
         yield f"{key}: the image {image.name!r} is for {image.architecture}; use one for x86_64 or aarch64"
+    if is_unknown(flavor.id):
+        return
     if flavor.ram < image.min_ram:
         yield (
             f"{key}: the image {image.name!r} needs {image.min_ram} MiB of memory and the flavor {flavor.name!r}"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from ipaddress import IPv4Address
 
 from kubewright.base import choice
 from kubewright.base.choice import exactly_one, missing
@@ -51,6 +52,8 @@ class Plan:
     pool_subnets: Mapping[str, Sequence[PoolSubnet]]
     #: The services that the cluster does not use.
     unused: tuple[str, ...]
+    #: None where Neutron may choose.
+    vip_address: IPv4Address | None = None
 
 
 def unsettled(
@@ -138,6 +141,7 @@ def plan(spec: Spec, prior: PriorState, facts: CloudFacts) -> Plan:
         "port-security" not in facts.lacks,
         facts.pool_subnets,
         spec.openstack.unused_services(spec.addons),
+        ports.vip_address(spec, prior, facts, facts.site),
     )
 
 

@@ -1,7 +1,10 @@
 """What the cluster file asks of ports: fixed addresses, further networks, and a floating IP that exists."""
 
+import zlib
 from collections.abc import Iterator, Sequence
+from ipaddress import IPv4Address
 
+from kubewright.base.placeholders import is_unknown
 from kubewright.spec.model import Spec
 from kubewright.spec.ranges import RESERVED_ADDRESSES
 from kubewright.state.cloud import CloudFacts, Site, Thing
@@ -31,6 +34,8 @@ def problems(spec: Spec, prior: PriorState, facts: CloudFacts, site: Site, left:
 
 
 def _fixed_addresses(spec: Spec, prior: PriorState, facts: CloudFacts, site: Site, going: set[str]) -> Iterator[str]:
+    if is_unknown(site.cidr):
+        return
     # In a new subnet, the router and the DHCP servers take the first.
     lowest = int(site.cidr.network_address) + (1 if site.subnet else RESERVED_ADDRESSES)
     for node in spec.nodes:
@@ -45,6 +50,26 @@ def _fixed_addresses(spec: Spec, prior: PriorState, facts: CloudFacts, site: Sit
             yield f"{key}: {address} is not for nodes; use one from {first} to {last}"
         elif holder and holder.id not in going:
             yield f"{key}: the port {holder.name} ({holder.id}) has {address}; use another"
+
+
+def vip_address(spec: Spec, prior: PriorState, facts: CloudFacts, site: Site) -> IPv4Address | None:
+    """Chosen here if nodes have fixed addresses, one of which Neutron might give to the VIP's port.
+
+    That port cannot wait for theirs, since the controllers' ports name its address.
+    """
+    fixed = {str(address) for pool in spec.pools.values() for address in pool.addresses.values()}
+    if not (fixed and spec.openstack and spec.openstack.api_endpoint == "vip") or is_unknown(site.cidr):
+        return None
+    if held := [address for address in prior.port_addresses.get("api", ()) if ":" not in address]:
+        return IPv4Address(held[0])
+    whole = site.cidr.network_address + RESERVED_ADDRESSES, site.cidr.broadcast_address - 1
+    for first, last in (site.subnet and site.subnet.allocation_pools) or [whole]:
+        # From a place that goes by the name, so that clusters that are made on one subnet at once choose apart.
+        size, start = int(last) - int(first) + 1, zlib.crc32(spec.name.encode())
+        for address in (first + (start + step) % size for step in range(size)):
+            if str(address) not in fixed and str(address) not in facts.taken:
+                return address
+    return None
 
 
 def for_the_owner_only(spec: Spec, prior: PriorState, facts: CloudFacts, site: Site) -> Iterator[str]:

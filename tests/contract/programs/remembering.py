@@ -7,9 +7,10 @@ import pulumi
 from pulumi_command import local
 
 from kubewright.state import engine
+from kubewright.state.prior import read
 from kubewright.state.records import ARGUMENTS
 
-prior = engine.read("cluster")
+prior = read(engine.resources(), "cluster")
 pulumi.export("recalled", prior.settings)
 pulumi.export("secret_recalled", prior.login == {"key": "a-secret-text"})
 secret = pulumi.Output.secret(json.dumps({"login": {"key": "a-secret-text"}}))

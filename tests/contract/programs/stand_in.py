@@ -14,6 +14,7 @@ from kubewright.lifecycle.settings import differences
 from kubewright.spec import load, values
 from kubewright.spec.record import recorded
 from kubewright.state import engine
+from kubewright.state.prior import read
 from kubewright.steps import lifetime
 
 stack = pulumi.get_stack()
@@ -32,7 +33,7 @@ if spec.ttl:
     seconds = int(os.environ.get("STAND_IN_TTL_SECONDS") or values.seconds(spec.ttl))
     local_step("cluster/lifetime", {"ttl_seconds": seconds}, child, run=lifetime.run)
 if os.environ.get(message.PLANNING):
-    prior = engine.read("cluster")
+    prior = read(engine.resources(), "cluster")
     going = prior.nodes.keys() - {node.name for node in spec.nodes}
     actions = [Action(name, effects.of_removal(spec.name, name, prior.nodes[name], True), []) for name in going]
     losses = [loss for loss in effects.lost_disks(prior, actions) if loss.names]

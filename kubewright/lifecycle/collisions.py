@@ -1,0 +1,75 @@
+"""What two clusters of one program must not share. Each alone passes its checks, as the other may not exist yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from kubewright.base.placeholders import UNKNOWN
+from kubewright.lifecycle.decision import Machines
+from kubewright.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Claims:
+    #: The name of the `Cluster` resource.
+    resource: str
+    #: By a description of the thing: the key that chooses it.
+    things: dict[str, str]
+    #: The range that it routes, and where.
+    routed: tuple[str, IPv4Network] | None
+
+    @classmethod
+    def of(cls, resource: str, spec: Spec, machines: Machines) -> "Claims":
+        routed, router = None, machines.cloud and not machines.cloud.site.subnet and machines.cloud.site.router
+        if spec.network.nodes and (spec.local or (router and router.id != UNKNOWN)):
+            routed = f"the router {router.id}" if router else "this machine", spec.network.nodes
+        return cls(resource, {what: key for what, key in _things(spec, machines) if UNKNOWN not in what}, routed)
+
+
+def _things(spec: Spec, machines: Machines) -> Iterator[tuple[str, str]]:
+    yield from ((f"the node name {node.name}", f"pools.{node.pool}") for node in spec.nodes)
+    if spec.api.dns_name:
+        yield f"the name {spec.api.dns_name}", "api.dns_name"
+    if s3 := spec.backups.s3:
+        yield f"the folder {s3.endpoint}/{s3.bucket}/{s3.folder or spec.name}", "backups.s3.folder"
+    if spec.openstack and spec.openstack.api_floating_ip:
+        yield f"the floating IP {spec.openstack.api_floating_ip}", "openstack.api_floating_ip"
+    if machines.cloud and (subnet := machines.cloud.site.subnet):
+        for name, pool in spec.pools.items():
+            for key, address in pool.addresses.items():
+                yield f"the address {address} in the subnet {subnet.id}", f"pools.{name}.addresses.{key}"
+    for node in spec.nodes if spec.ssh else ():
+        # Behind different jump hosts, one private address is two hosts.
+        target, key = machines.targets[node.name], f"pools.{node.pool}.hosts.{node.key}"
+        jump = target["bastion"]["host"] if target["bastion"] else target.get("jump")
+        behind = f" behind {jump}" if jump else ""
+        yield f"the host {target.get('hostname', target['host']).lower()} port {target['port']}{behind}", key
+        yield f"the host at {machines.addresses[node.name]} with the key {target['host_key']}", key
+        if spec.ssh and spec.ssh.vip:
+            yield f"the address {spec.ssh.vip}{behind}", "ssh.vip"
+
+
+def of_names(resource: str, name: str, earlier: dict[str, str]) -> Iterator[str]:
+    """`earlier` has the other clusters' names, by their resources'."""
+    for other, taken in earlier.items():
+        if f"{resource}/".startswith(f"{other}/") or other.startswith(f"{resource}/"):
+            yield (
+                f"the resource names {other!r} and {resource!r} would mix two clusters' records in the state;"
+                " give the new `Cluster` a name that is neither the other's nor a path below or above it"
+            )
+        elif name == taken:
+            yield (
+                f"name: the cluster {other!r} is called {name!r} too, so their machines' names would collide;"
+                " give the new one a `name` of its own. Without one, a cluster is named after the stack"
+            )
+
+
+def between(new: Claims, other: Claims) -> Iterator[str]:
+    shared = {key: what for what, key in reversed(new.things.items()) if what in other.things}
+    for key, what in reversed(shared.items()):
+        yield f"{key}: the cluster {other.resource!r} has {what} too; give each cluster its own"
+    if new.routed and other.routed and new.routed[0] == other.routed[0] and new.routed[1].overlaps(other.routed[1]):
+        yield (
+            f"network.nodes: {new.routed[1]} overlaps {other.routed[1]} of the cluster {other.resource!r}, and both"
+            f" are on {new.routed[0]}; set another range"
+        )
