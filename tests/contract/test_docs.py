@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from kubewright import spec
+from kubewright.base.errors import Failure
 from kubewright.cli.main import COMMANDS, kubewright
 from kubewright.spec.backends import BACK_ENDS
 from tests.support import pages
@@ -34,11 +35,37 @@ def test_every_example_file_loads():
 
 @each_page
 def test_every_yaml_example_parses_and_every_whole_cluster_file_loads(page, tmp_path):
-    for text in pages.blocks(page, "yaml"):
+    examples = pages.blocks(page, "yaml")
+    for text in examples:
         assert list(yaml.compose_all(text))
         if is_cluster(text):
+            if base := yaml.safe_load(text).get("extends"):  # A page shows the base first.
+                (tmp_path / base).parent.mkdir(exist_ok=True)
+                (tmp_path / base).write_text(examples[0])
             (tmp_path / "example.yaml").write_text(text)
             assert spec.load(tmp_path / "example.yaml").nodes
+
+
+def unknown_keys(text):
+    """In a part of a cluster file. Its other errors may be due to what it leaves out."""
+    part = next(yaml.safe_load_all(text))
+    if not part.keys() & {field.name for field in dataclasses.fields(spec.Spec)}:
+        return []
+    part.pop("extends", None)
+    try:
+        spec.from_mapping(part, "example")
+    except Failure as failure:
+        return re.findall(r"(\S+): is not a known key", str(failure))
+    return []
+
+
+@each_page
+def test_every_part_of_a_cluster_file_has_keys_that_exist(page):
+    assert [key for text in pages.blocks(page, "yaml") for key in unknown_keys(text)] == []
+
+
+def test_the_search_for_keys_finds_wrong_ones():
+    assert unknown_keys("pools:\n  gpu: {lables: {}}\netcd: {quota: 1}\n") == ["pools.gpu.lables", "etcd.quota"]
 
 
 def anchors(page):

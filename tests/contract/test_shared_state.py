@@ -12,7 +12,7 @@ UP = ("up", "--yes", "--skip-preview")
 
 
 def documented_url(server):
-    (url,) = re.findall(r"PULUMI_BACKEND_URL='(s3://[^']+)'", (CHECKOUT / "docs/pull-requests.md").read_text())
+    (url,) = re.findall(r"PULUMI_BACKEND_URL='(s3://[^']+)'", (CHECKOUT / "docs/state.md").read_text())
     return url.replace("s3.example.org", server)
 
 

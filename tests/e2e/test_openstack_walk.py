@@ -10,8 +10,7 @@ import pytest
 from kubewright.artifacts import store
 from kubewright.base.paths import cache_dir
 from kubewright.catalog import versions
-from kubewright.cli.setup import DEFAULT_CLUSTER
-from kubewright.spec import from_mapping
+from kubewright.spec import load
 from tests.lab import control
 from tests.support import host, package, pages
 from tests.support.holdings import holdings
@@ -37,7 +36,7 @@ def without_compilers(folder, path):
 
     for each in path.split(os.pathsep):
         link(each, folder / "bin", r"(.*-)?(go|gofmt|cc|gcc|clang|ld)(-\d+)?$")
-    store.prefetch(from_mapping(DEFAULT_CLUSTER, "c"))
+    store.prefetch(load(CHECKOUT / "config/examples/openstack.yaml"))
     link(cache_dir(), folder / "cache", "artifacts|conda")
     for arch in (cache_dir() / "artifacts").iterdir():
         link(arch, folder / "cache/artifacts" / arch.name, "|".join(versions.OWN))
