@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from kubewright.backends.local.site import Site
 from tests.support import host, project
 from tests.support.stack import Stack, local_stack
 
@@ -38,6 +39,20 @@ def new_stack(tmp_path_factory):
             return cleanup.enter_context(local_stack(*made, env=env)) if "local" in cluster else Stack(*made, env)
 
         yield make
+
+
+@pytest.fixture
+def free_name():
+    """Takes down whatever a test leaves of the cluster of that name."""
+    names = []
+
+    def claim(name):
+        assert Site.named(name) is None, f"/var/lib/kubewright-local/{name} is in use"
+        names.append(name)
+
+    yield claim
+    for site in filter(None, map(Site.named, names)):
+        site.down()
 
 
 @pytest.fixture(scope="session")

@@ -16,20 +16,6 @@ def clone(tmp_path):
     return package.repository(tmp_path / "clone")
 
 
-@pytest.fixture
-def free_name():
-    """Takes down whatever a test leaves of the cluster of that name."""
-    names = []
-
-    def claim(name):
-        assert Site.named(name) is None, f"/var/lib/kubewright-local/{name} is in use"
-        names.append(name)
-
-    yield claim
-    for site in filter(None, map(Site.named, names)):
-        site.down()
-
-
 @pytest.mark.soak
 def test_a_project_from_a_git_url_builds_a_cluster_with_the_users_own_pulumi(clone, tmp_path, free_name):
     _, commands = pages.readme_commands()
