@@ -91,7 +91,8 @@ def refuse_to_overwrite(folder: Path, wanted: Iterable[str]) -> None:
     if there := [name for name in wanted if os.path.lexists(folder / name)]:
         raise Failure(
             f"{folder} already has {', '.join(there)}, so nothing was written. Move what is in the way, or name"
-            " another folder. For one more cluster in a project, copy its file in config/."
+            " another folder. For one more cluster in a project, add a file to config/ that `extends`"
+            " the settings that they share."
         )
 
 

@@ -10,6 +10,7 @@ from kubewright.render.addons.local_storage import NAMESPACE, RELEASE
 from kubewright.steps.addons import classes
 
 LABEL = "kubewright.io/volume-test"
+OTHER_NODES = "DEFAULT_PATH_FOR_NON_LISTED_NODES"
 BASE = f"/api/v1/namespaces/{NAMESPACE}"
 
 
@@ -53,6 +54,19 @@ def _clear(api: Api) -> None:
     api.delete(f"{BASE}/pods?labelSelector={LABEL}")
 
 
+def _placement(values: dict[str, Any]) -> dict[str, Any]:
+    """On a node that has a folder for volumes: the user's `nodePathMap` may leave some without."""
+    paths = {each["node"]: each.get("paths") for each in values.get("nodePathMap") or ()}
+    everywhere = bool(paths.pop(OTHER_NODES, not paths))
+    named = [node for node, has in paths.items() if bool(has) != everywhere]
+    if not named:
+        return {"tolerations": values["tolerations"]}
+    rule = {"key": "kubernetes.io/hostname", "operator": "NotIn" if everywhere else "In", "values": named}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}
+    tolerations = values["tolerations"] if everywhere else [{"operator": "Exists"}]
+    return {"tolerations": tolerations, "affinity": {"nodeAffinity": required}}
+
+
 def _writer(name: str, storage_class: str, values: dict[str, Any]) -> dict[str, Any]:
     labels = {LABEL: "true"}
     claim = {
@@ -76,7 +90,7 @@ def _writer(name: str, storage_class: str, values: dict[str, Any]) -> dict[str, 
         "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
-            "tolerations": values["tolerations"],
+            **_placement(values),
             "securityContext": {"runAsUser": 65535, "runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [container],
             "volumes": [{"name": "data", "ephemeral": {"volumeClaimTemplate": template}}],
