@@ -102,6 +102,7 @@ class Addons(pulumi.ComponentResource):
         return {
             "content": self._secret_values.get(release.name),
             "keys": sorted(private_keys.within(release.values), key=str),
+            "variables": self._graph.ctx.passwords,
         }
 
     def _chart(self, release: Release) -> Any:

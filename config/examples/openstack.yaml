@@ -19,6 +19,8 @@ openstack:
   access: bastion
   ssh_cidrs: [198.51.100.0/24]
   api_cidrs: [198.51.100.0/24]
+addons:
+  gateway: true
 pools:
   control:
     role: control-plane

@@ -117,6 +117,7 @@ def archive(args: Args, context: Context) -> bytes:
         return gzip.compress(context.payload(args.chart["folder"]), compresslevel=1)
     if "file" in args.chart:
         return context.payload(args.chart["file"])
+    context.export_variables()
     sources = store.Sources.from_json(json.loads(context.workspace.read_bytes(SOURCES)))
     published = store.plain(versions.chart(**args.chart), versions.ANY, sources, versions.CHART_FILE).read_bytes()
     return cloud.amended(args.release, args.chart["name"], published)

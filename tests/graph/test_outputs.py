@@ -229,7 +229,7 @@ def test_secrets_reach_their_steps_and_nothing_that_is_clear():
     assert secrets["keys"] == [[["db", "password"], "hush-value"], [["db", "pin"], 73519]]
     assert "hush-builtin" in done["addon/metrics-server"]["stdin"]
     variable = done.arguments("settings")["registries"]["r.example.org"]["password_env"]
-    for step in ("c-work-1/contact", "c-control-1/contact"):
+    for step in ("c-work-1/contact", "c-control-1/contact", "addon/shop"):
         assert json.loads(done[step]["stdin"])["variables"] == {variable: "hush-registry"}
 
     def serial(token):
