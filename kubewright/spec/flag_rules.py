@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubewright.base import layout
-from kubewright.spec import dns, flag_files, go_values, program_rules
+from kubewright.spec import flag_files, go_values
 from kubewright.spec.flags import CONTENT_TYPES, PROGRAMS, http2_problem
 from kubewright.spec.model import Spec
 from kubewright.spec.problems import Report, quoted
@@ -76,8 +76,6 @@ def check(spec: Spec, report: Report) -> None:
         bare = oidc.prefix == "-" and oidc.username_claim != "email"
         if problem := _prefix_problem("system:" if bare else oidc.prefix, oidc.prefix):
             report.add(("kubernetes", "oidc", "prefix"), problem)
-    program_rules.check(spec, report)
-    dns.check(spec, report)
 
 
 def _listed(flags: Flags, name: str) -> list[str]:

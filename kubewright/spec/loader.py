@@ -8,11 +8,13 @@ from pathlib import Path
 from kubewright.spec import (
     addons,
     backends,
+    dns,
     flag_files,
     flag_rules,
     kubelet,
     kubelet_rules,
     pools,
+    program_rules,
     ranges,
     tree,
     values,
@@ -89,6 +91,8 @@ def _build(
     kubelet_rules.check(spec, report)
     flag_rules.check(spec, report)
     flag_files.check(spec, report)
+    program_rules.check(spec, report)
+    dns.check(spec, report)
     if more_rules:
         more_rules(spec, report)
     report.raise_if_any()
