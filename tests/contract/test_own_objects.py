@@ -17,8 +17,9 @@ from kubewright.remote.api import Api, path_of
 from kubewright.remote.rollout import Rollout
 from kubewright.render import admission, dns, runtime_classes
 from kubewright.steps import manifests
-from tests.support import checks, servers
+from tests.support import charts, checks, servers
 from tests.support.stack import VERSION, eventually
+from tests.unit.render.addons import samples
 from tests.unit.render.samples import spec_of
 
 HERE, TOKEN = "127.0.0.1", "for-this-test"
@@ -128,3 +129,12 @@ def test_dns_goes_back_when_its_new_pods_fail_and_is_as_before_without_its_keys(
             apply(False, extra_plugins="cache 9")
         assert now() == serving
     assert serving != usual == apply(True)
+
+
+@pytest.mark.parametrize("name", ["metrics-server", "local-storage", "load-balancer", "gateway"])
+def test_an_add_ons_pods_are_exempt(name):
+    spec = samples.spec_of(name, kubernetes={"pod_security": {"enforce": "restricted"}})
+    release, (config,) = samples.release_of(name, spec), admission.files(spec, "")
+    exempt = json.loads(config.content)["plugins"][0]["configuration"]["exemptions"]["namespaces"]
+    workloads = [each for each in charts.rendered(release, spec) if each["kind"] in ("Deployment", "DaemonSet", "Job")]
+    assert workloads and {each["metadata"].get("namespace", release.namespace) for each in workloads} <= set(exempt)
