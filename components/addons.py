@@ -15,7 +15,7 @@ from kubewright.components.gather import gather
 from kubewright.components.graph import GraphContext
 from kubewright.components.step import as_json, local_step
 from kubewright.lifecycle.addons import MANIFESTS
-from kubewright.render.addons import builtin, object_texts, own
+from kubewright.render.addons import builtin, own
 from kubewright.render.addons.cloud import CONTROLLER as CLOUD_CONTROLLER
 from kubewright.render.addons.gateway import RELEASE as GATEWAY
 from kubewright.render.addons.load_balancer import RELEASE as LOAD_BALANCER
@@ -139,7 +139,7 @@ class Addons(pulumi.ComponentResource):
         arguments = {"objects": shown, "digest": ctx.workspace.add_payload(json.dumps(public, sort_keys=True).encode())}
         step, _ = self._step(MANIFESTS, objects, {}, arguments, {"content": secrets}, [*after, *records])
         # It comes last, so that a preview compares with what was applied.
-        text = object_texts.render(dict(zip(labels, public, strict=True)))
+        text = pulumi.Output.secret(own.text(ctx.spec))  # Any object may hold a password.
         last = pulumi.ResourceOptions(parent=self, depends_on=[step])
         return local_step(ctx.name("addon", MANIFESTS, "text"), {}, last, stdin=text)
 

@@ -52,6 +52,7 @@ from kubewright.components.timing import Timing
 from kubewright.components.workspace import WorkspaceFiles
 from kubewright.lifecycle import binding, message
 from kubewright.lifecycle import unknown as unknown_values
+from kubewright.lifecycle.addons import MANIFESTS
 from kubewright.lifecycle.decide import decide
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
 from kubewright.render.addons import own
@@ -59,7 +60,7 @@ from kubewright.spec.model import Spec
 from kubewright.spec.outputs import Place
 from kubewright.state.engine import stack_name
 from kubewright.state.migrations import RELEASE_GUARD
-from kubewright.state.prior import PriorState, cluster_id_of, read
+from kubewright.state.prior import AddonState, PriorState, cluster_id_of, read
 from kubewright.state.records import FORMAT, Lifecycle
 from kubewright.steps import login, observe, observe_nodes, release_check
 
@@ -266,7 +267,9 @@ class Cluster(pulumi.ComponentResource):
             if isinstance(decision, Refusal):
                 raise pulumi.RunError(str(decision))  # A logged error would leave the exit status 0.
             if planning:
-                pulumi.log.info(message.encode(ctx.prefix.removesuffix("/"), decision.effects))
+                texts = ctx.prior.addons.get(MANIFESTS, AddonState()).text, own.text(ctx.spec)
+                effects = replace(decision.effects, object_texts=texts)
+                pulumi.log.info(message.encode(ctx.prefix.removesuffix("/"), effects))
             return decision
 
         final = detached(pulumi.Output.unsecret(gather([staged, ids], again, foreseen=True)))

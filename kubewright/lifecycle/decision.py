@@ -121,6 +121,8 @@ class Effects:
     #: By the names of `openstack quota show`.
     quota: dict[str, int] = field(default_factory=dict)
     starts_enforcing_policies: bool = False
+    #: The text of the manifests' objects, as last applied and as in the files. Only a plan has it.
+    object_texts: tuple[str, str] = ("", "")
 
 
 @dataclass(frozen=True)

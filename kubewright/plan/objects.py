@@ -4,17 +4,16 @@ from kubewright.lifecycle import diffs
 from kubewright.plan.preview import Change
 from kubewright.plan.report import Object
 from kubewright.render.addons import object_texts
-from kubewright.state.stored import Stored
 
 NOT_RECORDED = "# The state does not have its earlier text."
 
 
-def changed(step: Change | None, record: Change | None) -> list[Object]:
-    """`step` applies them and has each one's digest. `record` has their texts. Either is None if it stays the same."""
+def changed(step: Change | None, recorded: tuple[str, str]) -> list[Object]:
+    """`step` applies them and has each one's digest, and is None if it stays the same. `recorded` are their texts."""
     if not step:
         return []
     was, becomes = (each.get("objects") or {} for each in (step.old, step.new))
-    before, after = (_texts(record, side) for side in ("before", "after"))
+    before, after = map(object_texts.parse, recorded)
     # Of very many objects the step has only counts, under names without a space.
     was, becomes = (it if all(" " in name for name in it) else texts for it, texts in ((was, before), (becomes, after)))
     by_digest = (was is before) == (becomes is after)
@@ -25,11 +24,6 @@ def changed(step: Change | None, record: Change | None) -> list[Object]:
         for label in sorted(becomes)
         if (was.get(label) != becomes[label] if by_digest else before.get(label) != after.get(label))
     ]
-
-
-def _texts(record: Change | None, side: str) -> dict[str, str]:
-    text = record and Stored(record.urn, record.type, getattr(record, side).get("inputs") or {}).stdin
-    return object_texts.parse(text) if text else {}
 
 
 def _diff(old: str | None, new: str | None, existed: bool) -> tuple[str, ...]:

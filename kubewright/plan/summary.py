@@ -93,7 +93,7 @@ def _addons(changes: Changes, effects: Effects) -> Iterator[Addon]:
         if shown := removal if removal and removal.action in GOING else step:
             found = differences(step.old, step.new) if step and step.old and step.new else ()
             why = [_located(name, each, effects) for each in found if each.key not in ("attempt", "cluster_token")]
-            edited = objects.changed(step, changes.get(f"addon/{name}/text")) if name == MANIFESTS else []
+            edited = objects.changed(step, effects.object_texts) if name == MANIFESTS else []
             if name == MANIFESTS:  # Its objects say the same, in words.
                 why = [each for each in why if each.key.partition(".")[0] not in ("objects", "digest")]
             action = "installed" if shown.action == "create" else DONE[shown.action]

@@ -85,6 +85,8 @@ class AddonState:
     finished: bool = False
     #: The labels of its objects. None if only the live release knows them.
     objects: list[str] | None = None
+    #: Of the manifests' objects, as they were last applied.
+    text: str = ""
 
 
 @dataclass
@@ -363,6 +365,8 @@ def _read_addon(addon: AddonState, name: str, held: Mapping[str, Stored]) -> Non
         if own := held.get(name.removesuffix("/removal")):
             same_secrets = {**own.secrets, "login": None} == {**step.secrets, "login": None}
             addon.finished = same_secrets and addon.removal.of == digest((own.arguments_text or "").encode())
+    elif part == ["text"]:
+        addon.text = step.stdin or ""
     elif not part:
         addon.attempt = step.arguments["attempt"]
     # The manifests' step and its records have labels among their arguments. Many objects that step only counts.

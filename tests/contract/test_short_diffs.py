@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.plan.objects import changed
-from kubewright.plan.preview import Preview
 from tests.contract.project import Project
 from tests.graph.conftest import operators_machine  # noqa: F401
 from tests.graph.mocks import in_clear, up
@@ -39,24 +37,24 @@ def built(tmp_path_factory, toolchain):
     return project, run
 
 
-@pytest.mark.parametrize(
-    ("labels", "shown_in"), [(("new", "old"), "settings"), (("old", "new"), "addon/manifests/text")]
-)
-def test_one_label_is_a_few_lines(built, labels, shown_in):
+def diffs_of(built, *labels):
     project, run = built
     replay(project, up(cluster(*labels), after=run))
     printed = project.ask("preview", "--diff")
     _, *parts = re.split(r"\[urn=.*local:Command::(.*)\]\n", printed.partition("Resources:")[0])
-    diffs = dict(zip(parts[::2], parts[1::2], strict=True))
-    assert re.search(r'- +"?tier"?: "?old"?\n +\+ +"?tier"?: "?new', diffs[shown_in])
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def test_a_pools_label_is_a_few_lines(built):
+    diffs = diffs_of(built, "new", "old")
+    assert re.search(r'- +"tier": "old"\n +\+ +"tier": "new"', diffs["settings"])
     lengths = {name: text.count("\n") for name, text in diffs.items()}
-    assert lengths[shown_in] < 16 and lengths.get("c-work-1/join", 0) < 16 and sum(lengths.values()) < 130, lengths
+    assert max(lengths["settings"], lengths["c-work-1/join"]) < 16 and sum(lengths.values()) < 130, lengths
 
 
-def test_a_plan_finds_the_label_in_the_engines_preview(built):
-    project, run = built
-    replay(project, up(cluster("old", "new"), after=run))
-    changes = {each.name: each for each in Preview.of(json.loads(project.ask("preview", "--json"))).changes}
-    [edited] = changed(changes["addon/manifests"], changes["addon/manifests/text"])
-    assert edited.label == "ConfigMap m70"
-    assert [line for line in edited.diff if line[0] in "-+"] == ["-    tier: old", "+    tier: new"]
+def test_an_objects_label_names_the_object_and_its_text_stays_out_of_the_clear_state(built):
+    diffs = diffs_of(built, "old", "new")
+    assert re.findall(r'\+ +"(ConfigMap \w+)"', diffs["addon/manifests"]) == ["ConfigMap m70"]
+    assert sum(text.count("\n") for text in diffs.values()) < 130
+    recorded = built[1].inputs["addon/manifests/text"]
+    assert "k8: v" in str(recorded) and "k8: v" not in str(in_clear(recorded))

@@ -1,4 +1,4 @@
-"""The text of users' objects as the state records it, so that a preview can show the lines that change."""
+"""The text of users' objects as the state records it, encrypted, so that a plan can show the lines that change."""
 
 import json
 import re
@@ -9,8 +9,6 @@ import yaml
 
 from kubewright.spec.record import public
 
-#: Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.
-HEADING = "@objects\n"
 #: As JSON, for all objects together: the state is written anew at every step. The smallest come first.
 MAX_BYTES = 256 * 1024
 SECRET, TOO_LARGE = "# It is secret.\n", "# It is too large to record.\n"
@@ -29,7 +27,7 @@ def render(objects: Mapping[str, Mapping[str, Any] | None]) -> str:
     for size, label in sorted((len(json.dumps(body)), label) for label, body in objects.items() if body):
         room -= size
         texts[label] = _text(objects[label]) if room >= 0 else TOO_LARGE
-    return HEADING + "".join(f"--- {label}\n{text}" for label, text in texts.items())
+    return "".join(f"--- {label}\n{text}" for label, text in texts.items())
 
 
 def parse(text: str) -> dict[str, str]:

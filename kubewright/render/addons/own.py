@@ -10,6 +10,7 @@ import yaml
 from kubewright.base import masking, private_keys
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import digest
+from kubewright.render.addons import object_texts
 from kubewright.render.addons.release import Release
 from kubewright.spec import manifests
 from kubewright.spec.free_form import TEXT_LOADER
@@ -64,6 +65,11 @@ def objects(spec: Spec) -> tuple[dict[str, str], list[Object | None], list[Objec
 
 def labels(spec: Spec) -> list[str]:
     return [manifest.label for manifest in _manifests(spec)]
+
+
+def text(spec: Spec) -> str:
+    found = _manifests(spec)
+    return object_texts.render({each.label: None if secret_texts(each.body) else each.body for each in found})
 
 
 def bodies(spec: Spec) -> list[Object]:

@@ -95,10 +95,10 @@ def said(cluster, effects):
     return {"severity": "info", "message": message.encode(cluster, effects)}
 
 
-def decided(old, spec, cluster="cluster", render=None, **observed):
+def decided(old, spec, cluster="cluster", render=None, object_texts=("", ""), **observed):
     """What the program logs for `plan`."""
     seen = replace(World(render=render or renderer()).observe(spec), **observed)
-    return said(cluster, decide(spec, prior.read(old, cluster), seen).effects)
+    return said(cluster, replace(decide(spec, prior.read(old, cluster), seen).effects, object_texts=object_texts))
 
 
 def summary_of(old, new, *diagnostics):

@@ -11,7 +11,7 @@ from kubewright.plan import formats
 from kubewright.render.addons import object_texts
 from tests.support import keys
 from tests.support.addons import thing
-from tests.unit.plan.previews import addon, change, decided, local, report_of, state_of, summary_of
+from tests.unit.plan.previews import addon, change, decided, report_of, state_of, summary_of
 from tests.unit.render.samples import seeded, spec_of
 
 LONG = "".join(f"echo {n}\n" for n in range(200))
@@ -69,19 +69,16 @@ def test_a_long_diff_is_cut_but_in_json():
     assert "+echo 199" in as_json
 
 
-def manifests(objects, recorded=True, counted=False):
+def manifests(objects, counted=False):
     digests = {label: str(body) if body else "secret" for label, body in objects.items()}
-    record = local("cluster/addon/manifests/text", {})
-    for each in record.values():
-        each["inputs"]["stdin"] = object_texts.render(objects)
-    arguments = {"objects": {"ConfigMap": "9"} if counted else digests, "digest": str(digests)}
-    return addon("manifests", arguments) | (record if recorded else {})
+    return addon("manifests", {"objects": {"ConfigMap": "9"} if counted else digests, "digest": str(digests)})
 
 
-def of_objects(old, new, **how):
+def of_objects(old, new, recorded=True, counted=False):
     spec = spec_of()
-    before, after = (state_of(spec) | each for each in (manifests(old, **how), manifests(new)))
-    return summary_of(before, after, decided(state_of(spec), spec))
+    before, after = (state_of(spec) | each for each in (manifests(old, counted), manifests(new)))
+    texts = object_texts.render(old) if recorded else "", object_texts.render(new)
+    return summary_of(before, after, decided(state_of(spec), spec, object_texts=texts))
 
 
 def config_map(name, label="a", **data):
