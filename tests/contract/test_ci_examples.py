@@ -236,7 +236,7 @@ def test_a_change_is_previewed_by_mains_code_and_applied_on_merge(forge, tmp_pat
 
     copying = {"files": [{"path": "/etc/copy", "source": "/proc/self/environ"}]}
     assert forge.run("preview", repository.propose(prod(1, copying))) == 2
-    assert forge.comments[1].startswith("## kubewright plan: refused\n") and "files.source" in forge.comments[1]
+    assert forge.comments[1].startswith("## kubewright plan: refused\n") and "files[0].source" in forge.comments[1]
 
     commit = repository.propose(prod(1, {"colour": "red"}) | code)
     assert forge.run("preview", commit, by_hand=True) == 2

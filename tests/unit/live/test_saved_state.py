@@ -212,5 +212,5 @@ def test_down_saves_first_unless_the_stack_does(stacks, monkeypatch, has_steps):
     monkeypatch.setattr(front, "_state", lambda: "s3://state")
     saved = (Export.read(file).exported for file in Path().glob(f"home/backups/*/*/*{export.SUFFIX}"))
     monkeypatch.setattr(front.Stack, "_run", lambda _stack, verb, *_: ran.append((verb, list(saved))))
-    CliRunner().invoke(down, ["--stack", "prod"], catch_exceptions=False)
+    CliRunner().invoke(down, ["--stack", "prod", "--yes"], catch_exceptions=False)
     assert ran == [("destroy", [] if has_steps else [held])]
