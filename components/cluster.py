@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -57,7 +57,6 @@ from kubewright.lifecycle.decide import decide
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
-from kubewright.spec.outputs import Place
 from kubewright.state.engine import stack_name
 from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import AddonState, PriorState, cluster_id_of, read
@@ -134,7 +133,7 @@ class Cluster(pulumi.ComponentResource):
             with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():
                 self._declare(name, loaded, prior, observed, decision, rollout, given.sources, opts)
             if unknown:
-                pulumi.log.warn(unknown_values.not_checked(unknown.values()), self)
+                pulumi.log.warn(unknown_values.not_checked(given.places(unknown)), self)
         except Failure as failure:
             raise pulumi.RunError(str(failure)) from None
 
@@ -289,15 +288,15 @@ class Cluster(pulumi.ComponentResource):
         self._cloud_ids = {name: exposed.after(serving, found) for name, found in infrastructure.ids.items()}
 
 
-def _loaded(given: Settings, unknown: Collection[int], prior: PriorState, read_files: bool) -> Spec:
+def _loaded(given: Settings, unknown: Mapping[int, bool], prior: PriorState, read_files: bool) -> Spec:
     loaded = release_check.load(
         given.plain(unknown), pulumi.get_stack(), read_files=read_files, applied=prior.settings, running=prior.version
     )
     return origin.settled(loaded, prior)
 
 
-def _check_unknown(given: Settings, unknown: Mapping[int, Place], spec: Spec, prior: PriorState) -> None:
-    if refused := "\n".join(unknown_values.refusals(spec, prior, unknown.values())):
+def _check_unknown(given: Settings, unknown: Mapping[int, bool], spec: Spec, prior: PriorState) -> None:
+    if refused := "\n".join(unknown_values.refusals(spec, prior, given.places(unknown))):
         raise Failure(refused)
     if spec.openstack and spec.openstack.access != "routed" and given.lacks_router_interface(unknown):
         raise Failure(
@@ -335,7 +334,7 @@ def _as_planned(name: str, given: Settings, prior: PriorState) -> bool:
 
 
 def _hold_to_plan(
-    name: str, prior: PriorState, observed: Observed, decision: Decision, unknown: Collection[int]
+    name: str, prior: PriorState, observed: Observed, decision: Decision, unknown: Mapping[int, bool]
 ) -> None:
     if (planned := _planned(name)) is None and not _is_planning():
         return

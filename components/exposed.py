@@ -51,7 +51,7 @@ def machines(ctx: Context, hosts: Hosts) -> dict[str, ClusterMachine]:
 def stack_outputs(
     ctx: Context, infrastructure: Infrastructure, pki: Pki, hosts: Hosts
 ) -> Mapping[str, pulumi.Output[Any]]:
-    """None waits for the API, so a failed `up` leaves those that it got to."""
+    """None waits for the API. Pulumi records a stack's outputs only once it has all of them."""
     spec, by_name = ctx.spec, infrastructure.machines
     api = spec.api.dns_name or infrastructure.api_address
     endpoint = unless_unknown(pulumi.Output.concat("https://", api, f":{layout.API_PORT}"))

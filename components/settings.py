@@ -65,24 +65,28 @@ class Settings:
         """Whether this preview is yet to make one of those."""
         return self._awaits_new or any(each.pending for each in self._resolved)
 
-    def unknown(self, built: bool) -> dict[int, Place]:
-        """By their positions among the Outputs. A preview knows a new network's name, and the cloud does not."""
+    def unknown(self, built: bool) -> dict[int, bool]:
+        """The positions of those Outputs, and whether each is secret, which a preview cannot always tell."""
 
         def is_new(each: Resolved) -> bool:
+            """A preview knows a new network's name, and the cloud does not."""
             takes, key = each.place.rule.takes, each.place.key
             name = key[-1] if key[0] == "openstack" else key[2] if key[0] == "pools" else None
             may_wait = takes is Takes.ANY or (takes is Takes.UNTIL_BUILT and not built)
             return each.pending and name in LOOKED_UP and may_wait
 
-        return {at: each.place for at, each in enumerate(self._resolved) if not each.known or is_new(each)}
+        return {at: each.secret for at, each in enumerate(self._resolved) if not each.known or is_new(each)}
+
+    def places(self, unknown: Collection[int]) -> list[Place]:
+        return [self._resolved[at].place for at in unknown]
 
     def lacks_router_interface(self, unknown: Collection[int]) -> bool:
         """Whether the subnet is new, and nothing says when it is on its router."""
-        keys = {self._resolved[at].place.key for at in unknown}
+        keys = {place.key for place in self.places(unknown)}
         named = self._awaited or any(it.pulumi_resource_type == ROUTER_INTERFACE for it in self.sources)
         return bool(keys & {("openstack", "network"), ("openstack", "subnet")}) and not named
 
-    def plain(self, unknown: Collection[int]) -> Path | Mapping[str, object]:
+    def plain(self, unknown: Mapping[int, bool]) -> Path | Mapping[str, object]:
         """For the loader. It sets the passwords' variables."""
         if isinstance(self._given, Path):
             return self._given
@@ -96,7 +100,7 @@ class Settings:
                 return variable
             if at in unknown and place.is_mapping:
                 return {placeholders.UNKNOWN: value}
-            return _hidden(value) if each.secret else value
+            return _hidden(value) if unknown.get(at, each.secret) else value
 
         settings: Mapping[str, object] = Walk(_is_output, replace, self._refuse).settings(self._given)
         return settings

@@ -1,7 +1,8 @@
 """What holds an `up` to a reviewed plan. The graph follows from the settings, the state and the machines decided on."""
 
 import hashlib
-from collections.abc import Collection
+import re
+from collections.abc import Mapping
 
 import msgspec
 
@@ -15,13 +16,13 @@ PREFIX = "kubewright-binding:"
 OUTDATED = "Nothing was changed. Run `kubewright plan --out` again, and have the new plan reviewed."
 
 
-def with_unknown(found: str, unknown: Collection[int]) -> str:
-    """A digest, with the positions of the program's Outputs that its preview did not know."""
-    return "+".join([found, *map(str, sorted(unknown))])
+def with_unknown(found: str, unknown: Mapping[int, bool]) -> str:
+    """A digest, with the position of each Output that its preview did not know, and whether that seemed secret."""
+    return "+".join([found, *(f"{at}{'s' if secret else ''}" for at, secret in sorted(unknown.items()))])
 
 
-def unknown_in(planned: str) -> list[int]:
-    return [int(each) for each in planned.split("+")[1:] if each.isdecimal()]
+def unknown_in(planned: str) -> dict[int, bool]:
+    return {int(at): bool(secret) for at, secret in re.findall(r"\+([0-9]+)(s?)", planned)}
 
 
 def digest(prior: PriorState, observed: Observed, decision: Decision) -> str:

@@ -1,10 +1,13 @@
 """Clusters among a program's own resources, on the real engine and plugins. The cloud is a recorded, read-only one."""
 
 import json
+from base64 import b64decode
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from kubewright.live import credentials
 from kubewright.state.export import Export
 from tests.contract.test_stored_releases import opened  # noqa: F401
 from tests.e2e.test_openstack_program import PROGRAM, SECRET
@@ -130,15 +133,18 @@ def test_a_resource_that_fails_ends_the_wait_and_no_cluster_is_begun(stack, flag
     assert not [name for name in resources(stack) if name.startswith("cluster")]
 
 
-def test_the_kubeconfig_is_there_after_a_first_up_that_failed(stack):
+def test_the_state_has_a_kubeconfig_after_a_first_up_that_failed(stack):
     """The host is a closed port on this test's own loopback."""
     new_stack(stack)
     (stack.folder / "__main__.py").write_text(ON_A_HOST.replace("HOST_KEY", host_key(1)))
     assert "one-all-1" in stack.pulumi("up", "--yes", "--skip-preview", check=False).stdout
     held = resources(stack)
     assert "cluster/admin" in held and "cluster/smoke-test" not in held and "user" not in held
-    state = Export(json.loads(stack.state()))
-    endpoint, ca = state.prior(state.choose(None)).api
-    assert endpoint == "https://api.example.org:6443" and "BEGIN CERTIFICATE" in ca
-    outputs = json.loads(stack.run("pulumi", "stack", "output", "--json", "--show-secrets", merged=False).stdout)
-    assert endpoint in outputs["kubeconfig"]
+    with stack._as_its_user():
+        prior = Export.in_clear(None).prior("cluster")
+    # The command itself also wants a machine that was reached.
+    [entry] = yaml.safe_load(credentials.administrator(SimpleNamespace(name="one", prior=prior)))["clusters"]
+    assert entry["cluster"]["server"] == "https://api.example.org:6443"
+    assert (
+        prior.tls["root-ca-1"]["certPem"].strip() in b64decode(entry["cluster"]["certificate-authority-data"]).decode()
+    )

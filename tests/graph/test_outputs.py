@@ -239,14 +239,19 @@ def test_secrets_reach_their_steps_and_nothing_that_is_clear():
 
 
 def test_a_saved_plan_that_did_not_know_the_network_holds_for_it_and_for_nothing_else(monkeypatch):
+    def program(**more):
+        """As with a random password, only `up` finds the content to be secret."""
+        content = Own("password", secret("hush")).value.apply(secret)
+        return on_own_network(files=[{"path": "/etc/a", "content": content}], **more)
+
     with monkeypatch.context() as planning, mock.patch.object(pulumi.log, "info") as info:
         planning.setenv(message.PLANNING, "1")
-        run(on_own_network, preview=True)
+        run(program, preview=True)
     [line] = [call.args[0] for call in info.call_args_list if call.args[0].startswith(binding.PREFIX)]
     monkeypatch.setenv(binding.PLANNED, json.dumps({"cluster": line.split()[1]}))
-    assert run(on_own_network)["c-control-1/port"]["networkId"] == "network-1"
+    assert run(program)["c-control-1/port"]["networkId"] == "network-1"
     with pytest.raises(pulumi.RunError, match="changed since the plan"):
-        run(lambda: on_own_network(labels={"a": "b"}))
+        run(lambda: program(labels={"a": "b"}))
 
 
 def test_what_takes_the_kubeconfig_or_a_cloud_id_comes_after_all_of_the_cluster():
