@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from ipaddress import IPv4Network
+from itertools import product
 
+from kubewright.base.endpoints import Target
 from kubewright.base.placeholders import UNKNOWN
 from kubewright.lifecycle.decision import Machines
+from kubewright.spec.load_balancer import AddressRange, ranges
 from kubewright.spec.model import Spec
 
 
@@ -15,15 +17,31 @@ class Claims:
     resource: str
     #: By a description of the thing: the key that chooses it.
     things: dict[str, str]
-    #: The range that it routes, and where.
-    routed: tuple[str, IPv4Network] | None
+    #: The ranges that it has to itself, each after its key and its place.
+    ranges: list[tuple[str, str, AddressRange]]
 
     @classmethod
     def of(cls, resource: str, spec: Spec, machines: Machines) -> "Claims":
-        routed, router = None, machines.cloud and not machines.cloud.site.subnet and machines.cloud.site.router
-        if spec.network.nodes and (spec.local or (router and router.id != UNKNOWN)):
-            routed = f"the router {router.id}" if router else "this machine", spec.network.nodes
-        return cls(resource, {what: key for what, key in _things(spec, machines) if UNKNOWN not in what}, routed)
+        things = {what: key for what, key in _things(spec, machines) if UNKNOWN not in what}
+        return cls(resource, things, [each for each in _ranges(spec, machines) if UNKNOWN not in each[1]])
+
+
+def _ranges(spec: Spec, machines: Machines) -> Iterator[tuple[str, str, AddressRange]]:
+    router = machines.cloud and not machines.cloud.site.subnet and machines.cloud.site.router
+    if spec.network.nodes and (spec.local or router):
+        place = f"the router {router.id}" if router else "this machine"
+        yield "network.nodes", place, AddressRange.of(spec.network.nodes)
+    if spec.ssh:
+        place = f"the hosts' network{_behind(machines.targets[spec.controllers[0].name])}"
+        yield from (("addons.load_balancer.addresses", place, each) for each in ranges(spec))
+        if spec.ssh.vip:
+            yield "ssh.vip", place, AddressRange(spec.ssh.vip, spec.ssh.vip)
+
+
+def _behind(target: Target) -> str:
+    """Behind different jump hosts, one private address is two."""
+    jump = target["bastion"]["host"] if target["bastion"] else target.get("jump")
+    return f" behind {jump}" if jump else ""
 
 
 def _things(spec: Spec, machines: Machines) -> Iterator[tuple[str, str]]:
@@ -39,14 +57,9 @@ def _things(spec: Spec, machines: Machines) -> Iterator[tuple[str, str]]:
             for key, address in pool.addresses.items():
                 yield f"the address {address} in the subnet {subnet.id}", f"pools.{name}.addresses.{key}"
     for node in spec.nodes if spec.ssh else ():
-        # Behind different jump hosts, one private address is two hosts.
         target, key = machines.targets[node.name], f"pools.{node.pool}.hosts.{node.key}"
-        jump = target["bastion"]["host"] if target["bastion"] else target.get("jump")
-        behind = f" behind {jump}" if jump else ""
-        yield f"the host {target.get('hostname', target['host']).lower()} port {target['port']}{behind}", key
+        yield f"the host {target.get('hostname', target['host']).lower()} port {target['port']}{_behind(target)}", key
         yield f"the host at {machines.addresses[node.name]} with the key {target['host_key']}", key
-        if spec.ssh and spec.ssh.vip:
-            yield f"the address {spec.ssh.vip}{behind}", "ssh.vip"
 
 
 def of_names(resource: str, name: str, earlier: dict[str, str]) -> Iterator[str]:
@@ -68,8 +81,9 @@ def between(new: Claims, other: Claims) -> Iterator[str]:
     shared = {key: what for what, key in reversed(new.things.items()) if what in other.things}
     for key, what in reversed(shared.items()):
         yield f"{key}: the cluster {other.resource!r} has {what} too; give each cluster its own"
-    if new.routed and other.routed and new.routed[0] == other.routed[0] and new.routed[1].overlaps(other.routed[1]):
-        yield (
-            f"network.nodes: {new.routed[1]} overlaps {other.routed[1]} of the cluster {other.resource!r}, and both"
-            f" are on {new.routed[0]}; set another range"
-        )
+    for (key, place, ours), (other_key, other_place, theirs) in product(new.ranges, other.ranges):
+        if place == other_place and ours.overlaps(theirs):
+            yield (
+                f"{key}: overlaps {other_key} of the cluster {other.resource!r} ({theirs}), and both are on {place};"
+                " set other addresses"
+            )

@@ -17,11 +17,14 @@ from tests.support.stack import VERSION
 
 #: The subnet's id comes from a resource that `up` can make without a cloud.
 FROM_A_COMMAND = """
+import signal
+
 import pulumi
 from pulumi_command import local
 
 from kubewright.components import Cluster
 
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # As the program that `init` writes.
 config = pulumi.Config()
 attached = local.Command("attached", create="true")
 subnet = local.Command("subnet", create=f"echo {config.require('subnet')}")

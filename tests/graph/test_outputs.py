@@ -1,6 +1,7 @@
 """Outputs and secrets among a cluster's settings, and what a program reads of the cluster."""
 
 import json
+import os
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
@@ -11,10 +12,12 @@ import pytest
 from pulumi.runtime.sync_await import _sync_await
 from pulumi_openstack import networking
 
+from kubewright.artifacts.sources import Sources
 from kubewright.base.placeholders import UNKNOWN
 from kubewright.components import Cluster
 from kubewright.lifecycle import binding, message
 from kubewright.state.cloud import Entry
+from kubewright.steps.context import Context
 from tests.graph.mocks import in_clear, value
 from tests.graph.programs import SUBNET, Own, cloud_with, run
 from tests.graph.samples import cluster_file, host_key
@@ -300,3 +303,12 @@ def test_the_vip_never_takes_an_address_that_is_fixed_for_a_node():
     assert done["api/port"]["fixedIps"] == [{"subnetId": "subnet-1", "ipAddress": "10.0.0.21"}]
     assert {"api/port", "c-control-1/port", "c-work-1/port"} <= done.before("c-bastion/port")
     assert "fixedIps" in done.requests["api/port"].ignoreChanges
+
+
+def test_a_step_that_downloads_finds_the_programs_password():
+    done = run(with_secrets)
+    [registry] = Sources.from_json(done.arguments("pool/work/setup")["binaries"]["sources"]).registries
+    assert registry.password_env not in os.environ
+    with mock.patch.dict(os.environ):
+        Context("", done["c-work-1/contact"]["stdin"]).export_variables()
+        assert os.environ[registry.password_env] == "hush-registry"

@@ -74,6 +74,11 @@ def test_one_on_the_others_network_is_deleted_before_that_one_looks_for_blockers
         (two(*named(small("local", network={"nodes": "10.9.0.0/24"}))), "network.nodes: .* both are on this machine"),
         (two(*named(small(openstack={"router": "router-1"}))), "network.nodes: .* both are on the router router-1"),
         (two(*named(small("ssh"))), "pools.control.hosts.1: the cluster 'blue' has the host 192.0.2.11 port 22"),
+        (two(*named(small("ssh"))), "ssh.vip: overlaps ssh.vip of the cluster 'blue'"),
+        (
+            two(*named(small("ssh", addons={"load_balancer": {"addresses": ["192.0.2.200/29"]}}))),
+            "addons.load_balancer.addresses: overlaps addons.load_balancer.addresses of the cluster 'blue'",
+        ),
         (two(*named(small("local", backups={"s3": S3}))), "backups.s3.folder: the cluster 'blue' has the folder"),
         (two(*named(small(api={"dns_name": "api.example.org"}))), "api.dns_name: the cluster 'blue' has"),
         (
