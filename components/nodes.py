@@ -30,7 +30,7 @@ class Nodes(pulumi.ComponentResource):
     def _runtime_class(self, name: str, runtime: RuntimeClass) -> pulumi.Resource:
         graph = self._graph
         return local_step(
-            graph.ctx.name("runtime-class", name),
+            graph.ctx.name("runtime-class", name, "object"),  # With two parts, it could read as a node's step.
             {**graph.cluster, "objects": [runtime_classes.manifest(name, runtime)]},
             pulumi.ResourceOptions(parent=self, depends_on=[self._approval], deleted_with=graph.anchor),
             run=manifests.run,

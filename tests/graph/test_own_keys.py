@@ -3,6 +3,7 @@
 import pytest
 
 from kubewright.lifecycle import message
+from kubewright.state.prior import NODE_STEPS, read
 from kubewright.state.records import ARGUMENTS
 from tests.graph.mocks import up
 from tests.graph.samples import cluster_file
@@ -83,8 +84,8 @@ def test_taking_all_keys_out_leaves_every_step_as_it_was(built):
     work = {name: value for _, edit, _ in CASES for name, value in edit.get("work", {}).items()}
     sections = {name: value for _, edit, _ in CASES for name, value in edit.items()}
     changed = up(edited(**sections | {"kubernetes": kubernetes, "work": work}), after=built)
-    assert "runtime-class/second" in changed.before("dns")
-    assert changed["runtime-class/second"]["delete"].endswith("manifests.delete")
+    assert "runtime-class/second/object" in changed.before("dns")
+    assert changed["runtime-class/second/object"]["delete"].endswith("manifests.delete")
 
     def steps(run):
         names = (name for name in run.of("Command") if not name.startswith(("update/", "lifecycle")))
@@ -101,3 +102,8 @@ def test_a_percentage_sets_how_many_workers_restart_together():
         return sorted(len(run.before(join) & joins) for join in joins)
 
     assert (waiting("50%"), waiting("49%")) == ([0, 0, 1, 1], [0, 1, 2, 3])
+
+
+def test_a_runtime_class_that_is_named_like_a_step_is_not_taken_for_a_node():
+    made = up(edited() | {"runtime_classes": {name: {} for name in NODE_STEPS}})
+    assert read(made.state, "cluster").nodes.keys() == read(up(edited()).state, "cluster").nodes.keys()
