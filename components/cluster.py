@@ -111,7 +111,7 @@ class Cluster(pulumi.ComponentResource):
             unknown = given.unknown(built=bool(prior.nodes or prior.has_ports))
             as_planned = _as_planned(name, given, prior)
             loaded = _loaded(given, unknown, prior, read_files=not preview)
-            self._program.claim_name(name, loaded)
+            self._program.claim_name(name, loaded, prior)
             _check_unknown(given, unknown, loaded, prior)
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.

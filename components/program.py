@@ -11,21 +11,23 @@ from kubewright.lifecycle import collisions
 from kubewright.lifecycle.decision import Machines
 from kubewright.spec.model import Spec
 from kubewright.state import engine
+from kubewright.state.prior import PriorState
 
 
 class Program:
     def __init__(self) -> None:
         #: Read once, before any cluster's steps begin to rewrite it.
         self.resources = engine.resources()
-        self._names: dict[str, str] = {}
+        self._names: list[collisions.Named] = []
         self._claims: list[collisions.Claims] = []
         self._exported: dict[str, Mapping[str, Any]] = {}
         #: Of all clusters, by node.
         self.unreachable: dict[str, str] = {}
 
-    def claim_name(self, resource: str, spec: Spec) -> None:
-        _refuse(collisions.of_names(resource, spec.name, self._names))
-        self._names[resource] = spec.name
+    def claim_name(self, resource: str, spec: Spec, prior: PriorState) -> None:
+        named = collisions.Named(resource, spec.name, exists=prior.name == spec.name)
+        _refuse(problem for other in self._names for problem in collisions.of_names(named, other))
+        self._names.append(named)
 
     def claim(self, resource: str, spec: Spec, machines: Machines) -> None:
         claims = collisions.Claims.of(resource, spec, machines)

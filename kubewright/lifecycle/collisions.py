@@ -10,11 +10,22 @@ from kubewright.lifecycle.decision import Machines
 from kubewright.spec.load_balancer import AddressRange, ranges
 from kubewright.spec.model import Spec
 
+NODE_NAME = "the node name"
+
+
+@dataclass(frozen=True)
+class Named:
+    #: The name of the `Cluster` resource.
+    resource: str
+    name: str
+    #: Whether the state has it under that name.
+    exists: bool
+
 
 @dataclass(frozen=True)
 class Claims:
-    #: The name of the `Cluster` resource.
     resource: str
+    name: str
     #: By a description of the thing: the key that chooses it.
     things: dict[str, str]
     #: The ranges that it has to itself, each after its key and its place.
@@ -23,7 +34,7 @@ class Claims:
     @classmethod
     def of(cls, resource: str, spec: Spec, machines: Machines) -> "Claims":
         things = {what: key for what, key in _things(spec, machines) if UNKNOWN not in what}
-        return cls(resource, things, [each for each in _ranges(spec, machines) if UNKNOWN not in each[1]])
+        return cls(resource, spec.name, things, [each for each in _ranges(spec, machines) if UNKNOWN not in each[1]])
 
 
 def _ranges(spec: Spec, machines: Machines) -> Iterator[tuple[str, str, AddressRange]]:
@@ -45,7 +56,7 @@ def _behind(target: Target) -> str:
 
 
 def _things(spec: Spec, machines: Machines) -> Iterator[tuple[str, str]]:
-    yield from ((f"the node name {node.name}", f"pools.{node.pool}") for node in spec.nodes)
+    yield from ((f"{NODE_NAME} {node.name}", f"pools.{node.pool}") for node in spec.nodes)
     if spec.api.dns_name:
         yield f"the name {spec.api.dns_name}", "api.dns_name"
     if s3 := spec.backups.s3:
@@ -62,23 +73,24 @@ def _things(spec: Spec, machines: Machines) -> Iterator[tuple[str, str]]:
         yield f"the host at {machines.addresses[node.name]} with the key {target['host_key']}", key
 
 
-def of_names(resource: str, name: str, earlier: dict[str, str]) -> Iterator[str]:
-    """`earlier` has the other clusters' names, by their resources'."""
-    for other, taken in earlier.items():
-        if f"{resource}/".startswith(f"{other}/") or other.startswith(f"{resource}/"):
-            yield (
-                f"the resource names {other!r} and {resource!r} would mix two clusters' records in the state;"
-                " give the new `Cluster` a name that is neither the other's nor a path below or above it"
-            )
-        elif name == taken:
-            yield (
-                f"name: the cluster {other!r} is called {name!r} too, so their machines' names would collide;"
-                " give the new one a `name` of its own. Without one, a cluster is named after the stack"
-            )
+def of_names(new: Named, other: Named) -> Iterator[str]:
+    """Two that exist under one name keep it, as a name cannot change."""
+    if f"{new.resource}/".startswith(f"{other.resource}/") or other.resource.startswith(f"{new.resource}/"):
+        yield (
+            f"the resource names {other.resource!r} and {new.resource!r} would mix two clusters' records in the state;"
+            " give the new `Cluster` a name that is neither the other's nor a path below or above it"
+        )
+    elif new.name == other.name and not (new.exists and other.exists):
+        yield (
+            f"name: the cluster {other.resource!r} is called {new.name!r} too, so their machines' names would collide;"
+            " give the new one a `name` of its own. Without one, a cluster is named after the stack"
+        )
 
 
 def between(new: Claims, other: Claims) -> Iterator[str]:
-    shared = {key: what for what, key in reversed(new.things.items()) if what in other.things}
+    # Equal names are for `of_names` to judge, and with them the nodes'.
+    taken = {what for what in other.things if new.name != other.name or not what.startswith(NODE_NAME)}
+    shared = {key: what for what, key in reversed(new.things.items()) if what in taken}
     for key, what in reversed(shared.items()):
         yield f"{key}: the cluster {other.resource!r} has {what} too; give each cluster its own"
     for (key, place, ours), (other_key, other_place, theirs) in product(new.ranges, other.ranges):

@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pulumi
@@ -106,3 +107,18 @@ def test_one_error_names_the_silent_nodes_of_both():
         unreachable.fail_at_the_end({"b-1": "b-1 is silent"}, reports)
         with pytest.raises(pulumi.RunError, match="a-1 is silent\nb-1 is silent\na-1, b-1: left as before"):
             _sync_await(pulumi.runtime.stack._wait_for_shutdown())
+
+
+def test_two_that_an_earlier_release_built_under_one_name_keep_it():
+    """As in two regions, each named after the stack. A cluster's name cannot change."""
+    state = {}
+    for resource in ("blue", "green"):
+        state |= run(lambda: Cluster(resource, small())).state  # noqa: B023
+    built = SimpleNamespace(state=state)
+    done = run(two(small(), small()), after=built, preview=True)
+    assert {"blue/c-work-1/server", "green/c-work-1/server"} <= done.requests.keys()
+    for resources in (("blue", "new"), ("new", "blue")):
+        with pytest.raises(pulumi.RunError, match="is called 'c' too"):
+            run(two(small(), small(), resources), after=built, preview=True)
+    with pytest.raises(pulumi.RunError, match=r"^api.dns_name: the cluster 'blue' has"):
+        run(two(*[small(api={"dns_name": "api.example.org"})] * 2), after=built, preview=True)
