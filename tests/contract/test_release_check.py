@@ -1,6 +1,8 @@
 """The release's own programs judge a cluster file."""
 
+import contextlib
 import json
+import os
 import re
 import socket
 import subprocess
@@ -12,10 +14,10 @@ import pytest
 import yaml
 
 from kubewright.catalog import versions
-from kubewright.spec import SpecError, from_mapping
+from kubewright.spec import SpecError, corefile, from_mapping
 from kubewright.spec.record import recorded
 from kubewright.spec.values import NEWEST
-from kubewright.steps import release_check, stand_in
+from kubewright.steps import dry_run_dns, release_check, stand_in
 from tests.support.stack import pinned
 
 LIMITS = (
@@ -209,6 +211,41 @@ def test_each_of_the_other_programs_names_what_it_refuses():
 def test_a_corefile_that_starts_but_loses_the_clusters_names_is_refused(plugins):
     (message,) = refused(cluster() | {"dns": {"extra_plugins": plugins}}, read_files=False).values()
     assert "pods could no longer look up kubernetes.default.svc.cluster.local" in message
+
+
+LOGGING = {"dns": {"extra_plugins": "log", "extra_servers": "a.example {\nlog\n}"}}
+
+
+def test_coredns_listens_on_none_of_this_machines_interfaces(monkeypatch):
+    started, networks = dry_run_dns._started, []
+
+    @contextlib.contextmanager
+    def watched(*arguments):
+        with started(*arguments) as (process, client):
+            networks.append(os.readlink(f"/proc/{process.pid}/ns/net"))
+            yield process, client
+
+    monkeypatch.setattr(dry_run_dns, "_started", watched)
+    assert refused(cluster() | LOGGING, read_files=False) == {}
+    (network,) = networks
+    assert network != os.readlink("/proc/self/ns/net")
+
+
+def test_coredns_is_not_tried_where_it_would_have_to_listen_on_them(monkeypatch):
+    monkeypatch.setattr(dry_run_dns.private_network, "command", lambda *_: ["false"])
+    notes = []
+    release_check.load(cluster() | LOGGING, "c", read_files=False, not_judged=notes.append)
+    (note,) = notes
+    assert "were not tried: its offline build needs a network namespace" in note
+
+
+def test_a_coredns_with_the_plugin_bind_is_told_to_keep_every_server_to_loopback(tmp_path):
+    program = tmp_path / "coredns"
+    program.write_text(f'#!/bin/sh\n[ "$1" = -plugins ] && echo bind || /bin/cp Corefile {tmp_path}\n')
+    program.chmod(0o755)
+    dry_run_dns.complaints(program, from_mapping(cluster() | LOGGING, "c"))
+    servers = corefile.parse((tmp_path / "Corefile").read_text())
+    assert [server.body[0].words for server in servers] == [("bind", "127.0.0.1")] * 3
 
 
 def test_the_newest_api_server_is_tried_without_an_etcd():
