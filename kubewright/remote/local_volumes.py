@@ -5,6 +5,8 @@ from kubewright.catalog.charts import LOCAL_PATH_PROVISIONER
 from kubewright.remote.api import Api, Object
 
 VOLUMES = "/api/v1/persistentvolumes"
+#: The provisioner notes a volume's node here, whatever its own name and its class's `nodeAffinityKey`.
+SELECTED_NODE = "local.path.provisioner/selected-node"
 
 
 def refuse_loss(api: Api, node: str) -> None:
@@ -23,9 +25,14 @@ def refuse_loss(api: Api, node: str) -> None:
 def _on(api: Api, node: str) -> list[Object]:
     def is_here(volume: Object) -> bool:
         terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
-        made_by = volume["metadata"].get("annotations", {}).get("pv.kubernetes.io/provisioned-by")
-        rules = (rule for term in terms for rule in term.get("matchExpressions", []))
-        return made_by == LOCAL_PATH_PROVISIONER and any(rule.get("values") == [node] for rule in rules)
+        rules = (rule for term in terms for kind in ("matchExpressions", "matchFields") for rule in term.get(kind, []))
+        # One on a shared file system is tied to no node.
+        tied_to = [rule["values"] for rule in rules if "values" in rule]
+        notes = volume["metadata"].get("annotations", {})
+        made_by = notes.get("pv.kubernetes.io/provisioned-by")
+        return bool(tied_to) and (
+            notes.get(SELECTED_NODE) == node or (made_by == LOCAL_PATH_PROVISIONER and [node] in tied_to)
+        )
 
     return list(filter(is_here, api.get(VOLUMES)["items"]))
 

@@ -71,8 +71,21 @@ def _leave(args: Leave, context: Context, drain_seconds: int) -> None:
             retire("control-plane", "node")  # Before the Node goes, or its kubelet would make it again.
             if ours:
                 inventory.remove(api, name)
+    elif args.role == "control-plane" and answers:
+        _refuse_loss_on_only_controller(args, login)
     if survivors:
         leave_etcd()
+
+
+def _refuse_loss_on_only_controller(args: Leave, login: Login) -> None:
+    """No other can tell which volumes it has. One whose API is broken must still be replaceable."""
+    name = args.target["name"]
+    with contextlib.ExitStack() as stack:
+        try:
+            api = stack.enter_context(kubernetes.connect([args.target], login, name))
+        except Diagnosis:
+            return
+        local_volumes.refuse_loss(api, name)
 
 
 def _answers(args: Leave, login: Login) -> bool:

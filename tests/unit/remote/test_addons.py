@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote import revision, rollout
+from kubewright.remote import local_volumes, revision, rollout
 from kubewright.remote.api import path_of
 from kubewright.remote.applied import AppliedObjects
 from kubewright.remote.objects import ClusterObjects, Entry
@@ -116,6 +116,40 @@ def test_no_claim_goes_that_the_plan_did_not_show():
     api.held["/api/v1/persistentvolumeclaims"] = {"items": [thing("its-own", WIDGET)]}
     with pytest.raises(Diagnosis, match=r"\| Widget.example.org shop/widget$"):
         applied.refuse_loss([CLAIM], planned=[])
+
+
+def volume_with(term, made_by, selected=None):
+    notes = {"pv.kubernetes.io/provisioned-by": made_by, local_volumes.SELECTED_NODE: selected}
+    spec = {"persistentVolumeReclaimPolicy": "Retain"}
+    spec |= {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}} if term else {}
+    return Api({local_volumes.VOLUMES: {"items": [thing("data", annotations=notes) | {"spec": spec}]}})
+
+
+def tied(kind, key, value):
+    return {kind: [{"key": key, "operator": "In", "values": [value]}]}
+
+
+@pytest.mark.parametrize(
+    "volume",
+    [
+        (tied("matchExpressions", "kubernetes.io/hostname", "one"), "cluster.local/own-local-path-provisioner", "one"),
+        (tied("matchExpressions", "example.org/disk", "7"), "rancher.io/local-path", "one"),
+        (tied("matchFields", "metadata.name", "one"), "rancher.io/local-path"),
+    ],
+    ids=["another provisionerName", "a nodeAffinityKey", "as 0.0.29 writes it"],
+)
+def test_a_local_volume_keeps_its_node_however_the_provisioner_is_set_up(volume):
+    api = volume_with(*volume)
+    local_volumes.refuse_loss(api, "two")
+    with pytest.raises(Diagnosis, match="pv/data"):
+        local_volumes.refuse_loss(api, "one")
+
+
+@pytest.mark.parametrize(
+    "term", [None, {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}]
+)
+def test_a_volume_on_a_shared_file_system_keeps_no_node(term):
+    assert local_volumes._on(volume_with(term, "rancher.io/local-path", "one"), "one") == []
 
 
 def test_a_releases_objects_are_read_whatever_their_yaml():
