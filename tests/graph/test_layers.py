@@ -46,7 +46,9 @@ def test_splitting_a_file_changes_nothing_and_keeps_its_secrets():
 
     assert split.inputs == first.inputs and split.reached is None
     shown = json.dumps(in_clear(split.inputs))
-    assert "public-word" in shown and "swordfish" not in shown and keys.body(KEY) not in shown
+    assert "public-word" not in shown and "swordfish" not in shown and keys.body(KEY) not in shown
+    recorded = split["addon/manifests/text"]["stdin"]
+    assert "public-word" in recorded and "swordfish" not in recorded and keys.body(KEY) not in recorded
 
     write("shared/objects/3.yaml", thing("ConfigMap", "d"))
     grown = up("child.yaml", after=split)
