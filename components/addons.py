@@ -20,7 +20,7 @@ from kubewright.render.addons.cloud import CONTROLLER as CLOUD_CONTROLLER
 from kubewright.render.addons.gateway import RELEASE as GATEWAY
 from kubewright.render.addons.load_balancer import RELEASE as LOAD_BALANCER
 from kubewright.render.addons.release import Release
-from kubewright.spec.model import Chart
+from kubewright.spec.addon_keys import Chart
 from kubewright.steps import chart, objects
 
 #: So many of the longest labels fit a step's arguments.

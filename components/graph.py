@@ -11,7 +11,7 @@ from kubewright.components.hosts import Hosts
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.staging import Staging
 from kubewright.components.step import as_json, local_step
-from kubewright.spec.model import Node
+from kubewright.spec.pool_keys import Node
 from kubewright.state.records import Activation, Network
 from kubewright.steps import leave
 

@@ -17,7 +17,7 @@ from kubewright.components.gather import detached, gather
 from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import agent_step, connection_to, local_step
 from kubewright.render.host import listening
-from kubewright.spec.model import Node
+from kubewright.spec.pool_keys import Node
 from kubewright.state.engine import stack_name
 from kubewright.state.records import Binaries, HostFacts, HostSetup, InProject
 from kubewright.steps import agent, contact, existing_host, removed_hosts, state_check

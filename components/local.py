@@ -9,7 +9,7 @@ from kubewright.components.machine import Context, Infrastructure, Machine
 from kubewright.components.step import local_step
 from kubewright.lifecycle import local
 from kubewright.render import user_data
-from kubewright.spec.model import Node
+from kubewright.spec.pool_keys import Node
 from kubewright.steps import local_machine, local_site
 
 

@@ -7,7 +7,8 @@ from kubewright.components.step import local_step
 from kubewright.lifecycle import checkpoints
 from kubewright.lifecycle.effects import taints_of
 from kubewright.render import runtime_classes
-from kubewright.spec.model import Node, RuntimeClass
+from kubewright.spec.model import RuntimeClass
+from kubewright.spec.pool_keys import Node
 from kubewright.steps import join, manifests
 
 

@@ -13,7 +13,8 @@ from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.render import rbac
 from kubewright.spec import rotation
-from kubewright.spec.model import Node, Turnover
+from kubewright.spec.model import Turnover
+from kubewright.spec.pool_keys import Node
 
 YEAR = 8760
 CA_USES = ["cert_signing", "crl_signing", "digital_signature"]

@@ -16,7 +16,7 @@ from kubewright.components.step import local_step
 from kubewright.render import payloads
 from kubewright.render.files import Payload
 from kubewright.render.view import View
-from kubewright.spec.model import Node
+from kubewright.spec.pool_keys import Node
 from kubewright.state.records import HostFacts
 from kubewright.steps import pool_files
 

@@ -14,8 +14,9 @@ from kubewright.spec import outputs, schema
 from kubewright.spec.binding import SHORT_FORMS
 from kubewright.spec.constraints import FreeForm, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.model import Section, Spec
+from kubewright.spec.model import Spec
 from kubewright.spec.outputs import Rule, Takes
+from kubewright.spec.section import Section
 
 COMMAND = "python -m toolchain.python_api"
 CHECKOUT = Path(__file__).parent.parent

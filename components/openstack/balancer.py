@@ -10,7 +10,7 @@ from kubewright.components.openstack import frozen
 from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.spec import go_values
-from kubewright.spec.model import ANYWHERE
+from kubewright.spec.openstack_keys import ANYWHERE
 
 #: An amphora closes a connection after 50 s of silence, which would end watches and `kubectl exec`.
 IDLE_MILLISECONDS = 3600_000

@@ -14,7 +14,7 @@ from kubewright.components.openstack.network import Network
 from kubewright.components.openstack.project import Project
 from kubewright.components.step import local_step
 from kubewright.render.addons import cloud_conf
-from kubewright.spec.model import CloudConf
+from kubewright.spec.openstack_keys import CloudConf
 from kubewright.state.cloud import Access
 from kubewright.steps import cloud
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
-    from kubewright.spec.model import BuiltinChart, Spec
+    from kubewright.spec.addon_keys import BuiltinChart
+    from kubewright.spec.model import Spec
 
 
 @dataclass(frozen=True)

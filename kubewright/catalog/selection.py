@@ -11,7 +11,9 @@ from kubewright.catalog.reference import Reference
 from kubewright.catalog.versions import Artifact, ChartArchive
 
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
-    from kubewright.spec.model import Chart, Node, Spec
+    from kubewright.spec.addon_keys import Chart
+    from kubewright.spec.model import Spec
+    from kubewright.spec.pool_keys import Node
 
 
 @dataclass(frozen=True)

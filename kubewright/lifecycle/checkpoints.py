@@ -9,7 +9,8 @@ from kubewright.base.workspace import digest
 from kubewright.lifecycle import restarts
 from kubewright.render.files import Payload
 from kubewright.render.node import KUBELET_CONFIG
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 from kubewright.state.prior import PriorState
 
 #: A pool's workers share one payload.

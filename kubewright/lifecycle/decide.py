@@ -15,7 +15,8 @@ from kubewright.lifecycle.instructions import Instructions, Removal
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.lifecycle.settings import Setting, differences, located
 from kubewright.spec import rotation, values
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 from kubewright.state.prior import PriorState
 from kubewright.state.records import InProject, Leftover, Leftovers, Update
 

@@ -10,7 +10,8 @@ from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.lifecycle.restarts import Restarts
 from kubewright.render import host
 from kubewright.render.payloads import groups_of
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 from kubewright.spec.resolve import natural
 from kubewright.state.prior import NodeState, PriorState
 

@@ -13,7 +13,8 @@ from kubewright.base.layout import LOCAL_FIRST_NODE
 
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
     from kubewright.spec.load_balancer import AddressRange
-    from kubewright.spec.model import Node, Spec
+    from kubewright.spec.model import Spec
+    from kubewright.spec.pool_keys import Node
     from kubewright.state.prior import PriorState
 
 

@@ -14,7 +14,8 @@ from kubewright.lifecycle.decision import Machines, Observed
 from kubewright.lifecycle.openstack.plan import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.spec import load_balancer
-from kubewright.spec.model import Host, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Host
 from kubewright.state.prior import NodeState, PriorState
 from kubewright.state.records import RemovedHost, RemovedHosts
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from kubewright.render.payloads import groups_of
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 
 #: A node's name and `machine`, `stage`, `etcd`, `control-plane`, `join` or `reboot`; or no name and `approval`.
 Step = tuple[str, str]

@@ -12,7 +12,8 @@ from kubewright.lifecycle.effects import taints_of
 from kubewright.lifecycle.restarts import Restarts
 from kubewright.lifecycle.settings import Setting, differences
 from kubewright.render.host import BEFORE_JOIN
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 from kubewright.state.prior import PriorState
 
 MEMBERSHIP = ("", "count", "nodes", "hosts")

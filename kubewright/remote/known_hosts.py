@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kubewright.base.errors import Failure
 from kubewright.remote.ssh_config import AUTHORITY
-from kubewright.spec.model import Host, Ssh
+from kubewright.spec.model import Ssh
+from kubewright.spec.pool_keys import Host
 
 #: In order of preference.
 KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521", "ssh-rsa")

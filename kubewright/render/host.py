@@ -5,7 +5,8 @@ from kubewright.catalog.ports import pod_network_ports
 from kubewright.render import metrics, units
 from kubewright.render.files import File, structured
 from kubewright.render.view import View
-from kubewright.spec.model import Node, Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node, Pool
 
 POD_LINKS = ("kubewright.*", "cni0")
 NODE_PORTS = "30000-32767"

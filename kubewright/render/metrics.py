@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from kubewright.render.rbac import Manifest, role, rule
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 
 ETCD_PORT, MANAGER_PORT, SCHEDULER_PORT, PROXY_PORT = 2381, 10257, 10259, 10249
 READER = "kubewright:metrics"

@@ -7,7 +7,8 @@ from typing import Any
 from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node, readers
 from kubewright.render.files import File, Payload
 from kubewright.render.view import View
-from kubewright.spec.model import Node, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node
 
 
 def groups_of(member: Node) -> list[str]:

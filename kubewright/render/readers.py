@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 
 from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node, units
 from kubewright.render.files import File
-from kubewright.spec.model import Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Pool
 
 _UNITS = {
     "etcd": (etcd.UNIT, backups.TIMER),

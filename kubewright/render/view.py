@@ -7,7 +7,8 @@ from typing import Any
 from kubewright.base import layout
 from kubewright.catalog import versions
 from kubewright.render.files import File
-from kubewright.spec.model import Node, Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node, Pool
 
 
 @dataclass(frozen=True)

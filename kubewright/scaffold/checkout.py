@@ -11,8 +11,9 @@ from typing import Any
 
 from kubewright.base.errors import Failure
 from kubewright.spec import Spec, load
-from kubewright.spec.model import PoolFile, Section
+from kubewright.spec.pool_keys import PoolFile
 from kubewright.spec.problems import Key, quoted
+from kubewright.spec.section import Section
 
 #: Keys that choose a login, or the server that gets one. So does every key that ends in `_env`.
 LOGINS = re.compile(

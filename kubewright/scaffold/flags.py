@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kubewright.spec.model import ImageFormat
+from kubewright.spec.openstack_keys import ImageFormat
 
 
 @dataclass(frozen=True)

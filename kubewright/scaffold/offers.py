@@ -17,7 +17,7 @@ from kubewright.base.files import notice
 from kubewright.lifecycle.openstack import images
 from kubewright.scaffold import questions
 from kubewright.scaffold.flags import Answers
-from kubewright.spec.model import Octavia
+from kubewright.spec.openstack_keys import Octavia
 from kubewright.state.cloud import Entry, Flavor, Image
 
 #: In GiB, for a flavor that has no disk.

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import get_args
 
 from kubewright.spec import load_balancer, manifests
+from kubewright.spec.addon_keys import BuiltinChart, Chart
 from kubewright.spec.limits import MAX_CHART_VALUES
-from kubewright.spec.model import BuiltinChart, Chart, NetworkPlugin, Spec
+from kubewright.spec.model import NetworkPlugin, Spec
 from kubewright.spec.problems import Key, Report
 
 #: Helm's limit.

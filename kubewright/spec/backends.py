@@ -4,7 +4,8 @@ import os
 from ipaddress import IPv4Address
 
 from kubewright.spec import openstack
-from kubewright.spec.model import Host, Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Host, Pool
 from kubewright.spec.problems import Key, Report, dotted, quoted
 from kubewright.spec.resolve import LOCAL_IMAGES
 

@@ -12,10 +12,12 @@ from typing import Any, Literal, TypeVar
 
 from kubewright.base import placeholders, private_keys
 from kubewright.spec import free_form, scalars, values
+from kubewright.spec.addon_keys import LoadBalancer
 from kubewright.spec.constraints import Between, Check, FreeForm, Ordered, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of, sections, without_default
-from kubewright.spec.model import Host, LoadBalancer, Section, Taint
+from kubewright.spec.pool_keys import Host, Taint
 from kubewright.spec.problems import Key, Report, closest, quoted
+from kubewright.spec.section import Section
 from kubewright.spec.tree import Mapping, Scalar, Sequence, Value
 
 S = TypeVar("S", bound=Section)

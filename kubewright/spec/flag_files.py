@@ -5,7 +5,8 @@ from typing import Any
 
 from kubewright.base import layout
 from kubewright.spec.flags import PROGRAMS
-from kubewright.spec.model import PoolFile, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import PoolFile
 from kubewright.spec.problems import Report, quoted
 from kubewright.spec.resolve import LOCAL_IMAGES
 

@@ -6,7 +6,8 @@ from dataclasses import MISSING, dataclass, fields, replace
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from kubewright.spec.model import Section, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.section import Section
 
 C = TypeVar("C")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from kubewright.spec import scalars
+from kubewright.spec.addon_keys import ChartValues
 from kubewright.spec.constraints import Check, FreeForm
 from kubewright.spec.hints import Hint, hint_of, keys_of
-from kubewright.spec.model import ChartValues
 from kubewright.spec.problems import Key, Report, closest
 from kubewright.spec.tree import Mapping, Scalar, Value
 

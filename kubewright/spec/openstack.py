@@ -1,6 +1,7 @@
 """Rules on the `openstack` section and its pools that need no answer from the cloud."""
 
-from kubewright.spec.model import Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Pool
 from kubewright.spec.problems import Key, Report, dotted
 
 #: Nova's limits: of tags, and by default of metadata, which has kubewright's own too.

@@ -9,8 +9,10 @@ from kubewright.base.placeholders import Secret
 from kubewright.spec.constraints import FreeForm
 from kubewright.spec.hints import Hint, hint_of, keys_of
 from kubewright.spec.limits import MAX_DEPTH, MAX_VALUES
-from kubewright.spec.model import Host, Section, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Host
 from kubewright.spec.problems import Key
+from kubewright.spec.section import Section
 
 
 class Takes(Enum):

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kubewright.spec.limits import MAX_NODES
-from kubewright.spec.model import Pool, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Pool
 from kubewright.spec.problems import Key, Report, quoted
 from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, RUNTIME_LABEL, holds_key, node_keys, size
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from kubewright.base import private_keys
 from kubewright.base.diagnosis import redact
-from kubewright.spec.model import PoolFile, Section, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import PoolFile
+from kubewright.spec.section import Section
 
 #: Keys whose files are public on the nodes. Any other file may be secret, or each operator's own.
 PUBLIC_FILES = ("audit_policy", "ca_file", "trusted_cas", "source")

@@ -9,7 +9,9 @@ from kubewright.spec import etcd_flags, flags, kube_proxy, kubelet, schema
 from kubewright.spec.backends import NETWORK_KEYS, POOL_KEYS
 from kubewright.spec.constraints import Between
 from kubewright.spec.hints import Hint, keys_of, sections
-from kubewright.spec.model import Network, Pool, Section, Spec
+from kubewright.spec.model import Network, Spec
+from kubewright.spec.pool_keys import Pool
+from kubewright.spec.section import Section
 
 _WORDS = {str: "text", bool: "boolean", Path: "path", IPv4Address: "address", IPv4Network: "range"}
 _ONLY_ON: dict[type[Section], dict[str, tuple[str, ...]]] = {Pool: POOL_KEYS, Network: NETWORK_KEYS}

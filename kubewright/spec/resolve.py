@@ -6,7 +6,8 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 
 from kubewright.base import private_keys
-from kubewright.spec.model import Node, Pool, PoolFile, Spec, Taint
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import Node, Pool, PoolFile, Taint
 
 POOL_LABEL = "kubewright.io/pool"
 ROLE_LABEL = "node-role.kubernetes.io/"

@@ -13,7 +13,8 @@ from typing import Any, Literal
 from kubewright.spec.binding import SHORT_FORMS
 from kubewright.spec.constraints import Between, Text, TypeByKey
 from kubewright.spec.hints import Hint, hint_of, keys_of, sections, without_default
-from kubewright.spec.model import Section, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.section import Section
 
 Schema = dict[str, Any]
 _SCALARS: dict[object, Schema] = {

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # Steps import this, and need no cluster file.
-    from kubewright.spec.model import ImageFormat
+    from kubewright.spec.openstack_keys import ImageFormat
 
 PREFIX = "kubewright_"
 #: Metadata keys: the cluster's id, and its name.

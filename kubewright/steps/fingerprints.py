@@ -16,8 +16,9 @@ from kubewright.catalog import versions
 from kubewright.lifecycle.decision import OF_CLUSTER, OF_NODES
 from kubewright.remote.login import users_own
 from kubewright.render.addons import own
-from kubewright.spec.model import Section, Spec
+from kubewright.spec.model import Spec
 from kubewright.spec.record import LAYOUT
+from kubewright.spec.section import Section
 from kubewright.state.prior import PriorState
 
 PACKAGE = Path(__file__).parent.parent

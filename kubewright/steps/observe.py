@@ -24,7 +24,8 @@ from kubewright.lifecycle.openstack import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.remote import known_hosts, login, openssh
 from kubewright.render.addons import own
-from kubewright.spec.model import Host, Spec, Ssh
+from kubewright.spec.model import Spec, Ssh
+from kubewright.spec.pool_keys import Host
 from kubewright.spec.record import recorded
 from kubewright.state.export import Export
 from kubewright.state.migrations import EARLIER_DEFAULTS

@@ -18,7 +18,8 @@ from kubewright.catalog import versions
 from kubewright.render import host, readers
 from kubewright.spec import flag_files, loader
 from kubewright.spec.flags import PROGRAMS
-from kubewright.spec.model import PoolFile, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.pool_keys import PoolFile
 from kubewright.spec.problems import Key, Report, quoted
 from kubewright.spec.record import recorded
 from kubewright.steps import dry_run, dry_run_containerd, dry_run_dns, stand_in, trial_settings

@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from kubewright.render import control_plane, etcd, node
 from kubewright.render.view import View
+from kubewright.spec.addon_keys import Addons
 from kubewright.spec.flags import PROGRAMS
-from kubewright.spec.model import Addons, Artifacts, Spec
+from kubewright.spec.model import Artifacts, Spec
 
 #: For documentation, so that it is nobody's. Kubernetes refuses loopback as a node's address.
 ADDRESS = "192.0.2.1"

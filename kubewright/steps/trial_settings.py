@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from kubewright.spec.flags import PROGRAMS
-from kubewright.spec.model import Dns, Node, Spec
+from kubewright.spec.model import Dns, Spec
+from kubewright.spec.pool_keys import Node
 from kubewright.spec.problems import Key
 
 #: The kubelet judges these by the cgroups of the machine that it runs on.

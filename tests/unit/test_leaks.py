@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from kubewright.live import support
 from kubewright.render import kubeconfig, payloads
 from kubewright.render.addons import cloud_conf
-from kubewright.spec.model import CloudConf, Octavia
+from kubewright.spec.openstack_keys import CloudConf, Octavia
 from kubewright.state.export import SECRET as TAG
 from tests.support import keys, leaks
 from tests.unit.live.test_support_bundle import SPEC

@@ -6,7 +6,8 @@ from kubewright.backends.openstack import lookups
 from kubewright.base.choice import exactly_one
 from kubewright.base.errors import Failure
 from kubewright.base.tags import owner_tag
-from kubewright.spec.model import PoolNetwork, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.openstack_keys import PoolNetwork
 from kubewright.state.cloud import Entry, FloatingIp, PoolSubnet
 
 

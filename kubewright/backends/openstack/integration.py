@@ -18,7 +18,8 @@ from kubewright.backends.openstack.credential import KEY
 from kubewright.base.choice import missing
 from kubewright.base.errors import Failure
 from kubewright.base.placeholders import UNKNOWN
-from kubewright.spec.model import ApplicationCredential, CloudConf, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.openstack_keys import ApplicationCredential, CloudConf
 from kubewright.state.cloud import Access
 
 

@@ -15,7 +15,8 @@ from openstack.exceptions import ForbiddenException, NotFoundException, SDKExcep
 from kubewright.base.choice import exactly_one, missing
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
-from kubewright.spec.model import Octavia, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.openstack_keys import Octavia
 from kubewright.state.cloud import EXTENSIONS, Entry, Flavor, Image, Network, Quota, Router, Site, Subnet
 from kubewright.state.servers import CLUSTER, Server
 

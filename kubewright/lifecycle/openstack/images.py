@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kubewright.base.errors import Failure
 from kubewright.base.placeholders import is_unknown
-from kubewright.spec.model import ImageFormat
+from kubewright.spec.openstack_keys import ImageFormat
 from kubewright.state.cloud import Flavor, Image
 
 #: The words that name a system, with its format and user. Fedora CoreOS is also called Fedora, so it comes first.

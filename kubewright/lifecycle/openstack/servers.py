@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kubewright.base.diagnosis import NEWEST_STATE
 from kubewright.base.errors import Failure
-from kubewright.spec.model import ImageFormat, Spec
+from kubewright.spec.model import Spec
+from kubewright.spec.openstack_keys import ImageFormat
 from kubewright.state.cloud import PoolSubnet
 from kubewright.state.servers import CLUSTER, CLUSTER_ID, DesiredServer, Server, ServerRecord
 

@@ -1,7 +1,7 @@
 """`cloud.conf`, which the cloud controller and Cinder's driver share."""
 
 from kubewright.base.errors import Failure
-from kubewright.spec.model import CloudConf, Octavia
+from kubewright.spec.openstack_keys import CloudConf, Octavia
 
 #: In kube-system, with the keys `cloud.conf` and `ca.crt`.
 SECRET = "cloud-config"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubewright.catalog.charts import UpstreamChart
-from kubewright.spec.model import Chart
+from kubewright.spec.addon_keys import Chart
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from kubewright.base.errors import Failure
 from kubewright.remote import known_hosts, openssh
-from kubewright.spec.model import Host, Ssh
+from kubewright.spec.model import Ssh
+from kubewright.spec.pool_keys import Host
 
 
 def public(key):

@@ -5,7 +5,7 @@ from hypothesis import given
 
 from kubewright.base.errors import Failure
 from kubewright.render.addons import cloud_conf
-from kubewright.spec.model import CloudConf, Octavia
+from kubewright.spec.openstack_keys import CloudConf, Octavia
 from tests.unit.render.samples import TEXT, seeded
 
 USUAL = {

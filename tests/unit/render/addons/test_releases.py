@@ -7,7 +7,7 @@ import pytest
 from kubewright.lifecycle.decision import Machines
 from kubewright.render.addons import builtin
 from kubewright.spec import from_mapping
-from kubewright.spec.model import BuiltinChart
+from kubewright.spec.addon_keys import BuiltinChart
 from kubewright.spec.values import NEWEST_MINOR, OLDEST_MINOR
 from tests.unit.render.addons.samples import CLUSTER_ID, release_of, spec_of
 
