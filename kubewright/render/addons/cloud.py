@@ -96,12 +96,7 @@ def _controller(spec: Spec, image: str, cluster: str, annotations: dict[str, str
         # In place of the chart's, which are the control plane's keys and a folder under /usr.
         "extraVolumes": [{"name": "tmp", "emptyDir": {"sizeLimit": "16Mi"}}],
         "extraVolumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
-        "securityContext": {
-            "readOnlyRootFilesystem": True,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": {**pods.RESTRICTED},
         "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
         "podAnnotations": annotations,
     }

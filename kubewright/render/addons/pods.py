@@ -17,6 +17,13 @@ NEW_NODE_TAINTS = (
 )
 #: For a probe, so that a busy node does not fail it.
 PATIENT = {"timeoutSeconds": 5, "failureThreshold": 6}
+#: A container's `securityContext`.
+RESTRICTED = {
+    "readOnlyRootFilesystem": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def tolerations(spec: Spec, *more: str) -> list[Values]:
