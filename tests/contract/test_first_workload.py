@@ -20,6 +20,7 @@ from kubewright.remote import local_volumes
 from kubewright.remote.api import path_of
 from kubewright.remote.helm import Helm
 from kubewright.render.addons import builtin
+from kubewright.render.addons.load_balancer import pool
 from kubewright.spec import from_mapping
 from kubewright.spec.load_balancer import AddressRange
 from kubewright.steps import chart
@@ -109,6 +110,19 @@ def test_the_gateway_gets_an_address_and_serves_routes_and_ingresses(api, tmp_pa
         more = [str(AddressRange.parse(each).trimmed()) for each in listed]
         load_balancer.configure(api, more)
         load_balancer.verify(api, more, 60)
+
+        # As many addresses as before, so the pool's count cannot tell.
+        swapped, theirs = [*more[:-1], "10.213.12.10-10.213.12.10"], pool(["10.213.12.10/32"])[0]
+        theirs["metadata"] = theirs["metadata"] | {"name": "theirs"}
+        api.apply(theirs)
+        load_balancer.configure(api, swapped)
+        with pytest.raises(Diagnosis, match=r"(?s)did not take the addresses.*overlaps with already defined"):
+            load_balancer.verify(api, swapped, 5)
+        api.delete(path_of(theirs))
+        load_balancer.verify(api, swapped, 60)
+    load_balancer.configure(api, more)
+    with pytest.raises(Diagnosis, match="did not take the addresses"):
+        load_balancer.verify(api, more, 1)
     with pytest.raises(Diagnosis, match="did not program its Gateway"):
         gateway.verify(api, 1)
 

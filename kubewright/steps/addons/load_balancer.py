@@ -3,7 +3,7 @@
 from ipaddress import IPv4Address
 
 from kubewright.base.diagnosis import Diagnosis
-from kubewright.remote.api import Api, conditions, path_of, until
+from kubewright.remote.api import Api, conditions, holds, path_of, until
 from kubewright.render.addons.load_balancer import API, POOL, RELEASE, pool
 from kubewright.steps.addons import definitions
 
@@ -15,10 +15,15 @@ def configure(api: Api, addresses: list[str]) -> None:
 
 
 def verify(api: Api, addresses: list[str], seconds: int) -> None:
-    """By the pool's count. A test Service could find every address taken, or take the one that the gateway needs."""
+    """By its own report. A test Service could find every address taken, or take the one that the gateway needs."""
     wanted = sum(_usable(*map(IPv4Address, each.split("-"))) for each in addresses)
+    # Nothing that MetalLB reports has an observedGeneration, and the count may be that of earlier addresses.
+    # It makes this object anew, and then judges the pools as they are.
+    api.delete(report := f"{API}/configurationstates/controller")
 
     def is_taken() -> bool:
+        if not holds(api.get(report), "poolReconcilerValid"):
+            return False
         status = api.call("GET", f"{API}/ipaddresspools/{POOL}").get("status", {})
         return bool(status.get("availableIPv4", 0) + status.get("assignedIPv4", 0) == wanted)
 
