@@ -1,7 +1,5 @@
 """One cluster, as one graph."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +20,7 @@ from kubewright.components import (
     overhead,
     program,
     removals,
+    saved_plan,
     smoke_test,
     unreachable,
     update,
@@ -50,10 +49,10 @@ from kubewright.components.staging import Payloads, Staging
 from kubewright.components.step import local_step
 from kubewright.components.timing import Timing
 from kubewright.components.workspace import WorkspaceFiles
-from kubewright.lifecycle import binding, message
+from kubewright.lifecycle import message
 from kubewright.lifecycle import unknown as unknown_values
 from kubewright.lifecycle.addons import MANIFESTS
-from kubewright.lifecycle.decide import decide
+from kubewright.lifecycle.decide import decide, decided
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
@@ -68,6 +67,7 @@ class Cluster(pulumi.ComponentResource):
     """A Kubernetes cluster, from its machines to its add-ons.
 
     Give its settings as keyword arguments, or give `spec`: a cluster file's path, or a dict of the same keys.
+    Among keyword arguments, `None` means that a key is not given, except inside a chart's values.
     The constructor returns once the Outputs among the settings, and the resources in `depends_on`, are ready.
     """
 
@@ -100,36 +100,37 @@ class Cluster(pulumi.ComponentResource):
         overhead.trim()
         name, preview = resource_name, pulumi.runtime.is_dry_run()
         try:
-            if spec is not None and settings:
+            if spec is not None and (beside := [key for key, value in settings.items() if value is not None]):
                 raise Failure(
-                    f"{', '.join(settings)}: cannot be given beside a file or a dict; put all the settings in one"
+                    f"{', '.join(beside)}: cannot be given beside a file or a dict; put all the settings in one"
                     " place, or name the file in `extends=`"
                 )
             self._program = program.current()
             prior = read(self._program.resources, name)
-            given = Settings(name, settings if spec is None else spec, opts)
+            given = Settings(name, settings if spec is None else spec, opts, keywords=spec is None)
             unknown = given.unknown(built=bool(prior.nodes or prior.has_ports))
-            as_planned = _as_planned(name, given, prior)
-            loaded = _loaded(given, unknown, prior, read_files=not preview)
+            as_planned = saved_plan.as_planned(name, given, prior)
+            loaded = given.load(unknown, prior, read_files=not preview)
             self._program.claim_name(name, loaded, prior)
             _check_unknown(given, unknown, loaded, prior)
+            origin.need_gateway(loaded)
             self._variables = observe.secret_variables(loaded)
             own.secret_values(loaded)  # A missing one is refused before anything is declared.
             observed = observe.observe(loaded, prior, stack_name())
-            if observed.cloud and given.pending:  # `up` may be about to put the subnet on its router.
-                observed = replace(observed, cloud=replace(observed.cloud, routers=None))
-            decision = _decided(loaded, prior, observed)
-            self._program.claim(name, loaded, decision.machines)
+            if given.pending:  # `up` may be about to put the subnet on its router.
+                observed = observed.without_routers()
+            decision = decided(loaded, prior, observed)
+            self._program.claim(name, loaded, decision.machines, prior)
             if not as_planned:
-                _hold_to_plan(name, prior, observed, decision, unknown)
+                saved_plan.hold_to(name, prior, observed, decision, unknown)
             if decision.machines.fresh and not preview:
                 release_check.need_bundle(loaded)
             if decision.begins_update and not preview:
                 observed = observe_nodes.observe(loaded, prior, decision, observed)
-                decision = _decided(loaded, prior, observed)
+                decision = decided(loaded, prior, observed)
             if decision.unrecorded and not preview:
                 observed = replace(observed, joined=observe_nodes.joined(prior, loaded.name))
-                decision = _decided(loaded, prior, observed)
+                decision = decided(loaded, prior, observed)
             with RolloutDependencies(decision.order) as rollout, overhead.without_stack_traces():
                 self._declare(name, loaded, prior, observed, decision, rollout, given.sources, opts)
             if unknown:
@@ -254,7 +255,7 @@ class Cluster(pulumi.ComponentResource):
     def _look_again(self, ctx: Context, observed: Observed, hosts: Hosts, foreseen: Payloads) -> pulumi.Input[Decision]:
         """Decides again with what only the engine knows: what will be staged, and which machines it replaces."""
         preview = pulumi.runtime.is_dry_run()
-        planning = _is_planning()
+        planning = saved_plan.is_planning()
         staged = foreseen.of_staying(hosts) if planning or ctx.decision.chained is None else None
         if not preview and staged is None:  # Without a preview, `leave` refuses what `--replace` would lose.
             return ctx.decision
@@ -288,13 +289,6 @@ class Cluster(pulumi.ComponentResource):
         self._cloud_ids = {name: exposed.after(serving, found) for name, found in infrastructure.ids.items()}
 
 
-def _loaded(given: Settings, unknown: Mapping[int, bool], prior: PriorState, read_files: bool) -> Spec:
-    loaded = release_check.load(
-        given.plain(unknown), pulumi.get_stack(), read_files=read_files, applied=prior.settings, running=prior.version
-    )
-    return origin.settled(loaded, prior)
-
-
 def _check_unknown(given: Settings, unknown: Mapping[int, bool], spec: Spec, prior: PriorState) -> None:
     if refused := "\n".join(unknown_values.refusals(spec, prior, given.places(unknown))):
         raise Failure(refused)
@@ -303,46 +297,6 @@ def _check_unknown(given: Settings, unknown: Mapping[int, bool], spec: Spec, pri
             "openstack.subnet: is new, and the cluster would not wait until it is on a router, nor be deleted before"
             " it leaves it; give the `RouterInterface`'s `subnet_id` here, or name that resource in `depends_on`"
         )
-
-
-def _decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
-    if isinstance(decision := decide(spec, prior, observed), Refusal):
-        raise Failure(str(decision))
-    return decision
-
-
-def _planned(name: str) -> str | None:
-    """The digest that a saved plan has for this cluster, in a run that is held to one."""
-    planned = os.environ.get(binding.PLANNED)
-    return str(json.loads(planned).get(name, "")) if planned and not _is_planning() else None
-
-
-def _is_planning() -> bool:
-    return pulumi.runtime.is_dry_run() and bool(os.environ.get(message.PLANNING))
-
-
-def _as_planned(name: str, given: Settings, prior: PriorState) -> bool:
-    """If a saved plan did not know some values, it decides once without them, and holds that to the plan."""
-    if not (unknown := binding.unknown_in(_planned(name) or "")):
-        return False
-    spec = _loaded(given, unknown, prior, read_files=False)
-    observed = observe.observe(spec, prior, stack_name())
-    if observed.cloud:  # The decision that counts checks the routers.
-        observed = replace(observed, cloud=replace(observed.cloud, routers=None))
-    _hold_to_plan(name, prior, observed, _decided(spec, prior, observed), unknown)
-    return True
-
-
-def _hold_to_plan(
-    name: str, prior: PriorState, observed: Observed, decision: Decision, unknown: Mapping[int, bool]
-) -> None:
-    if (planned := _planned(name)) is None and not _is_planning():
-        return
-    found = binding.with_unknown(binding.digest(prior, observed, decision), unknown)
-    if planned is None:
-        pulumi.log.info(f"{binding.PREFIX} {found} {name}")
-    elif planned != found:
-        raise Failure(f"The cluster's settings, state or cloud have changed since the plan. {binding.OUTDATED}")
 
 
 def _machines(ctx: Context, opts: pulumi.ResourceOptions) -> Infrastructure:

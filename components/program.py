@@ -29,8 +29,8 @@ class Program:
         _refuse(problem for other in self._names for problem in collisions.of_names(named, other))
         self._names.append(named)
 
-    def claim(self, resource: str, spec: Spec, machines: Machines) -> None:
-        claims = collisions.Claims.of(resource, spec, machines)
+    def claim(self, resource: str, spec: Spec, machines: Machines, prior: PriorState) -> None:
+        claims = collisions.Claims.of(resource, spec, machines, prior)
         _refuse(problem for other in self._claims for problem in collisions.between(claims, other))
         self._claims.append(claims)
 

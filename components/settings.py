@@ -13,11 +13,15 @@ import pulumi
 from pulumi.runtime import rpc
 from pulumi.runtime.sync_await import _sync_await
 
+from kubewright.artifacts import origin
 from kubewright.base import placeholders
 from kubewright.base.errors import Failure
-from kubewright.spec.outputs import SECRET_PLACES, Place, Takes, Walk
+from kubewright.spec.model import Spec
+from kubewright.spec.outputs import SECRET_PLACES, Place, Takes, Walk, without_none
 from kubewright.spec.problems import Key, dotted
 from kubewright.state.engine import stack_name
+from kubewright.state.prior import PriorState
+from kubewright.steps import release_check
 
 #: Starts the name of the variable that holds a program's password, in the program and in the steps that need it.
 PASSWORD = "KUBEWRIGHT_PASSWORD_"
@@ -39,8 +43,8 @@ class Resolved:
 
 
 class Settings:
-    def __init__(self, cluster: str, given: Any, opts: pulumi.ResourceOptions | None) -> None:
-        self._cluster, self._problems = cluster, list[str]()
+    def __init__(self, cluster: str, given: Any, opts: pulumi.ResourceOptions | None, keywords: bool) -> None:
+        self._cluster, self._keywords, self._problems = cluster, keywords, list[str]()
         self._given = Path(given) if isinstance(given, str | os.PathLike) else given
         found: list[tuple[Place, Any]] = []
         if not isinstance(self._given, Path):
@@ -51,7 +55,7 @@ class Settings:
         self._raise_if_any()
         self._resolved, self._awaited, self._awaits_new = _sync_await(_resolve(found, opts))
         for each in self._resolved:
-            if problem := _problem(each):
+            if not self._is_unset(each) and (problem := _problem(each)):
                 self._refuse(each.place.key, problem)
         self._raise_if_any()
 
@@ -86,7 +90,17 @@ class Settings:
         named = self._awaited or any(it.pulumi_resource_type == ROUTER_INTERFACE for it in self.sources)
         return bool(keys & {("openstack", "network"), ("openstack", "subnet")}) and not named
 
-    def plain(self, unknown: Mapping[int, bool]) -> Path | Mapping[str, object]:
+    def load(self, unknown: Mapping[int, bool], prior: PriorState, read_files: bool) -> Spec:
+        loaded = release_check.load(
+            self._plain(unknown),
+            pulumi.get_stack(),
+            read_files=read_files,
+            applied=prior.settings,
+            running=prior.version,
+        )
+        return origin.settled(loaded, prior)
+
+    def _plain(self, unknown: Mapping[int, bool]) -> Path | Mapping[str, object]:
         """For the loader. It sets the passwords' variables."""
         if isinstance(self._given, Path):
             return self._given
@@ -94,6 +108,8 @@ class Settings:
 
         def replace(place: Place, _: object) -> Any:
             at, each = next(numbered)
+            if at not in unknown and self._is_unset(each):
+                return None
             value = placeholders.UnknownText(placeholders.UNKNOWN) if at in unknown else each.value
             if place.is_password:
                 os.environ[variable := self._variable(place.key)] = value
@@ -103,7 +119,10 @@ class Settings:
             return _hidden(value) if unknown.get(at, each.secret) else value
 
         settings: Mapping[str, object] = Walk(_is_output, replace, self._refuse).settings(self._given)
-        return settings
+        return without_none(settings) if self._keywords else settings
+
+    def _is_unset(self, each: Resolved) -> bool:
+        return self._keywords and each.known and each.value is None and not each.place.is_in_chart_values
 
     def _variable(self, key: Key) -> str:
         words = f"{self._cluster} {dotted(key)}"

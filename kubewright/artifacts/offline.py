@@ -75,8 +75,7 @@ def _go_program(artifact: Artifact, name: str, arch: str, output: Path) -> None:
 
 
 def _traefik(artifact: Artifact, arch: str, binary: Path) -> None:
-    if arch != "amd64":
-        raise Failure("conda-forge has Traefik for amd64 only. Set `artifacts.mirror` or `artifacts.bundle`.")
+    versions.need_offline_build(artifact, arch)
     prefix = conda.environment(f"traefik=={artifact.version}", platform=_CONDA_PLATFORMS[arch], dependencies=False)
     shutil.copyfile(prefix / "bin" / "traefik", binary)
     # That build is position-independent: it needs the loader, and no library. Every node's nft has this one.

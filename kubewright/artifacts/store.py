@@ -89,6 +89,9 @@ def prefetch(spec: Spec, arch: str | None = None, sources: Sources | None = None
     """Warm the cache, for this machine's architecture unless another is named. Silent if it is warm."""
     arch, sources = arch or this_arch(), sources or Sources.of(spec)
     missing = [item for item in needed(spec, sources) if not _cached(_home(item, arch), _origins(item, sources))]
+    for artifact in missing:  # Before the others take their minutes.
+        if _origins(artifact, sources) == ("offline",):
+            versions.need_offline_build(artifact, arch)
     for number, artifact in enumerate(missing, 1):
         notice(f"[{number}/{len(missing)}] {sources.reference(artifact) or artifact.directory} for {arch}")
         start = time.monotonic()

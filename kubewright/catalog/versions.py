@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubewright.base.errors import Failure
 from kubewright.catalog.images import PROGRAM_IMAGES
 
 AGENT_SOURCE = Path(__file__).parent.parent / "agent"
@@ -144,3 +145,12 @@ def _hash(paths: Iterable[Path]) -> str:
         digest.update(path.relative_to(AGENT_SOURCE).as_posix().encode() + b"\0")
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]
+
+
+def need_offline_build(wanted: Artifact, arch: str) -> None:
+    if wanted.name == "traefik-image" and arch != "amd64":
+        raise Failure(
+            f"addons.gateway: the offline source has Traefik for amd64 only, and the nodes are {arch}. Set"
+            " `addons.gateway: false`, or take upstream's binaries with `artifacts.source: upstream`,"
+            " `artifacts.mirror` or `artifacts.bundle`."
+        )

@@ -108,6 +108,13 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     )
 
 
+def decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
+    """As `decide`, and raises a refusal."""
+    if isinstance(decision := decide(spec, prior, observed), Refusal):
+        raise Failure(str(decision))
+    return decision
+
+
 def destroy(name: str, prior: PriorState) -> Effects:
     """The effects of a destroy, for which Pulumi runs no program. `name` serves if the state has none."""
     name = prior.name or name

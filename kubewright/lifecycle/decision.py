@@ -1,7 +1,7 @@
 """What `decide` is given besides the cluster file and the prior state, and what it answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from kubewright.base.endpoints import Target
@@ -63,6 +63,10 @@ class Observed:
     staged: Mapping[str, Staged] | None = None
     #: The machines that Pulumi itself replaces, after `--replace` or `--refresh`.
     forced: Collection[str] = ()
+
+    def without_routers(self) -> "Observed":
+        """So that nothing is refused for which routers the subnet is on."""
+        return replace(self, cloud=replace(self.cloud, routers=None)) if self.cloud else self
 
 
 @dataclass(frozen=True)

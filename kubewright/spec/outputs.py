@@ -1,5 +1,6 @@
 """Where a program may give Pulumi's Outputs and secrets, and how their values become those of a cluster file."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -96,6 +97,35 @@ class Place:
     is_password: bool = False
     #: Whether it is all of a chart's values.
     is_mapping: bool = False
+
+    @property
+    def is_in_chart_values(self) -> bool:
+        return self.key[:1] == ("addons",) and self.rule.takes is Takes.SECRET and not self.is_mapping
+
+
+def without_none(settings: Mapping[str, object]) -> Mapping[str, object]:
+    """Keyword arguments without the keys that are None, which would take inherited ones out. Helm's nulls stay."""
+    seen = itertools.count()
+
+    def copy(value: Any, hint: Hint | None, depth: int) -> Any:
+        # The loader refuses what is past a limit, and a key that the model lacks, even if it is None.
+        if hint is None or bool(hint.constraint(FreeForm)) or depth > MAX_DEPTH or next(seen) > MAX_VALUES:
+            return value
+        if isinstance(value, list | tuple) and hint.kind in (tuple, list):
+            return [copy(each, hint.item, depth + 1) for each in value]
+        if not (isinstance(value, Mapping) and (hint.is_section or hint.kind in (dict, Any))):
+            return value
+        kept = {}
+        for name, each in value.items():
+            if hint.is_section:
+                inner = keys_of(hint.kind).get(str(name).strip().lower())
+            else:
+                inner = hint.item if hint.kind is dict else hint
+            if each is not None or inner is None:
+                kept[name] = copy(each, inner, depth + 1)
+        return kept
+
+    return dict(copy(settings, hint_of(Spec), 0))
 
 
 class Walk:

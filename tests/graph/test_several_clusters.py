@@ -122,3 +122,23 @@ def test_two_that_an_earlier_release_built_under_one_name_keep_it():
             run(two(small(), small(), resources), after=built, preview=True)
     with pytest.raises(pulumi.RunError, match=r"^api.dns_name: the cluster 'blue' has"):
         run(two(*[small(api={"dns_name": "api.example.org"})] * 2), after=built, preview=True)
+
+
+def test_what_both_have_in_the_state_is_not_refused_and_a_new_collision_is():
+    """As at two sites with the same private addresses, which an earlier release built."""
+
+    def site(name, vip="192.0.2.5", balancer="192.0.2.200/29", **more):
+        addons = {"load_balancer": {"addresses": [balancer]}}
+        return small("ssh", ssh={"vip": vip}, addons=addons, backups={"s3": S3 | more}) | {"name": name}
+
+    blue, green = (run(lambda: Cluster(it, site(name))).state for it, name in (("blue", "a"), ("green", "b")))  # noqa: B023
+    built = SimpleNamespace(state=blue | green)
+    done = run(two(site("a"), site("b")), after=built, preview=True)
+    assert {"blue/a-work-1/join", "green/b-work-1/join"} <= done.requests.keys()
+    with pytest.raises(pulumi.RunError, match=r"^addons.load_balancer.addresses: overlaps [^\n]*$"):
+        run(two(site("a"), site("b", balancer="192.0.2.200/30")), after=built, preview=True)
+    with pytest.raises(pulumi.RunError, match=r"^backups.s3.folder: [^\n]*$"):
+        run(two(site("a", folder="g"), site("b", folder="g")), after=built, preview=True)
+    for state in (blue, green):
+        with pytest.raises(pulumi.RunError, match=r"(?s)has the host 192.0.2.11 .*ssh.vip: overlaps ssh.vip"):
+            run(two(site("a"), site("b")), after=SimpleNamespace(state=state), preview=True)
