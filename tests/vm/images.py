@@ -1,4 +1,4 @@
-"""Root directories for existing hosts as virtual machines."""
+"""Root directories for virtual machines that are unlike the stock ones."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ from kubewright.backends.local import image
 
 #: Nothing answers there. It stands for the authenticated pools that some images bring.
 SILENT_TIME_SERVER = "192.0.2.123"
+NO_PUBLIC_TIME = f"sed -i 's/^pool .*/server {SILENT_TIME_SERVER} iburst nts/' /etc/chrony/chrony.conf"
 #: The start of an ELF program for arm64, and which of its bits count.
 ARM64_PROGRAM = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
@@ -54,12 +55,18 @@ def _host(system, kind, arch=None, packages=(), files=None, commands=()):
     )
 
 
+def with_chrony():
+    stock = image.with_kernel(image.RECIPES["debian-13"])
+    more = {"packages": (*stock.packages, "chrony"), "commands": (*stock.commands, NO_PUBLIC_TIME)}
+    return image.build(replace(stock, name="debian-13-chrony-vm", **more))
+
+
 def hardened(system):
     """With the services of a RHEL host, from Debian's packages."""
     packages = ("firewalld", "network-manager", "chrony", "selinux-policy-default", "policycoreutils", "selinux-utils")
     commands = (
         "systemctl --root=/ disable systemd-networkd.service systemd-networkd.socket",
-        f"sed -i 's/^pool .*/server {SILENT_TIME_SERVER} iburst nts/' /etc/chrony/chrony.conf",
+        NO_PUBLIC_TIME,
         "sed -i 's/^SELINUX=.*/SELINUX=enforcing/' /etc/selinux/config",
         "semodule --noreload --install /etc/selinux/local.cil",
         "setfiles -F -e /proc /etc/selinux/default/contexts/files/file_contexts /",

@@ -1,36 +1,20 @@
 """Existing hosts with firewalld, NetworkManager, chrony and SELinux enforcing, on Debian 12 and 13."""
 
-import contextlib
-import re
-import subprocess
 from functools import partial
 
 import pytest
 
-from kubewright.base import layout
 from kubewright.spec.values import NEWEST
 from tests.support import checks, neighbour
 from tests.support.stack import Stack, eventually
 from tests.support.yard import USER, Yard
-from tests.vm import images
+from tests.vm import chrony, images
 
 HOSTS = {"control": "debian-12", "work": "debian-13"}
 WORKER = "hard-work-1"
 #: For an emulated machine.
 SECONDS, SLOWDOWN = 600, 5
 RULES = "firewall-cmd --permanent --list-all-zones"
-
-
-@contextlib.contextmanager
-def time_server(yard, root):
-    """chrony on the yard's bridge. With `-x` it leaves this machine's clock alone."""
-    script = 'mount -t tmpfs none "$0/run"; exec chroot "$0" chronyd -d -x -u root "local stratum 3" allow "cmdport 0"'
-    inside = ["nsenter", f"--net=/run/netns/{yard.site.hub}", "unshare", "--mount"]
-    with subprocess.Popen([*inside, "sh", "-ec", script, root]) as server:
-        try:
-            yield str(yard.site.network[layout.LOCAL_GATEWAY])
-        finally:
-            server.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -42,19 +26,22 @@ def yard(tmp_path_factory):
         yard.boot("stranger")
         for name in HOSTS:
             yard.run(name, "systemctl is-system-running --wait || true; firewall-cmd --state")
-        with time_server(yard, roots["work"]) as yard.time_server:
+        with chrony.server(yard.site, roots["work"]) as yard.time_server:
             yield yard
 
 
 @pytest.fixture(scope="module")
 def stack(yard, tmp_path_factory):
     roles = {"control": "control-plane", "work": "worker"}
+    sources = f"server {yard.time_server} iburst\nauthselectmode ignore\n"
+    files = [{"path": "/etc/chrony/conf.d/site.conf", "content": sources, "restart": ["chrony"]}]
     cluster = {
         "kubernetes": {"version": NEWEST},
         "ssh": {"user": USER, "key_file": str(yard.key_file)},
-        "network": {"time_servers": [yard.time_server]},
         "addons": {"metrics_server": False},
-        "pools": {name: {"role": role, "hosts": {"1": yard.host(name)}} for name, role in roles.items()},
+        "pools": {
+            name: {"role": role, "hosts": {"1": yard.host(name)}, "files": files} for name, role in roles.items()
+        },
     }
     rules = {name: yard.run(name, RULES) for name in HOSTS}
     stack = Stack(tmp_path_factory.mktemp("hard"), "hard", cluster, deadline=3600)
@@ -93,14 +80,9 @@ def test_network_manager_keeps_its_own_link_and_leaves_the_pods_alone(yard, stac
         assert [state for link, state in links.items() if link not in {*ours, "lo"}] == ["connected"]
 
 
-def test_chrony_follows_the_clusters_server_while_the_authenticated_one_is_silent(yard, stack):
+def test_chrony_takes_up_the_pools_file(yard, stack):
     for name in HOSTS:
-        yard.run(name, "chronyc waitsync 60 0 0 2")
-        states = {
-            address: state
-            for state, address in re.findall(r"^\^,(.),([\d.]+),", yard.run(name, "chronyc -c sources"), re.M)
-        }
-        assert states == {yard.time_server: "*", images.SILENT_TIME_SERVER: "?"}
+        assert chrony.sources(partial(yard.run, name))[yard.time_server] == "*"
 
 
 def test_a_drained_reboot_brings_the_worker_back_as_it_was(yard, stack):

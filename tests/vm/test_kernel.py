@@ -1,25 +1,36 @@
-"""A default cluster on machines with their own kernels. Its worker has active swap."""
+"""A default cluster on machines with their own kernels. Its worker has active swap, and chrony."""
 
 import json
 import re
+from functools import partial
 
 import pytest
 
+from kubewright.backends.local.site import Site
 from kubewright.base.layout import KERNEL_MODULES
 from kubewright.spec.go_values import quantity
 from kubewright.spec.values import NEWEST
 from tests.support import checks
 from tests.support.stack import eventually
 from tests.support.traffic import Traffic
+from tests.vm import chrony, images
 
 SWAP = """fallocate -l 128M /swap; chmod 600 /swap; mkswap /swap; swapon /swap
 echo '/swap none swap sw 0 0' >>/etc/fstab"""
-POOLS = {"control": {"role": "control-plane", "count": 1}, "work": {"role": "worker", "count": 1, "before_join": SWAP}}
-CLUSTER = {"kubernetes": {"version": NEWEST}, "local": {"machines": "vm"}, "pools": POOLS}
 CONTROLLER, WORKER = "vm-control-1", "vm-work-1"
 #: For an emulated machine.
 SECONDS = 600
 PROFILE = "cri-containerd.apparmor.d"
+
+
+def cluster():
+    worker = {"role": "worker", "count": 1, "before_join": SWAP, "image": str(images.with_chrony())}
+    return {
+        "kubernetes": {"version": NEWEST},
+        "local": {"machines": "vm"},
+        "network": {"nodes": "10.214.20.0/24", "time_servers": ["10.214.20.1"]},
+        "pools": {"control": {"role": "control-plane", "count": 1}, "work": worker},
+    }
 
 
 def limited(name, *arguments, **resources):
@@ -70,6 +81,11 @@ def test_production_defaults_have_taken_effect(stack, read_in_pod):
     for node, mib in ((CONTROLLER, 1124), (WORKER, 612)):
         status = stack.get("node", node)["status"]
         assert quantity(status["capacity"]["memory"]) - quantity(status["allocatable"]["memory"]) == mib << 20
+
+
+def test_chrony_follows_the_clusters_time_server_while_the_images_authenticated_one_is_silent(stack):
+    with chrony.server(Site.named(stack.name), images.with_chrony()) as address:
+        assert chrony.sources(partial(stack.ssh, WORKER)) == {address: "*", images.SILENT_TIME_SERVER: "?"}
 
 
 def test_crictl_needs_no_flags(stack, read_in_pod):

@@ -8,15 +8,18 @@ from tests.support import checks
 from tests.support.stack import changed, eventually
 from tests.support.traffic import Traffic
 
-CLUSTER = {
-    "kubernetes": {"version": NEWEST},
-    "local": {"machines": "vm"},
-    "addons": {"metrics_server": False},
-    "pools": {"control": {"role": "control-plane", "count": 3}},
-}
 #: For three emulated machines.
 SECONDS = 1200
 FLAG = "--event-ttl=2h"
+
+
+def cluster():
+    return {
+        "kubernetes": {"version": NEWEST},
+        "local": {"machines": "vm"},
+        "addons": {"metrics_server": False},
+        "pools": {"control": {"role": "control-plane", "count": 3}},
+    }
 
 
 def has_flag(stack, node):
