@@ -118,15 +118,15 @@ class KubeletArgs(TypedDict, total=False):
 
 
 class PodSecurityArgs(TypedDict, total=False):
-    enforce: Input[Literal["privileged", "baseline", "restricted"]]
+    enforce: Input[Literal["privileged", "baseline", "restricted"]] | None
     """The level that a new pod must meet. The default is `"privileged"`."""
     warn: Input[Literal["privileged", "baseline", "restricted"]] | None
     """The level below which clients are warned. By default, `enforce`."""
     audit: Input[Literal["privileged", "baseline", "restricted"]] | None
     """The level below which the audit log notes a pod. By default, `enforce`."""
-    version: Input[str]
+    version: Input[str] | None
     """The minor release whose standards apply, as `v1.34`. The default is `"latest"`."""
-    exempt_namespaces: Input[Sequence[Input[str]]]
+    exempt_namespaces: Input[Sequence[Input[str]]] | None
     """Namespaces that are never checked, beside those of kubewright and its add-ons."""
 
 
@@ -135,35 +135,35 @@ class OidcArgs(TypedDict, total=False):
     """The provider's address."""
     client_id: Required[Input[str]]
     """The audience that its tokens must name."""
-    username_claim: Input[str]
+    username_claim: Input[str] | None
     """The claim with the user's name. The default is `"sub"`."""
     groups_claim: Input[str] | None
     """The claim with the user's groups."""
-    prefix: Input[str]
+    prefix: Input[str] | None
     """Starts those names, so that none can pass for a built-in one. The default is `"oidc:"`."""
     ca_file: Input[str | Path] | None
     """The provider's CA, if it is a private one."""
 
 
 class KubernetesArgs(TypedDict, total=False):
-    version: Input[str]
+    version: Input[str] | None
     """Any patch release of 1.32 to 1.37. Without it, a stack keeps the one that it runs, and the default is for a new
     one. The default is `"1.37.2"`."""
-    cluster_domain: Input[str]
+    cluster_domain: Input[str] | None
     """The DNS suffix of Services. The default is `"cluster.local"`."""
-    proxy_mode: Input[Literal["nftables", "iptables"]]
+    proxy_mode: Input[Literal["nftables", "iptables"]] | None
     """kube-proxy's mode. The default is `"nftables"`."""
-    api_server_flags: Input[Mapping[str, Input[str]]]
+    api_server_flags: Input[Mapping[str, Input[str]]] | None
     """More flags for kube-apiserver, as `name: value`, with or without the dashes."""
-    controller_manager_flags: Input[Mapping[str, Input[str]]]
+    controller_manager_flags: Input[Mapping[str, Input[str]]] | None
     """More flags for kube-controller-manager."""
-    scheduler_flags: Input[Mapping[str, Input[str]]]
+    scheduler_flags: Input[Mapping[str, Input[str]]] | None
     """More flags for kube-scheduler."""
-    kubelet: KubeletArgs
+    kubelet: KubeletArgs | None
     """KubeletConfiguration fields for every node."""
-    kube_proxy: Input[Mapping[str, Any]]
+    kube_proxy: Input[Mapping[str, Any]] | None
     """KubeProxyConfiguration fields for every node."""
-    feature_gates: Input[Mapping[str, Input[bool]]]
+    feature_gates: Input[Mapping[str, Input[bool]]] | None
     """For the control plane, the kubelets and kube-proxy. A program's own setting counts over these."""
     pod_security: PodSecurityArgs
     """The Pod Security Standards of namespaces whose labels name none."""
@@ -177,23 +177,23 @@ class NetworkArgs(TypedDict, total=False):
     nodes: Input[str | IPv4Network] | None
     """The machines' range. By default 10.0.0.0/24 on OpenStack, or the existing subnet's, and on `local` a /24 of
     10.213.0.0/16 chosen by the cluster's name. Leave 11 addresses spare."""
-    pods: Input[str | IPv4Network]
+    pods: Input[str | IPv4Network] | None
     """The pods' range, /8 at most. Each node takes a /24. The default is `"10.244.0.0/16"`."""
-    services: Input[str | IPv4Network]
+    services: Input[str | IPv4Network] | None
     """The Services' range, /12 to /28. The default is `"10.96.0.0/16"`."""
-    plugin: Literal["builtin", "flannel", "cilium", "calico", "none"]
+    plugin: Literal["builtin", "flannel", "cilium", "calico", "none"] | None
     """What connects pods: kubewright's own VXLAN, an upstream chart, or `none` to bring your own. It is chosen once.
     The default is `"builtin"`."""
-    dns_servers: Input[Sequence[Input[str | IPv4Address]]]
+    dns_servers: Input[Sequence[Input[str | IPv4Address]]] | None
     """Resolvers for names outside the cluster. By default, the machines' own."""
-    time_servers: Input[Sequence[Input[str]]]
-    """NTP servers. By default, the image's own."""
+    time_servers: Input[Sequence[Input[str]]] | None
+    """NTP servers. By default, the image's own. A local machine must be virtual, with an image of your own."""
 
 
 class DnsArgs(TypedDict, total=False):
     replicas: Input[int] | None
     """CoreDNS's pods. By default 2, or 1 on a single node."""
-    stub_domains: Input[Mapping[str, Input[Sequence[Input[str]]]]]
+    stub_domains: Input[Mapping[str, Input[Sequence[Input[str]]]]] | None
     """By domain, the resolvers that answer for it, each as an address or `address:port`."""
     extra_plugins: Input[str] | None
     """Corefile lines for the server that has the cluster's names, such as `log`, `hosts` or `rewrite`."""
@@ -202,33 +202,33 @@ class DnsArgs(TypedDict, total=False):
 
 
 class RuntimeClassArgs(TypedDict, total=False):
-    runtime_type: Input[str]
+    runtime_type: Input[str] | None
     """containerd's shim, such as `io.containerd.runsc.v1`. You install any but the default. The default is
     `"io.containerd.runc.v2"`."""
     binary: Input[str] | None
     """For the default shim: a program on the nodes to run in place of runc."""
-    pools: Input[Sequence[Input[str]]]
+    pools: Input[Sequence[Input[str]]] | None
     """The pools that have this runtime, and get its pods. By default, all."""
-    overhead: Input[Mapping[Literal["cpu", "memory"], Input[str]]]
+    overhead: Input[Mapping[Literal["cpu", "memory"], Input[str]]] | None
     """What each of its pods needs beside its containers."""
 
 
 class ApiArgs(TypedDict, total=False):
     dns_name: Input[str] | None
     """The API's name in its certificate and the kubeconfig. You create the DNS record."""
-    extra_sans: Input[Sequence[Input[str]]]
+    extra_sans: Input[Sequence[Input[str]]] | None
     """More names and IPv4 addresses for the API's certificate."""
 
 
 class CertificatesArgs(TypedDict, total=False):
-    lifetime_hours: Input[int]
+    lifetime_hours: Input[int] | None
     """How long the certificates of servers and clients last. The default is `8760`."""
 
 
 class TurnoverArgs(TypedDict, total=False):
-    generation: int
+    generation: int | None
     """One more for each rotation. The default is `1`."""
-    step: Literal["trust", "sign", "drop"]
+    step: Literal["trust", "sign", "drop"] | None
     """Accept the new one too, then use it, then refuse the old one: an `up` each. The default is `"drop"`."""
 
 
@@ -250,9 +250,9 @@ class RotationArgs(TypedDict, total=False):
 
 
 class EtcdArgs(TypedDict, total=False):
-    quota_mib: Input[int]
+    quota_mib: Input[int] | None
     """How large each member's database may grow before etcd refuses writes. The default is `2048`."""
-    flags: Input[Mapping[str, Input[str]]]
+    flags: Input[Mapping[str, Input[str]]] | None
     """More flags for etcd, as `name: value`. Those that kubewright sets, or that lose data, are refused."""
 
 
@@ -263,7 +263,7 @@ class S3Args(TypedDict, total=False):
     """A bucket that exists."""
     folder: Input[str] | None
     """Where in it each member gets a folder. By default, the cluster's name."""
-    region: Input[str]
+    region: Input[str] | None
     """The region that requests are signed for. The default is `"us-east-1"`."""
     access_key_env: Input[str]
     """The variable with the key's id."""
@@ -276,16 +276,16 @@ class S3Args(TypedDict, total=False):
 
 
 class BackupsArgs(TypedDict, total=False):
-    every_minutes: Input[int]
+    every_minutes: Input[int] | None
     """How often each etcd member takes a snapshot. The default is `360`."""
-    keep: Input[int]
+    keep: Input[int] | None
     """How many each member keeps, in each place. The default is `8`."""
     s3: S3Args
     """S3-compatible storage that gets a copy of each."""
 
 
 class LoadBalancerArgs(TypedDict, total=False):
-    addresses: Input[Sequence[Input[str]]]
+    addresses: Input[Sequence[Input[str]]] | None
     """Free addresses on the nodes' link, each as an address, a CIDR or `first-last`. On `local`, by default, spare ones
     of `network.nodes`."""
 
@@ -303,57 +303,60 @@ class ChartArgs(TypedDict, total=False):
     """The digest of its archive there, in place of the one in the repository's index."""
     namespace: Input[str] | None
     """By default, one named like the release."""
-    values: Input[Mapping[str, Any]]
+    values: Input[Mapping[str, Any]] | None
     """The chart's values. Previews show them."""
-    values_files: Input[Sequence[Input[str | Path]]]
+    values_files: Input[Sequence[Input[str | Path]]] | None
     """YAML files of values, as for `helm --values`. A later one counts over an earlier one, and `values` over all."""
     secret_values_env: Input[str] | None
     """A variable with more values as YAML, kept out of diffs, logs and clear state."""
-    before_nodes: bool
+    before_nodes: bool | None
     """Installs it before the nodes join, which a pod network of your own needs. The default is `False`."""
-    wait_seconds: Input[int]
+    wait_seconds: Input[int] | None
     """How long it gets to be ready, or longer while its pods get on. The default is `300`."""
 
 
 class AddonsArgs(TypedDict, total=False):
-    metrics_server: bool
+    metrics_server: bool | None
     """Serves `kubectl top` and autoscalers. The default is `True`."""
-    network_policy: bool
+    network_policy: bool | None
     """Also runs kube-network-policies on the `builtin` and `flannel` networks. They enforce NetworkPolicy either way.
     The default is `False`."""
-    control_plane_metrics: bool
+    control_plane_metrics: bool | None
     """Lets Prometheus scrape etcd, the controller manager, the scheduler and kube-proxy. The default is `False`."""
-    cloud_controller: bool
+    cloud_controller: bool | None
     """On OpenStack: Services get Octavia load balancers. The default is `False`."""
-    cinder_csi: bool
+    cinder_csi: bool | None
     """On OpenStack: volumes from Cinder, as the default class. The default is `False`."""
-    local_storage: bool
+    local_storage: bool | None
     """Off OpenStack: folders on the nodes' disks, as the default class. The default is `False`."""
     load_balancer: LoadBalancerArgs
     """Off OpenStack: addresses for Services, from MetalLB."""
-    gateway: bool
+    gateway: bool | None
     """Serves the Gateway API and Ingress, with Traefik. The default is `False`."""
-    values: Input[
-        Mapping[
-            Literal[
-                "metrics-server",
-                "network-policy",
-                "cloud-controller",
-                "cinder-csi",
-                "flannel",
-                "cilium",
-                "calico",
-                "local-storage",
-                "load-balancer",
-                "gateway",
-            ],
-            Input[Mapping[str, Any]],
+    values: (
+        Input[
+            Mapping[
+                Literal[
+                    "metrics-server",
+                    "network-policy",
+                    "cloud-controller",
+                    "cinder-csi",
+                    "flannel",
+                    "cilium",
+                    "calico",
+                    "local-storage",
+                    "load-balancer",
+                    "gateway",
+                ],
+                Input[Mapping[str, Any]],
+            ]
         ]
-    ]
+        | None
+    )
     """Values for these add-ons' charts and `network.plugin`'s, over kubewright's own."""
-    charts: Mapping[str, ChartArgs]
+    charts: Mapping[str, ChartArgs] | None
     """Helm releases of your own, by name, installed in this order."""
-    manifests: Sequence[str | Path]
+    manifests: Sequence[str | Path] | None
     """YAML files of objects to apply, or folders of them, in order."""
 
 
@@ -385,13 +388,13 @@ class ApplicationCredentialArgs(TypedDict, total=False):
 
 
 class CloudConfArgs(TypedDict, total=False):
-    os_endpoint_type: Input[Literal["public", "internal"]]
+    os_endpoint_type: Input[Literal["public", "internal"]] | None
     """The endpoints that the add-ons use. The default is `"public"`."""
-    tls_insecure: Input[bool]
+    tls_insecure: Input[bool] | None
     """Sends their login without verifying the cloud's certificate. The default is `False`."""
-    public_network_name: Input[Sequence[Input[str]]]
+    public_network_name: Input[Sequence[Input[str]]] | None
     """Networks whose addresses are Nodes' external ones."""
-    internal_network_name: Input[Sequence[Input[str]]]
+    internal_network_name: Input[Sequence[Input[str]]] | None
     """Networks whose addresses are Nodes' internal ones."""
     internal_lb: Input[bool] | None
     """Gives Services no floating IP, unless one asks."""
@@ -399,7 +402,7 @@ class CloudConfArgs(TypedDict, total=False):
     """A pattern for the names of subnets for their floating IPs."""
     lb_method: Input[Literal["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]] | None
     """By default `SOURCE_IP_PORT` with ovn, and otherwise `ROUND_ROBIN`."""
-    create_monitor: Input[bool]
+    create_monitor: Input[bool] | None
     """Without one, a dead node keeps its share of the traffic. The default is `True`."""
     monitor_delay: Input[int] | None
     """Seconds between its checks."""
@@ -444,30 +447,30 @@ class OpenStackArgs(TypedDict, total=False):
     """How that image reads user data, if its properties and name do not tell."""
     login_user: Input[str] | None
     """That image's SSH user, if its properties and name do not tell."""
-    api_endpoint: Literal["octavia", "vip", "direct"]
+    api_endpoint: Literal["octavia", "vip", "direct"] | None
     """A load balancer, an address that moves between controllers, or a controller's own address. `direct` needs a
     single controller or `api.dns_name`. The default is `"octavia"`."""
     api_floating_ip: Input[str | IPv4Address] | None
     """A floating IP that the project has, for the API. It is chosen once, and outlasts the cluster."""
-    access: Literal["bastion", "floating-ips", "routed"]
+    access: Literal["bastion", "floating-ips", "routed"] | None
     """How SSH reaches the nodes: through a bastion, by a floating IP each, or at their own addresses. The default is
     `"bastion"`."""
     bastion: CloudBastionArgs
     """For `access: bastion`."""
     octavia: OctaviaArgs
     """For `api_endpoint: octavia`."""
-    ssh_cidrs: Sequence[str | IPv4Network]
+    ssh_cidrs: Sequence[str | IPv4Network] | None
     """Who may reach SSH. The default is `["0.0.0.0/0"]`."""
-    api_cidrs: Sequence[str | IPv4Network]
+    api_cidrs: Sequence[str | IPv4Network] | None
     """Who may reach the API. The default is `["0.0.0.0/0"]`."""
-    service_cidrs: Sequence[str | IPv4Network]
+    service_cidrs: Sequence[str | IPv4Network] | None
     """Who may reach NodePorts once `addons.cloud_controller` is on. Octavia's ovn provider keeps each client's address.
     The default is `["0.0.0.0/0"]`."""
     application_credential: ApplicationCredentialArgs
     """What the cloud controller and Cinder's driver log in with. By default, one is made."""
-    anti_affinity: Literal["soft", "hard", "none"]
+    anti_affinity: Literal["soft", "hard", "none"] | None
     """Whether servers should, must or need not run on different hypervisors. The default is `"soft"`."""
-    port_security: bool
+    port_security: bool | None
     """Without it there are no security groups, and each node's firewall guards the cluster's ports. It is chosen once.
     The default is `True`."""
     volume_zone: Input[str] | None
@@ -505,24 +508,24 @@ class SshArgs(TypedDict, total=False):
     vip: Input[str | IPv4Address] | None
     """A free address on the controllers' link, which one of them holds for the API. Several controllers need this or
     `api.dns_name`."""
-    trusted_cidrs: Input[Sequence[Input[str | IPv4Network]]]
+    trusted_cidrs: Input[Sequence[Input[str | IPv4Network]]] | None
     """Who besides the cluster's machines may reach its internal ports and its pods."""
 
 
 class LocalArgs(TypedDict, total=False):
-    machines: Input[Literal["container", "vm"]]
+    machines: Input[Literal["container", "vm"]] | None
     """Containers share this machine's kernel. Virtual machines have their own, and are slow without KVM. It is chosen
     once. The default is `"container"`."""
-    internet: Input[bool]
+    internet: Input[bool] | None
     """Whether the nodes get a route out of this machine. The default is `True`."""
 
 
 class TaintArgs(TypedDict, total=False):
     key: Required[Input[str]]
     """The taint's key."""
-    value: Input[str]
+    value: Input[str] | None
     """The taint's value."""
-    effect: Input[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]]
+    effect: Input[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]] | None
     """What happens to pods that do not tolerate it. The default is `"NoSchedule"`."""
 
 
@@ -536,9 +539,9 @@ class PoolFileArgs(TypedDict, total=False):
     """A text or binary file to copy, instead."""
     mode: Input[str] | None
     """In octal. By default 0644, or 0600 if secret."""
-    secret: bool
+    secret: bool | None
     """Keeps the content out of diffs, logs and clear state. The default is `False`."""
-    restart: Input[Sequence[Input[str]]]
+    restart: Input[Sequence[Input[str]]] | None
     """systemd units to restart when the file changes, in the node's turn."""
 
 
@@ -550,7 +553,7 @@ class VolumeArgs(TypedDict, total=False):
 
 
 class SecurityRuleArgs(TypedDict, total=False):
-    protocol: Literal["tcp", "udp", "icmp"]
+    protocol: Literal["tcp", "udp", "icmp"] | None
     """The protocol to let in. The default is `"tcp"`."""
     ports: str | None
     """A port or a range, as `30000-32767`. By default, all."""
@@ -563,9 +566,9 @@ class PoolNetworkArgs(TypedDict, total=False):
     """An existing network, by name or id."""
     subnet: Input[str] | None
     """Its subnet, if it has several."""
-    port_security: bool
+    port_security: bool | None
     """Without it, these ports may send and receive anything. The default is `True`."""
-    address_pairs: Input[Sequence[Input[str | IPv4Network]]]
+    address_pairs: Input[Sequence[Input[str | IPv4Network]]] | None
     """More addresses that these ports may use."""
 
 
@@ -578,34 +581,34 @@ class PoolArgs(TypedDict, total=False):
     """The nodes' keys, instead of `count`, so that any one can be removed."""
     hosts: Mapping[str, HostArgs | Input[str]] | None
     """Each node's key, with its host or its address."""
-    labels: Input[Mapping[str, Input[str]]]
+    labels: Input[Mapping[str, Input[str]]] | None
     """Node labels, beside `kubewright.io/pool` and `node-role.kubernetes.io/<role>`."""
-    taints: Sequence[TaintArgs | Input[str]]
+    taints: Sequence[TaintArgs | Input[str]] | None
     """Node taints, as mappings or as `key=value:Effect`."""
-    node_labels: Input[Mapping[str, Input[Mapping[str, Input[str]]]]]
+    node_labels: Input[Mapping[str, Input[Mapping[str, Input[str]]]]] | None
     """By node key: labels of that node alone, over `labels`."""
-    node_taints: Input[Mapping[str, Sequence[TaintArgs | Input[str]]]]
+    node_taints: Input[Mapping[str, Sequence[TaintArgs | Input[str]]]] | None
     """By node key: taints of that node alone, over `taints`."""
-    schedulable: Input[bool]
+    schedulable: Input[bool] | None
     """Lets ordinary pods run on controllers. They always may when there is no worker. The default is `False`."""
-    max_unavailable: Input[int | str]
+    max_unavailable: Input[int | str] | None
     """How many of these workers a change may disrupt at once: a number, or a share such as `25%`, which is rounded down
     to no less than 1. The default is `1`."""
-    drain_seconds: Input[int]
+    drain_seconds: Input[int] | None
     """How long a node's pods get to leave before the change stops, or longer while they keep leaving. The default is
     `300`."""
     boot_seconds: Input[int] | None
     """How long a new machine gets to answer SSH: 600 on OpenStack and as a local virtual machine, 120 as a container.
     It gets longer while its console shows that it is still booting."""
-    reboot: int
+    reboot: int | None
     """A counter. Raising it drains and reboots these nodes, in turn. The default is `0`."""
-    replace: Mapping[str, int]
+    replace: Mapping[str, int] | None
     """A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew."""
-    kubelet: KubeletArgs
+    kubelet: KubeletArgs | None
     """KubeletConfiguration fields, over `kubernetes.kubelet`."""
-    containerd: Input[Mapping[str, Input[str]]]
+    containerd: Input[Mapping[str, Input[str]]] | None
     """Drop-ins for containerd, read after the cluster's. One replaces the cluster's of the same name."""
-    files: Sequence[PoolFileArgs]
+    files: Sequence[PoolFileArgs] | None
     """Files to put on each node."""
     before_join: Input[str] | None
     """The text of a script that runs as root before a node joins."""
@@ -618,27 +621,27 @@ class PoolArgs(TypedDict, total=False):
     """How the pool's image reads user data."""
     login_user: Input[str] | None
     """The SSH user of the pool's image."""
-    zones: Input[Sequence[Input[str]]]
+    zones: Input[Sequence[Input[str]]] | None
     """Availability zones to spread the nodes over."""
     boot_volume: VolumeArgs
     """Boots from a volume, not the flavor's disk."""
-    security_groups: Input[Sequence[Input[str]]]
+    security_groups: Input[Sequence[Input[str]]] | None
     """Existing groups to add, by name or id."""
-    security_rules: Sequence[SecurityRuleArgs]
+    security_rules: Sequence[SecurityRuleArgs] | None
     """More traffic to let in."""
-    volumes: Mapping[Literal["etcd", "containerd"], VolumeArgs]
+    volumes: Mapping[Literal["etcd", "containerd"], VolumeArgs] | None
     """Volumes of their own for these programs' data. They go with the server."""
-    address_pairs: Input[Sequence[Input[str | IPv4Network]]]
+    address_pairs: Input[Sequence[Input[str | IPv4Network]]] | None
     """More addresses that the nodes' ports may use, as for MetalLB."""
-    networks: Sequence[PoolNetworkArgs]
+    networks: Sequence[PoolNetworkArgs] | None
     """More networks, for a port on each."""
-    metadata: Input[Mapping[str, Input[str]]]
+    metadata: Input[Mapping[str, Input[str]]] | None
     """The servers' metadata, beside kubewright's own."""
-    tags: Input[Sequence[Input[str]]]
+    tags: Input[Sequence[Input[str]]] | None
     """The servers' tags."""
-    addresses: Input[Mapping[str, Input[str | IPv4Address]]]
+    addresses: Input[Mapping[str, Input[str | IPv4Address]]] | None
     """Fixed addresses, by node key. Each is chosen once."""
-    extra_addresses: Input[Mapping[str, Input[Sequence[Input[str | IPv4Address]]]]]
+    extra_addresses: Input[Mapping[str, Input[Sequence[Input[str | IPv4Address]]]]] | None
     """By node key: more addresses that its kubelet's certificate may name, such as a floating IP of your own."""
 
 
@@ -650,12 +653,12 @@ class ArtifactsArgs(TypedDict, total=False):
     """A URL to download binaries from, instead of their makers'."""
     bundle: Input[str | Path] | None
     """A file of `kubewright bundle` to take everything from."""
-    images: Input[Sequence[Input[str]]]
+    images: Input[Sequence[Input[str]]] | None
     """More container images to load on every node."""
 
 
 class RegistryArgs(TypedDict, total=False):
-    mirrors: Input[Sequence[Input[str]]]
+    mirrors: Input[Sequence[Input[str]]] | None
     """URLs to pull from instead, tried in this order."""
     username: Input[str] | None
     """The user to log in as, at the mirrors if there are any."""
@@ -670,19 +673,19 @@ class ProxyArgs(TypedDict, total=False):
     """The proxy for HTTP, as a URL with no credentials."""
     https: Input[str] | None
     """The proxy for HTTPS, likewise."""
-    no_proxy: Input[Sequence[Input[str]]]
+    no_proxy: Input[Sequence[Input[str]]] | None
     """What to reach directly, beside the cluster's own addresses and names."""
 
 
 class ClusterArgs(TypedDict, total=False):
-    extends: Input[Sequence[Input[str | Path]]] | Path
+    extends: Input[Sequence[Input[str | Path]]] | Path | None
     """A cluster file that this one builds on, or a list of them. A later one counts over an earlier one."""
-    name: str
+    name: str | None
     """Starts each node's name, `<name>-<pool>-<key>`. By default, the stack's name."""
     ttl: Input[str] | None
     """Makes it a throwaway cluster: `kubewright reap` destroys it so long, such as `8h` or `2d`, after the `up` that
     set this, and a destroy deletes its volumes."""
-    protect: Input[bool]
+    protect: Input[bool] | None
     """Refuses a destroy, and any change that loses etcd's data. The default is `False`."""
     kubernetes: KubernetesArgs
     """The release and its settings."""
@@ -690,9 +693,9 @@ class ClusterArgs(TypedDict, total=False):
     """Address ranges and network services."""
     dns: DnsArgs
     """CoreDNS, which answers the pods."""
-    containerd: Input[Mapping[str, Input[str]]]
+    containerd: Input[Mapping[str, Input[str]]] | None
     """Drop-ins for every node's containerd as TOML, by name. A change restarts containerd, and no pod."""
-    runtime_classes: Mapping[str, RuntimeClassArgs]
+    runtime_classes: Mapping[str, RuntimeClassArgs] | None
     """More container runtimes, each with a RuntimeClass of this name."""
     api: ApiArgs
     """The API's names."""
@@ -706,7 +709,7 @@ class ClusterArgs(TypedDict, total=False):
     """Snapshots of etcd."""
     addons: AddonsArgs
     """What runs in the cluster from day one."""
-    authorized_keys: Input[Sequence[Input[str]]]
+    authorized_keys: Input[Sequence[Input[str]]] | None
     """OpenSSH public keys that may log in to the nodes."""
     openstack: OpenStackArgs
     """Creates the machines in an OpenStack project."""
@@ -718,9 +721,9 @@ class ClusterArgs(TypedDict, total=False):
     """Groups of like nodes, by name."""
     artifacts: ArtifactsArgs
     """Where binaries come from."""
-    registries: Mapping[str, RegistryArgs]
+    registries: Mapping[str, RegistryArgs] | None
     """Mirrors and logins, by a registry's host."""
-    trusted_cas: Input[Sequence[Input[str | Path]]]
+    trusted_cas: Input[Sequence[Input[str | Path]]] | None
     """PEM files of private CAs to trust."""
     proxy: ProxyArgs
     """An HTTP proxy for the nodes."""

@@ -123,9 +123,8 @@ def arguments(section: type[Section]) -> Iterator[Argument]:
     for name, hint in keys_of(section).items():
         rule, about = outputs.rule_of(section, name), section.__dataclass_fields__[name].metadata["description"]
         # For a section that may be None, mypy would not say which of its keys is wrong.
-        text = annotation(hint, rule) + (" | None" if hint.optional and not hint.is_section else "")
-        if (section, name) == (Spec, "extends"):
-            text += " | Path"
+        text = annotation(hint, rule) + (" | Path" if (section, name) == (Spec, "extends") else "")
+        text += "" if schema.required(section, name) or hint.is_section else " | None"
         if (default := schema.default(section, name)) is not None:
             about += f" The default is `{default!r}`.".replace("'", '"')
         takes = "" if any(part.is_section for part in parts(hint)) else WORDS[rule.takes]

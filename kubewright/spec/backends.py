@@ -19,7 +19,7 @@ POOL_KEYS = {
     "extra_addresses": ("openstack",),
     "hosts": ("ssh",),
 }
-NETWORK_KEYS: dict[str, tuple[str, ...]] = {"time_servers": ("openstack",)}
+NETWORK_KEYS: dict[str, tuple[str, ...]] = {"time_servers": _CREATED}
 _INSTEAD = {"count": "list the machines under `hosts`", "hosts": "use `count` or `nodes`"}
 _INSTEAD |= {"nodes": _INSTEAD["count"], "time_servers": "remove it and set the time on the host"}
 
@@ -44,6 +44,13 @@ def check(spec: Spec, back_end: str, report: Report) -> None:
     if spec.local:
         for name, pool in spec.pools.items():
             _local_image(pool, ("pools", name), report)
+        own_image = any((pool.image or "").startswith("/") for pool in spec.pools.values())
+        if spec.network.time_servers and not (spec.local.virtual and own_image):
+            report.refuse(
+                ("network", "time_servers"),
+                "means nothing here, since local machines take their time from this one, remove it;"
+                " only a virtual machine with an image of your own can run an NTP client",
+            )
 
 
 def hosts(spec: Spec) -> dict[Key, Host]:

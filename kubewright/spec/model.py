@@ -117,7 +117,8 @@ class Network(Section):
         "Resolvers for names outside the cluster. By default, the machines' own.", default=()
     )
     time_servers: tuple[Annotated[str, Check(values.address_or_domain)], ...] = entry(
-        "NTP servers. By default, the image's own.", default=()
+        "NTP servers. By default, the image's own. A local machine must be virtual, with an image of your own.",
+        default=(),
     )
 
 

@@ -17,6 +17,7 @@ def workers(keys):
 
 CASES = [
     (LOCAL + "netwrk: {}", "4: netwrk", "did you mean network?"),
+    (LOCAL + "network: {time_servers: [192.0.2.123]}", "4: network.time_servers", "an image of your own"),
     (LOCAL + "version: 1.34.3", "4: version", "belongs under kubernetes"),
     (workers("replicas: 2"), "4: pools.w.replicas", "did you mean count?"),
     (workers("count: two"), "4: pools.w.count", "not a whole number"),
