@@ -159,7 +159,7 @@ class KubernetesArgs(TypedDict, total=False):
     """More flags for kube-controller-manager."""
     scheduler_flags: Input[Mapping[str, Input[str]]] | None
     """More flags for kube-scheduler."""
-    kubelet: KubeletArgs | None
+    kubelet: KubeletArgs
     """KubeletConfiguration fields for every node."""
     kube_proxy: Input[Mapping[str, Any]] | None
     """KubeProxyConfiguration fields for every node."""
@@ -604,7 +604,7 @@ class PoolArgs(TypedDict, total=False):
     """A counter. Raising it drains and reboots these nodes, in turn. The default is `0`."""
     replace: Mapping[str, int] | None
     """A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew."""
-    kubelet: KubeletArgs | None
+    kubelet: KubeletArgs
     """KubeletConfiguration fields, over `kubernetes.kubelet`."""
     containerd: Input[Mapping[str, Input[str]]] | None
     """Drop-ins for containerd, read after the cluster's. One replaces the cluster's of the same name."""
