@@ -198,7 +198,8 @@ def _client_unit(
     """These speak to their own controller's API server, which is never older than they are."""
     config = _kubeconfig(identity, unit)
     shared = dict.fromkeys(("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"), config.path)
-    flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **flags, **_with_gates(view, users)}
+    lease = machine_defaults.if_emulated(view, machine_defaults.EMULATED_LEASE, users)
+    flags = {**shared, **_serving(view), **_CIPHERS, "profiling": "false", **lease, **flags, **_with_gates(view, users)}
     command, extra = [view.program(unit.removesuffix(".service"))], machine_defaults.oom_protection(view)
     return [config, units.service(unit, command, flags, after=[API_SERVER], extra=extra, mode=units.ROOT_ONLY)]
 

@@ -36,6 +36,7 @@ def files(view: View) -> list[File]:
     }
     if (quota := view.spec.etcd.quota_mib) != layout.ETCD_QUOTA_MIB:
         flags["quota-backend-bytes"] = str(quota << 20)
+    flags |= machine_defaults.if_emulated(view, machine_defaults.EMULATED_ETCD, view.spec.etcd.flags)
     flags |= view.spec.etcd.flags
     # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15", *machine_defaults.oom_protection(view)]

@@ -15,6 +15,13 @@ SHUTDOWN = {"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10
 #: The settings of each group must agree with each other, so a user who gives one gets no default for the rest.
 RESERVATION_KEYS = {"kubeReserved", "systemReserved", "reservedSystemCPUs", "reservedMemory"}
 SHUTDOWN_KEYS = {*SHUTDOWN, "shutdownGracePeriodByPodPriority"}
+#: An emulated controller misses the usual times, and each new leader's start makes it slower still.
+EMULATED_LEASE = {
+    "leader-elect-lease-duration": "60s",
+    "leader-elect-renew-deadline": "50s",
+    "leader-elect-retry-period": "10s",
+}
+EMULATED_ETCD = {"heartbeat-interval": "500", "election-timeout": "5000"}
 INOTIFY, INOTIFY_INSTANCES = "/proc/sys/fs/inotify/max_user_instances", 8192
 #: Its name sorts after that of Ubuntu's unattended-upgrades, which sets 30 s.
 LOGIND = "/etc/systemd/logind.conf.d/zz-kubewright.conf"
@@ -30,6 +37,11 @@ def kubelet_settings(view: View) -> dict[str, Any]:
     if not SHUTDOWN_KEYS & own.keys() and gates.get("GracefulNodeShutdown", gates.get("AllBeta", True)):
         settings |= SHUTDOWN
     return settings
+
+
+def if_emulated(view: View, flags: Mapping[str, str], own: Mapping[str, str]) -> Mapping[str, str]:
+    """These flags must agree with each other too."""
+    return flags if view.facts.get("emulated") and not flags.keys() & own.keys() else {}
 
 
 def logind(kubelet: Mapping[str, Any]) -> File:

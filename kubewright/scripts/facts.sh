@@ -22,6 +22,8 @@ say name "$(cat $state/name 2>/dev/null)"
 say disk_id "$(cat $state/mark 2>/dev/null)"
 [ -d /run/systemd/system ] && say systemd yes
 systemd-detect-virt --container --quiet 2>/dev/null && say container yes
+# Only on x86 does the processor itself tell QEMU's emulation from KVM.
+[ "$(uname -m) $(systemd-detect-virt --vm 2>/dev/null)" = "x86_64 qemu" ] && say emulated yes
 
 if [ -n "${SUDO_USER:-}" ]; then
     # The last setting wins. The paragraph in between has those for single commands.

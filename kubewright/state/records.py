@@ -204,6 +204,7 @@ class HostFacts(Record):
     host_key: str | None = None
     tagged: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    emulated: bool = False
 
 
 class PoolFiles(OfCluster):

@@ -55,7 +55,7 @@ class Facts:
                 " stop updating; install a newer one, or remove it so that kubewright's is used"
             )
         seen = ARCHITECTURES[self["arch"]], int(self["cgroup"]), bool(self["container"]), self.resolv_conf
-        return HostFacts(*seen, disk_id, needs.reboot, host_key, tagged, tuple(warnings))
+        return HostFacts(*seen, disk_id, needs.reboot, host_key, tagged, tuple(warnings), bool(self["emulated"]))
 
 
 def clock_skew(facts: Facts, asked: float, answered: float) -> float:

@@ -26,6 +26,7 @@ CATCH_UP_SECONDS = 150
 SERVED_SECONDS = 15
 UNTESTED = "the nodes are NotReady until you install a pod network, so no pod was run to test the cluster"
 REFUSED = f"{network_policy.NOT_ENFORCED}, so the API refuses such objects; {network_policy.FIX}"
+NO_ENDPOINT = "the pod is ready, and no controller manager has made it an endpoint of the Service"
 DROPPED = f"a firewall drops UDP port {layout.VXLAN_PORT} or forwarded packets"
 CAUSES: dict[int | None, str] = {
     **dict.fromkeys((smoke_test.NO_SUCH_NAME, smoke_test.NO_DNS), f"{DROPPED}, or CoreDNS is down"),
@@ -108,15 +109,23 @@ def _diagnosis(api: Api, name: str, status: int | None, server: str, client: str
             cause="the enforcer on this node is failing, or bridged packets bypass the firewall",
             fix="fix what `kubewright doctor` or the pod network's own log names, then run `pulumi up` again",
         )
-    cause = CAUSES.get(status, "") if nodes.is_ready(api.get(f"{BASE}/pods/{name}-server")) else ""
+    of_network = CAUSES.get(status, "") if (served := _has_endpoint(api, f"{name}-service")) else ""
+    unpublished = not served and nodes.is_ready(api.get(f"{BASE}/pods/{name}-server"))
+    cause = NO_ENDPOINT if unpublished else of_network
     return Diagnosis(
         client,
-        "pod-network" if cause else "pod-not-running",
+        "pod-network" if of_network else "pod-not-running",
         f"a pod here could not fetch from a Service on {server}",
         cause=cause,
         fix="fix that, then run `pulumi up` again",
         evidence="\n".join(_story(api, f"{name}-{part}") for part in ("server", "client")),
     )
+
+
+def _has_endpoint(api: Api, service: str) -> bool:
+    slices = f"/apis/discovery.k8s.io/v1/namespaces/{layout.NAMESPACE}/endpointslices"
+    found = api.get(f"{slices}?labelSelector=kubernetes.io%2Fservice-name%3D{service}")["items"]
+    return any(endpoint["conditions"].get("ready") for each in found for endpoint in each.get("endpoints") or ())
 
 
 def _story(api: Api, pod: str) -> str:
@@ -127,13 +136,13 @@ def _story(api: Api, pod: str) -> str:
 
 
 def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
-    """Of the client, or None if it never ran to its end. The last two objects are the server and the client."""
+    """Of the client, or None if it never ran to its end. The last objects are the Service, server and client."""
     server, client = map(path_of, objects[-2:])
     served_since = math.inf
 
     def serves() -> bool:
         nonlocal served_since
-        if served_since == math.inf and nodes.is_ready(api.get(server)):
+        if served_since == math.inf and _has_endpoint(api, objects[-3]["metadata"]["name"]):
             served_since = time.monotonic()
         return served_since < math.inf
 
@@ -153,8 +162,9 @@ def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
         return (until(90, ended, progress) or {}).get("exitCode")
 
     status = outcome(objects)
-    # A client that gave up before a slow server had started has seen nothing of the network.
-    if status in CAUSES and time.monotonic() - served_since < SERVED_SECONDS and until(45, serves, progress):
+    # A client that gave up before the Service had its server has seen nothing of the network. After a restart of the
+    # controller manager, that waits for the old lease to run out.
+    if status in CAUSES and time.monotonic() - served_since < SERVED_SECONDS and until(90, serves, progress):
         api.delete(client, {"gracePeriodSeconds": 0})
         return outcome(objects[-1:])
     return status

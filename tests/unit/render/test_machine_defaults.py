@@ -55,3 +55,14 @@ def test_containerds_profile_gets_rules_for_a_stacked_label_and_no_others(tmp_pa
     stacked = [line.replace(own, 'peer="cri-containerd.apparmor.d//&unconfined",') for line in lines[1:]]
     assert said == "-Kr profile\n"
     assert sorted((tmp_path / "profile").read_text().splitlines()) == sorted([*lines, *stacked])
+
+
+def test_an_emulated_controller_gets_longer_election_times_unless_the_file_has_any():
+    def counts(spec, **facts):
+        text = public(spec, CONTROLLER, **facts).text
+        return text.count("lease-duration=60s"), text.count("election-timeout=5000")
+
+    own = {"kubernetes": {"scheduler_flags": {"leader-elect-retry-period": "3s"}}}
+    assert counts(spec_of()) == (0, 0)
+    assert counts(spec_of(), emulated=True) == (2, 1)
+    assert counts(spec_of(**own, etcd={"flags": {"heartbeat-interval": "50"}}), emulated=True) == (1, 0)

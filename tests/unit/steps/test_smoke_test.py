@@ -30,7 +30,9 @@ def test_a_client_that_outran_its_server_runs_again(monkeypatch, server_starts, 
 
     def get(path):
         if path.endswith("-server"):
-            return {"status": {"conditions": [{"type": "Ready", "status": str(now > server_starts)}]}}
+            return {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+        if path.endswith("%3Dt-service"):
+            return {"items": [{"endpoints": [{"conditions": {"ready": True}}] if now > server_starts else None}]}
         fetched = network_works and now > server_starts
         ended = (
             {"exitCode": 0 if fetched else rendered.NO_CONNECTION} if fetched or now > started[-1] + PATIENCE else None
@@ -41,3 +43,15 @@ def test_a_client_that_outran_its_server_runs_again(monkeypatch, server_starts, 
     monkeypatch.setattr("time.sleep", sleep)
     api = SimpleNamespace(get=get, apply=lambda it: it is OBJECTS[-1] and started.append(now), delete=lambda *_: None)
     assert (smoke_test._exit_status(api, OBJECTS), len(started)) == (status, clients)
+
+
+@pytest.mark.parametrize(("published", "code"), [(True, "pod-network"), (False, "pod-not-running")])
+def test_the_network_is_not_blamed_for_a_service_without_an_endpoint(published, code):
+    slices = [{"endpoints": [{"conditions": {"ready": True}}]}] if published else []
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    api = SimpleNamespace(
+        get=lambda path: {"status": ready, "items": slices if "endpointslices" in path else []},
+        request=lambda *_: (404, ""),
+    )
+    said = str(smoke_test._diagnosis(api, "t", rendered.NO_CONNECTION, "worker", "controller"))
+    assert code in said and ("controller manager" in said) != published and ("firewall" in said) == published
