@@ -18,6 +18,8 @@ from kubewright.state.export import SECRET as TAG
 PUBLIC_FIELDS = {
     # Of a connection.
     *("host", "hostKey", "user", "port", "dialErrorLimit", "perDialTimeout"),
+    # Paths of the operator's own SSH files.
+    *("key_file", "config"),
     # Of a staged file, and of an object.
     *("mode", "units", "apiVersion", "kind", "metadata", "type", "name"),
     # Of a kubeconfig.

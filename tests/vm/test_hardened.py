@@ -60,10 +60,10 @@ def test_both_systems_run_pods_with_selinux_enforcing(yard, stack):
     assert "smoke-test created" in stack.printed
 
 
-def test_a_neighbour_reaches_only_what_is_public_also_after_a_reload_of_firewalld(yard, stack):
+def test_a_neighbour_reaches_only_what_is_public_also_after_a_restart_of_firewalld(yard, stack):
     stranger = partial(yard.run, "stranger")
     for name in HOSTS:
-        yard.run(name, "firewall-cmd --reload")
+        yard.run(name, "systemctl restart firewalld")
     assert neighbour.reach(stranger, yard.addresses["stranger"], stack, slowdown=SLOWDOWN) == neighbour.PUBLIC
     # firewalld still guards the host's other ports.
     yard.run("work", "systemd-run --unit=other systemd-socket-activate --listen=8099 --accept true")
