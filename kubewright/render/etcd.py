@@ -36,10 +36,12 @@ def files(view: View) -> list[File]:
     }
     if (quota := view.spec.etcd.quota_mib) != layout.ETCD_QUOTA_MIB:
         flags["quota-backend-bytes"] = str(quota << 20)
-    flags |= machine_defaults.if_emulated(view, machine_defaults.EMULATED_ETCD, view.spec.etcd.flags)
+    for group in (machine_defaults.EMULATED_ETCD, machine_defaults.EMULATED_ETCD_LOAD):
+        flags |= machine_defaults.if_emulated(view, group, view.spec.etcd.flags)
     flags |= view.spec.etcd.flags
     # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15", *machine_defaults.oom_protection(view)]
+    extra += ["CPUWeight=400"] if view.facts.get("emulated") else []  # All else on a controller waits for etcd.
     return [
         units.service(UNIT, [view.program("etcd")], flags, extra=extra, mode=units.ROOT_ONLY),
         *(view.certificate(name, UNIT) for name in ("etcd/ca", *LEAVES)),

@@ -22,6 +22,8 @@ EMULATED_LEASE = {
     "leader-elect-retry-period": "10s",
 }
 EMULATED_ETCD = {"heartbeat-interval": "500", "election-timeout": "5000"}
+#: There every request counts as slow, and the warnings, like the watches' progress reports, slow the next ones down.
+EMULATED_ETCD_LOAD = {"log-level": "error", "watch-progress-notify-interval": "60s"}
 INOTIFY, INOTIFY_INSTANCES = "/proc/sys/fs/inotify/max_user_instances", 8192
 #: Its name sorts after that of Ubuntu's unattended-upgrades, which sets 30 s.
 LOGIND = "/etc/systemd/logind.conf.d/zz-kubewright.conf"
@@ -40,7 +42,7 @@ def kubelet_settings(view: View) -> dict[str, Any]:
 
 
 def if_emulated(view: View, flags: Mapping[str, str], own: Mapping[str, str]) -> Mapping[str, str]:
-    """These flags must agree with each other too."""
+    """Like the settings above, they come as a group or not at all."""
     return flags if view.facts.get("emulated") and not flags.keys() & own.keys() else {}
 
 

@@ -34,8 +34,9 @@ NATIVE = BOARDS.get(this_arch(), BOARDS["amd64"])
 #: With Debian's package for each.
 PROGRAMS = {NATIVE.qemu: NATIVE.package, "mke2fs": "e2fsprogs", "xorrisofs": "xorriso"}
 #: An emulated processor does not speculate. A busy host makes the TSC look unsound, and every other clock is a
-#: device, which is slow to read. Code at the same addresses in every process is translated once.
-WHEN_EMULATED = ("mitigations=off", "tsc=reliable", "norandmaps")
+#: device, which is slow to read. Code at the same addresses in every process is translated once. With coarse
+#: timers, Go's short sleeps cost no interrupt each.
+WHEN_EMULATED = ("mitigations=off", "tsc=reliable", "norandmaps", "highres=off")
 CORES, WORKER_MIB, SERVER_MIB, DISK = 2, 2048, 3072, "20G"
 
 
