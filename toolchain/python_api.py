@@ -124,7 +124,8 @@ def arguments(section: type[Section]) -> Iterator[Argument]:
         rule, about = outputs.rule_of(section, name), section.__dataclass_fields__[name].metadata["description"]
         # For a section that may be None, mypy would not say which of its keys is wrong.
         text = annotation(hint, rule) + (" | Path" if (section, name) == (Spec, "extends") else "")
-        text += "" if schema.required(section, name) or hint.is_section or hint.constraint(TypeByKey) else " | None"
+        has_keys = hint.is_section or hint.constraint(TypeByKey) is not None
+        text += "" if schema.required(section, name) or has_keys else " | None"
         if (default := schema.default(section, name)) is not None:
             about += f" The default is `{default!r}`.".replace("'", '"')
         takes = "" if any(part.is_section for part in parts(hint)) else WORDS[rule.takes]
