@@ -30,6 +30,8 @@ PUBLIC_FIELDS = {
     *("auth-url", "region", "os-endpoint-type", "ca-file", "search-order", "subnet-id", "member-subnet-id"),
     *("floating-network-id", "lb-provider", "lb-method", "flavor-id", "availability-zone"),
 }
+#: Encrypted in case it holds a password. The rest of it is as public as the manifests.
+MANIFESTS_TEXT = "/addon/manifests/text"
 PUBLIC_VALUES = {"secrets"}  # What the API server encrypts.
 #: A shorter value, such as `true`, is found everywhere by chance.
 SHORTEST = 6
@@ -52,7 +54,7 @@ class Secrets:
         #: Each value, with the first resource that has it.
         self.values = {}
         for resource in json.loads(exported)["deployment"].get("resources") or ():
-            for secret in _tagged(resource):
+            for secret in () if resource["urn"].endswith(MANIFESTS_TEXT) else _tagged(resource):
                 for value in _parts(secret):
                     self.values.setdefault(value, resource["urn"].rpartition("::")[2])
         self._forms = {form: resource for value, resource in self.values.items() for form in _forms(value)}
