@@ -3,8 +3,9 @@
 import json
 import re
 
-#: Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.
-HEADING = "@arguments\n"
+#: Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines. It is the heading
+#: of staged files, the only one that 1ff6d84 can read past, which it must to find that it has to be upgraded.
+HEADING = "@files\n"
 #: The steps whose arguments are long, and change with a single label.
 BY_LINE = re.compile(r"settings|update/(claim|end|confirm)|addon/[^/]+|[^/]+/join")
 
