@@ -30,10 +30,11 @@ StandardError=journal+console
 [Install]
 WantedBy=multi-user.target
 """
-#: Debian's policy keeps firewalld from answering `firewall-cmd`, and root's chronyc from its socket.
+#: Debian's policy keeps firewalld from answering `firewall-cmd`, crashes it on 12, and keeps chronyc from its socket.
 LOCAL_POLICY = """\
 (allow firewalld_t unconfined_t (dbus (send_msg)))
 (allow firewalld_t initrc_t (dbus (send_msg)))
+(allow firewalld_t firewalld_tmpfs_t (file (execute)))
 (allow chronyc_t self (capability (dac_read_search)))
 """
 
