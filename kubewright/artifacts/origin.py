@@ -21,8 +21,7 @@ def settled(spec: Spec, prior: PriorState) -> Spec:
 
 def need_gateway(spec: Spec) -> None:
     """Of a settled spec. Other machines than this one's own tell their architecture only at the first contact."""
-    own_images = any((pool.image or "").startswith("/") for pool in spec.pools.values())
-    native = spec.in_containers or (spec.local and not own_images)
+    native = spec.in_containers or (spec.local and not spec.has_own_image)
     if native and spec.addons.gateway and Sources.of(spec).kind == "offline":
         versions.need_offline_build(versions.artifact("traefik-image", spec.kubernetes.version), store.this_arch())
 

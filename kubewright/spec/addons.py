@@ -50,9 +50,7 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
 
 def _check_default_classes(spec: Spec, report: Report) -> None:
     """Kubernetes takes the newest of several defaults. The steps look for those that only the cluster shows."""
-    found = [
-        each.body for path in spec.addons.manifests for file in manifests.files(path) for each in manifests.read(file)
-    ]
+    found = [each.body for each in manifests.read_all(spec.addons.manifests)]
     for name, kind, section, setting in _DEFAULT_CLASSES:
         chosen = spec.addons.values.get(name, {}).get(section)
         if not _is_on(spec, name) or (isinstance(chosen, dict) and not chosen.get(setting, True)):

@@ -44,8 +44,7 @@ def check(spec: Spec, back_end: str, report: Report) -> None:
     if spec.local:
         for name, pool in spec.pools.items():
             _local_image(pool, ("pools", name), report)
-        own_image = any((pool.image or "").startswith("/") for pool in spec.pools.values())
-        if spec.network.time_servers and not (spec.local.virtual and own_image):
+        if spec.network.time_servers and not (spec.local.virtual and spec.has_own_image):
             report.refuse(
                 ("network", "time_servers"),
                 "means nothing here, since local machines take their time from this one, remove it;"

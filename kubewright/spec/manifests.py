@@ -80,6 +80,11 @@ def _is_folder(entry: Path) -> bool:
     return entry.is_dir()
 
 
+def read_all(paths: Iterable[Path]) -> list[Manifest]:
+    """Of files and folders, in order."""
+    return [manifest for path in paths for file in files(path) for manifest in read(file)]
+
+
 def read(path: Path) -> tuple[Manifest, ...]:
     try:
         return _parse(path.read_bytes())

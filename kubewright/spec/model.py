@@ -325,6 +325,11 @@ class Spec(Section):
         return bool(self.local and not self.local.virtual)
 
     @property
+    def has_own_image(self) -> bool:
+        """On `local`: whether any pool boots a root directory of the user's."""
+        return any((pool.image or "").startswith("/") for pool in self.pools.values())
+
+    @property
     def controllers(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.role == "control-plane")
 

@@ -77,8 +77,7 @@ def bodies(spec: Spec) -> list[Object]:
 
 
 def _manifests(spec: Spec) -> list[manifests.Manifest]:
-    files = (file for path in spec.addons.manifests for file in manifests.files(path))
-    return [manifest for file in files for manifest in manifests.read(file)]
+    return manifests.read_all(spec.addons.manifests)
 
 
 def secret_texts(body: Object) -> list[Any]:
