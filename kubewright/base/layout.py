@@ -29,6 +29,7 @@ APPROVER_PORT = 6445
 ETCD_PORT = 2379
 ETCD_PEER_PORT = 2380
 KUBELET_PORT = 10250
+PROXY_HEALTH_PORT = 10256
 VXLAN_PORT = 8472
 
 KERNEL_MODULES = ("overlay", "br_netfilter", "vxlan", "nf_tables", "nf_conntrack")

@@ -8,7 +8,6 @@ from kubewright.render.view import View
 
 UNIT = "kubewright-firewall.service"
 SERVERS = f"{layout.SETTINGS}/servers"
-PROXY_HEALTH_PORT = 10256
 #: The links that pods' packets come in by, for the networks where that is certain.
 POD_LINKS = {"builtin": "cni0,kubewright.1", "flannel": "cni0,flannel.1"}
 
@@ -27,7 +26,7 @@ def files(view: View) -> list[File]:
         return []
     ports = [("tcp", port) for port in metrics.ports(spec, node)]
     if node.role != "etcd":
-        ports += [("tcp", layout.KUBELET_PORT), ("tcp", PROXY_HEALTH_PORT), *pod_network_ports(spec)]
+        ports += [("tcp", layout.KUBELET_PORT), ("tcp", layout.PROXY_HEALTH_PORT), *pod_network_ports(spec)]
     flags: dict[str, object] = {
         "servers-file": SERVERS,
         "trusted": ",".join(map(str, spec.ssh.trusted_cidrs if spec.ssh else ())),

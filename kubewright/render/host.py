@@ -67,7 +67,10 @@ def listening(spec: Spec, node: Node) -> dict[str, list[int]]:
         tcp += [layout.API_PORT, layout.APPROVER_PORT, 10257, 10259]
     if node.role == "etcd":
         return {"tcp": tcp, "udp": []}
-    ports = {"tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, 10256], "udp": []}
+    ports = {
+        "tcp": [*tcp, layout.BALANCER_PORT, 10248, 10249, layout.KUBELET_PORT, layout.PROXY_HEALTH_PORT],
+        "udp": [],
+    }
     for protocol, port in pod_network_ports(spec):
         ports[protocol].append(port)
     return ports
@@ -78,7 +81,8 @@ def firewall_ports(spec: Spec, node: Node, vrrp: bool) -> list[str]:
     if node.role == "control-plane":
         ports += [f"{layout.API_PORT}/tcp", *(["112"] if vrrp else [])]
     if node.role != "etcd":
-        ports += [f"{layout.KUBELET_PORT}/tcp", *(f"{port}/{protocol}" for protocol, port in pod_network_ports(spec))]
+        ports += [f"{layout.KUBELET_PORT}/tcp", f"{layout.PROXY_HEALTH_PORT}/tcp"]
+        ports += [f"{port}/{protocol}" for protocol, port in pod_network_ports(spec)]
         ports += [f"{NODE_PORTS}/tcp", f"{NODE_PORTS}/udp"]
     return ports + [f"{port}/tcp" for port in metrics.ports(spec, node)]
 

@@ -101,7 +101,7 @@ def _kube_proxy(view: View) -> list[File]:
         "clientConnection": {"kubeconfig": access.path},
         "hostnameOverride": view.node.name,
         "bindAddress": view.address,
-        "healthzBindAddress": "0.0.0.0:10256",
+        "healthzBindAddress": f"0.0.0.0:{layout.PROXY_HEALTH_PORT}",
         "metricsBindAddress": f"{scraped_at}:{metrics.PROXY_PORT}",
         "mode": view.spec.kubernetes.proxy_mode,
         "clusterCIDR": str(view.spec.network.pods),

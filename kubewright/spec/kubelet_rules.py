@@ -88,7 +88,7 @@ def _single_values(spec: Spec, settings: Settings) -> Found:
 def _in_this_cluster(spec: Spec, settings: Settings) -> Found:
     if settings.get("maxPods", 0) > POD_ADDRESSES and spec.network.plugin not in ("calico", "none"):
         yield ("maxPods",), f"is more than a node's /24 has addresses for, give {POD_ADDRESSES} at most"
-    taken = (layout.KUBELET_PORT, layout.BALANCER_PORT, 22, 10248, 10249, 10256)
+    taken = (layout.KUBELET_PORT, layout.BALANCER_PORT, 22, 10248, 10249, layout.PROXY_HEALTH_PORT)
     if settings.get("readOnlyPort") in taken:
         yield ("readOnlyPort",), "is a port that every node uses already, give 10255 or remove it"
     policy = "imagePullCredentialsVerificationPolicy"

@@ -47,7 +47,9 @@ def stack(yard, tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("hard"), "hard", cluster, deadline=3600)
     stack.up()
     yield stack
+    yard.run("work", "systemctl stop firewalld")
     stack.destroy()
+    yard.run("work", "systemctl start firewalld")
     assert {name: yard.run(name, RULES) for name in HOSTS} == rules
     assert [yard.disk_id(name) for name in HOSTS] == ["", ""]
 

@@ -93,7 +93,10 @@ func CloseFirewall(ctx context.Context) error {
 		return err
 	}
 	for _, o := range made {
-		_ = o.set(ctx, "remove")
+		// A firewalld that is down would load the permanent rule at its next start.
+		if o.set(ctx, "remove") != nil {
+			_ = systemd.Change(ctx, "firewall-offline-cmd", o.firewalld("remove")...)
+		}
 	}
 	return firewall.Remove(ctx)
 }
