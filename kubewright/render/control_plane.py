@@ -165,7 +165,7 @@ def _api_server(view: View) -> File:
         [view.program("kube-apiserver")],
         flags,
         after=["etcd.service"],
-        extra=["TimeoutStopSec=20", *machine_defaults.oom_protection(view)],
+        extra=["TimeoutStopSec=20", *machine_defaults.oom_protection(view), *machine_defaults.before_its_clients(view)],
         mode=units.ROOT_ONLY,
     )
 

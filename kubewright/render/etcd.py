@@ -41,7 +41,7 @@ def files(view: View) -> list[File]:
     flags |= view.spec.etcd.flags
     # The agent writes that file, once it knows whether this member bootstraps etcd or joins it.
     extra = [f"EnvironmentFile={layout.STATE}/etcd.env", "TimeoutStopSec=15", *machine_defaults.oom_protection(view)]
-    extra += ["CPUWeight=400"] if view.facts.get("emulated") else []  # All else on a controller waits for etcd.
+    extra += machine_defaults.before_its_clients(view)
     return [
         units.service(UNIT, [view.program("etcd")], flags, extra=extra, mode=units.ROOT_ONLY),
         *(view.certificate(name, UNIT) for name in ("etcd/ca", *LEAVES)),

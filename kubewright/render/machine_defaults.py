@@ -63,3 +63,8 @@ def before_kubelet(view: View) -> list[str]:
 def oom_protection(view: View) -> list[str]:
     """Below Guaranteed pods, which have -997."""
     return [] if view.facts["container"] else ["OOMScoreAdjust=-998"]
+
+
+def before_its_clients(view: View) -> list[str]:
+    """For etcd and the API server. Their clients' retries would keep an emulated one from ever starting."""
+    return ["CPUWeight=5000"] if view.facts.get("emulated") else []

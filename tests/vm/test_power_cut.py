@@ -22,8 +22,11 @@ def cluster():
     }
 
 
-def has_flag(stack, node):
-    return FLAG in stack.ssh(node, "cat /proc/$(pgrep -x kube-apiserver)/cmdline", check=False)
+def has_flag(stack, node, seconds=0):
+    """It waits on the node, since each login takes an emulated machine seconds of work."""
+    look = f"grep -qsF -e {FLAG} /proc/$(systemctl show --property=MainPID --value kube-apiserver)/cmdline"
+    script = f"for _ in $(seq {seconds // 5 + 1}); do if {look}; then echo yes; exit; fi; sleep 5; done"
+    return stack.ssh(node, script, check=False) == "yes\n"
 
 
 def test_nothing_acknowledged_is_lost_and_the_next_up_finishes_the_change(stack):
@@ -39,7 +42,7 @@ def test_nothing_acknowledged_is_lost_and_the_next_up_finishes_the_change(stack)
         rest = threading.Thread(target=running.stdout.read)
         rest.start()
         # Its new API server has started and is not yet healthy, so its files are neither the old nor known to be good.
-        eventually(lambda: has_flag(stack, second), SECONDS, pause=2)
+        eventually(lambda: has_flag(stack, second, SECONDS), SECONDS, pause=2)
         before = len(traffic.acknowledged)
         stack.kubewright("local", "stop", *controllers)
         assert before > 20 and running.wait(SECONDS) != 0
@@ -53,6 +56,7 @@ def test_nothing_acknowledged_is_lost_and_the_next_up_finishes_the_change(stack)
     assert {step for step in steps if step.endswith("/control-plane")} == {
         f"{node}/control-plane" for node in controllers if node != first
     }
-    assert all(has_flag(stack, node) for node in controllers) and stack.etcd() == etcd
+    eventually(lambda: all(has_flag(stack, node) for node in controllers), SECONDS, pause=5)
+    assert stack.etcd() == etcd
     eventually(lambda: checks.all_ready(stack) and stack.kubewright("doctor"), SECONDS, pause=10)
     stack.pulumi("preview", "--expect-no-changes")

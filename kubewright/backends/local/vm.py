@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from base64 import b64encode
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
@@ -37,6 +38,13 @@ PROGRAMS = {NATIVE.qemu: NATIVE.package, "mke2fs": "e2fsprogs", "xorrisofs": "xo
 #: device, which is slow to read. Code at the same addresses in every process is translated once. With coarse
 #: timers, Go's short sleeps cost no interrupt each.
 WHEN_EMULATED = ("mitigations=off", "tsc=reliable", "norandmaps", "highres=off")
+#: It has memory to spare and no time, so Go collects less often, and the kernel does less at each call and switch.
+SAVING_TIME = ("systemd.setenv=GOGC=400", "psi=0", "init_on_alloc=0", "randomize_kstack_offset=0", "nowatchdog")
+#: For systemd-tmpfiles. At each switch between processes, the emulator forgets where their code and pages are.
+FEWER_SWITCHES = b"""\
+w- /sys/kernel/debug/sched/base_slice_ns - - - - 40000000
+w- /sys/kernel/debug/sched/features - - - - NO_WAKEUP_PREEMPTION
+"""
 CORES, WORKER_MIB, SERVER_MIB, DISK = 2, 2048, 3072, "20G"
 
 
@@ -81,13 +89,15 @@ class VirtualMachine(Machine):
         settings, folder = self.settings, self.directory
         # The console shows each unit that starts, by which first contact tells a slow boot from a stuck one.
         kernel = ["root=/dev/vda", "rw", f"console={board.console}", "loglevel=4", "systemd.show_status=1"]
-        kernel += [*([] if kvm else WHEN_EMULATED), *settings["kernel_options"]]
+        kernel += [*([] if kvm else WHEN_EMULATED + SAVING_TIME), *settings["kernel_options"]]
+        tmpfiles = f"type=11,value=io.systemd.credential.binary:tmpfiles.extra={b64encode(FEWER_SWITCHES).decode()}"
         return [
             *("-nodefaults", "-no-user-config", "-sandbox", "on", "-display", "none", "-serial", "stdio"),
             *("-machine", board.machine, "-accel", "kvm" if kvm else "tcg"),
             *("-cpu", "host" if kvm else board.emulated_processor),
             # Emulated cores spin on each other's locks while the host runs something else.
             *("-smp", str(CORES if kvm else 1)),
+            *(() if kvm else ("-smbios", tmpfiles)),
             *("-m", str(settings["memory"]), "-name", settings["name"], "-uuid", settings["uuid"]),
             *("-kernel", f"{folder}/kernel", "-initrd", f"{folder}/initrd", "-append", " ".join(kernel)),
             *("-drive", f"file={folder}/disk.raw,if=virtio,format=raw,discard=unmap"),
