@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 from tests.support import checks
+from tests.support.stack import eventually
 
 NODE_PORT = 30080
 WRITES = "/api/v1/namespaces/traffic/configmaps"
@@ -43,9 +44,12 @@ class Traffic:
         deployment, service = checks.web("shop", spec, replicas=2, type="NodePort")
         service["spec"]["ports"][0]["nodePort"] = NODE_PORT
         budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shop"}}
-        stack.kubectl("create", "namespace", "traffic")
-        stack.apply(deployment, service, {**budget, "spec": {"minAvailable": 1, "selector": labels}})
-        stack.kubectl("rollout", "status", "deploy/shop", f"--timeout={90 * slowdown}s")
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "traffic"}}
+        objects = namespace, deployment, service, {**budget, "spec": {"minAvailable": 1, "selector": labels}}
+        # For kubectl's validation the API server builds its whole schema, and an emulated one stalls over that.
+        apply = "apply", "--server-side", "--validate=false", "--filename=-"
+        eventually(lambda: stack.kubectl(*apply, stdin="\n".join(map(json.dumps, objects))), 10 * (slowdown - 1))
+        eventually(lambda: stack.kubectl("rollout", "status", "deploy/shop", "--timeout=90s"), 90 * (slowdown - 1))
 
     @contextlib.contextmanager
     def running(self, api_gap=5, service_gap=5):
@@ -95,7 +99,8 @@ class Traffic:
         assert not self.lost()
 
     def lost(self):
-        listed = json.loads(self._stack.kubectl("get", "--raw", WRITES))["items"]
+        said = eventually(lambda: self._stack.kubectl("get", "--raw", WRITES), 10 * (self._slowdown - 1))
+        listed = json.loads(said)["items"]
         return self.acknowledged - {item["metadata"]["name"] for item in listed}
 
     def _tls(self):
