@@ -27,6 +27,8 @@ LINE_PREFIX = "kubewright: "
 AGENT = ("env", f"KUBEWRIGHT_PROTOCOL={layout.PROTOCOL}", layout.AGENT)
 SSH_FAILED = 255
 DEADLINE = 1900
+#: For a machine that has taken the connection and not answered. Giving up as soon again would only add to its load.
+WHEN_SLOW = "ConnectTimeout 30"
 
 OPTIONS = (
     *("BatchMode yes", "LogLevel INFO", "ConnectTimeout 8", "ServerAliveInterval 5", "ServerAliveCountMax 6"),
@@ -79,6 +81,8 @@ class Shell:
         while True:
             with tempfile.TemporaryFile() as said:  # Not a pipe, which the master would hold open.
                 command = [*self._ssh, "-M", "-N", "-f", "-o", "ControlPersist=120", self._host]
+                if slow_answers:  # The first value counts.
+                    command.insert(command.index("ssh") + 1, f"-o{WHEN_SLOW}")
                 null = subprocess.DEVNULL
                 # Without a terminal, a jump host of the user's set-up cannot wait for an answer that nobody sees.
                 if not subprocess.call(command, stdin=null, stdout=null, stderr=said, start_new_session=True):
@@ -89,8 +93,9 @@ class Shell:
                 answering_since = answering_since or now
                 if not booting or now - answering_since > 20:
                     raise found
-            slow_answers += ssh_errors.is_slow(self.target, found.evidence)
-            if deadline.passed():
+            slow = ssh_errors.is_slow(self.target, found.evidence)
+            slow_answers += slow
+            if deadline.passed() and not (slow and slow_answers == 1):
                 raise self._with_the_jump_hosts_words(found)
             time.sleep(min(0.2 + deadline.waited / 30, 2))
 

@@ -52,6 +52,7 @@ def test_nothing_acknowledged_is_lost_and_the_next_up_finishes_the_change(stack)
         before = len(traffic.acknowledged)
         eventually(lambda: len(traffic.acknowledged) > before + 20, SECONDS)
         assert not eventually(lambda: [traffic.lost()], SECONDS, pause=5)[0]
+        eventually(lambda: checks.all_ready(stack), SECONDS, pause=10)
         steps = changed(stack.up())
     assert {step for step in steps if step.endswith("/control-plane")} == {
         f"{node}/control-plane" for node in controllers if node != first
