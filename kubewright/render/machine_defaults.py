@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from kubewright.render import units
 from kubewright.render.files import File
 from kubewright.render.view import View
 from kubewright.spec import go_values
@@ -24,6 +25,7 @@ EMULATED_LEASE = {
 EMULATED_ETCD = {"heartbeat-interval": "500", "election-timeout": "5000"}
 #: There every request counts as slow, and the warnings, like the watches' progress reports, slow the next ones down.
 EMULATED_ETCD_LOAD = {"log-level": "error", "watch-progress-notify-interval": "60s"}
+EMULATED_WEIGHT = "CPUWeight=5000"
 INOTIFY, INOTIFY_INSTANCES = "/proc/sys/fs/inotify/max_user_instances", 8192
 #: Its name sorts after that of Ubuntu's unattended-upgrades, which sets 30 s.
 LOGIND = "/etc/systemd/logind.conf.d/zz-kubewright.conf"
@@ -67,4 +69,12 @@ def oom_protection(view: View) -> list[str]:
 
 def before_its_clients(view: View) -> list[str]:
     """For etcd and the API server. Their clients' retries would keep an emulated one from ever starting."""
-    return ["CPUWeight=5000"] if view.facts.get("emulated") else []
+    return [EMULATED_WEIGHT] if view.facts.get("emulated") else []
+
+
+def sshd_beside_them(view: View) -> list[File]:
+    """Or they would keep kubewright from logging in. Distributions name its unit either way."""
+    names = ("ssh", "sshd") if view.facts.get("emulated") and view.node.role != "worker" else ()
+    return [
+        File(f"{units.FOLDER}/{name}.service.d/kubewright.conf", f"[Service]\n{EMULATED_WEIGHT}\n") for name in names
+    ]

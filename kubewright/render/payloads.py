@@ -4,7 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kubewright.render import backups, containerd, control_plane, etcd, firewall, host, network_policy, node, readers
+from kubewright.render import (
+    backups,
+    containerd,
+    control_plane,
+    etcd,
+    firewall,
+    host,
+    machine_defaults,
+    network_policy,
+    node,
+    readers,
+)
 from kubewright.render.files import File, Payload
 from kubewright.render.view import View
 from kubewright.spec.model import Spec
@@ -34,6 +45,7 @@ def public(view: View, logins: Mapping[str, object]) -> Payload:
         *firewall.files(view),
         *host.time_servers(view.spec),
         *host.updaters_off(view.spec),
+        *machine_defaults.sshd_beside_them(view),
     ]
     for group, files in _pool_files(view.spec, view.node, secret=False).items():
         groups[group] += files

@@ -68,7 +68,7 @@ def test_an_emulated_controller_gets_longer_election_times_unless_the_file_has_a
     assert counts(spec_of(**own, etcd={"flags": {"heartbeat-interval": "50"}}), emulated=True) == (1, 0)
 
 
-@pytest.mark.parametrize("word", ["CPUWeight", "log-level=error", "notify-interval=60s"])
+@pytest.mark.parametrize("word", ["CPUWeight", "/ssh.service.d/", "log-level=error", "notify-interval=60s"])
 def test_only_an_emulated_member_of_etcd_is_tuned_for_a_slow_processor(word):
     assert word in public(spec_of(), CONTROLLER, emulated=True).text
     assert word not in public(spec_of(), CONTROLLER).text
