@@ -1,7 +1,7 @@
 #!/bin/sh
 # Puts the agent in place, and makes it the one that steps run. A shared file has had its hash checked already.
 # Units name their agent by its version, so they keep theirs until the node's turn.
-# Usage: install-agent.sh PATH SHA256 <kubewright-agent
+# Usage: install-agent.sh PATH SHA256 <kubewright-agent.gz
 #        install-agent.sh PATH SHA256 SHARED_FILE
 set -eu
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
@@ -13,7 +13,7 @@ rm -f "$agent.part"
 if [ -n "$shared" ]; then
     ln -s "$shared" "$agent.part"
 else
-    cat >"$agent.part"
+    gzip -d >"$agent.part" || [ $? -le 2 ] # What it could not unpack fails the next check.
     if [ "$(sha256sum <"$agent.part")" != "$sha256  -" ]; then
         rm -f "$agent.part"
         echo "$agent arrived damaged" >&2

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from kubewright.state.records import Contact, HostFacts, HostSetup
 from kubewright.steps import host_checks
 from kubewright.steps.context import API_SERVED, Context, endpoint_file
 from kubewright.steps.install import install
+from kubewright.steps.neighbours import Holder, Neighbours
 
 DHCP_SECONDS = 60
 _COLOURS = re.compile(r"\x1b\[[0-9;?!]*[A-Za-z]")
@@ -41,7 +42,9 @@ def run(args: Contact, context: Context) -> HostFacts:
         if public_key:  # sshd is reloading, and for a moment may still be without its new key.
             with context.shell(args.permanent(facts)) as again:
                 again.connect(30, booting=True)
-        _set_up(shell, args, setup, facts, context)
+        serving = context.workspace.has(API_SERVED)
+        controllers = [it for it in context.others(args.target) if it["controller"] and serving]
+        _set_up(shell, args, setup, facts, context, [Holder(it["target"], it["address"]) for it in controllers])
     return facts
 
 
@@ -57,9 +60,18 @@ def update(args: Contact, context: Context) -> HostFacts:
     return replace(facts, cgroup=int(seen["cgroup"]), resolv_conf=resolv_conf, tagged=args.tag)
 
 
-def _set_up(shell: Shell, args: Contact, setup: HostSetup, facts: HostFacts, context: Context) -> None:
+def _set_up(
+    shell: Shell,
+    args: Contact,
+    setup: HostSetup,
+    facts: HostFacts,
+    context: Context,
+    controllers: Sequence[Holder] = (),
+) -> None:
     context.export_variables()
-    install(shell, facts.arch, setup)
+    neighbours = Neighbours(context, Holder(args.permanent(facts), args.address), facts.arch, controllers)
+    # A local machine's link to the operator is as good as that to its neighbours.
+    install(shell, facts.arch, setup, neighbours if setup.kubelet and not setup.site else None)
     if endpoint := setup.endpoint(args.permanent(facts), args.address):
         context.workspace.write(endpoint_file(shell.name), endpoint)
 

@@ -1,5 +1,7 @@
 """Sends a node the binaries and images that it lacks. Nothing that runs is touched."""
 
+import contextlib
+import gzip
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +17,7 @@ from kubewright.catalog import versions
 from kubewright.catalog.versions import Artifact, extra_image
 from kubewright.remote.shell import Shell
 from kubewright.state.records import HostSetup
+from kubewright.steps.neighbours import Neighbours
 
 #: What makes each program say its version.
 VERSION_ARGUMENTS = {
@@ -35,7 +38,7 @@ WORTH_SHARING = 4 << 20
 ARRIVED_DAMAGED = 65
 
 
-def install(shell: Shell, arch: str, setup: HostSetup) -> None:
+def install(shell: Shell, arch: str, setup: HostSetup, neighbours: Neighbours | None = None) -> None:
     assert setup.binaries
     sources = store.Sources.from_json(setup.binaries.sources)
     shared = shared_folder(setup.site) if setup.site and not setup.virtual else None
@@ -48,6 +51,7 @@ def install(shell: Shell, arch: str, setup: HostSetup) -> None:
             "path": blob.path,
             "mode": blob.mode,
             "sha256": blob.sha256,
+            "size": blob.size,
             "sent": blob.compressed.stat().st_size,
             "shared": _share(artifact, blob, arch, sources, shared),
             "version": artifact.version,
@@ -60,18 +64,33 @@ def install(shell: Shell, arch: str, setup: HostSetup) -> None:
         if _share(agent, binary, arch, sources, shared):
             shell.script("install-agent.sh", path, binary.sha256, f"{layout.SHARED}/{binary.sha256}/{binary.path}")
         else:
-            program = store.plain(agent, arch, sources, binary.path).read_bytes()
+            program = _gzipped(store.plain(agent, arch, sources, binary.path))
             shell.script("install-agent.sh", path, binary.sha256, stdin=program)
-        with shell.conversation("receive") as node:
-            for index in node.ask(wanted):
-                with blobs[index][1].compressed.open("rb") as compressed:
-                    shutil.copyfileobj(compressed, node.to, 1 << 20)
+        with neighbours or contextlib.nullcontext():
+            with shell.conversation("receive") as node:
+                missing = node.ask(wanted)
+                missing = neighbours.fetch(node, wanted, missing) if neighbours else missing
+                node.to.write(b"null\n")
+                for index in missing:
+                    with blobs[index][1].compressed.open("rb") as compressed:
+                        shutil.copyfileobj(compressed, node.to, 1 << 20)
+            if neighbours:
+                neighbours.offer(wanted)
     except Diagnosis as fault:
         for artifact in artifacts:
             named = artifact.folder_on_nodes(sources.suffix) == fault.artifact
             if named or (artifact, fault.status) == (agent, ARRIVED_DAMAGED):
                 store.discard(artifact, arch)
         raise
+
+
+def _gzipped(file: Path) -> bytes:
+    """Every node gets the agent from here, and until then it can unpack nothing better."""
+    with locked(packed := file.with_name(f"{file.name}.gz")):
+        if not packed.exists():
+            with replacing(packed) as draft:
+                draft.write_bytes(gzip.compress(file.read_bytes(), compresslevel=6))
+    return packed.read_bytes()
 
 
 def obtainable(recorded: Mapping[str, str]) -> list[Artifact]:

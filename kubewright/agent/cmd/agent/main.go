@@ -58,6 +58,7 @@ var queries = map[string]command{
 	"backup-state": backup.State,
 	"rebooted":     activate.Rebooted,
 	"secret-keys":  activate.SecretKeys,
+	"serve":        receive.Serve,
 }
 
 var steps = map[string]command{

@@ -1,10 +1,9 @@
-// Package receive takes binaries and images from the operator's machine, and only those that are missing.
+// Package receive takes binaries and images from a neighbour or the operator's machine, and only those that are missing.
 package receive
 
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +31,7 @@ type blob struct {
 	Artifact, Path, SHA256 string
 	Mode                   fs.FileMode
 	// Sent is the size of its zstd form.
-	Sent int64
+	Size, Sent int64
 	// Shared is set if the operator has put it in the shared folder, and checked its hash there.
 	Shared bool
 	// Running it with VersionArgs must print Version.
@@ -42,15 +41,12 @@ type blob struct {
 
 func (b blob) file() string { return filepath.Join(store, b.Artifact, b.Path) }
 
-// Main reads a list of blobs, answers with the indexes of those it lacks, and then reads them one after another.
+// Main reads a list of blobs, and answers with the indexes of those it lacks. It answers so again after each neighbour
+// that it is told to fetch from. After a null in a neighbour's place, it reads the rest one after another.
 func Main(ctx context.Context, _ []string) error {
 	input := bufio.NewReaderSize(os.Stdin, 1<<20)
-	line, err := input.ReadBytes('\n')
-	if err != nil {
-		return err
-	}
 	var blobs []blob
-	if err := json.Unmarshal(line, &blobs); err != nil {
+	if err := readLine(input, &blobs); err != nil {
 		return err
 	}
 	missing := []int{}
@@ -59,8 +55,16 @@ func Main(ctx context.Context, _ []string) error {
 			missing = append(missing, index)
 		}
 	}
-	if err := relay.Answer(missing); err != nil {
-		return err
+	for {
+		var from *neighbour
+		if err := relay.Answer(missing); err != nil {
+			return err
+		} else if err := readLine(input, &from); err != nil {
+			return err
+		} else if from == nil {
+			break
+		}
+		missing = from.fetch(ctx, blobs, missing)
 	}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	if err != nil {

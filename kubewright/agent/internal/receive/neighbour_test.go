@@ -1,0 +1,55 @@
+package receive
+
+import (
+	"crypto/ed25519"
+	"os"
+	"slices"
+	"testing"
+
+	"kubewright.invalid/agent/internal/disk"
+)
+
+// held returns a blob as the node that wants it sees it, and as the one that has `content` in its place does.
+func held(t *testing.T, wanted, content string) (blob, blob) {
+	own, _ := packed(t, wanted)
+	theirs, _ := packed(t, wanted)
+	own.Size = int64(len(wanted))
+	if content != "" {
+		if err := os.WriteFile(theirs.file(), []byte(content), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return own, theirs
+}
+
+func TestOnlyWhatHasItsHashIsTakenFromANeighbour(t *testing.T) {
+	good, goodThere := held(t, "good", "good")
+	forged, forgedThere := held(t, "true", "fake")
+	absent, absentThere := held(t, "absent", "")
+	unlisted, _ := held(t, "unlisted", "unlisted")
+	offer, server, err := serve("127.0.0.1", []blob{goodThere, forgedThere, absentThere})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	wanted := []blob{forged, absent, good, unlisted}
+
+	stranger, impostor := offer, offer
+	stranger.Token = "guessed"
+	impostor.PublicKey, _, _ = ed25519.GenerateKey(nil)
+	for name, from := range map[string]neighbour{"a wrong token": stranger, "another key": impostor} {
+		if left := from.fetch(t.Context(), wanted, []int{2, 3}); !slices.Equal(left, []int{2, 3}) || disk.Exists(good.file()) {
+			t.Errorf("%s: %v are left", name, left)
+		}
+	}
+	if left := offer.fetch(t.Context(), wanted, []int{0, 1, 2, 3}); !slices.Equal(left, []int{0, 1, 3}) {
+		t.Errorf("%v are left", left)
+	}
+	if disk.Hash(good.file()) != good.SHA256 || must(os.Stat(good.file())).Mode() != 0o755 || disk.Exists(forged.file()) {
+		t.Error("the store has the wrong files")
+	}
+	server.Close()
+	if left := offer.fetch(t.Context(), wanted, []int{0, 1}); !slices.Equal(left, []int{0, 1}) {
+		t.Errorf("with no server, %v are left", left)
+	}
+}
