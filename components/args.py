@@ -590,7 +590,8 @@ class PoolArgs(TypedDict, total=False):
     node_taints: Input[Mapping[str, Sequence[TaintArgs | Input[str]]]] | None
     """By node key: taints of that node alone, over `taints`."""
     schedulable: Input[bool] | None
-    """Lets ordinary pods run on controllers. They always may when there is no worker. The default is `False`."""
+    """Lets ordinary pods run on controllers. They always may when there is no worker and no pool stack. The default is
+    `False`."""
     max_unavailable: Input[int | str] | None
     """How many of these workers a change may disrupt at once: a number, or a share such as `25%`, which is rounded down
     to no less than 1. The default is `1`."""
@@ -643,6 +644,23 @@ class PoolArgs(TypedDict, total=False):
     """Fixed addresses, by node key. Each is chosen once."""
     extra_addresses: Input[Mapping[str, Input[Sequence[Input[str | IPv4Address]]]]] | None
     """By node key: more addresses that its kubelet's certificate may name, such as a floating IP of your own."""
+
+
+class PoolStackArgs(TypedDict, total=False):
+    addresses: Input[Sequence[Input[str | IPv4Network]]] | None
+    """The ranges that its nodes' addresses must be in. By default, the nodes' whole range. On `local`, give it a part
+    of `network.nodes` to itself."""
+    generation: int | None
+    """A counter. Raising it ends the pool's kubeconfig, and makes a new one. The default is `1`."""
+
+
+class JoinedClusterArgs(TypedDict, total=False):
+    kubeconfig_file: Input[str | Path] | None
+    """What `kubewright kubeconfig --pool` printed in the cluster's stack. After the first `up`, the state has it."""
+    kubeconfig_env: Input[str] | None
+    """Instead of that file: a variable with its text."""
+    kubeconfig: Input[str] | None
+    """Instead of `kubeconfig_env`: the value itself, which is kept secret."""
 
 
 class ArtifactsArgs(TypedDict, total=False):
@@ -719,6 +737,10 @@ class ClusterArgs(TypedDict, total=False):
     """Runs the machines on this one. `{}` is enough."""
     pools: Mapping[str, PoolArgs]
     """Groups of like nodes, by name."""
+    pool_stacks: Mapping[str, PoolStackArgs] | None
+    """The pools of workers that other stacks may add, by name."""
+    cluster: JoinedClusterArgs
+    """Makes this a pool's file, for a `NodePool`: its one pool joins another stack's cluster."""
     artifacts: ArtifactsArgs
     """Where binaries come from."""
     registries: Mapping[str, RegistryArgs] | None

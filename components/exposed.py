@@ -52,19 +52,26 @@ def stack_outputs(
     ctx: Context, infrastructure: Infrastructure, pki: Pki, hosts: Hosts
 ) -> Mapping[str, pulumi.Output[Any]]:
     """None waits for the API. Pulumi records a stack's outputs only once it has all of them."""
-    spec, by_name = ctx.spec, infrastructure.machines
+    spec = ctx.spec
     api = spec.api.dns_name or infrastructure.api_address
     endpoint = unless_unknown(pulumi.Output.concat("https://", api, f":{layout.API_PORT}"))
     parts = [endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key]
-    listed = [
-        {"name": node.name, "pool": node.pool, "role": node.role}
-        | {"address": by_name[node.name].address, "public_address": by_name[node.name].public_address}
-        for node in spec.nodes
-    ]
-    targets = unless_unknown(gather([host.target for host in hosts.nodes.values()], list))
     return {
         "kubeconfig": gather(parts, lambda known: kubeconfig.inline(spec.name, "admin", *known)),
         "api_endpoint": endpoint,
+        **node_outputs(ctx, infrastructure, hosts),
+    }
+
+
+def node_outputs(ctx: Context, infrastructure: Infrastructure, hosts: Hosts) -> dict[str, pulumi.Output[Any]]:
+    by_name = infrastructure.machines
+    listed = [
+        {"name": node.name, "pool": node.pool, "role": node.role}
+        | {"address": by_name[node.name].address, "public_address": by_name[node.name].public_address}
+        for node in ctx.spec.nodes
+    ]
+    targets = unless_unknown(gather([host.target for host in hosts.nodes.values()], list))
+    return {
         "nodes": unless_unknown(gather(listed, list)),
         "ssh_config": gather([targets, ctx.logins.identity_file], lambda both: ssh_config.render(*both)),
     }

@@ -66,7 +66,7 @@ class Hosts(pulumi.ComponentResource):
         self._first = ctx.first
         if infrastructure.bastion:
             self.bastion = self._host(infrastructure.bastion, None)
-        self._first = self._claim(infrastructure)
+        self._first = self.claimed = self._claim(infrastructure)
         if (removed := ctx.decision.machines.removed_hosts) is not None:
             record = local_step(
                 ctx.name("removed-hosts"),

@@ -21,14 +21,23 @@ class LocalMachines(pulumi.ComponentResource):
         self._ctx = ctx
         self._site = local_step(
             ctx.name("site"),
-            {"name": spec.name, "cluster_id": ctx.cluster_id, "network": str(network), "internet": spec.local.internet},
+            {
+                "name": spec.name,
+                "cluster_id": ctx.cluster_id,
+                "network": str(network),
+                "internet": spec.local.internet,
+                "joins": spec.cluster_name if spec.cluster else None,
+            },
             # Its delete step fails while a node exists, and the keys and CAs can go only after it.
             pulumi.ResourceOptions(parent=self, depends_on=ctx.rollout.once_declared(lambda: [first, *ctx.keys])),
             run=local_site.run,
             on_delete=local_site.delete,
         )
         vip = str(network[LOCAL_API])
-        self.infrastructure = Infrastructure({node.name: self._machine(node) for node in spec.nodes}, vip, [vip], vip)
+        machines = {node.name: self._machine(node) for node in spec.nodes}
+        self.infrastructure = (
+            Infrastructure(machines) if spec.cluster else Infrastructure(machines, vip, [vip], vip, vip)
+        )
         self.register_outputs({})
 
     def _machine(self, node: Node) -> Machine:

@@ -15,6 +15,7 @@ from kubewright.components.step import local_step
 from kubewright.components.workspace import WorkspaceFiles
 from kubewright.lifecycle.decision import Decision
 from kubewright.spec.model import Spec
+from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import NodeState, PriorState
 from kubewright.steps import leftovers
 
@@ -39,6 +40,8 @@ class Context:
     first: pulumi.Resource
     #: The keys and CAs, which must outlast the machines. It is complete once the graph is declared.
     keys: Sequence[pulumi.Resource]
+    #: In a pool's stack.
+    cluster: SeenCluster | None = None
 
     @property
     def passwords(self) -> dict[str, str]:
@@ -97,12 +100,14 @@ class Machine:
 class Infrastructure:
     #: By node name.
     machines: Mapping[str, Machine]
-    #: The address that users reach the API by, on port 6443.
-    api_address: pulumi.Input[str]
+    #: The address that users reach the API by, on port 6443. A pool's stack has none.
+    api_address: pulumi.Input[str] = ""
     #: Every address, besides the controllers' own, that the API's certificates must name.
     api_addresses: Sequence[pulumi.Input[str]] = ()
     #: An address that the controllers pass among themselves by VRRP.
     vip: pulumi.Input[str] | None = None
+    #: That, or a load balancer's: one on the nodes' link that leads to any controller.
+    shared_address: pulumi.Input[str] | None = None
     #: One that kubewright makes.
     bastion: Machine | None = None
     #: What must be as the cluster file says before the machines that exist can be reached.

@@ -7,6 +7,7 @@ from kubewright.components.step import local_step
 from kubewright.lifecycle import checkpoints
 from kubewright.lifecycle.effects import taints_of
 from kubewright.render import runtime_classes
+from kubewright.render.pool_stacks import token_group
 from kubewright.spec.model import RuntimeClass
 from kubewright.spec.pool_keys import Node
 from kubewright.steps import join, manifests
@@ -18,14 +19,15 @@ class Nodes(pulumi.ComponentResource):
         graph: GraphContext,
         approval: pulumi.Resource,
         network: list[pulumi.Resource],
-        issue: pulumi.Output[str],
+        issue: pulumi.Input[str],
         opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("kubewright:index:Nodes", graph.ctx.name("nodes"), None, opts)
         self._graph, self._approval, self._network, self._issue = graph, approval, network, issue
         self.joins = [step for node in graph.ctx.spec.nodes if node.role != "etcd" and (step := self._join(node))]
         # Among the joins, since whatever waits for nodes to run its pods needs their classes too.
-        self.joins += [self._runtime_class(*each) for each in graph.ctx.spec.runtime_classes.items()]
+        classes = {} if graph.ctx.cluster else graph.ctx.spec.runtime_classes
+        self.joins += [self._runtime_class(*each) for each in classes.items()]
         self.register_outputs({})
 
     def _runtime_class(self, name: str, runtime: RuntimeClass) -> pulumi.Resource:
@@ -65,6 +67,7 @@ class Nodes(pulumi.ComponentResource):
                 "labels": node.labels,
                 "taints": taints_of(node),
                 "checkpoints": checkpoints.wanted(ctx.spec, node),
+                "token_groups": [token_group(ctx.spec.cluster_name, node.pool)] if ctx.cluster else (),
             },
             pulumi.ResourceOptions(parent=self, depends_on=ctx.rollout.before((node.name, "join"), *after)),
             run=join.run,

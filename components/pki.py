@@ -11,7 +11,7 @@ import pulumi_tls as tls
 
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
-from kubewright.render import rbac
+from kubewright.render import pool_stacks, rbac
 from kubewright.spec import rotation
 from kubewright.spec.model import Turnover
 from kubewright.spec.pool_keys import Node
@@ -77,12 +77,23 @@ class Pki(pulumi.ComponentResource):
             "sa": Pair(tokens.bundle, tokens.signer.key),
         }
         self.encryption_keys = self._encryption_keys(turnovers.encryption_key)
+        #: By pool: the credential of its stack.
+        self.pool_stacks = {
+            name: self._leaf(
+                f"pool-stack/{name}/user-{it.generation}", "kubernetes", pool_stacks.user(name, it.generation)
+            )
+            for name, it in ctx.spec.pool_stacks.items()
+        }
         self._own = {node.name: self._servers(node, infrastructure) for node in ctx.spec.nodes}
         self.register_outputs({})
 
-    def certificates(self, node: Node) -> dict[str, pulumi.Output[str]]:
+    @property
+    def of_workers(self) -> dict[str, pulumi.Output[str]]:
         kubernetes = self._cas["kubernetes"]
-        trust = {"ca": kubernetes.signer.certificate, "client-ca": kubernetes.bundle, "server-ca": self.server_trust}
+        return {"ca": kubernetes.signer.certificate, "client-ca": kubernetes.bundle, "server-ca": self.server_trust}
+
+    def certificates(self, node: Node) -> dict[str, pulumi.Output[str]]:
+        trust = self.of_workers
         if node.role != "worker":
             trust |= {"etcd/ca": self._cas["etcd"].bundle, "front-proxy-ca": self._cas["front-proxy"].bundle}
         return trust | {name: pair.certificate for name, pair in self._pairs(node).items()}

@@ -32,7 +32,7 @@ def as_planned(name: str, given: Settings, prior: PriorState) -> bool:
         return False
     spec = given.load(unknown, prior, read_files=False)
     # The decision that counts checks the routers.
-    observed = observe.observe(spec, prior, stack_name()).without_routers()
+    observed = observe.observe(spec, prior, stack_name(), given.cluster).without_routers()
     hold_to(name, prior, observed, decided(spec, prior, observed), unknown)
     return True
 

@@ -20,8 +20,9 @@ from kubewright.spec.model import Spec
 from kubewright.spec.outputs import SECRET_PLACES, Place, Takes, Walk, without_none
 from kubewright.spec.problems import Key, dotted
 from kubewright.state.engine import stack_name
+from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import PriorState
-from kubewright.steps import release_check
+from kubewright.steps import observe_pools, release_check
 
 #: Starts the name of the variable that holds a program's password, in the program and in the steps that need it.
 PASSWORD = "KUBEWRIGHT_PASSWORD_"
@@ -43,7 +44,10 @@ class Resolved:
 
 
 class Settings:
-    def __init__(self, cluster: str, given: Any, opts: pulumi.ResourceOptions | None, keywords: bool) -> None:
+    def __init__(
+        self, cluster: str, given: Any, opts: pulumi.ResourceOptions | None, keywords: bool, of_pool: bool = False
+    ) -> None:
+        self._of_pool = of_pool
         self._cluster, self._keywords, self._problems = cluster, keywords, list[str]()
         self._given = Path(given) if isinstance(given, str | os.PathLike) else given
         found: list[tuple[Place, Any]] = []
@@ -53,6 +57,8 @@ class Settings:
             if place.rule.takes is Takes.PLAIN:
                 self._refuse(place.key, f"decides {place.rule.decides}, so it cannot be an Output, give a plain value")
         self._raise_if_any()
+        #: For a pool's file, once it is loaded.
+        self.cluster: SeenCluster | None = None
         self._resolved, self._awaited, self._awaits_new = _sync_await(_resolve(found, opts))
         for each in self._resolved:
             if not self._is_unset(each) and (problem := _problem(each)):
@@ -91,13 +97,22 @@ class Settings:
         return bool(keys & {("openstack", "network"), ("openstack", "subnet")}) and not named
 
     def load(self, unknown: Mapping[int, bool], prior: PriorState, read_files: bool) -> Spec:
+        def published(spec: Spec) -> Mapping[str, object]:
+            if not self._of_pool:
+                raise Failure("cluster: makes this a pool's file; give it to a `NodePool`, and not to a `Cluster`")
+            self.cluster = self.cluster or observe_pools.cluster_of(spec, prior)
+            return self.cluster.published.settings
+
         loaded = release_check.load(
             self._plain(unknown),
             pulumi.get_stack(),
             read_files=read_files,
             applied=prior.settings,
             running=prior.version,
+            published=published,
         )
+        if self._of_pool and not loaded.cluster:
+            raise Failure("cluster: is missing; a `NodePool` needs it, with the kubeconfig of its pool")
         return origin.settled(loaded, prior)
 
     def _plain(self, unknown: Mapping[int, bool]) -> Path | Mapping[str, object]:

@@ -26,14 +26,16 @@ def digest_of(graph: GraphContext) -> pulumi.Output[str]:
     """Of all that runs."""
     spec = graph.ctx.spec
     running = [[graph.disk_id(it), [graph.staging.digests(it, group) for group in groups_of(it)]] for it in spec.nodes]
-    return as_json([running, dns.objects(spec)]).apply(lambda text: hashlib.sha256(text.encode()).hexdigest())
+    return as_json([running, [] if spec.cluster else dns.objects(spec)]).apply(
+        lambda text: hashlib.sha256(text.encode()).hexdigest()
+    )
 
 
 def last_step(
     graph: GraphContext,
     of: pulumi.Output[str],
-    endpoint: pulumi.Output[str],
-    ca: pulumi.Output[str],
+    endpoint: pulumi.Input[str],
+    ca: pulumi.Input[str],
     after: Sequence[pulumi.Resource],
     parent: pulumi.Resource,
 ) -> pulumi.Resource:
@@ -58,6 +60,7 @@ def last_step(
             "unreachable": sorted(graph.ctx.decision.unreachable) or (),
             "endpoint": endpoint,
             "ca": ca,
+            "pool": min(spec.pools) if spec.cluster else "",
         },
         pulumi.ResourceOptions(parent=parent, depends_on=[*after, *graph.infrastructure.api_ready]),
         run=smoke_test.run,

@@ -13,7 +13,9 @@ class ExistingHosts(pulumi.ComponentResource):
         machines = {
             name: Machine(name, hosts.ids[name], hosts.addresses[name], it) for name, it in hosts.targets.items()
         }
-        first = hosts.targets[ctx.spec.controllers[0].name]
-        api = vip or first.get("hostname", first["host"]).lower()
-        self.infrastructure = Infrastructure(machines, api, [api], vip)
+        self.infrastructure = Infrastructure(machines)
+        if not ctx.spec.cluster:
+            first = hosts.targets[ctx.spec.controllers[0].name]
+            api = vip or first.get("hostname", first["host"]).lower()
+            self.infrastructure = Infrastructure(machines, api, [api], vip, vip)
         self.register_outputs({})

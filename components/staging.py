@@ -1,9 +1,9 @@
 """Stages every node's files, all at once. Nothing that runs is touched until a node's turn comes."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import pulumi
@@ -11,7 +11,6 @@ import pulumi
 from kubewright.components.gather import detached, gather
 from kubewright.components.hosts import Host, Hosts
 from kubewright.components.machine import Context, Infrastructure
-from kubewright.components.pki import Pki
 from kubewright.components.step import local_step
 from kubewright.render import payloads
 from kubewright.render.files import Payload
@@ -21,11 +20,22 @@ from kubewright.state.records import HostFacts
 from kubewright.steps import pool_files
 
 
+class Trust(Protocol):
+    """A cluster's PKI, or the public part of it that a pool's stack has."""
+
+    @property
+    def encryption_keys(self) -> Sequence[Sequence[pulumi.Input[str]]]: ...
+
+    def certificates(self, node: Node) -> Mapping[str, pulumi.Input[str]]: ...
+
+    def keys(self, node: Node) -> Mapping[str, pulumi.Input[str]]: ...
+
+
 class Payloads:
     """Renders them from the graph's outputs. With `foreseen`, a text stands in for what only `up` will know."""
 
     def __init__(
-        self, ctx: Context, infrastructure: Infrastructure, pki: Pki, variables: Mapping[str, str], foreseen: bool
+        self, ctx: Context, infrastructure: Infrastructure, pki: Trust, variables: Mapping[str, str], foreseen: bool
     ) -> None:
         self._ctx, self._pki, self._machines = ctx, pki, infrastructure.machines
         self._gather = partial(gather, foreseen=foreseen)
@@ -35,7 +45,7 @@ class Payloads:
         self._members = {node.name: addresses[node.name] for node in ctx.spec.etcd_members}
         controllers = {node.name: addresses[node.name] for node in ctx.spec.controllers}
         self._cluster = {
-            "controllers": controllers,
+            "controllers": ctx.cluster.published.api_servers if ctx.cluster else controllers,
             "api_address": infrastructure.api_address,
             "vip": infrastructure.vip,
         }

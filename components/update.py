@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 import pulumi
 
 from kubewright.components.machine import Context
 from kubewright.components.step import local_step
 from kubewright.lifecycle import updates
 from kubewright.remote.last_update import sealing_key
+from kubewright.render.pool_stacks import shared_images
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
 from kubewright.state.engine import stack_name
-from kubewright.steps import update
+from kubewright.state.pool_stacks import Applied
+from kubewright.steps import node_pool, update
 
 Targets = Sequence[pulumi.Input[Mapping[str, Any]]]
 
@@ -26,6 +29,8 @@ def claim(ctx: Context, targets: Targets, after: Sequence[pulumi.Resource], pare
     opts = pulumi.ResourceOptions(
         parent=parent, depends_on=[begin, *after], ignore_changes=None if decision.begins_update else ["*"]
     )
+    if ctx.cluster:
+        return local_step(ctx.name("update", "claim"), _of_pool(ctx), opts, run=node_pool.claim, lean=True)
     needs_an_answer = bool(ctx.prior.api_served and decision.bootstrap)
     arguments = {**_arguments(ctx, targets), **_settings(ctx.spec), "needs_an_answer": needs_an_answer}
     return local_step(ctx.name("update", "claim"), arguments, opts, run=update.claim if targets else None, lean=True)
@@ -37,18 +42,32 @@ def end(ctx: Context, targets: Targets, digests: Mapping[str, str], opts: pulumi
         "stack": stack_name(),
         "digests": pulumi.Output.unsecret(ctx.secret.apply(lambda secret: updates.salted(secret, digests))),
         "unreachable": list(ctx.decision.unreachable),
+        "pool_stacks": list(ctx.spec.pool_stacks),
     }
-    return local_step(
-        ctx.name("update", "end"), arguments, opts, on_delete=update.check, lean=True, secrets=ctx.logins.stored
-    )
+    name = ctx.name("update", "end")
+    if ctx.cluster:
+        pool, secrets = ctx.cluster.published.pool, {"kubeconfig": ctx.cluster.kubeconfig}
+        arguments |= {
+            "cluster": ctx.spec.cluster_name,
+            "pool": pool,
+            "drain_seconds": ctx.spec.pools[pool].drain_seconds,
+        }
+        return local_step(name, arguments, opts, on_delete=node_pool.check_and_drain, lean=True, secrets=secrets)
+    return local_step(name, arguments, opts, on_delete=update.check, lean=True, secrets=ctx.logins.stored)
 
 
 def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.ResourceOptions) -> pulumi.Resource:
     """Call it last, so that its copy of the state is whole."""
+    name, opts = ctx.name("update", "confirm"), opts.merge(pulumi.ResourceOptions(protect=ctx.spec.protect or None))
+    if ctx.cluster:
+        published = ctx.cluster.published
+        applied = Applied(published.rotation, published.api_servers, shared_images(ctx.spec))
+        arguments = {**_of_pool(ctx), "applied": None if ctx.decision.unreachable else msgspec.to_builtins(applied)}
+        return local_step(name, arguments, opts, run=node_pool.confirm, lean=True)
     return local_step(
-        ctx.name("update", "confirm"),
+        name,
         {**_arguments(ctx, targets), **_settings(ctx.spec), "stack": stack_name(), "of": of},
-        opts.merge(pulumi.ResourceOptions(protect=ctx.spec.protect or None)),
+        opts,
         run=update.confirm,
         warns=True,
         lean=True,
@@ -59,6 +78,13 @@ def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.
 def _arguments(ctx: Context, targets: Targets) -> dict[str, Any]:
     own, spec = ctx.decision.update, ctx.spec
     return {"cluster_id": ctx.cluster_id, "name": spec.name, "serial": own.serial, "run": own.run, "targets": targets}
+
+
+def _of_pool(ctx: Context) -> dict[str, Any]:
+    """A pool's stack has no controller, and records its updates in the cluster's API."""
+    arguments = {**_arguments(ctx, ()), "pool": min(ctx.spec.pools), "version": ctx.spec.kubernetes.version}
+    del arguments["targets"]
+    return arguments
 
 
 def _settings(spec: Spec) -> dict[str, Any]:

@@ -12,20 +12,23 @@ from kubewright.components.logins import Logins
 from kubewright.lifecycle.decision import Decision
 from kubewright.remote import login
 from kubewright.state import migrations
+from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import PriorState
-from kubewright.steps.context import API_SERVED, INSTRUCTIONS, LOGIN, endpoint_file, payload_file
+from kubewright.steps.context import API_SERVED, INSTRUCTIONS, KUBECONFIG, LOGIN, endpoint_file, payload_file
 
 
 class WorkspaceFiles:
-    def __init__(self, prior: PriorState, decision: Decision) -> None:
+    def __init__(self, prior: PriorState, decision: Decision, cluster: SeenCluster | None) -> None:
         # A machine that awaits its turn to be replaced is still a member. Its successor's contact takes its place.
         asked = prior.nodes.keys() - decision.unreachable.keys()
         known = {name: prior.nodes[name].endpoint for name in decision.instructions.nodes if name in asked}
         endpoints = {endpoint_file(name): endpoint for name, endpoint in known.items() if endpoint}
         self.files: dict[str, object] = {INSTRUCTIONS: decision.instructions, **endpoints}
         self.files |= {payload_file(name): text.encode() for name, text in prior.pool_files.items()}
-        if prior.api_served and decision.bootstrap:
+        if cluster or (prior.api_served and decision.bootstrap):
             self.files[API_SERVED] = b""
+        if cluster:
+            self.files[KUBECONFIG] = cluster.kubeconfig.encode()
 
     def add_payload(self, content: bytes) -> str:
         self.files[payload_file(name := digest(content))] = content

@@ -189,6 +189,7 @@ def described(file: str, name: str) -> Iterator[str]:
 
 def reference() -> str:
     page = [INTRODUCTION, *described("components/cluster.py", "Cluster")]
+    page += described("components/node_pool.py", "NodePool")
     page += [*described("components/exposed.py", "ClusterMachine"), ARGUMENTS]
     for section in sorted(sections(), key=lambda each: (each is not Spec, each.__name__)):
         rows = [

@@ -53,7 +53,10 @@ class OpenStackMachines(pulumi.ComponentResource):
         ]
         ready: list[pulumi.Resource] = []
         api_address: pulumi.Input[str]
-        if endpoint == "direct":
+        shared_address = None
+        if not controllers:
+            api_address = ""
+        elif endpoint == "direct":
             api_address = addresses[0] if addresses else controllers[0].address
         else:
             if shared:
@@ -61,7 +64,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             else:
                 balancer = Balancer(project, network, {each.name: each.address for each in controllers})
                 api_address, port_id, ready = balancer.address, balancer.port_id, [balancer.ready]
-            addresses.append(api_address)
+            addresses.append(shared_address := api_address)
             if existing := project.settings.api_floating_ip:
                 addresses.append(api_address := str(existing))
                 ready.append(network.associate(existing, port_id))
@@ -79,6 +82,7 @@ class OpenStackMachines(pulumi.ComponentResource):
             api_address,
             addresses,
             self._vip,
+            shared_address,
             bastion,
             [network.ready],
             ready,

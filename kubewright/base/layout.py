@@ -41,6 +41,9 @@ LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10
 ETCD_QUOTA_MIB = 2048
 
 NAMESPACE = "kubewright-system"
+POOL_LABEL = "kubewright.io/pool"
+#: The group of every join token.
+BOOTSTRAPPERS = "system:bootstrappers:kubewright"
 
 #: Starts a node's files. Pulumi's diff has all of a text that is JSON or YAML, and of any other the changed lines.
 FILES_HEADING = "@files\n"

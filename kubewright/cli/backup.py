@@ -12,7 +12,7 @@ from kubewright.state import export
 @click.command("backup")
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @options.as_json
-@options.on_a_stack
+@options.on_a_cluster
 def command(cluster: LiveCluster, file: Path | None, as_json: bool) -> None:
     """Take an etcd snapshot now, and fetch it to FILE, with the encrypted state in FILE.state.json.
 

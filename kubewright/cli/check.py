@@ -45,7 +45,8 @@ def command(files: tuple[Path, ...], as_json: bool) -> None:
         else:
             if not as_json:
                 nodes = f"{len(spec.nodes)} node{'s' * (len(spec.nodes) != 1)}"
-                click.echo(f"{file}: ok, cluster {spec.name} with {nodes} on Kubernetes {spec.kubernetes.version}")
+                cluster = f"cluster {spec.name} with {nodes} on Kubernetes {spec.kubernetes.version}"
+                click.echo(f"{file}: ok, {f'pool {min(spec.pools)} with {nodes}' if spec.cluster else cluster}")
     for file in parts:
         child = children[file.resolve()]
         click.echo(f"{file}: not a whole cluster, checked as a part of {child}", err=as_json)

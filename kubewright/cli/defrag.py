@@ -11,7 +11,7 @@ SIZES = ("bytes_before", "bytes_after", "quota_bytes")
 
 @click.command("defrag")
 @options.as_json
-@options.on_a_stack
+@options.on_a_cluster
 def command(cluster: LiveCluster, as_json: bool) -> None:
     """Shrink etcd's databases, one member at a time, and bring a full etcd back.
 

@@ -87,3 +87,15 @@ def on_a_stack(command: Callable[..., None]) -> Callable[..., None]:
         command(LiveCluster(stack, cluster), **rest)
 
     return with_cluster
+
+
+def on_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Likewise, for a command that has no meaning in a pool's stack."""
+
+    @on_a_stack
+    @functools.wraps(command)
+    def checked(cluster: Any, **rest: Any) -> None:
+        cluster.need_cluster()
+        command(cluster, **rest)
+
+    return checked

@@ -20,6 +20,7 @@ def command(yes: bool, as_json: bool, stack: str | None, cluster: str | None) ->
     that runs is changed, and the stack's other resources stay as they are.
     """
     live, kept = LiveCluster(stack, cluster), []
+    live.need_cluster()
     before = set(live.prior.nodes)
     while found := recover.find(live):  # Again, since the newer state may know other controllers.
         click.echo("\n".join(_story(live, found)), err=True)

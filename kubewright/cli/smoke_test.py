@@ -2,8 +2,9 @@ import click
 
 from kubewright.base.errors import Failure
 from kubewright.cli import options
-from kubewright.live.stack import LiveCluster, built
+from kubewright.live.stack import LiveCluster
 from kubewright.steps import smoke_test
+from kubewright.steps.stored_cluster import built
 
 
 @click.command("smoke-test")

@@ -1,5 +1,8 @@
+from typing import Any
+
 import click
 
+from kubewright.base.diagnosis import TERMINAL_CODES
 from kubewright.cli import options
 from kubewright.live.stack import LiveCluster
 from kubewright.live.status import status
@@ -17,4 +20,16 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
     rows = [[column.upper().replace("_", " ") for column in COLUMNS]]
     rows += [[node[column] or "-" for column in COLUMNS] for node in seen["nodes"]]
     ends = ", ".join(f"{name} {end[:10]}" for name, end in seen["authorities_expire"].items())
-    options.show(as_json, seen, f"{api}\n\n{options.table(rows)}\n\nCAs expire: {ends}")
+    parts = [api, options.table(rows), _pool_stacks(seen["pool_stacks"]), ends and f"CAs expire: {ends}"]
+    options.show(as_json, seen, "\n\n".join(filter(None, parts)))
+
+
+def _pool_stacks(pools: list[dict[str, Any]]) -> str:
+    rows = [["POOL STACK", "READY", "VERSION", "LAST UPDATE", "LACKS"]]
+    for pool in pools:
+        ready = f"{pool['ready']}/{pool['nodes']}" if "nodes" in pool else ""
+        versions, lacks = (", ".join(pool.get(key, ())) for key in ("versions", "lacks"))
+        # Another team's kubelets and stack have written some of these.
+        cells = (pool["name"], ready, versions, pool.get("last_update"), lacks)
+        rows.append([TERMINAL_CODES.sub("", cell or "-") for cell in cells])
+    return options.table(rows) if pools else ""

@@ -10,7 +10,7 @@ from kubewright.live.stack import LiveCluster
 @click.command("support-bundle")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="By default NAME-support.tar.gz.")
 @options.as_json
-@options.on_a_stack
+@options.on_a_cluster
 def command(cluster: LiveCluster, output: Path | None, as_json: bool) -> None:
     """Gather journals, diagnoses and the API's lists in one archive.
 

@@ -38,4 +38,6 @@ def command(stack: str | None, yes: bool, arch: str | None, as_json: bool, plan:
     advice = "The state holds the cluster's CAs: back it up, and keep it private."
     if places["passphrase"]:
         advice = "State and passphrase together hold the cluster's CAs: back both up, and keep them private."
+    if not places["kubeconfig"]:  # The stack may be a pool's, which has none.
+        advice = advice.replace("the cluster's CAs", "the stack's keys")
     options.show(as_json, places, "\n".join(["", *lines, advice]))

@@ -59,10 +59,10 @@ def _recorded(prior: PriorState, key: str) -> Any:
 
 def _ranges(spec: Spec, machines: Machines, prior: PriorState) -> Iterator[Claim]:
     router = machines.cloud and not machines.cloud.site.subnet and machines.cloud.site.router
-    if (nodes := spec.network.nodes) and (spec.local or router):
+    if (nodes := spec.network.nodes) and (spec.local or router) and not spec.cluster:
         place = f"the router {router.id}" if router else "this machine"
         yield Claim("network.nodes", place, _recorded(prior, "network.nodes") == str(nodes), AddressRange.of(nodes))
-    if spec.ssh:
+    if spec.ssh and not spec.cluster:
         behind = _behind(machines.targets[spec.controllers[0].name])
         stays = any(_behind(node.host.target) == behind for node in prior.nodes.values() if node.host)
         place, key = f"the hosts' network{behind}", "addons.load_balancer.addresses"

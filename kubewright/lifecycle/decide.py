@@ -9,7 +9,18 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from kubewright.base.errors import Failure
-from kubewright.lifecycle import addons, checkpoints, effects, guards, machines, order, reasons, restarts, updates
+from kubewright.lifecycle import (
+    addons,
+    checkpoints,
+    effects,
+    guards,
+    machines,
+    order,
+    pool_stacks,
+    reasons,
+    restarts,
+    updates,
+)
 from kubewright.lifecycle.decision import OF_NODES, Action, Decision, Effects, Machines, Observed, Refusal
 from kubewright.lifecycle.instructions import Instructions, Removal
 from kubewright.lifecycle.openstack.servers import bastion_name
@@ -24,6 +35,8 @@ from kubewright.state.records import InProject, Leftover, Leftovers, Update
 def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refusal:
     """It reads and changes nothing. Call it again when more has been observed: the machines stay as decided."""
     restore = observed.restore
+    if (cluster := observed.cluster) and (foreign := [*pool_stacks.of_the_pool(spec, prior, cluster)]):
+        return Refusal(foreign)
     if outdated := updates.outdated(spec.name, prior.update, observed.last_updates):
         return Refusal([str(outdated)])
     if refused := [*guards.of_the_file(spec, prior, restore)] or observed.problems:
@@ -32,6 +45,10 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         decided = machines.of(spec, prior, observed)
     except Failure as failure:
         return Refusal([str(failure)])
+    if cluster and (refused := [*pool_stacks.outside_its_range(spec, cluster.published, decided)]):
+        return Refusal(refused)
+    if not restore and (refused := [*pool_stacks.of_the_cluster(spec, prior, decided, observed.pool_stacks or {})]):
+        return Refusal(refused)
     # A restore builds the control plane anew, all at once.
     rolling = {node.name for node in spec.nodes if node.role == "worker" or not restore}
     done = {
@@ -76,6 +93,8 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     cleans = decided.removed_hosts not in (None, prior.removed_hosts)
     begins = bool(changed or reached or decided.fresh or removes or cleans or restore)
     update = updates.following(prior, observed.run) if begins else Update(prior.update.serial, prior.update.run)
+    token = bootstrap.cluster_token if bootstrap else restore["cluster_token"] if restore else None
+    lost_objects = addons.with_data(deleted.get(addons.MANIFESTS))
     return Decision(
         effects=Effects(
             spec.name,
@@ -94,10 +113,10 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         replaced=[name for name, kind in steps if kind == "machine" and name in replaced],
         order=waits,
         chained=chained,
-        instructions=_instructions(spec, prior, actions, addons.with_data(deleted.get(addons.MANIFESTS)), begins),
+        instructions=_instructions(spec, prior, actions, lost_objects, checked=begins or bool(cluster)),
         unrecorded=unrecorded if prior.api_served and prior.endpoints and not restore else (),
         bootstrap=bootstrap,
-        cluster_token=bootstrap.cluster_token if bootstrap else restore["cluster_token"] if restore else None,
+        cluster_token=cluster.published.cluster_token if cluster else token,
         leaving=dict(_leaving(spec, prior, replaced)),
         rounds={name: restarts.rounds(node) for name, node in prior.nodes.items()},
         attempts=addons.attempts(prior),
@@ -118,7 +137,10 @@ def decided(spec: Spec, prior: PriorState, observed: Observed) -> Decision:
 def destroy(name: str, prior: PriorState) -> Effects:
     """The effects of a destroy, for which Pulumi runs no program. `name` serves if the state has none."""
     name = prior.name or name
-    actions = [Action(node, effects.of_removal(name, node, state, False), []) for node, state in prior.nodes.items()]
+    actions = [
+        Action(node, effects.of_removal(name, node, state, bool(prior.published)), [])
+        for node, state in prior.nodes.items()
+    ]
     losses = [*effects.losses_of_destroy(name, prior), *effects.lost_disks(prior, actions)]
     return Effects(name, actions, [loss for loss in losses if loss.names])
 
@@ -136,7 +158,7 @@ def _reached(
 
 def _left_as_they_are(spec: Spec, prior: PriorState, observed: Observed, staying: Collection[str]) -> dict[str, str]:
     """A controller or etcd member that is half built is not among them: the others would wait for it."""
-    if all(name in observed.unreachable for name in prior.controllers_and_members):
+    if all(name in observed.unreachable for name in prior.controllers_and_members or prior.leaves):
         return {}  # Then it is the way there that is closed.
 
     def may_wait(node: Node) -> bool:
@@ -185,6 +207,7 @@ def _instructions(
         reboots={name: seconds[name] if each.drained else None for name, each in changed.items() if each.rebooted},
         lost_objects=lost_objects,
         checkpoints={node.name: files for node in kept if (files := checkpoints.stale(spec, prior, node))},
+        pool_stacks=tuple(map(spec.node_prefix, spec.pool_stacks)),
         unchecked=None if checked else prior.update,
     )
 

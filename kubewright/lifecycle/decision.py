@@ -14,6 +14,7 @@ from kubewright.lifecycle.settings import Setting
 from kubewright.render.files import Payload
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import CloudFacts
+from kubewright.state.pool_stacks import SeenCluster, SeenPool
 from kubewright.state.records import EtcdBootstrap, LastUpdate, Leftovers, RemovedHosts, Update
 
 #: A node's whole payloads, by `files` and `keys`.
@@ -63,6 +64,10 @@ class Observed:
     staged: Mapping[str, Staged] | None = None
     #: The machines that Pulumi itself replaces, after `--replace` or `--refresh`.
     forced: Collection[str] = ()
+    #: The pools that other stacks run, by name.
+    pool_stacks: Mapping[str, SeenPool] | None = None
+    #: In a pool's stack.
+    cluster: SeenCluster | None = None
 
     def without_routers(self) -> "Observed":
         """So that nothing is refused for which routers the subnet is on."""

@@ -63,7 +63,7 @@ def drains_to_restart(spec: Spec, prior: PriorState, node: Node) -> bool:
 
 
 def _others_joined(prior: PriorState, name: str) -> bool:
-    return any(node.join for other, node in prior.nodes.items() if other != name)
+    return bool(prior.published) or any(node.join for other, node in prior.nodes.items() if other != name)
 
 
 def _in_place(spec: Spec, prior: PriorState, name: str, node: Node | None, changes: Restarts) -> Effect:
@@ -128,7 +128,7 @@ def lost_address(name: str, going: Iterable[str]) -> list[Loss]:
 
 
 def losses_of_destroy(name: str, prior: PriorState) -> Iterator[Loss]:
-    yield Loss("cluster", [name])
+    yield Loss("pool" if prior.published else "cluster", [name])
     if prior.expires and prior.cloud_ids:
         yield Loss("volumes", [name])
 

@@ -112,14 +112,15 @@ def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
 def _version_skew(spec: Spec, prior: PriorState) -> Iterator[str]:
     """An upgrade that is half done must be finished before the next."""
     wanted, versions = _minor(spec.kubernetes.version), sorted(prior.running_versions, key=_minor)
+    subject = "the pool" if spec.cluster else "the cluster"
     if versions and wanted < _minor(versions[-1]):
         yield (
-            f"kubernetes.version: the cluster runs {versions[-1]}, and cannot go back to an earlier minor release; "
+            f"kubernetes.version: {subject} runs {versions[-1]}, and cannot go back to an earlier minor release; "
             "set it back"
         )
     elif versions and wanted > _minor(versions[0]) + 1:
         yield (
-            f"kubernetes.version: the cluster runs {versions[0]}, and goes one minor release at a time; "
+            f"kubernetes.version: {subject} runs {versions[0]}, and goes one minor release at a time; "
             f"upgrade to 1.{_minor(versions[0]) + 1} first"
         )
 

@@ -27,3 +27,5 @@ class Instructions(Record):
     checkpoints: dict[str, list[str]]
     #: The state's last update, if the run was not seen to change anything and so has asked no node about it.
     unchecked: Update | None
+    #: How the names of the nodes start that other stacks run.
+    pool_stacks: tuple[str, ...] = ()

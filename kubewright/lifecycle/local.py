@@ -47,13 +47,19 @@ def refuse_contacted(names: Collection[str]) -> None:
 
 
 def allocate(
-    network: IPv4Network, held: Mapping[str, str], names: Sequence[str], reserved: Sequence[AddressRange] = ()
+    network: IPv4Network,
+    held: Mapping[str, str],
+    names: Sequence[str],
+    reserved: Sequence[AddressRange] = (),
+    within: Sequence[IPv4Network] = (),
 ) -> dict[str, str]:
     """A node keeps its address. A leaving node's is not given away in the same run: it leaves last."""
     taken = set(held.values())
     every = (network[index] for index in range(LOCAL_FIRST_NODE, network.num_addresses - 1))
-    free = (str(each) for each in every if str(each) not in taken and not any(each in it for it in reserved))
+    allowed = (each for each in every if any(each in it for it in within or [network]))
+    free = (str(each) for each in allowed if str(each) not in taken and not any(each in it for it in reserved))
     addresses = {name: held.get(name) or next(free, "") for name in names}
     if not all(addresses.values()):
-        raise Failure(f"network.nodes {network} has no free address left; remove nodes first, then add the new ones")
+        place = f"the pool's range {', '.join(map(str, within))}" if within else f"network.nodes {network}"
+        raise Failure(f"{place} has no free address left; remove nodes first, then add the new ones")
     return addresses

@@ -1,8 +1,8 @@
 """Which machines stay, and which a run makes. Each function raises a `Failure` with all that stands in its way."""
 
 import hashlib
-from collections.abc import Mapping
-from ipaddress import IPv4Address
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Address, IPv4Network
 from typing import cast
 
 from msgspec.structs import replace
@@ -13,7 +13,8 @@ from kubewright.lifecycle import local
 from kubewright.lifecycle.decision import Machines, Observed
 from kubewright.lifecycle.openstack.plan import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
-from kubewright.spec import load_balancer
+from kubewright.spec import load_balancer, pool_stacks
+from kubewright.spec.load_balancer import AddressRange
 from kubewright.spec.model import Spec
 from kubewright.spec.pool_keys import Host
 from kubewright.state.prior import NodeState, PriorState
@@ -25,13 +26,14 @@ def of(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
         cloud = plan(spec, prior, observed.cloud)
         return Machines(cloud.fresh, cloud=cloud, leftovers={thing.id: str(thing) for thing in cloud.leftovers})
     found = _existing(spec, prior, observed) if spec.ssh else _local(spec, prior, observed)
-    _refuse_shared_addresses(spec, prior, found)
+    _refuse_shared_addresses("addons.load_balancer", load_balancer.ranges(spec), prior, found)
+    _refuse_shared_addresses("pool_stacks.NAME", pool_stacks.reserved(spec), prior, found)
     return found
 
 
-def _refuse_shared_addresses(spec: Spec, prior: PriorState, machines: Machines) -> None:
+def _refuse_shared_addresses(key: str, reserved: Sequence[AddressRange], prior: PriorState, machines: Machines) -> None:
     """The cluster file does not show the addresses of local machines, or of hosts that it gives by name."""
-    if not (reserved := load_balancer.ranges(spec)):
+    if not reserved:
         return
     # A node that leaves does so after the load balancer has its addresses.
     earlier = [(name, node.contact.address) for name, node in prior.nodes.items() if node.contact]
@@ -42,8 +44,7 @@ def _refuse_shared_addresses(spec: Spec, prior: PriorState, machines: Machines) 
     ]
     if shared:
         raise Failure(
-            f"addons.load_balancer: its addresses include {', '.join(shared)}; "
-            "set `addons.load_balancer.addresses` to ones that no machine has"
+            f"{key}: its addresses include {', '.join(shared)}; set `{key}.addresses` to ones that no machine has"
         )
 
 
@@ -53,9 +54,11 @@ def _local(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     local.refuse_contacted([each.name for each in unrecorded if each.contacted])
     held = {name: record.address for name, node in prior.nodes.items() if (record := node.local or node.contact)}
     made = {name: (it.image, it.generation, it.user) for name, node in prior.nodes.items() if (it := node.local)}
+    reserved = [*load_balancer.ranges(spec), *pool_stacks.reserved(spec)]
+    within = [*map(IPv4Network, observed.cluster.published.addresses)] if observed.cluster else []
     return Machines(
         frozenset(node.name for node in spec.nodes if made.get(node.name) != local.settings(spec, node)),
-        local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes], load_balancer.ranges(spec)),
+        local.allocate(spec.network.nodes, held, [node.name for node in spec.nodes], reserved, within),
         leftovers={each.id: f"machine {each.name}" for each in unrecorded},
     )
 

@@ -41,6 +41,8 @@ REACH = {
     **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
     **dict.fromkeys(("kubernetes.kube_proxy", "kubernetes.feature_gates", "containerd", "runtime_classes"), KUBELETS),
     "dns": (),
+    "cluster": (),
+    "pool_stacks": CONTROLLERS,
     **dict.fromkeys(("addons.local_storage", "addons.load_balancer", "addons.gateway"), KUBELETS),
     "kubernetes.version": (*KUBELETS, "etcd"),
     **dict.fromkeys(("kubernetes", "api", "rotation.service_account_key", "rotation.encryption_key"), CONTROLLERS),
@@ -53,7 +55,7 @@ def place(spec: Spec, prior: PriorState, node: str) -> tuple[str, str]:
     """A node's pool and key, also of one that has left the cluster file."""
     if own := next((each for each in spec.nodes if each.name == node), None):
         return own.pool, own.key
-    starts = {f"{spec.name}-{pool}-": pool for pool in (*spec.pools, *prior.settings.get("pools", ()))}
+    starts = {spec.node_prefix(pool): pool for pool in (*spec.pools, *prior.settings.get("pools", ()))}
     start = max(filter(node.startswith, starts), key=len, default="")
     return starts.get(start, ""), node.removeprefix(start)
 

@@ -9,15 +9,16 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import LiveCluster, built
-from kubewright.render import kubeconfig
+from kubewright.live.stack import LiveCluster
+from kubewright.steps.stored_cluster import built
 
 CLOCK_SLACK = datetime.timedelta(minutes=5)
 
 
-def administrator(cluster: LiveCluster) -> str:
-    certificate, request = (built(cluster.prior.tls.get(name)) for name in ("admin", "admin-request"))
-    return _kubeconfig(cluster, "admin", certificate["certPem"], request["privateKeyPem"])
+def of_pool(cluster: LiveCluster, pool: str) -> str:
+    if not (text := cluster.prior.pool_kubeconfigs.get(pool.lower())):
+        raise Failure(f"the cluster has no pool stack {pool!r} yet; list it under `pool_stacks`, and run `pulumi up`")
+    return text
 
 
 def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) -> str:
@@ -44,9 +45,4 @@ def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) 
     )
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return _kubeconfig(cluster, user, certificate.public_bytes(pem).decode(), private.decode())
-
-
-def _kubeconfig(cluster: LiveCluster, user: str, certificate: str, key: str) -> str:
-    endpoint, ca = built(cluster.prior.api)
-    return kubeconfig.inline(cluster.name, user, endpoint, ca, certificate, key)
+    return cluster.kubeconfig_of(user, certificate.public_bytes(pem).decode(), private.decode())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.lifecycle import updates
-from kubewright.live import machine_checks, node_checks, policies, webhook_checks, workload_checks
+from kubewright.live import machine_checks, node_checks, policies, pool_checks, webhook_checks, workload_checks
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import last_update
 from kubewright.remote.api import Api
@@ -14,7 +14,15 @@ from kubewright.remote.api import Api
 Finding = dict[str, str]
 Check = Callable[[LiveCluster, Api], Iterable[Diagnosis]]
 
-IN_THE_API: tuple[Check, ...] = (node_checks.own, node_checks.strangers, node_checks.requests, policies.problems)
+IN_THE_API: tuple[Check, ...] = (
+    node_checks.own,
+    node_checks.strangers,
+    node_checks.requests,
+    policies.problems,
+    pool_checks.of_the_cluster,
+)
+#: All that a pool's stack may ask.
+IN_A_POOL: tuple[Check, ...] = (node_checks.own, node_checks.strangers, pool_checks.of_the_pool)
 #: A kubelet that has just restarted calls its pods not ready for a moment, so what these find gets a second look.
 OF_PODS: tuple[Check, ...] = (
     workload_checks.cluster_dns,
@@ -36,9 +44,10 @@ def findings(cluster: LiveCluster) -> list[Finding]:
 def _in_the_api(cluster: LiveCluster) -> Iterator[Failure]:
     try:
         with cluster.api() as api:
-            for check in IN_THE_API:
+            at_once, of_pods = (IN_A_POOL, ()) if cluster.prior.published else (IN_THE_API, OF_PODS)
+            for check in at_once:
                 yield from _run(check, cluster, api)
-            if failing := [check for check in OF_PODS if next(_run(check, cluster, api), None)]:
+            if failing := [check for check in of_pods if next(_run(check, cluster, api), None)]:
                 time.sleep(SETTLE_SECONDS)
             for check in failing:
                 yield from _run(check, cluster, api)

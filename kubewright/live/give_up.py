@@ -1,10 +1,13 @@
-"""Takes hosts that will never be cleaned out of the state, and says what each may still hold."""
+"""Gives up hosts that will never be cleaned, and says what each may still hold; or a pool whose stack is lost."""
 
 from collections.abc import Iterator, Sequence
 
 from kubewright.base.errors import Failure
+from kubewright.live.stack import LiveCluster
+from kubewright.remote import pool_stacks
 from kubewright.state.export import Export
 from kubewright.state.records import RemovedHost
+from kubewright.steps import pool_stack
 
 #: The keys under `rotation` that end what a controller holds. Clients believe any server under the root.
 OF_A_CONTROLLER = ["root_ca", "kubernetes_ca", "etcd_ca", "front_proxy_ca", "service_account_key", "encryption_key"]
@@ -23,6 +26,22 @@ def give_up(stack: str | None, component: str | None, names: Sequence[str]) -> l
         )
     state.forget_hosts(stack, component, names)
     return [host for host in waiting if host.target["name"] in names]
+
+
+def give_up_pool(stack: str | None, component: str | None, pool: str) -> list[str]:
+    """Refuses while any of its nodes is Ready: pods would go on running there, unknown to the cluster."""
+    cluster = LiveCluster(stack, component)
+    if pool not in cluster.prior.pool_stacks:
+        raise Failure(
+            f"the cluster has no pool stack {pool!r}; it has {', '.join(cluster.prior.pool_stacks) or 'none'}"
+        )
+    with cluster.api() as api:
+        if ready := [name for name, it in pool_stacks.seen_pool(api, cluster.name, pool).nodes.items() if it.ready]:
+            raise Failure(
+                f"{', '.join(ready[:10])}: still Ready; destroy the pool's stack, or end those machines and try again"
+                " in a minute"
+            )
+        return pool_stack.take_out(api, cluster.name, pool)
 
 
 def to_rotate(host: RemovedHost) -> list[str]:

@@ -7,6 +7,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, conditions, holds
+from kubewright.render.pool_stacks import node_prefix
 from kubewright.steps import inventory
 
 #: By condition: what the node is short of, and what helps.
@@ -39,9 +40,18 @@ def own(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
 
 
 def strangers(cluster: LiveCluster, api: Api) -> Iterator[Diagnosis]:
+    own, elsewhere = cluster.prior.published, cluster.prior.pool_stacks.values()
+
+    def is_unknown(name: str) -> bool:
+        if own:
+            return name.startswith(node_prefix(own.name, own.pool)) and name not in cluster.targets
+        return name not in cluster.targets and not any(
+            name.startswith(node_prefix(it.name, it.pool)) for it in elsewhere
+        )
+
     entered = inventory.disk_ids(api).keys()
-    yield from map(inventory.not_in_the_state, sorted(entered - cluster.targets.keys()))
-    for name in sorted(nodes.listed(api).keys() - entered - cluster.targets.keys()):
+    yield from map(inventory.not_in_the_state, sorted(filter(is_unknown, entered)))
+    for name in sorted(filter(is_unknown, nodes.listed(api).keys() - entered)):
         yield Diagnosis(
             name,
             "node-not-in-state",

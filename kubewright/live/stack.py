@@ -25,6 +25,12 @@ class LiveCluster(StoredCluster):
             raise Failure("no machine of this stack has been reached yet; run `pulumi up`, whose error says why")
         self.id = self.prior.cluster_id
 
+    def need_cluster(self) -> None:
+        if self.prior.published:
+            raise Failure(
+                f"this is the stack of a pool of {self.prior.published.name}; run that in the cluster's stack"
+            )
+
     def role(self, node: str) -> str | None:
         """None for a bastion, or a machine that has not got so far."""
         leave = self.prior.nodes[node].leave
@@ -55,9 +61,3 @@ class LiveCluster(StoredCluster):
 
         with ThreadPoolExecutor(AT_ONCE) as pool:
             return dict(zip(sorted(self.targets), pool.map(attempt, sorted(self.targets)), strict=True))
-
-
-def built(record: T | None) -> T:
-    if record is None:
-        raise Failure("the stack is not built as far as its smoke test; finish it with `pulumi up`")
-    return record

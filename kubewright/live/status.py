@@ -6,16 +6,21 @@ from typing import Any
 from cryptography import x509
 
 from kubewright.base.errors import Failure
-from kubewright.live.stack import LiveCluster, built
-from kubewright.remote import nodes
+from kubewright.lifecycle.pool_stacks import behind
+from kubewright.live.stack import LiveCluster
+from kubewright.remote import nodes, pool_stacks
+from kubewright.state.pool_stacks import Published, SeenPool
+from kubewright.steps.stored_cluster import built
 
 
 def status(cluster: LiveCluster) -> dict[str, Any]:
+    published = [each for _, each in sorted(cluster.prior.pool_stacks.items())]
     try:
         with cluster.api() as api:
             listed = nodes.listed(api)
+            pools = [_pool_stack(it, pool_stacks.seen_pool(api, it.name, it.pool)) for it in published]
     except Failure:
-        listed = None
+        listed, pools = None, [{"name": each.pool} for each in published]
     inspected = cluster.on_every_machine(lambda shell: shell.agent("inspect"))
     authorities = {
         name: x509.load_pem_x509_certificate(outputs["certPem"].encode()).not_valid_after_utc.isoformat()
@@ -28,6 +33,18 @@ def status(cluster: LiveCluster) -> dict[str, Any]:
         "api_answers": listed is not None,
         "nodes": [_node(cluster, name, seen, (listed or {}).get(name)) for name, seen in inspected.items()],
         "authorities_expire": authorities,
+        "pool_stacks": pools,
+    }
+
+
+def _pool_stack(published: Published, seen: SeenPool) -> dict[str, Any]:
+    return {
+        "name": published.pool,
+        "nodes": len(seen.nodes),
+        "ready": sum(node.ready for node in seen.nodes.values()),
+        "versions": sorted({node.version for node in seen.nodes.values()} - {""}),
+        "last_update": seen.status.update.time or None,
+        "lacks": behind(published, seen.status.applied) if seen.in_use else [],
     }
 
 

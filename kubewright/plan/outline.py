@@ -15,6 +15,7 @@ MOST_DIFF_LINES, LONGEST_DIFF_LINE = 60, 240
 VERDICTS = {"no-change": "no change", "change": "change", "destructive": "DESTRUCTIVE change", "error": "refused"}
 LOSSES = {
     "cluster": "The whole cluster is destroyed, with all of etcd's data: ",
+    "pool": "The pool's nodes are drained, and leave their cluster: ",
     "volumes": "Its Cinder volumes are deleted, since it has a ttl: ",
     "etcd": "Every etcd member goes, and with them all of the cluster's data: ",
     "etcd-member": "etcd members go with their copy of the data, which the others keep: ",

@@ -14,6 +14,7 @@ from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.lifecycle import binding, message
 from kubewright.lifecycle.decision import Effects
 from kubewright.state import migrations
+from kubewright.state.prior import COMPONENTS
 from kubewright.state.stored import Stored
 
 PROGRESS_SECONDS = 10
@@ -41,6 +42,10 @@ class Change:
     @property
     def type(self) -> str:
         return self.lineage[-1]
+
+    @property
+    def is_kubewrights(self) -> bool:
+        return any(kind in COMPONENTS for kind in self.lineage)
 
     @property
     def custom(self) -> bool:

@@ -13,7 +13,6 @@ from kubewright.base.workspace import digest
 from kubewright.lifecycle import binding
 from kubewright.plan import preview
 from kubewright.plan.preview import Change, Preview
-from kubewright.state.export import CLUSTER
 
 FORMAT = 1
 SHOWN = 10
@@ -79,6 +78,6 @@ class SavedPlan(msgspec.Struct):
 
 def _what(change: Change) -> str:
     """A `Cluster`'s own digest stands for its resources' inputs, some of which are new at each run."""
-    if change.action == "same" or CLUSTER in change.lineage:
+    if change.action == "same" or change.is_kubewrights:
         return change.action
     return f"{change.action} {digest(json.dumps(change.after.get('inputs'), sort_keys=True).encode())}"

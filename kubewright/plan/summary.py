@@ -15,7 +15,6 @@ from kubewright.plan.preview import Change, Preview
 from kubewright.plan.report import Addon, Certificates, ClusterPlan, Nodes, Report, Resources, Result
 from kubewright.spec.resolve import natural
 from kubewright.state import prior
-from kubewright.state.export import CLUSTER
 from kubewright.steps import registry
 
 DONE = {"delete": "removed", "replace": "replaced", "create": "created", "update": "changed"}
@@ -26,11 +25,11 @@ Changes = Mapping[str, Change]
 
 
 def summarise(preview: Preview) -> Report:
-    clusters = sorted((each for each in preview.changes if each.type == CLUSTER), key=lambda each: each.name)
+    clusters = sorted((each for each in preview.changes if each.type in prior.COMPONENTS), key=lambda each: each.name)
     owned: dict[str, dict[str, Change]] = {each.name: {} for each in clusters}
     rest = []
     for change in (each for each in preview.changes if each.custom):
-        names = [name for name in owned if change.name.startswith(f"{name}/") and CLUSTER in change.lineage]
+        names = [name for name in owned if change.name.startswith(f"{name}/") and change.is_kubewrights]
         if names:
             owned[names[-1]][change.name.removeprefix(f"{names[-1]}/")] = change
         else:

@@ -21,6 +21,11 @@ class Access(abc.ABC):
     def login(self) -> Login: ...
 
     @property
+    @abc.abstractmethod
+    def kubeconfig(self) -> str | None:
+        """In a pool's stack, which has no login on the controllers."""
+
+    @property
     def servers(self) -> list[Target]:
         """The controllers and etcd members."""
         return [each["target"] for each in self.endpoints]
@@ -33,5 +38,9 @@ class Access(abc.ABC):
         return Shell(target, self.login)
 
     def api(self, about: str, patience: float = 15) -> AbstractContextManager[kubernetes.Api]:
+        if self.kubeconfig:
+            from kubewright.remote import direct  # A cluster's own steps should not wait for its imports.
+
+            return direct.connect(direct.Kubeconfig.parse(self.kubeconfig), patience)
         controllers = [each["target"] for each in self.endpoints if each["controller"]]
         return kubernetes.connect(controllers, self.login, about, patience)

@@ -6,6 +6,7 @@ import re
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from subprocess import CompletedProcess
 from typing import Any, TypeVar
 
 from kubewright.base import layout
@@ -26,6 +27,8 @@ NO_SPACE = "mvcc: database space exceeded"
 class Api:
     def __init__(self, shell: Shell, relay: Conversation) -> None:
         self.shell, self._relay = shell, relay
+        #: The server that answers, for messages.
+        self.name = shell.name
 
     def request(self, method: str, path: str, body: Any = None, kind: str = "application/json") -> tuple[int, str]:
         question = {"method": method, "path": path, "type": kind, "body": "" if body is None else json.dumps(body)}
@@ -53,7 +56,7 @@ class Api:
 
     def refused(self, seen: str, said: str) -> Diagnosis:
         fix = "run `kubewright doctor`; if an admission webhook or policy refused, exempt kubewright's objects"
-        return Diagnosis(self.shell.name, "api-refused", seen, fix=fix, evidence=said)
+        return Diagnosis(self.name, "api-refused", seen, fix=fix, evidence=said)
 
     def get(self, path: str) -> Any:
         return self.call("GET", path, tolerate=[404])
@@ -78,11 +81,14 @@ class Api:
 
     def kubectl(self, *arguments: str, stdin: bytes = b"", waits: float = 0) -> tuple[int, str]:
         """With input, only what it complains of is returned."""
-        options = (f"--kubeconfig={layout.KUBERNETES}/operator.conf", f"--cache-dir={layout.STATE}/kubectl")
-        done = self.shell.run(f"{layout.BIN}/kubectl", *options, *arguments, stdin=stdin, check=False, waits=waits)
+        done = self._run_kubectl(arguments, stdin, waits)
         if done.returncode:
             raise_if_full(done.stderr.decode(errors="replace"))
         return done.returncode, ((b"" if stdin else done.stdout) + done.stderr).decode(errors="replace")
+
+    def _run_kubectl(self, arguments: Sequence[str], stdin: bytes, waits: float) -> CompletedProcess[bytes]:
+        options = (f"--kubeconfig={layout.KUBERNETES}/operator.conf", f"--cache-dir={layout.STATE}/kubectl")
+        return self.shell.run(f"{layout.BIN}/kubectl", *options, *arguments, stdin=stdin, check=False, waits=waits)
 
 
 def raise_if_full(complaint: str) -> None:

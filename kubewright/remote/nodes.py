@@ -35,9 +35,10 @@ def inventory_path(name: str) -> str:
     return f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps/{name}"
 
 
-def listed(api: Api) -> dict[str, Any]:
-    """Every Node, by its name."""
-    return {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+def listed(api: Api, pool: str = "") -> dict[str, Any]:
+    """Every Node, or those of one pool, by name."""
+    query = f"?labelSelector={layout.POOL_LABEL}%3D{pool}" if pool else ""
+    return {node["metadata"]["name"]: node for node in api.get(f"/api/v1/nodes{query}")["items"]}
 
 
 def is_ready(thing: Mapping[str, Any] | None) -> bool:
@@ -75,7 +76,10 @@ def describe(
 ) -> None:
     """Makes the Node before its kubelet does, so that it never lacks its taints. Others' labels and taints stay."""
     cloud = {"providerID": provider_id} if provider_id else {}
-    new = {"metadata": {"name": name}, "spec": {"taints": [*taints, UNINITIALIZED] if cloud else taints, **cloud}}
+    new = {
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"taints": [*taints, UNINITIALIZED] if cloud else taints, **cloud},
+    }
     api.call("POST", "/api/v1/nodes", new, tolerate=[409])
     managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}
 
@@ -95,7 +99,7 @@ def describe(
 
 
 @contextlib.contextmanager
-def token_for(api: Api, name: str) -> Iterator[str]:
+def token_for(api: Api, name: str, groups: Sequence[str] = ()) -> Iterator[str]:
     """A bootstrap token that the approver takes for this node alone, and only while this block lasts."""
     token_id, secret = (
         "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
@@ -103,7 +107,9 @@ def token_for(api: Api, name: str) -> Iterator[str]:
     expiry = datetime.datetime.now(datetime.UTC) + TOKEN_LIFETIME
     api.patch(inventory_path(name), {"data": {"tokenID": token_id}})
     try:
-        api.apply(
+        api.call(
+            "POST",
+            "/api/v1/namespaces/kube-system/secrets",
             {
                 "apiVersion": "v1",
                 "kind": "Secret",
@@ -115,9 +121,10 @@ def token_for(api: Api, name: str) -> Iterator[str]:
                     "token-secret": secret,
                     "expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ"),
                     "usage-bootstrap-authentication": "true",
-                    "auth-extra-groups": "system:bootstrappers:kubewright",
+                    "auth-extra-groups": ",".join([layout.BOOTSTRAPPERS, *groups]),
                 },
-            }
+            },
+            tolerate=[409],  # From an attempt whose answer was lost.
         )
         yield f"{token_id}.{secret}"
     finally:
@@ -131,12 +138,10 @@ def _revoke(api: Api, name: str, token_id: str) -> None:
 
 def drain(api: Api, name: str, seconds: int) -> None:
     """Evicts the node's pods within their budgets. If that fails, the node is left as it was found."""
-    node = api.get(node_path(name))
-    if node is None:
+    if api.get(node_path(name)) is None:
         return
     budgets.refuse_overlaps(api, name)
-    if not node["spec"].get("unschedulable"):
-        api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
+    cordon(api, name)
     options = ["--ignore-daemonsets", "--delete-emptydir-data", "--force"]
     status = 1
     try:
@@ -189,6 +194,11 @@ def _kubelet_is_dead(api: Api, name: str) -> bool:
     return not until(3 if given_up else lease["spec"]["leaseDurationSeconds"] * 0.6, alive)
 
 
+def cordon(api: Api, name: str) -> None:
+    if (node := api.get(node_path(name))) and not node["spec"].get("unschedulable"):
+        api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
+
+
 def uncordon(api: Api, name: str) -> None:
     if CORDONED in (api.get(node_path(name)) or {}).get("metadata", {}).get("annotations", {}):
         api.patch(node_path(name), {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}})
@@ -219,7 +229,7 @@ def await_ready(api: Api, name: str, version: str, network_optional: bool = Fals
         raise Diagnosis(
             name,
             "kubelet-unreachable",
-            f"the API server on {api.shell.name} cannot reach its kubelet",
+            f"the API server on {api.name} cannot reach its kubelet",
             cause=f"a firewall or security group blocks port {layout.KUBELET_PORT} from the controllers",
             fix="open it, then run `pulumi up` again",
             evidence=_kubelet_health(api, name)[1],

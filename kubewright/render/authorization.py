@@ -2,8 +2,9 @@
 
 from kubewright.base import layout
 from kubewright.base.layout import KUBERNETES, PKI
-from kubewright.render import kubeconfig
+from kubewright.render import kubeconfig, pool_stacks
 from kubewright.render.files import File, private, structured
+from kubewright.spec.model import Spec
 
 CONFIG = f"{KUBERNETES}/authorization.yaml"
 WEBHOOK = f"{KUBERNETES}/authorization-webhook.conf"
@@ -16,12 +17,13 @@ APPROVER_FLAGS = {
 }
 
 
-def files(api_server: str) -> list[File]:
+def files(spec: Spec, api_server: str) -> list[File]:
+    users = ["system:node:", *([pool_stacks.USERS] if spec.pool_stacks else [])]
     webhook = {
         "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": WEBHOOK},
         "subjectAccessReviewVersion": "v1",
         "matchConditionSubjectAccessReviewVersion": "v1",
-        "matchConditions": [{"expression": "request.user.startsWith('system:node:')"}],
+        "matchConditions": [{"expression": " || ".join(f"request.user.startsWith('{each}')" for each in users)}],
         "timeout": "3s",
         "authorizedTTL": "1s",
         "unauthorizedTTL": "1s",

@@ -74,7 +74,7 @@ def files(view: View) -> list[File]:
     return [
         _api_server(view),
         *([File(OIDC_CA, oidc.ca_file.read_text(), (API_SERVER,))] if oidc and oidc.ca_file else []),
-        *authorization.files(API_SERVER),
+        *authorization.files(view.spec, API_SERVER),
         *admission.files(view.spec, API_SERVER),
         *_controller_manager(view),
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),

@@ -75,9 +75,7 @@ def objects(cluster_id: str) -> list[Manifest]:
         binding(APPROVER, APPROVER, approver),
         role(APPROVER, [rule("", ["configmaps"], ["get", "list", "watch"])], namespace=layout.NAMESPACE),
         binding(APPROVER, APPROVER, approver, namespace=layout.NAMESPACE),
-        binding(
-            "kubewright:bootstrappers", "system:node-bootstrapper", subject("Group", "system:bootstrappers:kubewright")
-        ),
+        binding("kubewright:bootstrappers", "system:node-bootstrapper", subject("Group", layout.BOOTSTRAPPERS)),
         binding("kubewright:kubelet-api", "system:kubelet-api-admin", subject("User", KUBELET_CLIENT)),
         binding(ADMINS, "cluster-admin", subject("Group", ADMINS)),
         *_network_policy(approver),

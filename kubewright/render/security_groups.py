@@ -1,7 +1,7 @@
 """Security groups: what may come in, and from whom. Everything else is dropped."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Network
 
 from kubewright.base import layout
@@ -60,6 +60,10 @@ def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Ite
         operators = ["bastion"]
     for group in (NODES, "etcd") if own_etcd else (NODES,):
         yield from (Rule(group, "tcp", SSH, source) for source in operators)
+    for pool in dict.fromkeys(node.pool for node in spec.nodes) if spec.cluster else ():
+        yield from _of_pool(spec, pool)
+    if spec.cluster:  # Its nodes are in the cluster's group too, which has the rest.
+        return
 
     if spec.network.plugin == "none":  # Whatever the user brings.
         yield from (Rule(NODES, protocol, "", NODES) for protocol in ("tcp", "udp", IP_IN_IP))
@@ -69,7 +73,9 @@ def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Ite
     if octavia_provider is not None:  # With ovn, a node sees each client's own address.
         callers += [subnet, *(cloud.service_cidrs if octavia_provider == "ovn" else ())]
     yield from (Rule(NODES, protocol, NODE_PORTS, source) for source in callers for protocol in ("tcp", "udp"))
-    for node in {node.role: node for node in spec.nodes}.values():
+    # A pool's stack has its workers in this group too.
+    elsewhere = [replace(node, role="worker", runs_etcd=False) for node in spec.nodes[:1] if spec.pool_stacks]
+    for node in {node.role: node for node in (*spec.nodes, *elsewhere)}.values():
         group = NODES if node.role == "worker" else node.role
         yield from (Rule(group, "tcp", str(port), NODES) for port in metrics.ports(spec, node))
 
@@ -86,8 +92,12 @@ def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Ite
         yield Rule("etcd", "tcp", str(layout.ETCD_PORT), "control-plane")
 
     for pool in dict.fromkeys(node.pool for node in spec.nodes):
-        for rule in spec.pools[pool].security_rules:
-            yield Rule(f"pool-{pool}", rule.protocol, _as_neutron_compares(rule.ports or ""), rule.cidr)
+        yield from _of_pool(spec, pool)
+
+
+def _of_pool(spec: Spec, pool: str) -> Iterator[Rule]:
+    for rule in spec.pools[pool].security_rules:
+        yield Rule(f"pool-{pool}", rule.protocol, _as_neutron_compares(rule.ports or ""), rule.cidr)
 
 
 def _as_neutron_compares(ports: str) -> str:

@@ -12,14 +12,16 @@ ALLOWED, DENIED = 8080, 8081
 NOT_DENIED, NO_SUCH_NAME, NO_DNS, NO_CONNECTION, NO_TRANSFER = range(3, 8)
 
 
-def objects(name: str, image: str, domain: str, server: str, client: str) -> list[Manifest]:
+def objects(
+    name: str, image: str, domain: str, server: str, client: str, namespace: str = layout.NAMESPACE
+) -> list[Manifest]:
     """The client comes last. It succeeds once it has fetched from the server by the Service's name.
 
     It must also fail to connect to the server's other port, which the policy denies, or it exits with `NOT_DENIED`.
     """
 
     def metadata(part: str) -> Manifest:
-        return {"name": f"{name}-{part}", "namespace": layout.NAMESPACE, "labels": {LABEL: f"{name}-{part}"}}
+        return {"name": f"{name}-{part}", "namespace": namespace, "labels": {LABEL: f"{name}-{part}"}}
 
     def pod(part: str, node: str, *arguments: str) -> Manifest:
         container = {
@@ -40,7 +42,7 @@ def objects(name: str, image: str, domain: str, server: str, client: str) -> lis
         }
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata(part), "spec": spec}
 
-    host = f"http://{name}-service.{layout.NAMESPACE}.svc.{domain}."
+    host = f"http://{name}-service.{namespace}.svc.{domain}."
     selector = metadata("server")["labels"]
     ports = [{"name": f"port-{port}", "port": port} for port in (ALLOWED, DENIED)]
     policy = {"podSelector": {"matchLabels": selector}, "ingress": [{"ports": [{"port": ALLOWED}]}]}

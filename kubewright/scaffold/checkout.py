@@ -95,6 +95,8 @@ def _not_allowed(
                 yield f"{key} is new or changed, and decides which login is used or where it is sent."
         elif key == "ssh.config" and (is_new or value.resolve() in taken):
             yield f"{key}: {_shown(value)} is new or changed, and OpenSSH runs the commands in it."
+        elif key == "cluster.kubeconfig_file" and (is_new or value.resolve() in taken):
+            yield f"{key}: {_shown(value)} is new or changed, and names the server that the settings come from."
         elif any(path.is_relative_to(each) for path in left_out for each in (value, value.resolve())):
             yield f"{key}: the commit changes {_shown(value)}, which is outside the cluster file's folder."
         elif is_new and not _holds_only(value, own):

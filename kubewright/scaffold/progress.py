@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubewright.base.phases import phase_of
-from kubewright.state.export import CLUSTER
-from kubewright.state.prior import NODE_STEPS
+from kubewright.state.prior import COMPONENTS, NODE_STEPS
 
 #: What `kubewright init` calls the program's one `Cluster`. Any other is named in its lines.
 DEFAULT_CLUSTER = "cluster"
@@ -102,9 +101,9 @@ def place(urn: str) -> tuple[str | None, str]:
     """The `Cluster` that a resource is or is part of, and the rest of its name."""
     _, _, lineage, name = urn.split("::", 3)
     cluster, slash, rest = name.partition("/")
-    if lineage.endswith(CLUSTER):
+    if lineage.endswith(COMPONENTS):
         return name, ""
-    return (cluster, rest) if slash and CLUSTER in lineage.split("$") else (None, name)
+    return (cluster, rest) if slash and {*COMPONENTS} & {*lineage.split("$")} else (None, name)
 
 
 def _step(about: Mapping[str, Any], now: float) -> Step | None:

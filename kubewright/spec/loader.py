@@ -13,6 +13,8 @@ from kubewright.spec import (
     flag_rules,
     kubelet,
     kubelet_rules,
+    pool_file,
+    pool_stacks,
     pools,
     program_rules,
     ranges,
@@ -29,6 +31,8 @@ from kubewright.spec.resolve import resolve
 Rules = Callable[[Spec, Report], None]
 #: The version of Kubernetes that the stack runs, if any. It is asked only for a file that names none.
 Running = Callable[[], str | None]
+#: Asks the cluster for the settings that it has published for the pool of a pool's file.
+Published = Callable[[Spec], Mapping[str, object]]
 
 
 def load(
@@ -37,12 +41,13 @@ def load(
     more_rules: Rules | None = None,
     running: Running | None = None,
     admit: Admit | None = None,
+    published: Published | None = None,
 ) -> Spec:
     """Reads a cluster file. Without `name` or a default, the cluster is named after the file."""
     report = Report(str(path))
     layers = Layers(report, path.parent.resolve(), admit)
     root = layers.merged(layers.read(path, str(path)), path)
-    return _build(root, default_name or _named_after(path), layers, report, more_rules, running)
+    return _build(root, default_name or _named_after(path), layers, report, more_rules, running, published)
 
 
 def bases(path: Path) -> tuple[Path, ...]:
@@ -59,11 +64,13 @@ def from_mapping(
     file: str = "<mapping>",
     more_rules: Rules | None = None,
     running: Running | None = None,
+    published: Published | None = None,
 ) -> Spec:
     """Reads Python values that have a cluster file's shape. Relative paths start at the working directory."""
     report = Report(file, has_lines=False)
     layers = Layers(report, Path.cwd())
-    return _build(layers.merged(tree.from_python(data, report)), default_name, layers, report, more_rules, running)
+    root = layers.merged(tree.from_python(data, report))
+    return _build(root, default_name, layers, report, more_rules, running, published)
 
 
 def _build(
@@ -73,9 +80,14 @@ def _build(
     report: Report,
     more_rules: Rules | None,
     running: Running | None,
+    published: Published | None,
 ) -> Spec:
     spec = Binder(report, layers.folder).section(Spec, root, ())
-    spec = replace(spec, name=spec.name or _name(default_name, report), extends=layers.bases, origins=report.origins())
+    spec = replace(spec, extends=layers.bases, origins=report.origins())
+    if spec.cluster:
+        spec = _of_pool(spec, report, published)
+    else:
+        spec = replace(spec, name=spec.name or _name(default_name, report))
     if running and not report.given(("kubernetes", "version")) and (version := running()):
         spec = replace(spec, kubernetes=replace(spec.kubernetes, version=version))
     pools.check_total(spec, report)
@@ -83,8 +95,11 @@ def _build(
     if back_end := backends.chosen(spec, report):
         backends.check(spec, back_end, report)
     pools.check(spec, back_end, report)
-    ranges.check(spec, report)
-    addons.check(spec, back_end, report)
+    if published or not spec.cluster:
+        ranges.check(spec, report)
+    if not spec.cluster:
+        addons.check(spec, back_end, report)
+        pool_stacks.check(spec, report)
     _check_pairs(spec, report)
     _check_rotation(spec, report)
     _check_kubelet_release(spec, report)
@@ -97,6 +112,15 @@ def _build(
         more_rules(spec, report)
     report.raise_if_any()
     return spec
+
+
+def _of_pool(spec: Spec, report: Report, published: Published | None) -> Spec:
+    pool_file.check(spec, report)
+    if not published:
+        return pool_file.alone(spec)
+    backends.chosen(spec, report)
+    report.raise_if_any()  # The cluster is asked only for a file that says which pool it is.
+    return pool_file.within(spec, published(spec), report)
 
 
 def _named_after(path: Path) -> str:

@@ -272,6 +272,25 @@ class Proxy(Section):
     )
 
 
+class PoolStack(Section):
+    addresses: tuple[IPv4Network, ...] = entry(
+        "The ranges that its nodes' addresses must be in. By default, the nodes' whole range. On `local`, give it a"
+        " part of `network.nodes` to itself.",
+        default=(),
+    )
+    generation: Annotated[int, Between(1, 1000)] = entry(
+        "A counter. Raising it ends the pool's kubeconfig, and makes a new one.", default=1
+    )
+
+
+class JoinedCluster(Section):
+    kubeconfig_file: Path | None = entry(
+        "What `kubewright kubeconfig --pool` printed in the cluster's stack. After the first `up`, the state has it.",
+        default=None,
+    )
+    kubeconfig_env: Variable | None = entry("Instead of that file: a variable with its text.", default=None)
+
+
 class Spec(Section):
     extends: tuple[Path, ...] = entry(
         "A cluster file that this one builds on, or a list of them. A later one counts over an earlier one.", default=()
@@ -303,6 +322,10 @@ class Spec(Section):
     ssh: Ssh | None = entry("Uses machines that exist.", default=None)
     local: Local | None = entry("Runs the machines on this one. `{}` is enough.", default=None)
     pools: dict[Name, Pool] = entry("Groups of like nodes, by name.")
+    pool_stacks: dict[Name, PoolStack] = entry("The pools of workers that other stacks may add, by name.", default={})
+    cluster: JoinedCluster | None = entry(
+        "Makes this a pool's file, for a `NodePool`: its one pool joins another stack's cluster.", default=None
+    )
     artifacts: Artifacts = entry("Where binaries come from.", default=Artifacts())
     registries: dict[Annotated[str, Check(values.registry)], Registry] = entry(
         "Mirrors and logins, by a registry's host.", default={}
@@ -336,6 +359,14 @@ class Spec(Section):
     @property
     def etcd_members(self) -> tuple[Node, ...]:
         return tuple(node for node in self.nodes if node.runs_etcd)
+
+    @property
+    def cluster_name(self) -> str:
+        """A pool's stack is named `<cluster>-<pool>`, so that its bastion and its network are not the cluster's."""
+        return self.name.removesuffix(f"-{next(iter(self.pools), '')}") if self.cluster else self.name
+
+    def node_prefix(self, pool: str) -> str:
+        return f"{self.cluster_name}-{pool}-"
 
     def lacks_security_groups(self, pool: str) -> bool:
         """Whether a link of those nodes is open to other machines, on a back end whose network is not private."""

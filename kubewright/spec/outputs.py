@@ -32,7 +32,7 @@ class Takes(Enum):
 #: The keys that decide the graph's shape, by what they decide. A section's name stands for all its keys.
 SHAPE = {
     "which nodes there are, and their names": "Spec.name Pool.role Pool.count Pool.nodes",
-    "which resources are replaced or run again": "Pool.replace Pool.reboot Turnover",
+    "which resources are replaced or run again": "Pool.replace Pool.reboot Turnover PoolStack.generation",
     "which steps there are": "Network.plugin PoolFile.secret Chart.before_nodes Addons.manifests Addons.metrics_server"
     " Addons.network_policy Addons.control_plane_metrics Addons.cloud_controller Addons.cinder_csi"
     " Addons.local_storage Addons.gateway",

@@ -79,7 +79,8 @@ class Pool(Section):
         "By node key: taints of that node alone, over `taints`.", default={}
     )
     schedulable: bool = entry(
-        "Lets ordinary pods run on controllers. They always may when there is no worker.", default=False
+        "Lets ordinary pods run on controllers. They always may when there is no worker and no pool stack.",
+        default=False,
     )
     max_unavailable: Annotated[int | str, Check(values.count_or_percentage)] = entry(
         "How many of these workers a change may disrupt at once: a number, or a share such as `25%`, which is rounded"

@@ -4,11 +4,12 @@ import stat
 from collections import Counter
 from collections.abc import Iterable
 
+from kubewright.base.layout import POOL_LABEL
 from kubewright.spec.limits import MAX_NODES
 from kubewright.spec.model import Spec
 from kubewright.spec.pool_keys import Pool
 from kubewright.spec.problems import Key, Report, quoted
-from kubewright.spec.resolve import POOL_LABEL, ROLE_LABEL, RUNTIME_LABEL, holds_key, node_keys, size
+from kubewright.spec.resolve import ROLE_LABEL, RUNTIME_LABEL, holds_key, node_keys, size
 
 MAX_NAME = 63
 SIZE_KEYS = ("count", "nodes", "hosts")
@@ -31,7 +32,8 @@ def check(spec: Spec, back_end: str | None, report: Report) -> None:
         _labels_and_taints(pool, key, report)
         _files(pool, (*key, "files"), report)
     _names(spec, report)
-    _quorum(spec, report)
+    if not spec.cluster:
+        _quorum(spec, report)
 
 
 def _size(pool: Pool, key: Key, back_end: str | None, report: Report) -> None:

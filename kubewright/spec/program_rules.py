@@ -62,7 +62,7 @@ def _is_duration(text: str) -> bool:
 
 
 def _runtime_classes(spec: Spec) -> Found:
-    pools = [name for name, pool in spec.pools.items() if pool.role != "etcd"]
+    pools = [name for name, pool in spec.pools.items() if pool.role != "etcd"] + [*spec.pool_stacks]
     for name, runtime in spec.runtime_classes.items():
         key = ("runtime_classes", name)
         if name == "runc":

@@ -6,10 +6,10 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 
 from kubewright.base import private_keys
+from kubewright.base.layout import POOL_LABEL
 from kubewright.spec.model import Spec
 from kubewright.spec.pool_keys import Node, Pool, PoolFile, Taint
 
-POOL_LABEL = "kubewright.io/pool"
 ROLE_LABEL = "node-role.kubernetes.io/"
 RUNTIME_LABEL = "runtime.kubewright.io/"
 CONTROL_PLANE_TAINT = Taint(key=f"{ROLE_LABEL}control-plane")
@@ -47,19 +47,19 @@ def _pool(spec: Spec, pool: Pool) -> Pool:
 def _nodes(spec: Spec) -> tuple[Node, ...]:
     roles = {pool.role for pool in spec.pools.values() if size(pool)}
     etcd_role = "etcd" if "etcd" in roles else "control-plane"
-    nodes = []
+    has_workers, nodes = "worker" in roles or bool(spec.pool_stacks), []
     for name, pool in spec.pools.items():
         labels = {POOL_LABEL: name}
         if pool.role != "etcd":
             labels[f"{ROLE_LABEL}{pool.role}"] = ""
             labels |= {f"{RUNTIME_LABEL}{runtime}": "true" for runtime in spec.runtime_classes_of(name)}
         taints = pool.taints
-        keeps_pods_off = pool.role == "control-plane" and "worker" in roles and not pool.schedulable
+        keeps_pods_off = pool.role == "control-plane" and has_workers and not pool.schedulable
         if keeps_pods_off and not any((t.key, t.effect) == (CONTROL_PLANE_TAINT.key, "NoSchedule") for t in taints):
             taints = (*taints, CONTROL_PLANE_TAINT)
         nodes += [
             Node(
-                name=f"{spec.name}-{name}-{key}",
+                name=spec.node_prefix(name) + key,
                 pool=name,
                 key=key,
                 role=pool.role,

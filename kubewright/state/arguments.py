@@ -7,7 +7,7 @@ import re
 #: of staged files, the only one that 1ff6d84 can read past, which it must to find that it has to be upgraded.
 HEADING = "@files\n"
 #: The steps whose arguments are long, and change with a single label.
-BY_LINE = re.compile(r"settings|update/(claim|end|confirm)|addon/[^/]+|[^/]+/join")
+BY_LINE = re.compile(r"settings|update/(claim|end|confirm)|addon/[^/]+|cluster|pool-stack/[^/]+/access|[^/]+/join")
 
 
 def by_line(text: str) -> str:

@@ -110,8 +110,8 @@ class Export:
 
     @property
     def components(self) -> list[str]:
-        """The names of the `Cluster` resources."""
-        return [_name(urn) for urn, each in self.resources.items() if each["type"] == CLUSTER]
+        """The names of the `Cluster` and `NodePool` resources."""
+        return [_name(urn) for urn, each in self.resources.items() if each["type"] in prior.COMPONENTS]
 
     @property
     def clusters(self) -> dict[str, str]:

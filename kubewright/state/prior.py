@@ -13,12 +13,16 @@ from kubewright.base.errors import Failure
 from kubewright.base.workspace import digest
 from kubewright.state import migrations, records
 from kubewright.state.arguments import BY_LINE
+from kubewright.state.pool_stacks import Joined, Published
 from kubewright.state.records import Activation, HostFacts, RemovedHost
 from kubewright.state.servers import ServerRecord
 from kubewright.state.stored import Stored
 
 T = TypeVar("T")
 REMOTE, CLUSTER = "command:remote:Command", "kubewright:index:Cluster"
+NODE_POOL = "kubewright:index:NodePool"
+#: The components that have nodes.
+COMPONENTS = (CLUSTER, NODE_POOL)
 NODE_STEPS = ("machine", "server", "contact", "files", "keys", "etcd", "control-plane", "join", "leave", "reboot")
 #: By key under `rotation`: the name of its resource, before the generation.
 GENERATIONS = {
@@ -112,6 +116,8 @@ class PriorState:
     update: records.Update = field(default_factory=records.Update)
     update_claimed: bool = False
     update_confirmed: bool = False
+    #: The release of Kubernetes and the rotations' positions of the last that the nodes have taken.
+    claimed: tuple[str, dict[str, int]] | None = None
     #: Of the last that finished.
     update_end: records.UpdateEnd | None = None
     addons: dict[str, AddonState] = field(default_factory=dict)
@@ -122,6 +128,13 @@ class PriorState:
     stored_state: records.StoredState | None = None
     #: The secrets provider under which that step stored the keys.
     stored_under: str = ""
+
+    #: By name, what was published for each, and those of them whose kubeconfig may be handed out.
+    pool_stacks: dict[str, Published] = field(default_factory=dict)
+    pool_kubeconfigs: dict[str, str] = field(default_factory=dict)
+    #: In a pool's stack: what the cluster had published in the last run that began, and the way to its API.
+    published: Published | None = None
+    kubeconfig: str | None = None
 
     login: Login = field(default_factory=dict)
     first_login_key: str | None = None
@@ -154,6 +167,8 @@ class PriorState:
 
     @property
     def name(self) -> str | None:
+        if self.published:
+            return f"{self.published.name}-{self.published.pool}"
         return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
 
     @property
@@ -232,7 +247,7 @@ def cluster_id_of(fingerprint: str) -> str:
 
 
 def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState:
-    """`resources` are all of a stack's, by URN. `cluster` is the name of a `Cluster` among them."""
+    """`resources` are all of a stack's, by URN. `cluster` is the name of a `Cluster` or a `NodePool` among them."""
     own = {
         name.removeprefix(f"{cluster}/"): Stored(urn, each["type"], each.get("outputs") or {})
         # While a run moves a step from a remote Command to a local one, the state has both.
@@ -250,7 +265,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
     prior = PriorState(
         cluster_id=cluster_id_of(held["identity"].outputs["publicKeyFingerprintMd5"]) if "identity" in held else None,
         bootstrap=typed("etcd-bootstrap", records.EtcdBootstrap),
-        api_served="rbac" in held,
+        api_served="rbac" in held or "cluster" in held,
         smoke_test=typed("smoke-test", records.SmokeTest),
         settings=held.get("settings", absent).arguments,
         chained=held.get("lifecycle", absent).arguments.get("chained", True),
@@ -275,6 +290,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         keys_in_clear={name for name, each in held.items() if each.is_step and migrations.has_key_in_clear(each)},
     )
     prior.api = (prior.smoke_test.endpoint, prior.smoke_test.ca) if prior.smoke_test else _api(resources, cluster)
+    if joined := typed("cluster", Joined):
+        prior.published, prior.kubeconfig = joined.published, held["cluster"].secrets.get("kubeconfig")
     if begin := typed("update/begin", records.Update):
         claimed, ended, confirmed = (
             held.get(f"update/{step}", absent).arguments.get("run") == begin.run for step in ("claim", "end", "confirm")
@@ -284,6 +301,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
             typed("update/end", records.UpdateEnd),
         )
         prior.update_claimed, prior.update_confirmed = claimed, confirmed
+    if claim := held.get("update/claim"):
+        prior.claimed = claim.arguments.get("version", ""), claim.arguments.get("rotation", {})
     if (lifetime := held.get("lifetime", absent)).arguments.get("ttl_seconds"):
         prior.expires = datetime.datetime.fromisoformat(lifetime.result["expires"])
     for name, each in held.items():
@@ -305,6 +324,12 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
                 node.server, node.machine_id = ServerRecord.of(each.outputs), each.outputs["id"]
         elif first == "addon":
             _read_addon(prior.addons.setdefault(rest.partition("/")[0], AddonState()), name, held)
+        elif first == "pool-stack" and rest.endswith("/access"):
+            published = msgspec.convert(each.arguments["published"], Published)
+            prior.pool_stacks[published.pool] = published
+            # Only once a destroy would ask about the pool.
+            if prior.update_end and published.pool in prior.update_end.pool_stacks:
+                prior.pool_kubeconfigs[published.pool] = each.secrets.get("files", {}).get("kubeconfig", "")
         elif first == "last-backup":
             prior.last_backups[name] = resources[each.urn].get("id", "")
         elif first == "pool" and rest.endswith("/files") and each.stdin:

@@ -37,6 +37,8 @@ class Secrets(Record):
     first_host_key: str = ""
     #: For the copy of the state that the controllers keep.
     sealing_key: str = ""
+    #: A pool's, for the steps of its stack that a destroy runs.
+    kubeconfig: str = ""
 
 
 class OfCluster(Record):
@@ -112,6 +114,8 @@ class UpdateEnd(OfCluster):
     digests: dict[str, str]
     #: The nodes that it left as they were.
     unreachable: tuple[str, ...] = ()
+    #: The pools that other stacks may run. A destroy asks about each.
+    pool_stacks: tuple[str, ...] = ()
 
 
 class Lifetime(Record):
@@ -267,6 +271,8 @@ class Join(OfCluster):
     network: Network = None
     #: By checkpoint file of the kubelet, the digest of the settings that it is written under.
     checkpoints: dict[str, str] = {}
+    #: In a pool's stack: the group that ties its token to the pool.
+    token_groups: tuple[str, ...] = ()
 
 
 class Leave(OfCluster):
@@ -310,6 +316,8 @@ class SmokeTest(InCluster):
     network: Network = None
     #: Services lead to their pods until Kubernetes finds these nodes dead too.
     unreachable: tuple[str, ...] = ()
+    #: In a pool's stack: the pool, whose nodes and namespace the test keeps to.
+    pool: str = ""
 
 
 class AddonRemoval(OfCluster):

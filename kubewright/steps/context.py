@@ -18,7 +18,7 @@ from kubewright.state import migrations
 from kubewright.state.records import Secrets
 
 T = TypeVar("T")
-INSTRUCTIONS, LOGIN = "instructions", "login"
+INSTRUCTIONS, LOGIN, KUBECONFIG = "instructions", "login", "kubeconfig"
 #: It exists once the cluster has had an API, since it was built or restored.
 API_SERVED = "api-served"
 
@@ -50,6 +50,11 @@ class Context(Access):
     @cached_property
     def login(self) -> Login:
         return self.secrets.login or self.login_files.login()
+
+    @property
+    def kubeconfig(self) -> str | None:
+        kept = self.workspace.has(KUBECONFIG)
+        return self.secrets.kubeconfig or (self.workspace.read_bytes(KUBECONFIG).decode() if kept else None)
 
     @cached_property
     def instructions(self) -> Instructions:

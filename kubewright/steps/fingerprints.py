@@ -25,7 +25,7 @@ PACKAGE = Path(__file__).parent.parent
 #: The code that decides what resources' inputs are.
 FOLDERS = ("catalog", "components", "render", "state")
 #: Files whose content is no resource's input.
-NO_INPUT = ("bundle", "known_hosts", "key_file", "config", *LAYOUT)
+NO_INPUT = ("bundle", "known_hosts", "key_file", "kubeconfig_file", "config", *LAYOUT)
 
 
 def of(spec: Spec, variables: Mapping[str, str]) -> dict[str, str]:

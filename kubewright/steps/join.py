@@ -48,7 +48,9 @@ def join(
         allocatable.refuse_evictions(api, node, json.loads(plan["kubelet"]))
         with (
             slot_to_start(args.cluster_id),
-            nodes.token_for(api, name) if plan["needs_token"] else contextlib.nullcontext("") as token,
+            nodes.token_for(api, name, args.token_groups)
+            if plan["needs_token"]
+            else contextlib.nullcontext("") as token,
         ):
             change = {"token": token, "was_ready": was_ready, "checkpoints": checkpoints}
             shell.agent("activate", arguments=request | change)

@@ -120,6 +120,6 @@ def save_where_no_step_does(stack: str) -> None:
     """For a stack that an earlier release made."""
     state = Export.in_clear(stack)
     for cluster_id, component in state.clusters.items():
-        if not ((prior := state.prior(component)).expires or prior.last_backups):
+        if not ((prior := state.prior(component)).expires or prior.last_backups or prior.published):
             for line in _save(STEPS[-1], cluster_id, prior.name or component, stack, prior.login):
                 notice(line)

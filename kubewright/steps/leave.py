@@ -61,8 +61,8 @@ def _leave(args: Leave, context: Context, drain_seconds: int) -> None:
         leave_etcd(only_check=True)
         if answers:
             snapshots.hand_over(args.target, survivors, login)
-    if args.role != "etcd" and controllers:
-        with kubernetes.connect(controllers, login, name) as api:
+    if args.role != "etcd" and (controllers or context.kubeconfig):
+        with kubernetes.connect(controllers, login, name) if controllers else context.api(name) as api:
             entry = api.get(nodes.inventory_path(name))
             ours = entry is not None and entry["data"][nodes.DISK_ID] == args.disk_id  # Else another has the name.
             if ours:

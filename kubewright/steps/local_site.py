@@ -12,10 +12,11 @@ class Args(OfCluster):
     name: str
     network: str
     internet: bool
+    joins: str | None = None
 
 
 def run(args: Args, _: Context) -> None:
-    Site(args.name, args.cluster_id, IPv4Network(args.network), args.internet).up()
+    Site(args.name, args.cluster_id, IPv4Network(args.network), args.internet, args.joins).up()
 
 
 def delete(args: Args, _: Context) -> None:

@@ -29,13 +29,14 @@ from kubewright.spec.pool_keys import Host
 from kubewright.spec.record import recorded
 from kubewright.state.export import Export
 from kubewright.state.migrations import EARLIER_DEFAULTS
+from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import PriorState
 from kubewright.state.records import LastUpdate
-from kubewright.steps import fingerprints
+from kubewright.steps import fingerprints, observe_pools
 
 
-def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
-    """It opens no SSH connection."""
+def observe(spec: Spec, prior: PriorState, stack: str, cluster: SeenCluster | None = None) -> Observed:
+    """It opens no SSH connection. `cluster` is for a pool's stack."""
     seen = Observed(
         recorded(spec),
         own.labels(spec),
@@ -44,6 +45,7 @@ def observe(spec: Spec, prior: PriorState, stack: str) -> Observed:
         renewal=fingerprints.renewal_is_due(prior),
         run=secrets.token_hex(8),
     )
+    seen = observe_pools.with_cluster(seen, cluster) if cluster else seen
     if prior.stored_under and spec.backups.s3:
         with contextlib.suppress(Failure):
             seen = replace(seen, secrets_provider=Export.of_stack(stack).secrets_provider)
@@ -73,11 +75,12 @@ def _digests(spec: Spec) -> dict[str, str]:
 def _local(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     """Containers' disks can be read here, so even a preview can tell an old state."""
     assert spec.local and spec.network.nodes
-    site = Site(spec.name, prior.cluster_id or "", spec.network.nodes, spec.local.internet)
+    joins = spec.cluster_name if spec.cluster else None
+    site = Site(spec.name, prior.cluster_id or "", spec.network.nodes, spec.local.internet, joins)
     site.check(programs(spec.local.virtual))
     found = {each.directory.name: each.last_update() for each in site.machines()}
     records = {name: msgspec.json.decode(text, type=LastUpdate) for name, text in found.items() if text}
-    return replace(seen, local_machines=machines_of(site), last_updates=records)
+    return replace(seen, local_machines=machines_of(site), last_updates={**seen.last_updates, **records})
 
 
 def machines_of(site: Site) -> list[SeenMachine]:

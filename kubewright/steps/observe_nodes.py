@@ -24,6 +24,11 @@ def observe(spec: Spec, prior: PriorState, decision: Decision, seen: Observed) -
     login = users_own(spec.ssh) if spec.ssh else prior.login
     targets = {name: target for name, node in prior.nodes.items() if (target := node.target)}
     targets |= {name: it for name, it in decision.machines.targets.items() if name not in decision.machines.fresh}
+    if seen.cluster:
+        broken = {name for name, node in seen.cluster.pool.nodes.items() if not node.ready}
+        asked = (it for name, it in targets.items() if name in broken or name in decision.reached)
+        silent = {name: str(failure) for name, failure in sorted(_logins(asked, login).items())}
+        return replace(seen, unreachable=silent, broken=broken | silent.keys())
     servers = [targets[name] for name in prior.controllers_and_members]
     workers = {name: it.contact.address for name, it in prior.nodes.items() if it.is_worker and it.contact}
     with last_update.asking(servers, login, prior.cluster_id or "", "health") as answers:

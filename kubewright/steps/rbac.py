@@ -6,7 +6,7 @@ from kubewright.base import snapshot
 from kubewright.remote import manifests
 from kubewright.state import migrations
 from kubewright.state.records import InCluster
-from kubewright.steps import inventory
+from kubewright.steps import inventory, pool_stack
 from kubewright.steps.context import API_SERVED, Context
 
 EFFECT = "kubewright's own roles are applied"
@@ -23,7 +23,9 @@ def run(args: Args, context: Context) -> None:
         if snapshot.ordered_for(args.cluster_id):  # It brings back the nodes that were removed after it was taken.
             known = {*context.instructions.nodes, *context.instructions.removals}
             for name in inventory.disk_ids(api).keys() - known:
-                inventory.remove(api, name)
+                if not name.startswith(context.instructions.pool_stacks):
+                    inventory.remove(api, name)
+            pool_stack.withdraw_all_but(api, args.name, context.instructions.pool_stacks)
         for name in inventory.disk_ids(api):  # First, so that no running node is ever without its rights.
             inventory.grant(api, name)
         api.delete(migrations.GROUP_BINDING)

@@ -38,6 +38,7 @@ def load(
     applied: Mapping[str, Any] | None = None,
     running: loader.Running | None = None,
     not_judged: Callable[[str], None] = lambda why: None,
+    published: loader.Published | None = None,
 ) -> Spec:
     """As `spec.load`, and refuses what the programs would.
 
@@ -46,8 +47,8 @@ def load(
     """
     judge = partial(_judge, read_files=read_files, applied=applied or {}, not_judged=not_judged)
     if isinstance(source, Path):
-        return loader.load(source, default_name, judge, running)
-    return loader.from_mapping(source, default_name or "", more_rules=judge, running=running)
+        return loader.load(source, default_name, judge, running, published=published)
+    return loader.from_mapping(source, default_name or "", more_rules=judge, running=running, published=published)
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,12 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, path_of, until
 from kubewright.remote.manifests import USERS_MANAGER
-from kubewright.render import network_policy, smoke_test
+from kubewright.render import network_policy, pool_stacks, smoke_test
 from kubewright.render.rbac import Manifest
 from kubewright.state.records import SmokeTest
 from kubewright.steps.context import Context
 
 EFFECT = "the cluster is tested at the end"
-BASE = f"/api/v1/namespaces/{layout.NAMESPACE}"
 #: After the API was away several times, CoreDNS and kube-proxy pause for up to a minute before they watch it again,
 #: and once more when it answers that their resource version is too old.
 CATCH_UP_SECONDS = 150
@@ -40,6 +39,8 @@ def run(args: SmokeTest, context: Context) -> dict[str, list[str]]:
         warnings = check(api, args)
         if warnings == [REFUSED]:
             refuse_own_policies(api, args)
+    if args.pool:
+        return {"warnings": warnings}
     with context.shell(context.etcd_members[0]) as shell:
         shell.connect().agent("etcd-check", arguments=args.etcd)
     return {"warnings": [*warnings, *_endpoint_warnings(args.endpoint, args.ca)]}
@@ -47,8 +48,12 @@ def run(args: SmokeTest, context: Context) -> dict[str, list[str]]:
 
 def check(api: Api, args: SmokeTest) -> list[str]:
     """Returns warnings. On a network of the user's own, the API then refuses policies unless one held."""
+    if not args.nodes:  # A pool's stack may have none.
+        return []
     untested = nodes.awaits_network(api, args.network)
     enforced = not untested and _run_pods(api, args)
+    if args.pool:  # Whether the API takes policies is for the cluster's own test to say.
+        return [UNTESTED] * untested
     if args.policy == "probed":
         for manifest in network_policy.refusal():
             if enforced:
@@ -81,26 +86,27 @@ def refuse_own_policies(api: Api, args: SmokeTest) -> None:
 def _run_pods(api: Api, args: SmokeTest) -> bool:
     """Returns whether a NetworkPolicy held."""
     deadline, restored = time.monotonic() + CATCH_UP_SECONDS, snapshot.ordered_for(args.cluster_id)
+    namespace = pool_stacks.namespace(args.pool) if args.pool else layout.NAMESPACE
     while True:
-        ready = _ready_nodes(api, args.nodes, CATCH_UP_SECONDS if restored else 25)
+        ready = _ready_nodes(api, args.nodes, args.pool, CATCH_UP_SECONDS if restored else 25)
         newest_first = sorted(ready, key=lambda node: node["metadata"]["creationTimestamp"], reverse=True)
         # The newest node is the least tested; the client runs on a controller, so that no other worker runs anything.
         server = min((node["metadata"]["name"] for node in newest_first), key=lambda name: name in args.controllers)
-        client = next((name for name in args.controllers if name != server), server)
-        _clear(api)
+        client = next((name for name in args.controllers or args.nodes if name != server), server)
+        _clear(api, namespace)
         name = f"smoke-test-{random.token_hex(3)}"
         try:
-            status = _exit_status(api, smoke_test.objects(name, args.image, args.domain, server, client))
+            status = _exit_status(api, smoke_test.objects(name, args.image, args.domain, server, client, namespace))
             if status == 0 or (status == smoke_test.NOT_DENIED and args.policy == "probed"):
                 return status == 0
             may_pass = restored or args.unreachable or status == smoke_test.NO_SUCH_NAME
             if not may_pass or time.monotonic() > deadline:
-                raise _diagnosis(api, name, status, server, client)
+                raise _diagnosis(api, namespace, name, status, server, client)
         finally:
-            _clear(api)
+            _clear(api, namespace)
 
 
-def _diagnosis(api: Api, name: str, status: int | None, server: str, client: str) -> Diagnosis:
+def _diagnosis(api: Api, namespace: str, name: str, status: int | None, server: str, client: str) -> Diagnosis:
     if status == smoke_test.NOT_DENIED:
         return Diagnosis(
             server,
@@ -109,8 +115,8 @@ def _diagnosis(api: Api, name: str, status: int | None, server: str, client: str
             cause="the enforcer on this node is failing, or bridged packets bypass the firewall",
             fix="fix what `kubewright doctor` or the pod network's own log names, then run `pulumi up` again",
         )
-    of_network = CAUSES.get(status, "") if (served := _has_endpoint(api, f"{name}-service")) else ""
-    unpublished = not served and nodes.is_ready(api.get(f"{BASE}/pods/{name}-server"))
+    of_network = CAUSES.get(status, "") if (served := _has_endpoint(api, namespace, f"{name}-service")) else ""
+    unpublished = not served and nodes.is_ready(api.get(f"{_base(namespace)}/pods/{name}-server"))
     cause = NO_ENDPOINT if unpublished else of_network
     return Diagnosis(
         client,
@@ -118,31 +124,35 @@ def _diagnosis(api: Api, name: str, status: int | None, server: str, client: str
         f"a pod here could not fetch from a Service on {server}",
         cause=cause,
         fix="fix that, then run `pulumi up` again",
-        evidence="\n".join(_story(api, f"{name}-{part}") for part in ("server", "client")),
+        evidence="\n".join(_story(api, namespace, f"{name}-{part}") for part in ("server", "client")),
     )
 
 
-def _has_endpoint(api: Api, service: str) -> bool:
-    slices = f"/apis/discovery.k8s.io/v1/namespaces/{layout.NAMESPACE}/endpointslices"
+def _base(namespace: str) -> str:
+    return f"/api/v1/namespaces/{namespace}"
+
+
+def _has_endpoint(api: Api, namespace: str, service: str) -> bool:
+    slices = f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices"
     found = api.get(f"{slices}?labelSelector=kubernetes.io%2Fservice-name%3D{service}")["items"]
     return any(endpoint["conditions"].get("ready") for each in found for endpoint in each.get("endpoints") or ())
 
 
-def _story(api: Api, pod: str) -> str:
+def _story(api: Api, namespace: str, pod: str) -> str:
     """Its warnings and last lines."""
-    events = api.get(f"{BASE}/events?fieldSelector=involvedObject.name%3D{pod},type%3DWarning")["items"]
-    status, log = api.request("GET", f"{BASE}/pods/{pod}/log?tailLines=5")
+    events = api.get(f"{_base(namespace)}/events?fieldSelector=involvedObject.name%3D{pod},type%3DWarning")["items"]
+    status, log = api.request("GET", f"{_base(namespace)}/pods/{pod}/log?tailLines=5")
     return "\n".join([*(f"{pod}: {event['message']}" for event in events), log if status == 200 else ""])
 
 
 def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
     """Of the client, or None if it never ran to its end. The last objects are the Service, server and client."""
     server, client = map(path_of, objects[-2:])
-    served_since = math.inf
+    service, served_since = objects[-3]["metadata"], math.inf
 
     def serves() -> bool:
         nonlocal served_since
-        if served_since == math.inf and _has_endpoint(api, objects[-3]["metadata"]["name"]):
+        if served_since == math.inf and _has_endpoint(api, service["namespace"], service["name"]):
             served_since = time.monotonic()
         return served_since < math.inf
 
@@ -170,9 +180,9 @@ def _exit_status(api: Api, objects: list[Manifest]) -> int | None:
     return status
 
 
-def _ready_nodes(api: Api, wanted: list[str], seconds: float) -> list[Any]:
+def _ready_nodes(api: Api, wanted: list[str], pool: str, seconds: float) -> list[Any]:
     def ready() -> dict[str, Any]:
-        return {name: node for name, node in nodes.listed(api).items() if nodes.is_ready(node)}
+        return {name: node for name, node in nodes.listed(api, pool).items() if nodes.is_ready(node)}
 
     found = until(seconds, lambda: seen if (seen := ready()).keys() >= set(wanted) else None) or ready()
     if missing := [name for name in wanted if name not in found]:
@@ -181,9 +191,9 @@ def _ready_nodes(api: Api, wanted: list[str], seconds: float) -> list[Any]:
     return [found[name] for name in wanted]
 
 
-def _clear(api: Api) -> None:
-    policies = f"/apis/networking.k8s.io/v1/namespaces/{layout.NAMESPACE}/networkpolicies"
-    for collection in (f"{BASE}/pods", f"{BASE}/services", policies):
+def _clear(api: Api, namespace: str) -> None:
+    policies = f"/apis/networking.k8s.io/v1/namespaces/{namespace}/networkpolicies"
+    for collection in (f"{_base(namespace)}/pods", f"{_base(namespace)}/services", policies):
         api.delete(f"{collection}?labelSelector={smoke_test.LABEL}")
 
 

@@ -68,7 +68,15 @@ def confirm(args: Confirmation, context: Context) -> None:
 def check(args: UpdateEnd, context: Context) -> None:
     """The first step of a destroy. With every controller dead, the back end's own checks remain."""
     with last_update.asking(args.targets, context.login, args.cluster_id) as answers:
-        records, own = answers.records, Update(args.serial, args.run, finished=True)
+        refuse_outdated_destroy(args, answers.records)
+    if args.pool_stacks:
+        from kubewright.steps import pool_stack  # Every update's claim would wait for its imports.
+
+        pool_stack.refuse_while_in_use(args, context)
+
+
+def refuse_outdated_destroy(args: UpdateEnd, records: Mapping[str, LastUpdate]) -> None:
+    own = Update(args.serial, args.run, finished=True)
     if updates.outdated(args.name, own, records):  # The arguments are those of the last update that finished.
         with contextlib.suppress(Failure):
             own = Export.holding(args.cluster_id, args.stack).of_cluster(args.cluster_id).update
@@ -78,6 +86,10 @@ def check(args: UpdateEnd, context: Context) -> None:
 def refuse_outdated(cluster: str, own: Update, records: Mapping[str, LastUpdate]) -> None:
     if found := updates.outdated(cluster, own, records):
         raise found
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
 
 
 def _record(args: Args, own: Update, answers: Answers) -> LastUpdate:
@@ -91,7 +103,7 @@ def _record(args: Args, own: Update, answers: Answers) -> LastUpdate:
         own.serial,
         own.run,
         own.finished,
-        time=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
+        time=now(),
         version=args.version,
         rotation=args.rotation,
         machines=machines,

@@ -2,13 +2,12 @@
 
 import json
 from base64 import b64decode
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from kubewright.live import credentials
 from kubewright.state.export import Export
+from kubewright.steps.stored_cluster import StoredCluster
 from tests.contract.test_stored_releases import opened  # noqa: F401
 from tests.e2e.test_openstack_program import PROGRAM, SECRET
 from tests.graph.samples import host_key
@@ -146,7 +145,7 @@ def test_the_state_has_a_kubeconfig_after_a_first_up_that_failed(stack):
     with stack._as_its_user():
         prior = Export.in_clear(None).prior("cluster")
     # The command itself also wants a machine that was reached.
-    [entry] = yaml.safe_load(credentials.administrator(SimpleNamespace(name="one", prior=prior)))["clusters"]
+    [entry] = yaml.safe_load(StoredCluster(prior).administrator())["clusters"]
     assert entry["cluster"]["server"] == "https://api.example.org:6443"
     assert (
         prior.tls["root-ca-1"]["certPem"].strip() in b64decode(entry["cluster"]["certificate-authority-data"]).decode()

@@ -16,7 +16,7 @@ from pulumi.runtime.sync_await import _sync_await
 
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import FOLDER, Workspace
-from kubewright.components import cluster, staging, step
+from kubewright.components import removals, staging, step
 from tests.graph.mocks import DEADLOCK_SECONDS, Monitor, declare, finish, up
 from tests.graph.samples import BACK_ENDS, cluster_file
 
@@ -112,7 +112,7 @@ def test_a_program_that_fails_halfway_changes_nothing(file, first, monkeypatch):
     def refuse(*_):
         raise Failure("halfway")
 
-    monkeypatch.setattr(cluster.removals, "only_after", refuse)
+    monkeypatch.setattr(removals, "only_after", refuse)
     monkeypatch.setattr(
         Monitor, "RegisterResource", lambda it, made: registered.append(made.type) or register(it, made)
     )

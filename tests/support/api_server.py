@@ -28,7 +28,7 @@ class Controller:
     def __init__(self, folder, url):
         self.folder, self.url, self.kubeconfig = folder, url, folder / "kubeconfig"
         self._ca, self._session = str(folder / "certificates/apiserver.crt"), requests.Session()
-        self._session.trust_env = False
+        self._session.trust_env, self.headers = False, {}
         config = {
             "clusters": [{"name": "c", "cluster": {"server": url, "certificate-authority": self._ca}}],
             "users": [{"name": "c", "user": {"token": TOKEN}}],
@@ -37,7 +37,7 @@ class Controller:
         self.kubeconfig.write_text(json.dumps({"apiVersion": "v1", "kind": "Config", "current-context": "c", **config}))
 
     def ask(self, question):
-        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": question["type"]}
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": question["type"], **self.headers}
         method, url = question["method"], self.url + question["path"]
         try:
             answer = self._session.request(method, url, data=question["body"], headers=headers, verify=self._ca)

@@ -103,7 +103,7 @@ class Stack:
         began = time.monotonic()
         done = self.run("pulumi", "--non-interactive", *arguments, check=check)
         self.printed += done.stdout
-        slow = re.findall(rf"cluster/(?:{self.name}-)?(\S+) \w+ed(?: \w+)? \(([5-9]|\d\d+)s\)", done.stdout)
+        slow = re.findall(rf"(?:cluster|pool)/(?:{self.name}-)?(\S+) \w+ed(?: \w+)? \(([5-9]|\d\d+)s\)", done.stdout)
         slow += re.findall(r"cluster/(\S+) \w+ing \(([\d.]+)s\).* error: ", done.stdout)
         print(f"[{self.name}] pulumi {arguments[0]}: {time.monotonic() - began:.0f} s", *map("=".join, slow))
         return done
@@ -175,8 +175,9 @@ class Stack:
     def read_outputs(self):
         said = self.run("pulumi", "stack", "output", "--json", "--show-secrets", merged=False).stdout
         self.outputs = json.loads(said)
-        (self.folder / "kubeconfig").touch(mode=0o600)
-        (self.folder / "kubeconfig").write_text(self.outputs["kubeconfig"])
+        if "kubeconfig" in self.outputs:  # A pool's stack has none.
+            (self.folder / "kubeconfig").touch(mode=0o600)
+            (self.folder / "kubeconfig").write_text(self.outputs["kubeconfig"])
         (self.folder / "ssh_config").write_text(self.outputs["ssh_config"])
 
     def destroy(self):
@@ -268,4 +269,6 @@ def session_of(leader):
 
 def changed(said):
     """The commands that an `up` ran, by name without the cluster's prefix, but for those that record any update."""
-    return set(re.findall(r"command:\w+:Command cluster/(?!update/)(\S+) (?:created|updated|replaced|deleted)", said))
+    return set(
+        re.findall(r"command:\w+:Command (?:cluster|pool)/(?!update/)(\S+) (?:created|updated|replaced|deleted)", said)
+    )

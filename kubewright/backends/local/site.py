@@ -30,6 +30,8 @@ class Site:
     cluster_id: str
     network: IPv4Network
     internet: bool
+    #: For a pool's stack: the cluster's site, to whose bridge this one's is linked instead of to this machine.
+    joins: str | None = None
 
     @classmethod
     def named(cls, name: str) -> "Site | None":
@@ -37,7 +39,7 @@ class Site:
             kept = json.loads((SITES / name / "site.json").read_text())
         except FileNotFoundError:
             return None
-        return cls(name, kept["owner"], IPv4Network(kept["network"]), kept["internet"])
+        return cls(name, kept["owner"], IPv4Network(kept["network"]), kept["internet"], kept.get("joins"))
 
     @classmethod
     def of_cluster(cls, cluster_id: str) -> "Site | None":
@@ -75,6 +77,9 @@ class Site:
                 f"a local cluster named {self.name} exists already under another Pulumi state ({self.directory}); "
                 "select that state, or give this cluster another `name`"
             )
+        if self.joins:
+            self._joined()
+            return
         for route in json.loads(run("ip", "-json", "-4", "route", "show")):
             ours = route["dst"] == "default" or route.get("dev") == self.hub
             if not ours and IPv4Network(route["dst"]).overlaps(self.network):
@@ -88,13 +93,15 @@ class Site:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         shared_folder(self.name).mkdir(exist_ok=True)
         with replacing(self.directory / "site.json") as draft:
-            draft.write_text(
-                json.dumps({"owner": self.cluster_id, "network": str(self.network), "internet": self.internet})
-            )
+            kept = {"owner": self.cluster_id, "network": str(self.network), "internet": self.internet}
+            draft.write_text(json.dumps(kept | {"joins": self.joins}))
         ensure_namespace(self.hub)
         links = self._links()
         if "bridge" not in links:
             self._ip("link add name bridge type bridge")
+        if self.joins:
+            self._link_to(self._joined(), "host" in links)
+            return
         if "host" not in links:
             run("ip", "link", "add", self.hub, "type", "veth", "peer", "name", "host", "netns", self.hub)
         self._ip(
@@ -108,6 +115,19 @@ class Site:
         # With no way out, every DNS query is refused at once. At the usual rate, `sudo` would wait for ten seconds.
         run(*self._inside, "sh", "-c", "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit")
         self._set_uplink(self.internet and not offline())
+
+    def _joined(self) -> "Site":
+        if not ((site := Site.named(self.joins or "")) and "bridge" in site._links()):
+            raise Failure(
+                f"the local cluster {self.joins} does not run here; run `kubewright local start` in its stack"
+            )
+        return site
+
+    def _link_to(self, other: "Site", exists: bool) -> None:
+        if not exists:
+            self._ip(f"link add host type veth peer name {self.hub} netns {other.hub}")
+        self._ip("link set dev bridge up", "link set dev host master bridge up")
+        other._ip(f"link set dev {self.hub} master bridge up")
 
     def down(self) -> None:
         if (kept := Site.named(self.name)) is None or kept.cluster_id != self.cluster_id:

@@ -51,6 +51,8 @@ TRIALS = {
 
 
 def addons(spec: Spec) -> list[str]:
+    if spec.cluster:  # They run from the cluster's stack.
+        return []
     return [name for name, on in ((CONTROLLER, spec.addons.cloud_controller), (CINDER, spec.addons.cinder_csi)) if on]
 
 

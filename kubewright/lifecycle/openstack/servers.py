@@ -45,8 +45,16 @@ def desired_servers(
             )
         )
     if spec.openstack.access == "bastion":
-        found.append(_bastion(spec, found[0], records.get(bastion_name(spec))))
+        found.append(_bastion(spec, found[0] if found else _of_an_empty_pool(spec), records.get(bastion_name(spec))))
     return found
+
+
+def _of_an_empty_pool(spec: Spec) -> DesiredServer:
+    """What a pool's stack with no node makes its bastion from."""
+    [(name, pool)] = spec.pools.items()
+    login, volume = (pool.image_format, pool.login_user), pool.boot_volume
+    disk = (volume.size, volume.type or "") if volume else (0, "")
+    return DesiredServer("", f"pools.{name}", "worker", name, pool.image or "", pool.flavor or "", *login, (), *disk)
 
 
 def _bastion(spec: Spec, controller: DesiredServer, record: ServerRecord | None) -> DesiredServer:

@@ -69,7 +69,7 @@ def found(monkeypatch):
             name="c",
             targets=dict.fromkeys("wx"),
             role=lambda _: "worker",
-            prior=SimpleNamespace(hosts_not_cleaned=[], nodes=joined, update=None),
+            prior=SimpleNamespace(hosts_not_cleaned=[], nodes=joined, update=None, published=None, pool_stacks={}),
             on_every_machine=lambda _: machines or {},
             servers=[],
             login=None,

@@ -30,7 +30,9 @@ def run(tmp_path, monkeypatch):
     Path("c.yaml").write_text("local: {}\npools: {all: {role: control-plane, count: 1}}\n")
     Path("dangling").symlink_to("nowhere")
     os.mkfifo("pipe")
-    monkeypatch.setattr(stack, "LiveCluster", lambda *_: SimpleNamespace(name="c", targets={}))
+    monkeypatch.setattr(
+        stack, "LiveCluster", lambda *_: SimpleNamespace(name="c", targets={}, need_cluster=lambda: None)
+    )
     for module, work in ((backups, "fetch"), (support, "write"), (store, "prefetch")):
         monkeypatch.setattr(module, work, begin)
 

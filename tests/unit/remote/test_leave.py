@@ -15,7 +15,9 @@ def leaves(monkeypatch, connect):
     monkeypatch.setattr(leave, "_answers", lambda *_: True)
     monkeypatch.setattr(leave.kubernetes, "connect", connect)
     member = {"target": {"name": "etcd"}, "controller": False, "etcd": True}
-    context = SimpleNamespace(login=None, workspace=SimpleNamespace(has=lambda _: True), others=lambda _: [member])
+    context = SimpleNamespace(
+        login=None, workspace=SimpleNamespace(has=lambda _: True), others=lambda _: [member], kubeconfig=None
+    )
     leave._leave(SimpleNamespace(target={"name": "one"}, role="control-plane", runs_etcd=False), context, 1)
 
 

@@ -53,5 +53,5 @@ def test_the_network_is_not_blamed_for_a_service_without_an_endpoint(published, 
         get=lambda path: {"status": ready, "items": slices if "endpointslices" in path else []},
         request=lambda *_: (404, ""),
     )
-    said = str(smoke_test._diagnosis(api, "t", rendered.NO_CONNECTION, "worker", "controller"))
+    said = str(smoke_test._diagnosis(api, "kubewright-system", "t", rendered.NO_CONNECTION, "worker", "controller"))
     assert code in said and ("controller manager" in said) != published and ("firewall" in said) == published

@@ -21,7 +21,7 @@ const (
 	maxReview      = 1 << 20
 )
 
-// authorizer is the API server's webhook for kubelets. It denies those that the inventory does not know, and allows nothing.
+// authorizer is the API server's webhook. It denies kubelets that the inventory does not know, and allows only what `allowsPool` does.
 type authorizer struct {
 	client    *kube.Client
 	inventory *kube.Mirror[configMap]
@@ -31,15 +31,16 @@ type authorizer struct {
 func (a authorizer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review struct {
 		Spec struct {
-			User  string
-			Extra map[string][]string
+			User               string
+			Extra              map[string][]string
+			ResourceAttributes resourceAttributes
 		}
 	}
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&review); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	status := map[string]any{"allowed": false}
+	status := map[string]any{"allowed": a.allowsPool(r.Context(), review.Spec.User, review.Spec.ResourceAttributes)}
 	if name, isNode := strings.CutPrefix(review.Spec.User, nodePrefix); isNode {
 		if reason := a.denial(r.Context(), name, spec{Extra: review.Spec.Extra}.credential()); reason != nil {
 			status["denied"], status["reason"] = true, reason.Error()

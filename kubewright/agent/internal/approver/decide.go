@@ -89,7 +89,7 @@ func decide(request spec, inventory map[string]entry) error {
 	switch request.SignerName {
 	case clientSigner:
 		fromToken := node.TokenID != "" && request.Username == bootstrapPrefix+node.TokenID && slices.Contains(request.Groups, bootstrapGroup)
-		if !fromNode && !fromToken {
+		if !fromNode && (!fromToken || outsidePool(request.Groups, name)) {
 			return fmt.Errorf("the requester %.200q is neither the node %s nor its current join token", request.Username, name)
 		}
 		if len(parsed.Extensions) > 0 {
