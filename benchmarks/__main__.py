@@ -2,14 +2,15 @@
 
 import argparse
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from benchmarks import cloud, clusters, floor
+from benchmarks import cloud, clusters, kubeadm, link, pools
 from benchmarks.figures import Figures
-from benchmarks.kubeadm import Kubeadm
 from tests.support import host
 
-PARTS = ("small", "floor", "kubeadm", "large", "previews", "lab")
+PARTS = ("small", "kubeadm", "single", "large", "link", "pools", "previews", "lab")
 
 
 def main() -> None:
@@ -25,22 +26,21 @@ def main() -> None:
     def runs(part: str) -> range:
         return range(options.runs if part in options.parts else 0)
 
+    in_turns: dict[str, Callable[[Figures], None]] = {
+        "small": partial(clusters.small, picture=options.output / "timeline.svg"),
+        "kubeadm": kubeadm.measure,
+        "single": clusters.single,
+        "large": clusters.large,
+    }
     host.prepare()
     try:
         for _ in range(options.runs):  # In turns, so that a machine whose speed drifts favours neither.
-            if "small" in options.parts:
-                clusters.small(figures, options.output / "timeline.svg")
-            if "large" in options.parts:
-                clusters.large(figures)
-        if runs("floor") or runs("kubeadm"):
-            with clusters.measured_stack(3) as stack:
-                stack.up()
-                for _ in runs("floor"):
-                    floor.measure(figures, stack)
-                if runs("kubeadm"):
-                    kubeadm = Kubeadm(stack)
-                    for _ in runs("kubeadm"):
-                        kubeadm.measure(figures)
+            for part in (part for part in in_turns if part in options.parts):
+                in_turns[part](figures)
+        if runs("link"):  # These two count bytes, or repeat their work themselves.
+            link.measure(figures)
+        if runs("pools"):
+            pools.measure(figures)
         for _ in runs("previews"):
             for nodes in (100, 1000):
                 clusters.preview(figures, nodes)

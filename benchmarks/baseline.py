@@ -1,21 +1,18 @@
-"""What the floor and kubeadm share: the machines that kubewright built, and the same smoke test at the end."""
+"""What the floor and kubeadm share: the same smoke test at the end."""
 
-import http.client
-import json
-import ssl
-from collections.abc import Callable, Sequence
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, cast
 
 from kubewright.backends.local.machine import remove_tree
 from kubewright.backends.local.site import Site
 from kubewright.base import layout
 from kubewright.catalog import versions
 from kubewright.remote.api import Api, path_of, until
+from kubewright.remote.direct import DirectApi, Kubeconfig
 from kubewright.remote.nodes import is_ready
-from kubewright.remote.shell import Shell
 from kubewright.render import smoke_test
 from tests.support.stack import Stack
 
@@ -30,24 +27,11 @@ done
 """
 
 
-class DirectApi(Api):
-    """Over HTTPS from this machine."""
-
-    def __init__(self, address: str, ca: Path, certificate: Path, key: Path) -> None:
-        self.shell = cast(Shell, SimpleNamespace(name=address))
-        self._address, self._tls = address, ssl.create_default_context(cafile=ca)
-        self._tls.load_cert_chain(certificate, key)
-
-    def request(self, method: str, path: str, body: Any = None, kind: str = "application/json") -> tuple[int, str]:
-        connection = http.client.HTTPSConnection(self._address, layout.API_PORT, timeout=30, context=self._tls)
-        try:
-            connection.request(method, path, None if body is None else json.dumps(body), {"Content-Type": kind})
-            answer = connection.getresponse()
-            return answer.status, answer.read().decode()
-        except (OSError, http.client.HTTPException) as error:
-            return 0, str(error)
-        finally:
-            connection.close()
+@contextlib.contextmanager
+def api_at(address: str, ca: str, certificate: str, key: str) -> Iterator[Api]:
+    """It need not serve yet."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield DirectApi(Kubeconfig(f"https://{address}:{layout.API_PORT}", "", ca, certificate, key), Path(folder))
 
 
 def on_all(nodes: Sequence[str], work: Callable[[str], object]) -> None:
@@ -80,16 +64,13 @@ def wait(what: str, look: Callable[[], object]) -> None:
         raise RuntimeError(f"waited in vain for {what}")
 
 
-def await_nodes(api: Api, stack: Stack) -> None:
-    wait("the nodes", lambda: sum(map(is_ready, api.get("/api/v1/nodes")["items"])) == len(stack.nodes()))
-
-
-def test(api: Api, stack: Stack) -> None:
+def test(api: Api, nodes: Sequence[str]) -> None:
+    """`nodes` begin with a controller, and end with a worker if there is one."""
+    wait("the nodes", lambda: sum(map(is_ready, api.get("/api/v1/nodes")["items"])) == len(nodes))
     deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
-    wait("CoreDNS", lambda: api.get(deployment)["status"].get("availableReplicas") == 2)
+    wait("CoreDNS", lambda: api.get(deployment)["status"].get("availableReplicas") == min(len(nodes), 2))
     image = versions.image_name(versions.artifact("probe-image", ""))
-    ends = stack.nodes("worker")[-1], stack.nodes("control-plane")[0]
-    _, service, server, client = smoke_test.objects("baseline", image, "cluster.local", *ends)
+    _, service, server, client = smoke_test.objects("baseline", image, "cluster.local", nodes[-1], nodes[0])
     # Without the NetworkPolicy, which kubeadm's cluster would not enforce.
     [container] = client["spec"]["containers"]
     container["args"] = ["get", *container["args"][2:]]

@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import engine, timeline
-from benchmarks.figures import Figures, busy
+from benchmarks import engine, floor, timeline
+from benchmarks.figures import OPERATOR, Figures, busy
 from kubewright.backends.local import cgroups
 from kubewright.backends.local.container import Container
-from kubewright.backends.local.process import run
 from kubewright.backends.local.site import Site
 from tests.support.stack import Stack, local_stack
 
@@ -22,9 +21,12 @@ REST_SECONDS = 10
 
 
 @contextlib.contextmanager
-def measured_stack(workers: int, **more: Any) -> Iterator[Stack]:
+def measured_stack(workers: int, controllers: int = 3, **more: Any) -> Iterator[Stack]:
     """Without metrics-server, which neither the floor nor kubeadm has."""
-    pools = {"control": {"role": "control-plane", "count": 3}, "workers": {"role": "worker", "count": workers}}
+    pools = {
+        "control": {"role": "control-plane", "count": controllers},
+        "workers": {"role": "worker", "count": workers},
+    }
     cluster = {"local": {}, "addons": {"metrics_server": False}, "pools": pools, **more}
     with tempfile.TemporaryDirectory(prefix="kubewright-bench-") as folder, local_stack(folder, NAME, cluster) as stack:
         yield stack
@@ -36,14 +38,22 @@ def small(figures: Figures, picture: Path) -> None:
         dependencies = {each["urn"]: each.get("dependencies", []) for each in _resources(stack)}
         picture.write_text(timeline.svg(created, dependencies))
         before = _logins(stack)
-        for verb in ("preview", "up"):
+        for verb in ("up", "preview"):
             _add_run(figures, verb, engine.watch(stack, verb, "--expect-no-changes"))
         figures.add("SSH connections with no change", sum(_since(before, stack).values()))
         _empty_program(figures)
         _add_worker(figures, stack, "")
         stack.cluster["pools"]["workers"]["count"] -= 1
         figures.add("remove a worker", engine.watch(stack, "up").seconds)
+        floor.measure(figures, stack, "floor")
         figures.add("destroy", engine.watch(stack, "destroy").seconds)
+
+
+def single(figures: Figures) -> None:
+    with measured_stack(0, controllers=1) as stack:
+        _add_run(figures, "create, single", engine.watch(stack, "up"))
+        stack.read_outputs()
+        floor.measure(figures, stack, "floor, single")
 
 
 def large(figures: Figures) -> None:
@@ -65,6 +75,7 @@ def preview(figures: Figures, nodes: int, discarded_checkpoints: bool = False) -
 def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
     figures.add(name, done.seconds)
     figures.add(f"{name}: processor seconds", done.busy_seconds)
+    figures.add(f"{name}: {OPERATOR}", done.operator_seconds)
     figures.add(f"{name}: of those, the engine's", done.engine_seconds)
     figures.add(f"{name}: MiB written by the engine", done.written_mib)
     figures.add(f"{name}: peak MiB", done.peak_mib)
@@ -78,8 +89,6 @@ def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
     [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
     figures.add(f"create{size}: state KiB", state.stat().st_size / 1024)
     resources = _resources(stack)
-    link = json.loads(run("ip", "-json", "-stats", "link", "show", _site().hub))[0]
-    figures.add(f"create{size}: KiB sent per node", link["stats64"]["tx"]["bytes"] / 1024 / len(stack.nodes()))
     figures.add(f"create{size}: resources", len(resources))
     logins = _logins(stack)
     for role in ("control-plane", "worker"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -25,6 +26,8 @@ class Run:
     #: Processor time: of the whole machine, and of the engine alone until the last sample.
     busy_seconds: float = 0
     engine_seconds: float = 0
+    #: Of the engine, the program, the plugins and the steps.
+    operator_seconds: float = 0
     #: By the engine, until the last sample. Nearly all of it is state.
     written_mib: float = 0
     #: By URN, for steps that did work: seconds since the command began.
@@ -40,6 +43,7 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
     command = ["pulumi", "--non-interactive", verb, *unasked, *options, "--event-log", str(events)]
     env = stack.env | {"PULUMI_DEBUG_COMMANDS": "true"}  # Without it there is no --event-log.
     run, start, ticks, partial, busy_before = Run(), time.monotonic(), 0, b"", busy()
+    children_before = sum(os.times()[2:4])
     with (
         output.open("w") as printed,
         events.open("rb") as log,
@@ -56,7 +60,7 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
                 _note(run, json.loads(line))
             if running and ticks % TICKS_PER_MEMORY_SAMPLE == 0:
                 _sample(run, process.pid)
-    run.busy_seconds = busy() - busy_before
+    run.busy_seconds, run.operator_seconds = busy() - busy_before, sum(os.times()[2:4]) - children_before
     if process.returncode:
         said = output.read_text()
         raise RuntimeError(f"`pulumi {verb}` failed:\n{said[max(said.find('Diagnostics:'), 0) :]}")

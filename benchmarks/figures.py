@@ -15,21 +15,27 @@ import psutil
 class Target:
     title: str
     work: str
-    against: str
+    #: None for a limit on the figure itself.
+    against: str | None
     at_most: float
-    #: Multiplies the ratio, to compare per node.
-    scale: float = 1
 
 
+OPERATOR = "the operator's processor seconds"
 TARGETS = (
-    Target("Create 3 + 3, against the floor", "create", "floor", 2),
-    Target("Create 3 + 3, against kubeadm", "create", "kubeadm", 0.5),
-    Target("Preview with no change, against an empty program's", "preview", "empty preview", 3),
-    Target("`up` with no change, against an empty program's", "up", "empty up", 3),
-    Target("Add a worker to 3 + 47, against 3 + 3", "add a worker, large", "add a worker", 2),
-    Target("Create 3 + 47, against 3 + 3, per node", "create, large", "create", 1, 6 / 50),
-    Target("Destroy 3 + 3, against creating it", "destroy", "create", 0.3),
-    Target("Preview of 1,000 nodes, against 100, both with PULUMI_SKIP_CHECKPOINTS", "preview 1000", "preview 100", 12),
+    Target("Create 3 + 3, against kubeadm from bare machines", "create", "kubeadm", 0.8),
+    Target("Create 3 + 3, against the floor", "create", "floor", 1.8),
+    Target("Create one node, against its floor", "create, single", "floor, single", 1.8),
+    Target("Create 3 + 3 in the lab, against a bare boot", "lab: create", "lab: bare boot", 3.5),
+    Target("`up` with no change, against an empty program's", "up", "empty up", 2),
+    Target("MiB of state written by a create of 3 + 47", "create, large: MiB written by the engine", None, 0.7 * 1024),
+    Target("MiB over the operator's link for 3 + 10, against one controller", "link: 3 + 10", "link: 1 + 0", 1.3),
+    Target(
+        f"Add a worker to 3 + 47, against 3 + 3, in {OPERATOR}",
+        f"add a worker, large: {OPERATOR}",
+        f"add a worker: {OPERATOR}",
+        1.5,
+    ),
+    Target("The engine for 1,000 workers in ten stacks, against 100 in one", "ten pools", "one pool", 12),
 )
 
 
@@ -58,14 +64,14 @@ class Figures:
 
     def table(self) -> str:
         median = {name: statistics.median(values) for name, values in self._samples.items()}
-        rows = ["| Work | Seconds | Against | Ratio | Target | Met |", "|---|---|---|---|---|---|"]
+        rows = ["| Work | Figure | Against | Ratio | Target | Met |", "|---|---|---|---|---|---|"]
         for target in TARGETS:
-            if target.work in median and target.against in median:
-                work, against = median[target.work], median[target.against]
-                ratio = work / against * target.scale
+            against = median.get(target.against) if target.against else 1
+            if (work := median.get(target.work)) and against:
+                ratio = work / against
                 met = "yes" if ratio <= target.at_most else "**no**"
                 rows.append(
-                    f"| {target.title} | {work:.1f} | {against:.1f} | {ratio:.2f} | ≤ {target.at_most} | {met} |"
+                    f"| {target.title} | {work:.1f} | {against:.1f} | {ratio:.2f} | ≤ {target.at_most:g} | {met} |"
                 )
         rows += ["", "| Figure | Median | Samples |", "|---|---|---|"]
         for name, values in self._samples.items():

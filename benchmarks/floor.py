@@ -4,22 +4,29 @@ from benchmarks import baseline
 from benchmarks.figures import Figures
 from kubewright import spec
 from kubewright.base import layout
-from kubewright.render import dns, rbac
+from kubewright.remote import nodes
+from kubewright.render import dns, membership, rbac
+from kubewright.steps import inventory
 from tests.support.stack import Stack, pinned
 
 BOOTSTRAP_AGAIN = f"[ ! -e {layout.STATE}/etcd.env ] || sed -i s/=existing/=new/ {layout.STATE}/etcd.env"
 
 
-def measure(figures: Figures, stack: Stack) -> None:
+def measure(figures: Figures, stack: Stack, name: str) -> None:
+    entries = [stack.get("configmap", node, f"--namespace={layout.NAMESPACE}") for node in stack.nodes()]
+    for entry in entries:
+        entry["metadata"] = {key: entry["metadata"][key] for key in ("name", "namespace", "labels")}
     baseline.switch_off(stack, BOOTSTRAP_AGAIN)
     first = stack.nodes("control-plane")[0]
     pki = stack.machine(first).disk / layout.PKI[1:]
-    api = baseline.DirectApi(stack.address(first), pki / "server-ca.crt", pki / "operator.crt", pki / "operator.key")
     resolver = dns.objects(spec.from_mapping(pinned(stack.cluster), stack.name))
-    with figures.timing("floor"):
+    files = (pki / file for file in ("server-ca.crt", "operator.crt", "operator.key"))
+    with baseline.api_at(stack.address(first), *(file.read_text() for file in files)) as api, figures.timing(name):
         baseline.switch_on(stack)
         baseline.wait("the API", lambda: api.request("GET", "/readyz")[0] == 200)
-        for manifest in (*rbac.objects("floor"), *resolver):
+        for manifest in (*rbac.objects("floor"), *membership.roles(), *entries, *resolver):
             api.apply(manifest)
-        baseline.await_nodes(api, stack)
-        baseline.test(api, stack)
+        for node in stack.nodes():
+            inventory.grant(api, node)
+            nodes.describe(api, node, {}, [], None)
+        baseline.test(api, stack.nodes())
