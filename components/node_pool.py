@@ -76,7 +76,7 @@ class NodePool(Component):
         graph = GraphContext(ctx, infrastructure, hosts, staging, anchor=self._identity)
         # The pool's certificate is renewed with the API's, after which a kubelet may need a new one too.
         issue = digest(config.certificate.encode())[:12]
-        joins = Nodes(graph, joined, self._drain_if_unfinished(ctx, hosts), issue, child).joins
+        joins = Nodes(graph, joined, self._drain(ctx, hosts), issue, child).joins
         last = [*CloudIntegration(graph, joined, child).initialised(joins), *reboots(graph, child)]
         last += staging.steps[hosts.bastion.machine.name] if hosts.bastion else []
         running = smoke_test.digest_of(graph)
@@ -90,7 +90,7 @@ class NodePool(Component):
         self.machines = exposed.machines(ctx, hosts)
         self.register_outputs({})
 
-    def _drain_if_unfinished(self, ctx: Context, hosts: Hosts) -> list[pulumi.Resource]:
+    def _drain(self, ctx: Context, hosts: Hosts) -> list[pulumi.Resource]:
         """Returns what the first joins wait for, so that no node takes pods before a destroy would drain it."""
         assert ctx.cluster
         [(name, pool)] = ctx.spec.pools.items()

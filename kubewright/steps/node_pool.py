@@ -95,15 +95,19 @@ def _change(api: Api, pool: str, owner: str, change: Callable[[PoolStatus], Pool
 def check_and_drain(args: End, context: Context) -> None:
     """The first step of a destroy."""
     with _as_owner(context, args.cluster, args.pool, args.cluster_id) as found:
-        if found:
-            update.refuse_outdated_destroy(args, guards.records_in(found[1].status))
-            _drain(*found, args.drain_seconds, context)
+        if not found:
+            return
+        api, seen = found
+        update.refuse_outdated_destroy(args, guards.records_in(seen.status))
+        _drain(api, seen, args.drain_seconds, context)
+        # The state is about to lose its record of the update's end, and must not then look older than the pool.
+        _change(api, args.pool, args.cluster_id, lambda it: replace(it, update=replace(it.update, finished=False)))
 
 
 def drain(args: Drain, context: Context) -> None:
-    """For a stack whose first `up` did not finish."""
+    """For a stack that has no record of a finished update. In any other, it finds the nodes drained."""
     with _as_owner(context, args.cluster, args.pool, args.cluster_id) as found:
-        if found and not found[1].status.update.finished:
+        if found:
             _drain(*found, args.drain_seconds, context)
 
 

@@ -103,6 +103,12 @@ def test_a_pool_joins_changes_and_leaves_and_its_cluster_waits_for_it(new_stack)
         assert "[state-outdated]" in pool.refused()
         assert "[state-outdated]" in pool.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
 
+    # A destroy that is broken off after its drain is undone by an `up`.
+    pool.pulumi("destroy", "--yes", "--skip-preview", "--target=**::pool/update/end", "--target-dependents")
+    assert cluster.get("node/teams-a-1")["spec"]["unschedulable"]
+    pool.up()
+    assert not cluster.get("node/teams-a-1")["spec"].get("unschedulable")
+
     rotate(cluster, "trust")
     cluster.up()
     with cluster.for_a_moment():
