@@ -75,16 +75,18 @@ def confirm(ctx: Context, targets: Targets, of: pulumi.Input[str], opts: pulumi.
     )
 
 
+def _serial(ctx: Context) -> dict[str, Any]:
+    own = ctx.decision.update
+    return {"cluster_id": ctx.cluster_id, "name": ctx.spec.name, "serial": own.serial, "run": own.run}
+
+
 def _arguments(ctx: Context, targets: Targets) -> dict[str, Any]:
-    own, spec = ctx.decision.update, ctx.spec
-    return {"cluster_id": ctx.cluster_id, "name": spec.name, "serial": own.serial, "run": own.run, "targets": targets}
+    return {**_serial(ctx), "targets": targets}
 
 
 def _of_pool(ctx: Context) -> dict[str, Any]:
     """A pool's stack has no controller, and records its updates in the cluster's API."""
-    arguments = {**_arguments(ctx, ()), "pool": min(ctx.spec.pools), "version": ctx.spec.kubernetes.version}
-    del arguments["targets"]
-    return arguments
+    return {**_serial(ctx), "pool": min(ctx.spec.pools), "version": ctx.spec.kubernetes.version}
 
 
 def _settings(spec: Spec) -> dict[str, Any]:

@@ -51,3 +51,12 @@ FILES_HEADING = "@files\n"
 PROTOCOL = 2
 #: The agent's subcommand, by group. An older agent would misread etcd's request, so it must not know the name.
 ACTIVATE = {"etcd": "activate-etcd", "control-plane": "activate"}
+
+
+def node_prefix(cluster: str, pool: str) -> str:
+    return f"{cluster}-{pool}-"
+
+
+def pool_namespace(pool: str) -> str:
+    """Of a pool that a stack of its own runs."""
+    return f"kubewright-pool-{pool}"

@@ -35,9 +35,8 @@ def command(stack: str | None, yes: bool, arch: str | None, as_json: bool, plan:
         chosen.prepare(arch)
     places = chosen.up(approve, output)
     lines = [f"{name.title():12}{place}" for name, place in places.items() if place]
-    advice = "The state holds the cluster's CAs: back it up, and keep it private."
+    held = "the cluster's CAs" if places["kubeconfig"] else "the stack's keys"  # A pool's stack has no kubeconfig.
+    advice = f"The state holds {held}: back it up, and keep it private."
     if places["passphrase"]:
-        advice = "State and passphrase together hold the cluster's CAs: back both up, and keep them private."
-    if not places["kubeconfig"]:  # The stack may be a pool's, which has none.
-        advice = advice.replace("the cluster's CAs", "the stack's keys")
+        advice = f"State and passphrase together hold {held}: back both up, and keep them private."
     options.show(as_json, places, "\n".join(["", *lines, advice]))

@@ -9,6 +9,7 @@ from kubewright.lifecycle.decision import Observed
 from kubewright.lifecycle.settings import refuse_changes
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.spec.values import minor
 from kubewright.state.prior import GENERATIONS, PriorState
 
 
@@ -77,7 +78,7 @@ def of_the_nodes(spec: Spec, prior: PriorState, observed: Observed, fresh: Colle
             f"so nothing was changed; bring {', '.join(staying)} back, or use the pool's `replace`"
         )
     for version in sorted({record.lost_upgrade for record in observed.last_updates.values()} - {""}):
-        if _minor(version) > _minor(spec.kubernetes.version):
+        if minor(version) > minor(spec.kubernetes.version):
             yield f"kubernetes.version: an update whose state is lost took some nodes to {version}; set it to that"
 
 
@@ -111,17 +112,17 @@ def _role_changes(spec: Spec, prior: PriorState) -> Iterator[str]:
 
 def _version_skew(spec: Spec, prior: PriorState) -> Iterator[str]:
     """An upgrade that is half done must be finished before the next."""
-    wanted, versions = _minor(spec.kubernetes.version), sorted(prior.running_versions, key=_minor)
+    wanted, versions = minor(spec.kubernetes.version), sorted(prior.running_versions, key=minor)
     subject = "the pool" if spec.cluster else "the cluster"
-    if versions and wanted < _minor(versions[-1]):
+    if versions and wanted < minor(versions[-1]):
         yield (
             f"kubernetes.version: {subject} runs {versions[-1]}, and cannot go back to an earlier minor release; "
             "set it back"
         )
-    elif versions and wanted > _minor(versions[0]) + 1:
+    elif versions and wanted > minor(versions[0]) + 1:
         yield (
             f"kubernetes.version: {subject} runs {versions[0]}, and goes one minor release at a time; "
-            f"upgrade to 1.{_minor(versions[0]) + 1} first"
+            f"upgrade to 1.{minor(versions[0]) + 1} first"
         )
 
 
@@ -152,9 +153,9 @@ def upgrading(spec: Spec, prior: PriorState) -> bool:
 def _etcd_skew(prior: PriorState) -> Iterator[str]:
     """etcd's version comes with kubewright's. etcd itself goes forward only, one minor release at a time."""
     wanted = VERSIONS["etcd"]
-    major, minor = wanted.split(".")[0], _minor(wanted)
+    major = wanted.split(".")[0]
     for version in sorted({prior.nodes[name].activations["etcd"].version for name in prior.etcd_members} - {""}):
-        if version.split(".")[0] != major or minor - _minor(version) not in (0, 1):
+        if version.split(".")[0] != major or minor(wanted) - minor(version) not in (0, 1):
             yield (
                 f"etcd: the cluster runs {version}, and cannot go to this kubewright's {wanted}; use a release of "
                 f"kubewright that has the same minor release of etcd as the cluster, or the next"
@@ -175,7 +176,3 @@ def _unsafe_restore(spec: Spec, prior: PriorState, restore: Order) -> Iterator[s
                 f"rotation.{key}: the cluster is at generation {max(held)}, and an earlier one would be made anew; "
                 f"set it to {{generation: {max(held)}}}, and restore again"
             )
-
-
-def _minor(version: str) -> int:
-    return int(version.split(".")[1])

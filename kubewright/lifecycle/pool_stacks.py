@@ -8,6 +8,7 @@ from kubewright.lifecycle.decision import Machines
 from kubewright.render.pool_stacks import shared_images
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.spec.values import minor
 from kubewright.state.pool_stacks import ROTATED, SHARED_ADDRESS, Applied, PoolStatus, Published, SeenCluster, SeenPool
 from kubewright.state.prior import PriorState
 from kubewright.state.records import LastUpdate
@@ -57,7 +58,7 @@ def concerned(spec: Spec, prior: PriorState, machines: Machines) -> bool:
     return any(
         name not in spec.pool_stacks
         or moves
-        or spec.kubernetes.minor not in (_minor(each.settings["kubernetes"]["version"]), _minor(version))
+        or spec.kubernetes.minor not in (minor(each.settings["kubernetes"]["version"]), minor(version))
         or not (SHARED_ADDRESS in each.api_servers or _staying(spec, machines, each.api_servers) == {*each.api_servers})
         for name, each in prior.pool_stacks.items()
     )
@@ -85,8 +86,8 @@ def of_the_cluster(spec: Spec, prior: PriorState, machines: Machines, seen: Mapp
         moving = (key for key in ROTATED if wanted.get(key, 0) > reached.get(key, 0))
         if lacking := [f"the last step of rotation.{key}" for key in moving if _lags(applied, reached, key)]:
             yield f"rotation: cannot take its next step yet\n{waits_for(spec.name, name, lacking)}"
-        oldest = min((_minor(node.version) for node in pool.nodes.values() if node.version), default=None)
-        if oldest and spec.kubernetes.minor > max(oldest + SKEW, *map(_minor, prior.running_versions), 0):
+        oldest = min((minor(node.version) for node in pool.nodes.values() if node.version), default=None)
+        if oldest and spec.kubernetes.minor > max(oldest + SKEW, *map(minor, prior.running_versions), 0):
             yield (
                 f"kubernetes.version: the pool {name} has kubelets of 1.{oldest}, which may be {SKEW} minor releases"
                 " behind the API and no more; upgrade that pool's stack first"
@@ -121,10 +122,10 @@ def of_the_pool(spec: Spec, prior: PriorState, cluster: SeenCluster) -> Iterator
     if taken := other_owner(published.pool, cluster.pool.status, prior.cluster_id):
         yield str(taken)
     version = published.settings["kubernetes"]["version"]
-    if not 0 <= _minor(version) - wanted <= SKEW:
+    if not 0 <= minor(version) - wanted <= SKEW:
         yield (
-            f"kubernetes.version: the cluster runs {version}, so its nodes must be from 1.{_minor(version) - SKEW} to"
-            f" 1.{_minor(version)}; set one of those"
+            f"kubernetes.version: the cluster runs {version}, so its nodes must be from 1.{minor(version) - SKEW} to"
+            f" 1.{minor(version)}; set one of those"
         )
     if lacking := sorted(set(published.images) - set(shared_images(spec))):
         yield (
@@ -155,9 +156,3 @@ def outside_its_range(spec: Spec, published: Published, machines: Machines) -> I
             f"pools.{published.pool}: the cluster allows its nodes {', '.join(published.addresses)}, and not"
             f" {', '.join(outside[:5])}; have its owners add that to `pool_stacks.{published.pool}.addresses`"
         )
-
-
-def _minor(version: str) -> int:
-    """0 for what is no version. A pool's kubelets may report anything."""
-    part = [*version.split("."), ""][1]
-    return int(part) if part.isdecimal() and len(part) < 9 else 0

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubewright.base.diagnosis import Diagnosis
+from kubewright.base.layout import node_prefix
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, conditions, holds
-from kubewright.render.pool_stacks import node_prefix
 from kubewright.steps import inventory
 
 #: By condition: what the node is short of, and what helps.

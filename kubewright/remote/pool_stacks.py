@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes
 from kubewright.remote.api import Api
@@ -15,7 +16,7 @@ from kubewright.state.pool_stacks import PoolStatus, Published, SeenCluster, See
 
 def published(api: Api, pool: str) -> tuple[Published, str]:
     """With the pool's newest kubeconfig."""
-    path = f"/api/v1/namespaces/{pool_stacks.namespace(pool)}/secrets/{pool_stacks.PUBLISHED}"
+    path = f"/api/v1/namespaces/{layout.pool_namespace(pool)}/secrets/{pool_stacks.PUBLISHED}"
     if not (secret := api.call("GET", path, tolerate=[401, 403, 404])):
         raise Diagnosis(
             api.name,
@@ -39,7 +40,7 @@ def seen_pool(api: Api, cluster: str, pool: str) -> SeenPool:
     listed = {
         name: SeenNode(node["status"]["nodeInfo"]["kubeletVersion"].removeprefix("v"), nodes.is_ready(node))
         for name, node in nodes.listed(api, pool).items()
-        if name.startswith(pool_stacks.node_prefix(cluster, pool))
+        if name.startswith(layout.node_prefix(cluster, pool))
     }
     return SeenPool(_status(api.get(_status_path(pool))), listed)
 
@@ -58,7 +59,7 @@ def free(api: Api, pool: str) -> None:
 
 
 def _status_path(pool: str) -> str:
-    return f"/api/v1/namespaces/{pool_stacks.namespace(pool)}/configmaps/{pool_stacks.STATUS}"
+    return f"/api/v1/namespaces/{layout.pool_namespace(pool)}/configmaps/{pool_stacks.STATUS}"
 
 
 def _status(held: Any) -> PoolStatus:

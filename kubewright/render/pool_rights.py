@@ -19,7 +19,7 @@ OUTSIDE = "a pool's stack may"
 
 
 def roles(pool: str, user: str) -> list[Manifest]:
-    name, own = pool_stacks.USERS + pool, pool_stacks.namespace(pool)
+    name, own = pool_stacks.USERS + pool, layout.pool_namespace(pool)
     by_namespace = {
         "": [
             rule("", ["nodes"], [*READ, *WRITE]),
@@ -57,7 +57,7 @@ def roles(pool: str, user: str) -> list[Manifest]:
 
 def policy(cluster: str, pool: str, ranges: Sequence[str], servers: Sequence[str]) -> list[Manifest]:
     """`servers` are the addresses of the API and of etcd, for which no kubelet of the pool may get a certificate."""
-    prefix = pool_stacks.node_prefix(cluster, pool)
+    prefix = layout.node_prefix(cluster, pool)
     own = f"{prefix}[a-z0-9-]+"
     nodes = f"o.metadata.name.matches('^{own}$')"
     in_inventory = f"request.namespace != '{layout.NAMESPACE}' ||"
@@ -139,4 +139,4 @@ def policy(cluster: str, pool: str, ranges: Sequence[str], servers: Sequence[str
             for listed, expression, message in rules
         ],
     }
-    return rbac.admission_policy(pool_stacks.namespace(pool), spec)
+    return rbac.admission_policy(layout.pool_namespace(pool), spec)

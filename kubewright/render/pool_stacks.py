@@ -24,14 +24,6 @@ def user(pool: str, generation: int) -> str:
     return f"{USERS}{pool}:{generation}"
 
 
-def namespace(pool: str) -> str:
-    return f"kubewright-pool-{pool}"
-
-
-def node_prefix(cluster: str, pool: str) -> str:
-    return f"{cluster}-{pool}-"
-
-
 def token_group(cluster: str, pool: str) -> str:
     """The approver takes a token of this group for that pool's nodes alone."""
     return f"system:bootstrappers:pool:{cluster}-{pool}"
@@ -73,7 +65,7 @@ def settings(spec: Spec, pool: str, cloud: Mapping[str, str]) -> dict[str, Any]:
 
 def objects(cluster: str, pool: str, user_name: str) -> list[Manifest]:
     """The last tells the approver whose evictions and kubelets that user may reach."""
-    own = namespace(pool)
+    own = layout.pool_namespace(pool)
     grant = {"name": GRANT + pool, "namespace": layout.NAMESPACE}
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": own}},
@@ -82,7 +74,7 @@ def objects(cluster: str, pool: str, user_name: str) -> list[Manifest]:
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": grant,
-            "data": {"user": user_name, "nodePrefix": node_prefix(cluster, pool)},
+            "data": {"user": user_name, "nodePrefix": layout.node_prefix(cluster, pool)},
         },
     ]
 
@@ -92,6 +84,6 @@ def secret(pool: str, published: bytes, kubeconfig: str) -> Manifest:
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": PUBLISHED, "namespace": namespace(pool)},
+        "metadata": {"name": PUBLISHED, "namespace": layout.pool_namespace(pool)},
         "data": {key: base64.b64encode(text).decode() for key, text in texts.items()},
     }

@@ -60,9 +60,8 @@ def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Ite
         operators = ["bastion"]
     for group in (NODES, "etcd") if own_etcd else (NODES,):
         yield from (Rule(group, "tcp", SSH, source) for source in operators)
-    for pool in dict.fromkeys(node.pool for node in spec.nodes) if spec.cluster else ():
-        yield from _of_pool(spec, pool)
     if spec.cluster:  # Its nodes are in the cluster's group too, which has the rest.
+        yield from _of_pools(spec)
         return
 
     if spec.network.plugin == "none":  # Whatever the user brings.
@@ -91,13 +90,13 @@ def _rules(spec: Spec, subnet: IPv4Network, octavia_provider: str | None) -> Ite
     if own_etcd:
         yield Rule("etcd", "tcp", str(layout.ETCD_PORT), "control-plane")
 
+    yield from _of_pools(spec)
+
+
+def _of_pools(spec: Spec) -> Iterator[Rule]:
     for pool in dict.fromkeys(node.pool for node in spec.nodes):
-        yield from _of_pool(spec, pool)
-
-
-def _of_pool(spec: Spec, pool: str) -> Iterator[Rule]:
-    for rule in spec.pools[pool].security_rules:
-        yield Rule(f"pool-{pool}", rule.protocol, _as_neutron_compares(rule.ports or ""), rule.cidr)
+        for rule in spec.pools[pool].security_rules:
+            yield Rule(f"pool-{pool}", rule.protocol, _as_neutron_compares(rule.ports or ""), rule.cidr)
 
 
 def _as_neutron_compares(ports: str) -> str:

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from kubewright.base.layout import ETCD_QUOTA_MIB
+from kubewright.base import layout
 from kubewright.spec import containerd, corefile, etcd_flags, flags, keys, kube_proxy, kubelet, values
 from kubewright.spec.addon_keys import Addons
 from kubewright.spec.constraints import Between, Check, Text
@@ -91,7 +91,7 @@ class Kubernetes(Section):
 
     @property
     def minor(self) -> int:
-        return int(self.version.split(".")[1])
+        return values.minor(self.version)
 
     def with_gates(self, settings: dict[str, Any]) -> dict[str, Any]:
         """A kubelet's or kube-proxy's settings, over the gates that all programs get."""
@@ -204,7 +204,7 @@ class Backups(Section):
 
 class Etcd(Section):
     quota_mib: Annotated[int, Between(16, 102400)] = entry(
-        "How large each member's database may grow before etcd refuses writes.", default=ETCD_QUOTA_MIB
+        "How large each member's database may grow before etcd refuses writes.", default=layout.ETCD_QUOTA_MIB
     )
     flags: dict[Annotated[str, Check(etcd_flags.flag)], FlagValue] = entry(
         "More flags for etcd, as `name: value`. Those that kubewright sets, or that lose data, are refused.", default={}
@@ -366,7 +366,7 @@ class Spec(Section):
         return self.name.removesuffix(f"-{next(iter(self.pools), '')}") if self.cluster else self.name
 
     def node_prefix(self, pool: str) -> str:
-        return f"{self.cluster_name}-{pool}-"
+        return layout.node_prefix(self.cluster_name, pool)
 
     def lacks_security_groups(self, pool: str) -> bool:
         """Whether a link of those nodes is open to other machines, on a back end whose network is not private."""

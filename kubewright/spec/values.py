@@ -267,3 +267,9 @@ def metadata_value(text: str) -> str:
 
 def server_tag(text: str) -> str:
     return _require(text, r"[^,/]{1,60}", "a tag that Nova takes", "use up to 60 characters, without commas or slashes")
+
+
+def minor(version: str) -> int:
+    """0 for what is no version. The kubelets of another stack's pool may report anything."""
+    part = [*version.split("."), ""][1]
+    return int(part) if part.isdecimal() and len(part) < 9 else 0

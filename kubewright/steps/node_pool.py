@@ -61,7 +61,8 @@ def run(args: Joined, context: Context) -> None:
 
 
 def claim(args: Serial, context: Context) -> None:
-    _record(args, context, finished=False)
+    with context.api(args.pool) as api:
+        _record(api, args, finished=False)
 
 
 def confirm(args: Serial, context: Context) -> None:
@@ -70,17 +71,16 @@ def confirm(args: Serial, context: Context) -> None:
         for name, node in nodes.listed(api, args.pool).items():
             if name.startswith(f"{args.name}-") and node["spec"].get("unschedulable"):
                 nodes.uncordon(api, name)
-    _record(args, context, finished=True)
+        _record(api, args, finished=True)
 
 
-def _record(args: Serial, context: Context, finished: bool) -> None:
+def _record(api: Api, args: Serial, finished: bool) -> None:
     def recorded(status: PoolStatus) -> PoolStatus:
         update.refuse_outdated(args.name, Update(args.serial, args.run, finished), guards.records_in(status))
         last = LastUpdate(args.serial, args.run, finished, time=update.now(), version=args.version)
         return replace(status, update=last, applied=args.applied or status.applied)
 
-    with context.api(args.pool) as api:
-        _change(api, args.pool, args.cluster_id, recorded)
+    _change(api, args.pool, args.cluster_id, recorded)
 
 
 def _change(api: Api, pool: str, owner: str, change: Callable[[PoolStatus], PoolStatus]) -> None:

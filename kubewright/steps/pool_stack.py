@@ -141,7 +141,7 @@ def _refuse_use(api: Api, cluster: str, pool: str) -> None:
 def take_out(api: Api, cluster: str, pool: str) -> list[str]:
     """Takes all of its nodes out of the cluster, and frees the pool for another stack. Returns their names."""
     known = {*inventory.disk_ids(api), *nodes.listed(api)}
-    names = sorted(name for name in known if name.startswith(render.node_prefix(cluster, pool)))
+    names = sorted(name for name in known if name.startswith(layout.node_prefix(cluster, pool)))
     for name in names:
         inventory.remove(api, name)
     pool_stacks.free(api, pool)

@@ -12,7 +12,7 @@ from kubewright.base.diagnosis import Diagnosis
 from kubewright.remote import nodes
 from kubewright.remote.api import Api, path_of, until
 from kubewright.remote.manifests import USERS_MANAGER
-from kubewright.render import network_policy, pool_stacks, smoke_test
+from kubewright.render import network_policy, smoke_test
 from kubewright.render.rbac import Manifest
 from kubewright.state.records import SmokeTest
 from kubewright.steps.context import Context
@@ -86,7 +86,7 @@ def refuse_own_policies(api: Api, args: SmokeTest) -> None:
 def _run_pods(api: Api, args: SmokeTest) -> bool:
     """Returns whether a NetworkPolicy held."""
     deadline, restored = time.monotonic() + CATCH_UP_SECONDS, snapshot.ordered_for(args.cluster_id)
-    namespace = pool_stacks.namespace(args.pool) if args.pool else layout.NAMESPACE
+    namespace = layout.pool_namespace(args.pool) if args.pool else layout.NAMESPACE
     while True:
         ready = _ready_nodes(api, args.nodes, args.pool, CATCH_UP_SECONDS if restored else 25)
         newest_first = sorted(ready, key=lambda node: node["metadata"]["creationTimestamp"], reverse=True)

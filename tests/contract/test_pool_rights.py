@@ -67,7 +67,7 @@ def test_it_reads_what_is_published_and_runs_its_own_nodes(admin, pool):
         assert base64.b64decode(held["data"]["token-secret"]).decode() == secret[7:]
     nodes.cordon(pool, OWN)
     nodes.uncordon(pool, OWN)
-    for manifest in smoke_test.objects("test", "probe", "cluster.local", OWN, OWN, render.namespace("gpu")):
+    for manifest in smoke_test.objects("test", "probe", "cluster.local", OWN, OWN, layout.pool_namespace("gpu")):
         pool.apply(manifest)
     seen = pool_stacks.seen_cluster(pool, "gpu")
     assert (seen.published, seen.kubeconfig, [*seen.pool.nodes], seen.other_nodes) == (
@@ -124,7 +124,7 @@ def test_it_gains_no_secret_and_no_right(admin, pool):
 
 
 def test_its_pods_and_services_stay_its_own(pool):
-    _, service, server, _ = smoke_test.objects("x", "probe", "cluster.local", OTHER, OWN, render.namespace("gpu"))
+    _, service, server, _ = smoke_test.objects("x", "probe", "cluster.local", OTHER, OWN, layout.pool_namespace("gpu"))
     assert "only on its own nodes" in refusal(pool.apply, server)
     server["spec"] |= {"nodeSelector": {"kubernetes.io/hostname": OWN}, "nodeName": OTHER}
     assert "only on its own nodes" in refusal(pool.apply, server)
@@ -133,7 +133,7 @@ def test_its_pods_and_services_stay_its_own(pool):
 
 
 def test_a_status_that_is_no_status_counts_as_in_use(admin, pool):
-    pool.patch(f"/api/v1/namespaces/{render.namespace('gpu')}/configmaps/status", {"data": {"status": "[["}})
+    pool.patch(f"/api/v1/namespaces/{layout.pool_namespace('gpu')}/configmaps/status", {"data": {"status": "[["}})
     assert pool_stacks.seen_pool(admin, "c", "gpu").status.owner
 
 

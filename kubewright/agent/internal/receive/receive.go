@@ -30,7 +30,7 @@ const (
 type blob struct {
 	Artifact, Path, SHA256 string
 	Mode                   fs.FileMode
-	// Sent is the size of its zstd form.
+	// Size is that of the file, and Sent that of its zstd form.
 	Size, Sent int64
 	// Shared is set if the operator has put it in the shared folder, and checked its hash there.
 	Shared bool
