@@ -74,7 +74,13 @@ class Shell:
             subprocess.run([*self._ssh, "-O", "exit", self._host], capture_output=True)
         self._folder.cleanup()
 
-    def connect(self, patience: float = 10, booting: bool = False, progress: Progress = lambda: None) -> Self:
+    def connect(
+        self,
+        patience: float = 10,
+        booting: bool = False,
+        progress: Progress = lambda: None,
+        in_vain: Callable[[], bool] = lambda: False,
+    ) -> Self:
         """Retries what may pass. On a machine that is still booting, that includes refused keys, for a while."""
         answering_since, slow_answers = None, 0
         deadline = Deadline(patience, lambda: (progress(), slow_answers))
@@ -95,7 +101,7 @@ class Shell:
                     raise found
             slow = ssh_errors.is_slow(self.target, found.evidence)
             slow_answers += slow
-            if deadline.passed() and not (slow and slow_answers == 1):
+            if in_vain() or (deadline.passed() and not (slow and slow_answers == 1)):
                 raise self._with_the_jump_hosts_words(found)
             time.sleep(min(0.2 + deadline.waited / 30, 2))
 

@@ -1,26 +1,23 @@
 """Makes a machine a host of the cluster: checked, claimed, with its permanent keys, and with its binaries."""
 
-import contextlib
-import re
 import time
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from kubewright.backends.local.site import SITES, Site
+from kubewright.backends.local.site import Site
 from kubewright.base import layout
 from kubewright.base.deadline import Deadline
 from kubewright.base.diagnosis import Diagnosis, all_of
 from kubewright.base.errors import Failure
 from kubewright.remote.shell import Shell
 from kubewright.state.records import Contact, HostFacts, HostSetup
-from kubewright.steps import host_checks
+from kubewright.steps import boot, host_checks
 from kubewright.steps.context import API_SERVED, Context, endpoint_file
 from kubewright.steps.install import install
 from kubewright.steps.neighbours import Holder, Neighbours
 
 DHCP_SECONDS = 60
-_COLOURS = re.compile(r"\x1b\[[0-9;?!]*[A-Za-z]")
 
 
 def run(args: Contact, context: Context) -> HostFacts:
@@ -28,7 +25,7 @@ def run(args: Contact, context: Context) -> HostFacts:
     setup, public_key = context.workspace.read(args.setup, HostSetup), context.login_files.public_key
     _tag(args, setup, ())
     with Shell(args.target, context.login_files.first_login()) as shell:
-        _await_boot(shell, args, setup, booting=public_key is not None)
+        boot.await_login(shell, args, setup, booting=public_key is not None)
         _mount_volumes(shell, args, setup)
         _await_addresses(shell, args.further_addresses)
         seen, problems = examine(shell, args, setup)
@@ -144,33 +141,3 @@ def _blocked_ways(shell: Shell, setup: HostSetup, context: Context) -> Iterator[
                 fix="open the way, then run `pulumi up` again",
                 evidence="\n".join(closed),
             )
-
-
-def _console(args: Contact, setup: HostSetup) -> str | None:
-    """None for an existing host."""
-    if setup.site:
-        return (SITES / setup.site / args.target["name"] / "console.log").read_text(errors="replace")
-    if not (setup.project and args.server_id):
-        return None
-    from kubewright.backends.openstack import connection, lookups
-
-    with connection.connect_to_project(setup.project) as cloud, connection.asking("read the console"):
-        return lookups.console_log(cloud, args.server_id)
-
-
-def _await_boot(shell: Shell, args: Contact, setup: HostSetup, booting: bool) -> None:
-    def progress() -> str | None:
-        with contextlib.suppress(OSError, Failure):
-            return _console(args, setup)
-        return None
-
-    try:
-        shell.connect(setup.boot_seconds, booting, progress)
-    except Diagnosis as found:
-        try:
-            if (text := _console(args, setup)) is not None:
-                lines = "".join(f"\nconsole: {line}" for line in _COLOURS.sub("", text).splitlines() if line.strip())
-                found.evidence += lines or "\nIts console log is empty."
-        except (OSError, Failure) as error:
-            found.evidence += f"\nIts console log cannot be read: {error}"
-        raise

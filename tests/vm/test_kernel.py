@@ -1,4 +1,4 @@
-"""A default cluster on machines with their own kernels. Its worker has active swap, and chrony."""
+"""A default cluster on machines with their own kernels. Its worker has active swap and chrony, and reserves nothing."""
 
 import json
 import re
@@ -25,6 +25,7 @@ PROFILE = "cri-containerd.apparmor.d"
 
 def cluster():
     worker = {"role": "worker", "count": 1, "before_join": SWAP, "image": str(images.with_chrony())}
+    worker["kubelet"] = {"kubeReserved": {}}
     return {
         "kubernetes": {"version": NEWEST},
         "local": {"machines": "vm"},
@@ -38,6 +39,11 @@ def limited(name, *arguments, **resources):
     pod["spec"]["containers"][0]["resources"] = resources
     pod["spec"]["restartPolicy"] = "Never"
     return pod
+
+
+def reserved_mib(stack, node):
+    status = stack.get("node", node)["status"]
+    return (quantity(status["capacity"]["memory"]) - quantity(status["allocatable"]["memory"])) / (1 << 20)
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +84,22 @@ def test_production_defaults_have_taken_effect(stack, read_in_pod):
     assert stack.ssh(CONTROLLER, scores).split() == ["-998", "-998"]
     assert re.search(r"Max open files +1048576 +1048576", stack.ssh(WORKER, "cat /proc/$(pgrep -o pause)/limits"))
     assert read_in_pod("/proc/sys/fs/inotify/max_user_instances") == "8192"
-    for node, mib in ((CONTROLLER, 1124), (WORKER, 612)):
-        status = stack.get("node", node)["status"]
-        assert quantity(status["capacity"]["memory"]) - quantity(status["allocatable"]["memory"]) == mib << 20
+    assert reserved_mib(stack, CONTROLLER) == 1124
+
+
+def test_a_node_that_runs_pods_gets_its_reservations_as_planned_and_keeps_them(stack, read_in_pod):
+    running = "crictl ps --quiet 2>&1 | sort"
+    before = stack.ssh(WORKER, running)
+    assert before and reserved_mib(stack, WORKER) == 100
+    del stack.cluster["pools"]["work"]["kubelet"]
+    stack.write(stack.cluster)
+    [planned] = json.loads(stack.kubewright("plan", "--json", check=False).stdout)["clusters"]
+    assert [(each["names"], each["effect"]["restarts"]) for each in planned["nodes"]] == [
+        ([WORKER], ["kubelet.service"])
+    ]
+    stack.up()
+    eventually(lambda: reserved_mib(stack, WORKER) == 612, SECONDS, pause=5)
+    assert set(before.split()) <= set(stack.ssh(WORKER, running).split())
 
 
 def test_chrony_follows_the_clusters_time_server_while_the_images_authenticated_one_is_silent(stack):
@@ -112,6 +131,16 @@ def test_services_and_policies_work_in_iptables_mode(stack):
     assert "smoke-test updated" in stack.up()
     assert "KUBE-SERVICES" in stack.ssh(WORKER, "iptables-save -t nat")
     assert "kube-proxy" not in stack.ssh(WORKER, "/opt/kubewright/bin/nft list tables")
+
+
+def test_a_worker_is_replaced_by_a_machine_with_a_new_disk(stack):
+    stack.ssh(WORKER, "touch /root/old")
+    old = stack.get("node", WORKER)["status"]["nodeInfo"]["systemUUID"]
+    stack.cluster["pools"]["work"]["replace"] = {"1": 1}
+    stack.up()
+    new = stack.get("node", WORKER)["status"]["nodeInfo"]["systemUUID"]
+    assert old != new == stack.machine(WORKER).settings["uuid"]
+    assert "old" not in stack.ssh(WORKER, "ls /root").split() and checks.all_ready(stack)
 
 
 def test_a_power_cut_in_the_middle_of_writes_loses_none_that_was_acknowledged(stack):
