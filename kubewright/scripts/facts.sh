@@ -33,6 +33,8 @@ fi
 
 command -v iptables >/dev/null && say iptables yes
 say nft "$(nft --version 2>/dev/null | sed -n 's/^nftables v\([0-9.]*[0-9]\).*/\1/p')"
+# Debian and Ubuntu package the library apart from the program, and their firewalld needs only the library.
+say libnftables "$(dpkg-query --status libnftables1 2>/dev/null | sed -n 's/^Version: \([0-9.]*[0-9]\).*/\1/p')"
 
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     say cgroup 2

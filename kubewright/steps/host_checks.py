@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from ipaddress import ip_address
 
+from kubewright.artifacts.sources import Sources
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.state.records import HostFacts, HostSetup
 
@@ -100,8 +101,24 @@ def problems(
     if facts.sync_ms > SYNC_LIMIT_MS:
         seen = f"the disk under /var/lib/etcd takes {facts.sync_ms:.0f} ms to sync; etcd asks for {SYNC_ADVISED_MS}"
         yield found("disk-slow", seen, "put /var/lib/etcd on a faster disk or volume type")
+    if _would_crash_libnftables(facts, needs):
+        yield Diagnosis(
+            node,
+            "unsupported-host",
+            f"it has libnftables {facts['libnftables']}, as for firewalld, and no nft program",
+            cause="the offline source's nft would be used, whose sets crash every program that has that library",
+            fix="install the package nftables; if the host is a node already, reboot it afterwards",
+        )
     if needs.kubelet:
         yield from _kubelet_problems(node, facts, needs)
+
+
+def _would_crash_libnftables(facts: Facts, needs: HostSetup) -> bool:
+    """Upstream's nft is older, and a bundle may hold either."""
+    if facts["nft"] or not (facts["libnftables"] and needs.binaries and "nft" in needs.binaries.artifacts):
+        return False
+    is_old = tuple(map(int, facts["libnftables"].split("."))) < NFT_ADVISED
+    return is_old and Sources.from_json(needs.binaries.sources).kind != "upstream"
 
 
 def _leftovers(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]:

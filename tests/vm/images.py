@@ -65,6 +65,8 @@ def with_chrony():
 def hardened(system):
     """With the services of a RHEL host, from Debian's packages."""
     packages = ("firewalld", "network-manager", "chrony", "selinux-policy-default", "policycoreutils", "selinux-utils")
+    if system == "debian-12":  # Without it, kubewright refuses this host. On Debian 13 its own nft serves.
+        packages += ("nftables",)
     commands = (
         "systemctl --root=/ disable systemd-networkd.service systemd-networkd.socket",
         NO_PUBLIC_TIME,

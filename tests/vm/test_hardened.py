@@ -45,6 +45,9 @@ def stack(yard, tmp_path_factory):
     }
     rules = {name: yard.run(name, RULES) for name in HOSTS}
     stack = Stack(tmp_path_factory.mktemp("hard"), "hard", cluster, deadline=3600)
+    yard.run("control", "mv /usr/sbin/nft /usr/sbin/away")
+    assert "as for firewalld, and no nft program [unsupported-host]" in stack.refused("up")
+    yard.run("control", "mv /usr/sbin/away /usr/sbin/nft")
     stack.up()
     yield stack
     yard.run("work", "systemctl stop firewalld")
@@ -72,6 +75,7 @@ def test_a_neighbour_reaches_only_what_is_public_also_after_a_restart_of_firewal
     other = [(yard.addresses["work"], 8099)]
     eventually(lambda: neighbour.open_ports(partial(yard.run, "work"), other, SLOWDOWN), SECONDS)
     assert not neighbour.open_ports(stranger, other, SLOWDOWN)
+    assert [yard.run(name, "firewall-cmd --state") for name in HOSTS] == ["running\n"] * 2
 
 
 def test_network_manager_keeps_its_own_link_and_leaves_the_pods_alone(yard, stack):

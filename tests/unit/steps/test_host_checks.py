@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.state.records import HostFacts, HostSetup
+from kubewright.state.records import Binaries, HostFacts, HostSetup
 from kubewright.steps import host_checks
 
 NEEDS = {
@@ -129,3 +129,17 @@ def test_a_middling_disk_and_no_resolver_only_warn():
 def test_an_nft_that_newer_sets_would_crash_gets_a_warning(nft, warned):
     found = facts_of(nft=nft).for_graph(HostSetup(**NEEDS), "disk", None, ())
     assert ["crashes" in each for each in found.warnings] == [True] * warned
+
+
+@pytest.mark.parametrize(
+    ("library", "nft", "source", "refused"),
+    [
+        ("1.0.6", "", "offline", True),
+        ("1.0.6", "", "upstream", False),
+        ("1.0.6", "1.0.6", "offline", False),
+        ("1.1.3", "", "offline", False),
+    ],
+)
+def test_kubewrights_nft_must_not_crash_the_hosts_library(library, nft, source, refused):
+    binaries = Binaries({"nft": "1.37.2"}, [], {"source": source})
+    assert bool(problems({"libnftables": library, "nft": nft}, {"binaries": binaries})) == refused
