@@ -48,10 +48,10 @@ def main() -> None:
             for nodes in (50, 100, 200):  # Once, and no larger: the time grows with the square.
                 clusters.preview(figures, nodes, discarded_checkpoints=True)
         if runs("lab"):
-            cloud.measure(figures, options.runs)
+            cloud.measure(figures, options.runs, options.output / "timeline-lab.svg")
     finally:
         (options.output / "figures.md").write_text(figures.table() + "\n")
-        print(f"\n{figures.table()}\n\nThe samples and the timeline are in {options.output}.")
+        print(f"\n{figures.table()}\n\nThe samples and the timelines are in {options.output}.")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ import contextlib
 import re
 import socket
 import tempfile
+from pathlib import Path
 from typing import Any
 
 from openstack.config.loader import OpenStackConfig
 from openstack.connection import Connection
 
-from benchmarks import baseline, engine
+from benchmarks import baseline, engine, timeline
 from benchmarks.figures import Figures
 from tests.lab import control
 from tests.support import host, project
@@ -21,7 +22,7 @@ SERVERS = 7
 REQUEST = re.compile(rb'[" ](?:GET|POST|PUT|PATCH|DELETE) /')
 
 
-def measure(figures: Figures, runs: int) -> None:
+def measure(figures: Figures, runs: int, picture: Path) -> None:
     clouds = str(control.ACCESS / "clouds.yaml")
     with contextlib.ExitStack() as cleanup:
         if not control.running():
@@ -35,18 +36,20 @@ def measure(figures: Figures, runs: int) -> None:
                 cluster = {**project.cluster(POOLS), "addons": {"metrics_server": False}}
                 stack = Stack(folder, "bench", cluster, {"OS_CLIENT_CONFIG_FILE": clouds})
                 try:
-                    _up(figures, stack, "lab: create")
+                    timeline.draw(_up(figures, stack, "lab: create"), stack, picture)
                     stack.cluster["pools"]["workers"]["count"] += 1
                     _up(figures, stack, "lab: add a worker")
                 finally:
                     figures.add("lab: destroy", engine.watch(stack, "destroy").seconds)
 
 
-def _up(figures: Figures, stack: Stack, name: str) -> None:
+def _up(figures: Figures, stack: Stack, name: str) -> engine.Run:
     before = _requests()
-    figures.add(name, engine.watch(stack, "up").seconds)
+    done = engine.watch(stack, "up")
+    done.record(figures, name)
     for service, count in _requests().items():
         figures.add(f"{name}: requests to {service}", count - before[service])
+    return done
 
 
 def _requests() -> dict[str, int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import engine, floor, timeline
-from benchmarks.figures import OPERATOR, Figures, busy
+from benchmarks.figures import Figures, busy
 from kubewright.backends.local import cgroups
 from kubewright.backends.local.container import Container
 from kubewright.backends.local.site import Site
@@ -34,12 +34,10 @@ def measured_stack(workers: int, controllers: int = 3, **more: Any) -> Iterator[
 
 def small(figures: Figures, picture: Path) -> None:
     with measured_stack(3) as stack:
-        created = _create(figures, stack, "")
-        dependencies = {each["urn"]: each.get("dependencies", []) for each in _resources(stack)}
-        picture.write_text(timeline.svg(created, dependencies))
+        timeline.draw(_create(figures, stack, ""), stack, picture)
         before = _logins(stack)
         for verb in ("up", "preview"):
-            _add_run(figures, verb, engine.watch(stack, verb, "--expect-no-changes"))
+            engine.watch(stack, verb, "--expect-no-changes").record(figures, verb)
         figures.add("SSH connections with no change", sum(_since(before, stack).values()))
         _empty_program(figures)
         _add_worker(figures, stack, "")
@@ -51,7 +49,7 @@ def small(figures: Figures, picture: Path) -> None:
 
 def single(figures: Figures) -> None:
     with measured_stack(0, controllers=1) as stack:
-        _add_run(figures, "create, single", engine.watch(stack, "up"))
+        engine.watch(stack, "up").record(figures, "create, single")
         stack.read_outputs()
         floor.measure(figures, stack, "floor, single")
 
@@ -59,7 +57,7 @@ def single(figures: Figures) -> None:
 def large(figures: Figures) -> None:
     with measured_stack(47) as stack:
         _create(figures, stack, ", large")
-        _add_run(figures, "up, large", engine.watch(stack, "up", "--expect-no-changes"))
+        engine.watch(stack, "up", "--expect-no-changes").record(figures, "up, large")
         _add_worker(figures, stack, ", large")
 
 
@@ -69,26 +67,17 @@ def preview(figures: Figures, nodes: int, discarded_checkpoints: bool = False) -
         if discarded_checkpoints:
             stack.env["PULUMI_SKIP_CHECKPOINTS"] = "false"
         name = f"preview {nodes}{', building checkpoints' * discarded_checkpoints}"
-        _add_run(figures, name, engine.watch(stack, "preview"))
-
-
-def _add_run(figures: Figures, name: str, done: engine.Run) -> None:
-    figures.add(name, done.seconds)
-    figures.add(f"{name}: processor seconds", done.busy_seconds)
-    figures.add(f"{name}: {OPERATOR}", done.operator_seconds)
-    figures.add(f"{name}: of those, the engine's", done.engine_seconds)
-    figures.add(f"{name}: MiB written by the engine", done.written_mib)
-    figures.add(f"{name}: peak MiB", done.peak_mib)
+        engine.watch(stack, "preview").record(figures, name)
 
 
 def _create(figures: Figures, stack: Stack, size: str) -> engine.Run:
     created = engine.watch(stack, "up")
     spent = _spent_by_node()
     stack.read_outputs()
-    _add_run(figures, f"create{size}", created)
+    created.record(figures, f"create{size}")
     [state] = stack.folder.glob(f"state/.pulumi/stacks/*/{NAME}.json")
     figures.add(f"create{size}: state KiB", state.stat().st_size / 1024)
-    resources = _resources(stack)
+    resources = engine.resources(stack)
     figures.add(f"create{size}: resources", len(resources))
     logins = _logins(stack)
     for role in ("control-plane", "worker"):
@@ -125,7 +114,7 @@ def _add_worker(figures: Figures, stack: Stack, size: str) -> None:
     figures.add(f"at rest{size}: percent of a core", _at_rest())
     stack.cluster["pools"]["workers"]["count"] += 1
     earlier = _spent_by_node()
-    _add_run(figures, f"add a worker{size}", engine.watch(stack, "up"))
+    engine.watch(stack, "up").record(figures, f"add a worker{size}")
     later = _spent_by_node()
     if all(earlier.values()):
         spent = sum(later[node] - earlier[node] for node in earlier)
@@ -147,11 +136,6 @@ def _empty_program(figures: Figures) -> None:
         engine.watch(stack, "up")
         for verb in ("preview", "up"):
             figures.add(f"empty {verb}", engine.watch(stack, verb).seconds)
-
-
-def _resources(stack: Stack) -> list[dict[str, Any]]:
-    exported = stack.run("pulumi", "stack", "export", merged=False).stdout
-    return list(json.loads(exported)["deployment"]["resources"])
 
 
 def _logins(stack: Stack) -> dict[str, int]:

@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from benchmarks.figures import busy
+from benchmarks.figures import OPERATOR, Figures, busy
 from tests.support.stack import Stack
 
 TICK = 0.05
@@ -33,6 +34,14 @@ class Run:
     #: By URN, for steps that did work: seconds since the command began.
     began: dict[str, float] = field(default_factory=dict)
     ended: dict[str, float] = field(default_factory=dict)
+
+    def record(self, figures: Figures, name: str) -> None:
+        figures.add(name, self.seconds)
+        figures.add(f"{name}: processor seconds", self.busy_seconds)
+        figures.add(f"{name}: {OPERATOR}", self.operator_seconds)
+        figures.add(f"{name}: of those, the engine's", self.engine_seconds)
+        figures.add(f"{name}: MiB written by the engine", self.written_mib)
+        figures.add(f"{name}: peak MiB", self.peak_mib)
 
 
 def watch(stack: Stack, verb: str, *options: str) -> Run:
@@ -65,6 +74,11 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
         said = output.read_text()
         raise RuntimeError(f"`pulumi {verb}` failed:\n{said[max(said.find('Diagnostics:'), 0) :]}")
     return run
+
+
+def resources(stack: Stack) -> list[dict[str, Any]]:
+    exported = stack.run("pulumi", "stack", "export", merged=False).stdout
+    return list(json.loads(exported)["deployment"]["resources"])
 
 
 def _note(run: Run, event: dict[str, dict[str, dict[str, str]]]) -> None:

@@ -2,11 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from pathlib import Path
 
-from benchmarks.engine import Run
+from benchmarks.engine import Run, resources
+from tests.support.stack import Stack
 
 LABELS, WIDTH, ROW = 210, 700, 13
 CRITICAL, OTHER = "#c2410c", "#94a3b8"
+
+
+def draw(run: Run, stack: Stack, picture: Path) -> None:
+    picture.write_text(svg(run, {each["urn"]: each.get("dependencies", []) for each in resources(stack)}))
 
 
 def critical_path(run: Run, dependencies: Mapping[str, Sequence[str]]) -> list[str]:
