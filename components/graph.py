@@ -7,6 +7,7 @@ from typing import Any
 import pulumi
 
 from kubewright.base import layout
+from kubewright.components.gather import detached
 from kubewright.components.hosts import Hosts
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.staging import Staging
@@ -58,7 +59,10 @@ class GraphContext:
         self, node: Node, group: str, arguments: dict[str, Any], parent: pulumi.Resource, *after: pulumi.Resource
     ) -> None:
         step, rollout = (node.name, group), self.ctx.rollout
-        stdin = as_json({"group": group, "digests": self.staging.digests(node, group), **arguments}, Activation)
+        # The steps that staged its files depend on all that this comes from.
+        stdin = detached(
+            as_json({"group": group, "digests": self.staging.digests(node, group), **arguments}, Activation)
+        )
         opts = pulumi.ResourceOptions(
             parent=parent, depends_on=rollout.before(step, *self.staging.steps[node.name], *after)
         )

@@ -29,8 +29,8 @@ def replace_with_image(binary: Path, artifact: Artifact, arch: str, beside: Mapp
             from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
             files["etc/ssl/certs/ca-certificates.crt"] = Path(DEFAULT_CA_BUNDLE_PATH).read_bytes()
-    compressed = bool(about and about.compressed)
-    write_image(binary.with_name("image.tar"), versions.image_name(artifact), files, settings, arch, compressed)
+    # Every node copies an add-on's image into containerd, and few ever unpack it.
+    write_image(binary.with_name("image.tar"), versions.image_name(artifact), files, settings, arch, bool(about))
     binary.unlink()
 
 
@@ -67,7 +67,7 @@ def manifest(
         return {"mediaType": media_type, "digest": digest, "size": len(content)}
 
     kind = f"{OCI}.layer.v1.tar{'+gzip' if compressed else ''}"
-    described = [describe(kind, gzip.compress(layer, 1, mtime=0) if compressed else layer) for layer in layers]
+    described = [describe(kind, gzip.compress(layer, 6, mtime=0) if compressed else layer) for layer in layers]
     config = {
         "architecture": arch,
         "os": "linux",

@@ -17,7 +17,6 @@ class ProgramImage:
     links: tuple[str, ...] = ()
     #: Whether it connects to servers outside the cluster, and so needs the public CAs.
     public_cas: bool = False
-    compressed: bool = False
 
     @property
     def program(self) -> str:
@@ -45,7 +44,5 @@ PROGRAM_IMAGES = {
     "metallb-controller-image": ProgramImage("quay.io", "metallb/controller", "/controller"),
     # Only root keeps the capability that its chart adds, for ARP.
     "metallb-speaker-image": ProgramImage("quay.io", "metallb/speaker", "/speaker", ROOT),
-    "traefik-image": ProgramImage(
-        _DOCKER_HUB, "library/traefik", "/usr/local/bin/traefik", public_cas=True, compressed=True
-    ),
+    "traefik-image": ProgramImage(_DOCKER_HUB, "library/traefik", "/usr/local/bin/traefik", public_cas=True),
 }

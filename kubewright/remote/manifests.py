@@ -44,7 +44,9 @@ def _insist(api: Api, objects: Sequence[Object], manager: str, rollout: Rollout)
     said = [""]
 
     def settled() -> bool:
-        options = ("--request-timeout=60s", "--server-side", "--force-conflicts", f"--field-manager={manager}")
+        options = ["--request-timeout=60s", "--server-side", "--force-conflicts", f"--field-manager={manager}"]
+        # For that check the API server builds its whole schema. A server-side apply refuses unknown fields anyway.
+        options += ["--validate=false"] * (manager == FIELD_MANAGER)
         stream = "\n".join(json.dumps(_without_string_data(body)) for body in objects)
         status, complaint = api.kubectl("apply", *options, "--filename=-", stdin=stream.encode())
         said.append((complaint or f"exit status {status}") if status else "")

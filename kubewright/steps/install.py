@@ -33,7 +33,7 @@ VERSION_ARGUMENTS = {
     "kubelet": ["--version"],
     "runc": ["--version"],
 }
-WORTH_SHARING = 4 << 20
+WORTH_SHARING = 2 << 20
 #: The status of install-agent.sh for that.
 ARRIVED_DAMAGED = 65
 

@@ -27,6 +27,8 @@ func (dialer) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, c *grpc.Client
 
 func launch(path string) (v6.ProviderServer, error) {
 	cmd := exec.Command(path)
+	// Or it would write a trace of every call, for this program to parse and throw away.
+	cmd.Env = []string{"TF_LOG_SDK=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_PROVIDER_TLS=off"}
 	endWithParent(cmd)
 	conn, err := plugin.NewClient(&plugin.ClientConfig{
 		// Terraform's published handshake constant, not a secret.
