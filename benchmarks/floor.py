@@ -28,5 +28,5 @@ def measure(figures: Figures, stack: Stack, name: str) -> None:
             api.apply(manifest)
         for node in stack.nodes():
             inventory.grant(api, node)
-            nodes.describe(api, node, {}, [], None)
+            nodes.describe(api, node, stack.address(node), {}, [], None)
         baseline.test(api, stack.nodes())

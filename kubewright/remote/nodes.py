@@ -72,13 +72,20 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) 
 
 
 def describe(
-    api: Api, name: str, labels: Mapping[str, str], taints: Sequence[Mapping[str, str]], provider_id: str | None
+    api: Api,
+    name: str,
+    address: str,
+    labels: Mapping[str, str],
+    taints: Sequence[Mapping[str, str]],
+    provider_id: str | None,
 ) -> None:
     """Makes the Node before its kubelet does, so that it never lacks its taints. Others' labels and taints stay."""
     cloud = {"providerID": provider_id} if provider_id else {}
     new = {
         "metadata": {"name": name, "labels": labels},
         "spec": {"taints": [*taints, UNINITIALIZED] if cloud else taints, **cloud},
+        # As its kubelet will report them. kube-proxy waits for these, and looks only once a second.
+        "status": {"addresses": [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]},
     }
     api.call("POST", "/api/v1/nodes", new, tolerate=[409])
     managed = {"labels": sorted(labels), "taints": [[taint["key"], taint["effect"]] for taint in taints]}

@@ -39,7 +39,7 @@ def join(
     inventory.grant(api, name)
     if not plan["needs_token"]:
         inventory.record_credential(api, shell)
-    nodes.describe(api, name, args.labels, args.taints, args.provider_id)
+    nodes.describe(api, name, args.addresses[0], args.labels, args.taints, args.provider_id)
     was_ready = nodes.is_ready(node := api.get(nodes.node_path(name)))
     # Pods outlive a kubelet that is not Ready, and would keep the CPUs and memory that its checkpoints gave them.
     if drain_seconds is not None and (was_ready or checkpoints):

@@ -5,7 +5,7 @@ import json
 import tempfile
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from kubewright.base import layout, snapshot
@@ -56,12 +56,14 @@ def claim(args: Claim, context: Context) -> None:
 def confirm(args: Confirmation, context: Context) -> None:
     """After all else."""
     own = Update(args.serial, args.run, finished=True)
-    with last_update.asking(args.targets, context.login, args.cluster_id, "inventory") as answers:
+    with ThreadPoolExecutor() as pool, contextlib.ExitStack() as opened:
+        state = pool.submit(lambda: Export.holding(args.cluster_id, args.stack).part_of(args.cluster_id))
+        answers = opened.enter_context(last_update.asking(args.targets, context.login, args.cluster_id, "inventory"))
         if not answers.shells:
             raise answers.failures[min(answers.failures)]
         if not snapshot.ordered_for(args.cluster_id):  # A stack that is built again from a backup counts anew.
             refuse_outdated(args.name, own, answers.records)
-        _copy_state(args, answers, context.secrets.sealing_key)
+        _copy_state(state, answers, context.secrets.sealing_key)
         answers.write(_record(args, own, answers))
 
 
@@ -111,9 +113,9 @@ def _record(args: Args, own: Update, answers: Answers) -> LastUpdate:
     )
 
 
-def _copy_state(args: Confirmation, answers: Answers, key: str) -> None:
+def _copy_state(exported: Future[Export], answers: Answers, key: str) -> None:
     try:
-        state = Export.holding(args.cluster_id, args.stack).part_of(args.cluster_id)
+        state = exported.result()
     except Failure as failure:
         notice(f"`kubewright recover` will not have this update's state, which could not be read: {failure}")
         return

@@ -29,7 +29,7 @@ def admin(tmp_path_factory):
         pool_stack.admit(api, ARGS, "its kubeconfig")
         nodes.enter_in_inventory(api, OTHER, ["10.0.0.20"], "disk")
         inventory.grant(api, OTHER)
-        nodes.describe(api, OTHER, {}, [], None)
+        nodes.describe(api, OTHER, "10.0.0.20", {}, [], None)
         yield api
 
 
@@ -44,7 +44,7 @@ def pool(admin):
     api = acting_as(admin, USER)
     nodes.enter_in_inventory(api, OWN, ["10.0.0.64", "198.18.0.7"], "disk")
     inventory.grant(api, OWN)
-    nodes.describe(api, OWN, {layout.POOL_LABEL: "gpu"}, [{"key": "gpu", "effect": "NoSchedule"}], None)
+    nodes.describe(api, OWN, "10.0.0.64", {layout.POOL_LABEL: "gpu"}, [{"key": "gpu", "effect": "NoSchedule"}], None)
     return api
 
 
@@ -145,3 +145,14 @@ def test_it_leaves_nothing_and_then_loses_its_rights(admin, pool):
     pool_stack.withdraw_all_but(admin, "c", [])
     left = [admin.get(path_of(each)) for each in (*ARGS.objects[2:], *ARGS.policy)]
     assert not any(left) and OWN not in json.dumps(admin.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"))
+
+
+def test_a_node_has_its_address_before_its_kubelet_runs(pool):
+    assert pool.get(nodes.node_path(OWN))["status"]["addresses"][0] == {"type": "InternalIP", "address": "10.0.0.64"}
+
+
+def test_a_misspelt_field_in_kubewrights_own_objects_is_refused(admin):
+    misspelt = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m", "namespace": "default"}, "date": {}}
+    with pytest.raises(Diagnosis) as raised:
+        manifests.apply(admin, "c", [misspelt])
+    assert ".date: field not declared in schema" in raised.value.evidence
