@@ -81,7 +81,7 @@ def test_it_reads_what_is_published_and_runs_its_own_nodes(admin, pool):
 def test_it_changes_no_other_node(pool):
     assert "only the nodes named c-gpu-KEY" in refusal(nodes.cordon, pool, OTHER)
     assert "only the nodes named" in refusal(pool.delete, nodes.node_path(OTHER))
-    assert "only the nodes named" in refusal(nodes.describe, pool, "c-gpu-1.example.org", {}, [], None)
+    assert "only the nodes named" in refusal(nodes.describe, pool, "c-gpu-1.example.org", "10.0.0.64", {}, [], None)
     assert "inventory" in refusal(pool.patch, nodes.inventory_path(OTHER), {"data": {"tokenID": "abcdef"}})
     assert "inventory" in refusal(pool.delete, nodes.inventory_path(OTHER))
     assert "rights of a node" in refusal(pool.delete, path_of(membership.bindings(OTHER)[0]))
@@ -137,16 +137,6 @@ def test_a_status_that_is_no_status_counts_as_in_use(admin, pool):
     assert pool_stacks.seen_pool(admin, "c", "gpu").status.owner
 
 
-def test_it_leaves_nothing_and_then_loses_its_rights(admin, pool):
-    assert pool_stack.take_out(pool, "c", "gpu") == [OWN]
-    assert not pool_stacks.seen_pool(admin, "c", "gpu").in_use and [*inventory.disk_ids(admin)] == [OTHER]
-    pool_stack.withdraw_all_but(admin, "c", ["c-gpu-"])
-    assert pool_stacks.published(pool, "gpu")
-    pool_stack.withdraw_all_but(admin, "c", [])
-    left = [admin.get(path_of(each)) for each in (*ARGS.objects[2:], *ARGS.policy)]
-    assert not any(left) and OWN not in json.dumps(admin.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"))
-
-
 def test_a_node_has_its_address_before_its_kubelet_runs(pool):
     assert pool.get(nodes.node_path(OWN))["status"]["addresses"][0] == {"type": "InternalIP", "address": "10.0.0.64"}
 
@@ -156,3 +146,13 @@ def test_a_misspelt_field_in_kubewrights_own_objects_is_refused(admin):
     with pytest.raises(Diagnosis) as raised:
         manifests.apply(admin, "c", [misspelt])
     assert ".date: field not declared in schema" in raised.value.evidence
+
+
+def test_it_leaves_nothing_and_then_loses_its_rights(admin, pool):
+    assert pool_stack.take_out(pool, "c", "gpu") == [OWN]
+    assert not pool_stacks.seen_pool(admin, "c", "gpu").in_use and [*inventory.disk_ids(admin)] == [OTHER]
+    pool_stack.withdraw_all_but(admin, "c", ["c-gpu-"])
+    assert pool_stacks.published(pool, "gpu")
+    pool_stack.withdraw_all_but(admin, "c", [])
+    left = [admin.get(path_of(each)) for each in (*ARGS.objects[2:], *ARGS.policy)]
+    assert not any(left) and OWN not in json.dumps(admin.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"))
