@@ -77,8 +77,7 @@ def watch(stack: Stack, verb: str, *options: str) -> Run:
 
 
 def resources(stack: Stack) -> list[dict[str, Any]]:
-    exported = stack.run("pulumi", "stack", "export", merged=False).stdout
-    return list(json.loads(exported)["deployment"]["resources"])
+    return list(json.loads(stack.state())["deployment"]["resources"])
 
 
 def _note(run: Run, event: dict[str, dict[str, dict[str, str]]]) -> None:

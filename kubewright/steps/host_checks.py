@@ -27,6 +27,10 @@ class Facts:
     def __getitem__(self, key: str) -> str:
         return next(iter(self.all(key)), "")
 
+    def has_older(self, program: str, version: tuple[int, ...]) -> bool:
+        """False if the host does not have it at all."""
+        return bool(self[program]) and tuple(map(int, self[program].split("."))) < version
+
     @property
     def resolv_conf(self) -> str | None:
         """A file whose resolvers a pod can reach. With a stub on loopback, CoreDNS would ask itself."""
@@ -50,7 +54,7 @@ class Facts:
             warnings.append(f"its disk takes {self.sync_ms:.0f} ms to sync; etcd asks for {SYNC_ADVISED_MS} ms at most")
         if needs.kubelet and not needs.own_resolvers and self.resolv_conf is None:
             warnings.append("it has no DNS resolver, so pods find only the cluster's names; set `network.dns_servers`")
-        if needs.kubelet and needs.nftables and self["nft"] and tuple(map(int, self["nft"].split("."))) < NFT_ADVISED:
+        if needs.kubelet and needs.nftables and self.has_older("nft", NFT_ADVISED):
             warnings.append(
                 f"its nft {self['nft']} crashes on sets that nft 1.1.3 or later adds, as in a pod, and Services then"
                 " stop updating; install a newer one, or remove it so that kubewright's is used"
@@ -115,10 +119,9 @@ def problems(
 
 def _would_crash_libnftables(facts: Facts, needs: HostSetup) -> bool:
     """Upstream's nft is older, and a bundle may hold either."""
-    if facts["nft"] or not (facts["libnftables"] and needs.binaries and "nft" in needs.binaries.artifacts):
+    if facts["nft"] or not (needs.binaries and "nft" in needs.binaries.artifacts):
         return False
-    is_old = tuple(map(int, facts["libnftables"].split("."))) < NFT_ADVISED
-    return is_old and Sources.from_json(needs.binaries.sources).kind != "upstream"
+    return facts.has_older("libnftables", NFT_ADVISED) and Sources.from_json(needs.binaries.sources).kind != "upstream"
 
 
 def _leftovers(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]:
@@ -152,7 +155,7 @@ def _kubelet_problems(node: str, facts: Facts, needs: HostSetup) -> Iterator[Dia
         yield Diagnosis(
             node, "kernel-feature", seen, fix="use Linux 5.13 or later, or `kubernetes.proxy_mode: iptables`"
         )
-    if needs.nftables and facts["nft"] and tuple(map(int, facts["nft"].split("."))) < NFTABLES_PROGRAM:
+    if needs.nftables and facts.has_older("nft", NFTABLES_PROGRAM):
         seen = f"its nft {facts['nft']} is too old for kube-proxy's nftables mode"
         fix = "install nft 1.0.1 or later, or use `kubernetes.proxy_mode: iptables`"
         yield Diagnosis(node, "unsupported-host", seen, fix=fix)
