@@ -54,6 +54,7 @@ def install(shell: Shell, arch: str, setup: HostSetup, neighbours: Neighbours | 
             "size": blob.size,
             "sent": blob.compressed.stat().st_size,
             "shared": _share(artifact, blob, arch, sources, shared),
+            "keep": neighbours is not None,
             "version": artifact.version,
             "version_args": VERSION_ARGUMENTS.get(blob.path),
         }

@@ -2,6 +2,7 @@ package receive
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -19,6 +20,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/fault"
@@ -85,7 +88,12 @@ func serve(address string, blobs []blob) (neighbour, *http.Server, error) {
 			http.NotFound(w, r)
 			return
 		}
-		http.ServeFile(w, r, blobs[at].file())
+		file := blobs[at].file()
+		if disk.Exists(blobs[at].compressed()) {
+			file = blobs[at].compressed()
+			w.Header().Set("Content-Encoding", "zstd")
+		}
+		http.ServeFile(w, r, file)
 	})}
 	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}}}
 	go server.Serve(tls.NewListener(listener, config))
@@ -93,7 +101,7 @@ func serve(address string, blobs []blob) (neighbour, *http.Server, error) {
 }
 
 // fetch returns the indexes of those that it did not get. Nothing here fails the step, since the operator has them all.
-func (n neighbour) fetch(ctx context.Context, blobs []blob, missing []int) []int {
+func (n neighbour) fetch(ctx context.Context, blobs []blob, missing []int, decoder *zstd.Decoder) []int {
 	transport := &http.Transport{DialTLSContext: n.dial}
 	defer transport.CloseIdleConnections()
 	left := []int{}
@@ -110,7 +118,7 @@ func (n neighbour) fetch(ctx context.Context, blobs []blob, missing []int) []int
 			return append(left, missing[at:]...)
 		}
 		if err = fmt.Errorf("status %d", response.StatusCode); response.StatusCode == http.StatusOK {
-			err = disk.Stream(b.file(), io.LimitReader(response.Body, b.Size), b.Mode, b.SHA256)
+			err = take(b, response, decoder)
 		}
 		response.Body.Close()
 		fault.Log("fetch %s from %s: %v", b.file(), n.Address, err)
@@ -119,6 +127,19 @@ func (n neighbour) fetch(ctx context.Context, blobs []blob, missing []int) []int
 		}
 	}
 	return left
+}
+
+// take reads no more than the file can be, whatever the neighbour sends.
+func take(b blob, response *http.Response, decoder *zstd.Decoder) error {
+	write := func(plain io.Reader) error {
+		return disk.Stream(b.file(), io.LimitReader(plain, b.Size+1), b.Mode, b.SHA256)
+	}
+	if response.Header.Get("Content-Encoding") != "zstd" {
+		return write(response.Body)
+	}
+	return keeping(b, io.LimitReader(response.Body, b.Size+b.Sent), func(compressed io.Reader) error {
+		return cmp.Or(decoder.Reset(compressed), write(decoder))
+	})
 }
 
 func (n neighbour) dial(ctx context.Context, network, address string) (net.Conn, error) {

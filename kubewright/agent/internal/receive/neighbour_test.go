@@ -1,7 +1,9 @@
 package receive
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -32,24 +34,52 @@ func TestOnlyWhatHasItsHashIsTakenFromANeighbour(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	wanted := []blob{forged, absent, good, unlisted}
+	wanted, decoder := []blob{forged, absent, good, unlisted}, decoder()
 
 	stranger, impostor := offer, offer
 	stranger.Token = "guessed"
 	impostor.PublicKey, _, _ = ed25519.GenerateKey(nil)
 	for name, from := range map[string]neighbour{"a wrong token": stranger, "another key": impostor} {
-		if left := from.fetch(t.Context(), wanted, []int{2, 3}); !slices.Equal(left, []int{2, 3}) || disk.Exists(good.file()) {
+		if left := from.fetch(t.Context(), wanted, []int{2, 3}, decoder); !slices.Equal(left, []int{2, 3}) || disk.Exists(good.file()) {
 			t.Errorf("%s: %v are left", name, left)
 		}
 	}
-	if left := offer.fetch(t.Context(), wanted, []int{0, 1, 2, 3}); !slices.Equal(left, []int{0, 1, 3}) {
+	if left := offer.fetch(t.Context(), wanted, []int{0, 1, 2, 3}, decoder); !slices.Equal(left, []int{0, 1, 3}) {
 		t.Errorf("%v are left", left)
 	}
 	if disk.Hash(good.file()) != good.SHA256 || must(os.Stat(good.file())).Mode() != 0o755 || disk.Exists(forged.file()) {
 		t.Error("the store has the wrong files")
 	}
 	server.Close()
-	if left := offer.fetch(t.Context(), wanted, []int{0, 1}); !slices.Equal(left, []int{0, 1}) {
+	if left := offer.fetch(t.Context(), wanted, []int{0, 1}, decoder); !slices.Equal(left, []int{0, 1}) {
 		t.Errorf("with no server, %v are left", left)
+	}
+}
+
+func TestANodePassesOnTheCompressedFormThatItGot(t *testing.T) {
+	decoder := decoder()
+	first, sent := packed(t, "content")
+	first.Keep = true
+	for _, spareBytes = range []uint64{math.MaxUint64, 0} {
+		if err := unpack(first, bytes.NewReader(sent), decoder); err != nil || disk.Exists(first.compressed()) != (spareBytes == 0) {
+			t.Fatalf("with %d bytes to be spared: %v", spareBytes, err)
+		}
+	}
+	_ = os.Remove(first.file()) // So only the other form can serve.
+	offer, server, err := serve("127.0.0.1", []blob{first})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	for _, damaged := range []bool{false, true} {
+		own, _ := held(t, "content", "")
+		if own.Keep = true; damaged {
+			_ = os.WriteFile(first.compressed(), sent[:len(sent)/2], 0o644)
+		}
+		left := offer.fetch(t.Context(), []blob{own}, []int{0}, decoder)
+		kept, _ := os.ReadFile(own.compressed())
+		if got := len(left) == 0; got == damaged || got != (disk.Hash(own.file()) == own.SHA256) || got != bytes.Equal(kept, sent) {
+			t.Errorf("damaged: %v; %v are left, and %d bytes were kept", damaged, left, len(kept))
+		}
 	}
 }

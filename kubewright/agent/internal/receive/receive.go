@@ -3,6 +3,7 @@ package receive
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type blob struct {
 	Size, Sent int64
 	// Shared is set if the operator has put it in the shared folder, and checked its hash there.
 	Shared bool
+	// Keep is set if other nodes may fetch it from this one.
+	Keep bool
 	// Running it with VersionArgs must print Version.
 	VersionArgs []string `json:"version_args"`
 	Version     string
@@ -47,6 +50,10 @@ func Main(ctx context.Context, _ []string) error {
 	input := bufio.NewReaderSize(os.Stdin, 1<<20)
 	var blobs []blob
 	if err := readLine(input, &blobs); err != nil {
+		return err
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	if err != nil {
 		return err
 	}
 	missing := []int{}
@@ -64,11 +71,7 @@ func Main(ctx context.Context, _ []string) error {
 		} else if from == nil {
 			break
 		}
-		missing = from.fetch(ctx, blobs, missing)
-	}
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-	if err != nil {
-		return err
+		missing = from.fetch(ctx, blobs, missing, decoder)
 	}
 	for _, index := range missing {
 		if err := unpack(blobs[index], input, decoder); err != nil {
@@ -102,11 +105,10 @@ func (w *watched) Read(buffer []byte) (int, error) {
 
 func unpack(b blob, input io.Reader, decoder *zstd.Decoder) error {
 	fault.Log("receive %s", b.file())
-	if err := decoder.Reset(io.LimitReader(input, b.Sent)); err != nil {
-		return err
-	}
 	plain := &watched{Reader: decoder}
-	err := disk.Stream(b.file(), plain, b.Mode, b.SHA256)
+	err := keeping(b, io.LimitReader(input, b.Sent), func(compressed io.Reader) error {
+		return cmp.Or(decoder.Reset(compressed), disk.Stream(b.file(), plain, b.Mode, b.SHA256))
+	})
 	if plain.failed || errors.Is(err, disk.ErrMismatch) {
 		return &fault.Fault{Code: "artifact-damaged", Seen: fmt.Sprintf("%s/%s arrived damaged (%v); what runs here is unchanged", b.Artifact, b.Path, err),
 			Cause: "the copy in the operator's cache is damaged, or the connection broke", Fix: "run `pulumi up` again, which gets it afresh",
