@@ -72,15 +72,16 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     unreachable = _left_as_they_are(spec, prior, observed, staying - {*gone}) if serves else {}
     bootstrap = None if restore else prior.bootstrap
     found = effects.of_nodes(spec, prior, decided, observed)
+    settings = located(differences(prior.settings, observed.settings), spec.origins) if prior.settings else None
     chained: bool | None = bool(prior.api_served or done)
-    if chained and not (prior.chained or decided.fresh or restore) and prior.settings == observed.settings:
-        chained = None if observed.staged is None else bool(found)
+    if chained and not (prior.chained or restore) and _spares_its_nodes(spec, prior, decided, settings):
+        changes_one = any(effect.action in ("changed", "replaced") for effect, _ in found.values())
+        chained = None if observed.staged is None else changes_one
     initial = _initial_members(prior) if bootstrap else [n.name for n in spec.nodes]
     broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)} | {*observed.broken}
     in_turn = () if chained is False else done
     waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
     steps = list(graphlib.TopologicalSorter(waits).static_order())
-    settings = located(differences(prior.settings, observed.settings), spec.origins) if prior.settings else None
     actions = [
         Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))
         for name in _in_order(steps, found)
@@ -143,6 +144,16 @@ def destroy(name: str, prior: PriorState) -> Effects:
     ]
     losses = [*effects.losses_of_destroy(name, prior), *effects.lost_disks(prior, actions)]
     return Effects(name, actions, [loss for loss in losses if loss.names])
+
+
+def _spares_its_nodes(spec: Spec, prior: PriorState, decided: Machines, settings: Sequence[Setting] | None) -> bool:
+    """Whether, by its settings, the run at most adds or removes workers."""
+    new_workers = {node.name for node in spec.nodes if node.role == "worker"} - prior.nodes.keys()
+    return (
+        settings is not None
+        and new_workers.issuperset(decided.fresh)
+        and not _reached(spec, prior, decided, settings, all_of_them=False)
+    )
 
 
 def _reached(

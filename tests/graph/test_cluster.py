@@ -190,17 +190,19 @@ def test_every_connection_has_its_host_key_pinned(stack):
 
 def test_a_new_worker_changes_nothing_but_the_smoke_test(stack):
     first, grown = stack.first, stack.grown
-    records = {"settings", "lifecycle", *(["state-check"] if stack.back_end == "ssh" else [])}
+    records = {"settings", *(["state-check"] if stack.back_end == "ssh" else [])}
     assert not [name for name in records if {"create", "update", "triggers"} & grown[name].keys()]
     changed = {name for name in first.inputs if first.inputs[name] != grown.inputs[name]}
     assert {name for name in changed if not name.startswith("update/")} == {"smoke-test", *records}
     assert not [name for name in grown.before("c-work-0/join") if name.partition("/")[0] in WORKERS]
 
 
-def test_controllers_start_together_and_later_take_turns(stack):
+def test_controllers_start_together_and_take_turns_from_the_first_change_to_a_node(stack):
+    edited = up(cluster_file(stack.back_end, control={"labels": {"rack": "a"}}), after=stack.first)
     for step in ("etcd", "control-plane", "join"):
         assert f"c-control-1/{step}" not in stack.first.before(f"c-control-2/{step}")
-        assert {f"c-control-1/{step}", f"c-control-2/{step}"} <= stack.grown.before(f"c-control-3/{step}")
+        assert f"c-control-1/{step}" not in stack.grown.before(f"c-control-2/{step}")
+        assert {f"c-control-1/{step}", f"c-control-2/{step}"} <= edited.before(f"c-control-3/{step}")
 
 
 def test_the_first_controller_is_replaced_after_the_others_steps(stack):
