@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pulumi
 import pulumi.runtime.resource
+import pulumi.runtime.rpc_manager
 from pulumi.runtime.proto import source_pb2
 
 
@@ -17,9 +18,9 @@ def trim() -> None:
     gc.set_threshold(max(gc.get_threshold()[0], 100_000))
     atexit.register(gc.freeze)
     if not os.environ.get("KUBEWRIGHT_SDK_DEBUG"):
-        # It waits for the engine to take four debug lines about each resource. A program's own lines still go.
+        # It waits for the engine to take five debug lines about each resource. A program's own lines still go.
         quiet = SimpleNamespace(**{**vars(pulumi.log), "debug": lambda *_, **__: None})
-        vars(pulumi.runtime.resource)["log"] = quiet
+        vars(pulumi.runtime.resource)["log"] = vars(pulumi.runtime.rpc_manager)["log"] = quiet
 
 
 @contextlib.contextmanager
