@@ -77,7 +77,7 @@ conformance: test-setup
 
 chaos: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup
-	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m tests.chaos --seed $(SEED) --rounds $(ROUNDS)
+	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m tests.chaos --seed $(SEED) --rounds $(ROUNDS) $(if $(RECONCILER),--reconciler)
 
 bench: venv
 	KUBEWRIGHT_OFFLINE=1 $(PYTHON) -m toolchain setup

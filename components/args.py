@@ -284,6 +284,27 @@ class BackupsArgs(TypedDict, total=False):
     """S3-compatible storage that gets a copy of each."""
 
 
+class WindowArgs(TypedDict, total=False):
+    days: (
+        Input[Sequence[Input[Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]]]]
+        | None
+    )
+    """The days on which it opens. By default, every day."""
+    start: Required[Input[str]]
+    """When it opens, such as `02:00`."""
+    hours: Input[int] | None
+    """How long it stays open. The default is `4`."""
+    time_zone: Input[str] | None
+    """Of `days` and `start`, such as `Europe/Berlin`. The default is `"UTC"`."""
+
+
+class MaintenanceArgs(TypedDict, total=False):
+    window: WindowArgs
+    """When upkeep may begin. Without one, at any time."""
+    reboots: Input[bool] | None
+    """Whether nodes are drained and rebooted when their system asks for that. The default is `True`."""
+
+
 class LoadBalancerArgs(TypedDict, total=False):
     addresses: Input[Sequence[Input[str]]] | None
     """Free addresses on the nodes' link, each as an address, a CIDR or `first-last`. On `local`, by default, spare ones
@@ -529,6 +550,14 @@ class TaintArgs(TypedDict, total=False):
     """What happens to pods that do not tolerate it. The default is `"NoSchedule"`."""
 
 
+class HealArgs(TypedDict, total=False):
+    after_seconds: Input[int] | None
+    """How long a node must have been unhealthy before anything is done to it. The default is `300`."""
+    discard_local_volumes: Input[bool] | None
+    """Lets a node be replaced although its disk has the only copy of volumes. Their data is then lost. The default is
+    `False`."""
+
+
 class PoolFileArgs(TypedDict, total=False):
     path: Required[Input[str]]
     """An absolute path on the node, outside /etc/kubernetes, /etc/kubewright, /opt/kubewright, /var/lib/kubewright,
@@ -605,6 +634,8 @@ class PoolArgs(TypedDict, total=False):
     """A counter. Raising it drains and reboots these nodes, in turn. The default is `0`."""
     replace: Mapping[str, int] | None
     """A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew."""
+    heal: HealArgs
+    """Lets `kubewright reconcile` repair, restart and replace these nodes. `{}` is enough."""
     kubelet: KubeletArgs
     """KubeletConfiguration fields, over `kubernetes.kubelet`."""
     containerd: Input[Mapping[str, Input[str]]] | None
@@ -725,6 +756,8 @@ class ClusterArgs(TypedDict, total=False):
     """The cluster's database."""
     backups: BackupsArgs
     """Snapshots of etcd."""
+    maintenance: MaintenanceArgs
+    """The upkeep that `kubewright reconcile` does."""
     addons: AddonsArgs
     """What runs in the cluster from day one."""
     authorized_keys: Input[Sequence[Input[str]]] | None

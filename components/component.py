@@ -11,7 +11,17 @@ import pulumi_tls as tls
 from kubewright.artifacts import origin
 from kubewright.base.errors import Failure
 from kubewright.base.placeholders import UNKNOWN
-from kubewright.components import lifetime, migration, overhead, program, removals, saved_plan, unreachable, update
+from kubewright.components import (
+    lifetime,
+    migration,
+    overhead,
+    program,
+    removals,
+    saved_plan,
+    unreachable,
+    untargeted,
+    update,
+)
 from kubewright.components.args import ClusterArgs
 from kubewright.components.gather import detached, gather
 from kubewright.components.hosts import Hosts
@@ -31,6 +41,7 @@ from kubewright.lifecycle import unknown as unknown_values
 from kubewright.lifecycle.addons import MANIFESTS
 from kubewright.lifecycle.decide import decide, decided
 from kubewright.lifecycle.decision import Decision, Observed, Refusal
+from kubewright.lifecycle.reconciler import requests
 from kubewright.remote import direct
 from kubewright.render.addons import own
 from kubewright.spec.model import Spec
@@ -38,7 +49,7 @@ from kubewright.state.engine import stack_name
 from kubewright.state.migrations import RELEASE_GUARD
 from kubewright.state.prior import NODE_POOL, AddonState, PriorState, cluster_id_of, read
 from kubewright.state.records import FORMAT, Lifecycle
-from kubewright.steps import login, observe, observe_nodes, observe_pools, release_check
+from kubewright.steps import login, observe, observe_nodes, observe_pools, reconciler_request, release_check
 
 
 class Component(pulumi.ComponentResource):
@@ -105,7 +116,11 @@ class Component(pulumi.ComponentResource):
         watchers = [self._timing.watch, self._protection.watch, keys.watch, migration.transformation(prior, prefix)]
         if decision.unreachable:
             watchers.append(unreachable.transformation(decision.unreachable, prefix))
+        if decision.unreachable and not observed.request:  # The reconciler knows of them.
             unreachable.fail_at_the_end(decision.unreachable, self._program.unreachable)
+        is_target = observed.request and not requests.is_in_place(observed.request)
+        if not is_target and (dependencies := reconciler_request.dependencies()):
+            watchers.append(untargeted.transformation(dependencies, f"{prefix}login", rollout))
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(transformations=watchers))
         super().__init__(self._TYPE, name, None, opts)
         self._child = pulumi.ResourceOptions(parent=self)
@@ -122,6 +137,10 @@ class Component(pulumi.ComponentResource):
         logins = Logins(spec, prefix, decision.first_login_key, cluster_id, self._child)
         written = after([identity]).merge(after(workspace.written(cluster_id, logins)))
         ready = after([local_step(prefix + RELEASE_GUARD[0], RELEASE_GUARD[1], written)])
+        if decision.reconciled:  # Before all else, so that a machine is off before its node leaves.
+            from kubewright.steps import reconcile  # Other stacks need not wait for its imports.
+
+            ready = after([local_step(f"{prefix}reconcile", decision.reconciled, ready, run=reconcile.run)])
         first = local_step(
             f"{prefix}login", {"cluster_id": cluster_id}, ready, on_delete=login.delete, secrets=logins.stored
         )

@@ -16,13 +16,14 @@ from pulumi.runtime.sync_await import _sync_await
 from kubewright.artifacts import origin
 from kubewright.base import placeholders
 from kubewright.base.errors import Failure
+from kubewright.lifecycle.reconciler import requests
 from kubewright.spec.model import Spec
 from kubewright.spec.outputs import SECRET_PLACES, Place, Takes, Walk, without_none
 from kubewright.spec.problems import Key, dotted
 from kubewright.state.engine import stack_name
 from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import PriorState
-from kubewright.steps import observe_pools, release_check
+from kubewright.steps import observe_pools, reconciler_request, release_check
 
 #: Starts the name of the variable that holds a program's password, in the program and in the steps that need it.
 PASSWORD = "KUBEWRIGHT_PASSWORD_"
@@ -113,7 +114,9 @@ class Settings:
         )
         if self._of_pool and not loaded.cluster:
             raise Failure("cluster: is missing; a `NodePool` needs it, with the kubeconfig of its pool")
-        return origin.settled(loaded, prior)
+        return origin.settled(
+            requests.with_healed_machines(loaded, prior, reconciler_request.of(prior.cluster_id)), prior
+        )
 
     def _plain(self, unknown: Mapping[int, bool]) -> Path | Mapping[str, object]:
         """For the loader. It sets the passwords' variables."""

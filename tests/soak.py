@@ -19,6 +19,7 @@ SHARDS = {
     "openstack": ["test_cloud_checks.py", "test_openstack.py", "test_openstack_neighbours.py"],
     "openstack-stories": ["test_openstack_recovery.py", "test_openstack_releases.py", "test_openstack_walk.py"],
     "pools": ["test_pool_stacks.py", "test_openstack_pool.py"],
+    "reconciler": ["test_reconciler.py", "test_reconciler_elsewhere.py", "test_openstack_reconciler.py"],
     "clouds": ["test_profiles.py"],
     "cloud-options": ["test_openstack_options.py", "test_openstack_program.py"],
 }

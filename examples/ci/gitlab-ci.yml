@@ -121,7 +121,7 @@ review:
       pulumi config set file config/review.yaml
       pulumi up --yes --skip-preview --suppress-outputs
 
-# Give the default branch an hourly pipeline schedule, for these two.
+# Give the default branch an hourly pipeline schedule, for these jobs.
 .hourly:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
@@ -149,3 +149,13 @@ reap:
   extends: .hourly
   script:
     - kubewright reap --yes --remove
+
+# It refuses while the default branch has an edit that is not applied.
+reconcile:
+  extends: .hourly
+  resource_group: production
+  environment:
+    name: production
+    deployment_tier: production
+  script:
+    - kubewright reconcile --once --stack prod

@@ -41,6 +41,8 @@ LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10
 ETCD_QUOTA_MIB = 2048
 
 NAMESPACE = "kubewright-system"
+#: The ConfigMap with the status of `kubewright reconcile`. No node has this name: theirs have dashes.
+RECONCILER = "reconciler"
 POOL_LABEL = "kubewright.io/pool"
 #: The group of every join token.
 BOOTSTRAPPERS = "system:bootstrappers:kubewright"

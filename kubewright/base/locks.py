@@ -8,11 +8,11 @@ from pathlib import Path
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
-    """Be the only one who works on `path`. A child that is passed the descriptor holds the lock too."""
+def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[int]:
+    """Be the only one who works on `path`, or one of those that share it. A child with the descriptor holds it too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(f".{path.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield lock.fileno()
 
 

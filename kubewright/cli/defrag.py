@@ -3,8 +3,8 @@ import functools
 import click
 
 from kubewright.cli import options
-from kubewright.live.defrag import defrag
 from kubewright.live.stack import LiveCluster
+from kubewright.steps.defrag import defrag
 
 SIZES = ("bytes_before", "bytes_after", "quota_bytes")
 

@@ -1,13 +1,10 @@
-import datetime
-import subprocess
+import functools
 import sys
 
 import click
 
-from kubewright.base.errors import Failure
-from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.cli import options
-from kubewright.state.export import Export, stacks
+from kubewright.live.reap import reap
 
 
 @click.command("reap")
@@ -20,18 +17,8 @@ def command(dry_run: bool, yes: bool, remove: bool, as_json: bool) -> None:
 
     One that fails does not stop the others, and makes it exit 1.
     """
-    outcomes = []
-    for stack in (each["name"] for each in stacks()):
-        try:
-            if (end := Export.of_stack(stack).expires) is None:
-                continue
-            expires, result = end.isoformat(), "expired" if end <= datetime.datetime.now(datetime.UTC) else "alive"
-        except Failure as failure:
-            click.echo(f"{stack}: {failure}", err=True)
-            expires, result = None, "failed"
-        if result == "expired" and not dry_run and (yes or _agrees(stack)):
-            result = "destroyed" if _destroy(stack, remove) else "failed"
-        outcomes.append({"stack": stack, "expires": expires, "result": result})
+    say = functools.partial(click.echo, err=True)
+    outcomes = reap(lambda stack: not dry_run and (yes or _agrees(stack)), remove, say)
     lines = [f"{each['stack']}: {each['result']} (ttl ends {each['expires'] or 'unknown'})" for each in outcomes]
     options.show(as_json, outcomes, "\n".join(lines) or "No stack has a ttl.")
     sys.exit(any(each["result"] == "failed" for each in outcomes))
@@ -39,8 +26,3 @@ def command(dry_run: bool, yes: bool, remove: bool, as_json: bool) -> None:
 
 def _agrees(stack: str) -> bool:
     return not sys.stdin.isatty() or click.confirm(f"Destroy {stack}?", err=True)
-
-
-def _destroy(stack: str, remove: bool) -> bool:
-    flags = ["--yes", "--skip-preview", "--suppress-outputs", *(["--remove"] if remove else [])]
-    return not subprocess.call(pulumi_command(stack, "--non-interactive", "destroy", *flags), stdout=sys.stderr)

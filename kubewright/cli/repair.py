@@ -3,8 +3,8 @@ import json
 import click
 
 from kubewright.cli import options
-from kubewright.live.repair import repair
 from kubewright.live.stack import LiveCluster
+from kubewright.steps.repair import repair
 
 
 @click.command("repair")

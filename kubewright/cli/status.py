@@ -21,7 +21,16 @@ def command(cluster: LiveCluster, as_json: bool) -> None:
     rows += [[node[column] or "-" for column in COLUMNS] for node in seen["nodes"]]
     ends = ", ".join(f"{name} {end[:10]}" for name, end in seen["authorities_expire"].items())
     parts = [api, options.table(rows), _pool_stacks(seen["pool_stacks"]), ends and f"CAs expire: {ends}"]
+    parts.append(_reconciler(seen["reconciler"]))
     options.show(as_json, seen, "\n\n".join(filter(None, parts)))
+
+
+def _reconciler(seen: dict[str, Any] | None) -> str:
+    if not seen:
+        return ""
+    lines = [f"The reconciler last ran at {seen['last_run']}."]
+    lines += [f"Its last action: {seen['last_action']}."] if seen["last_action"] else []
+    return TERMINAL_CODES.sub("", "\n".join([*lines, *(f"Held: {line}." for line in seen["held"])]))
 
 
 def _pool_stacks(pools: list[dict[str, Any]]) -> str:

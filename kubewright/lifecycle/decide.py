@@ -24,6 +24,7 @@ from kubewright.lifecycle import (
 from kubewright.lifecycle.decision import OF_NODES, Action, Decision, Effects, Machines, Observed, Refusal
 from kubewright.lifecycle.instructions import Instructions, Removal
 from kubewright.lifecycle.openstack.servers import bastion_name
+from kubewright.lifecycle.reconciler import requests
 from kubewright.lifecycle.settings import Setting, differences, located
 from kubewright.spec import rotation, values
 from kubewright.spec.model import Spec
@@ -34,11 +35,13 @@ from kubewright.state.records import InProject, Leftover, Leftovers, Update
 
 def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refusal:
     """It reads and changes nothing. Call it again when more has been observed: the machines stay as decided."""
-    restore = observed.restore
+    restore, request = observed.restore, observed.request
     if (cluster := observed.cluster) and (foreign := [*pool_stacks.of_the_pool(spec, prior, cluster)]):
         return Refusal(foreign)
     if outdated := updates.outdated(spec.name, prior.update, observed.last_updates):
         return Refusal([str(outdated)])
+    if request and (unwanted := requests.refusal(spec.name, prior, request, observed.digests)):
+        return Refusal([str(unwanted)])
     if refused := [*guards.of_the_file(spec, prior, restore)] or observed.problems:
         return Refusal(refused)
     try:
@@ -68,7 +71,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     if serves and (refused := [*guards.of_the_nodes(spec, prior, observed, decided.fresh)]):
         return Refusal(refused)
     # The program cannot tell whether `--refresh` gives these new servers, on which every step must run.
-    gone = decided.cloud.gone if decided.cloud else ()
+    gone = decided.cloud.gone if decided.cloud and not request else ()
     unreachable = _left_as_they_are(spec, prior, observed, staying - {*gone}) if serves else {}
     bootstrap = None if restore else prior.bootstrap
     found = effects.of_nodes(spec, prior, decided, observed)
@@ -92,7 +95,8 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     reached = _reached(spec, prior, decided, settings, OF_NODES in changed or observed.renewal)
     removes = prior.nodes.keys() - staying - {bastion_name(spec)} or leftovers != prior.leftovers
     cleans = decided.removed_hosts not in (None, prior.removed_hosts)
-    begins = bool(changed or reached or decided.fresh or removes or cleans or restore)
+    changes = bool(changed or reached or decided.fresh or removes or cleans or restore)
+    begins = changes and not requests.is_in_place(request)
     update = updates.following(prior, observed.run) if begins else Update(prior.update.serial, prior.update.run)
     token = bootstrap.cluster_token if bootstrap else restore["cluster_token"] if restore else None
     lost_objects = addons.with_data(deleted.get(addons.MANIFESTS))
@@ -125,6 +129,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         first_login_key=_first_login_key(spec, prior),
         encryption_generation=max({spec.rotation.encryption_key.generation, *prior.generations("encryption_key")}),
         secrets_provider=_secrets_provider(prior, observed.secrets_provider),
+        reconciled=requests.record(prior, request, update),
     )
 
 
@@ -177,8 +182,11 @@ def _left_as_they_are(spec: Spec, prior: PriorState, observed: Observed, staying
         built = len(state.active) == len(order.kinds_of(node)) and not restarts.half_replaced(state)
         return state.contacted_id == state.machine_id and (node.role == "worker" or built)
 
-    silent = (node for node in spec.nodes if node.name in staying and node.name in observed.unreachable)
-    return {node.name: observed.unreachable[node.name] for node in silent if may_wait(node)}
+    # One that takes a login and is not Ready would fail the smoke test, and so keep every other from being healed.
+    unhealthy = observed.request.unhealthy if observed.request else ()
+    reports = {**dict.fromkeys(unhealthy, "it is unhealthy"), **observed.unreachable}
+    silent = (node for node in spec.nodes if node.name in staying and node.name in reports)
+    return {node.name: reports[node.name] for node in silent if may_wait(node)}
 
 
 def _initial_members(prior: PriorState) -> list[str]:

@@ -15,6 +15,7 @@ from kubewright.render.files import Payload
 from kubewright.spec.model import Spec
 from kubewright.state.cloud import CloudFacts
 from kubewright.state.pool_stacks import SeenCluster, SeenPool
+from kubewright.state.reconciler import Reconciled, Request
 from kubewright.state.records import EtcdBootstrap, LastUpdate, Leftovers, RemovedHosts, Update
 
 #: A node's whole payloads, by `files` and `keys`.
@@ -68,6 +69,8 @@ class Observed:
     pool_stacks: Mapping[str, SeenPool] | None = None
     #: In a pool's stack.
     cluster: SeenCluster | None = None
+    #: In a run that `kubewright reconcile` has begun.
+    request: Request | None = None
 
     def without_routers(self) -> "Observed":
         """So that nothing is refused for which routers the subnet is on."""
@@ -188,3 +191,4 @@ class Decision:
     #: The newest that the state keeps, since a snapshot may need any.
     encryption_generation: int
     secrets_provider: str
+    reconciled: Reconciled | None

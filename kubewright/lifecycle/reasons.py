@@ -36,7 +36,7 @@ IN_PLACE = (
 CONTROLLERS, KUBELETS = ("control-plane",), ("control-plane", "worker")
 #: The roles that a section reaches. The first match counts, and any other section reaches all.
 REACH = {
-    **dict.fromkeys(("ttl", "protect", "addons.values", "addons.charts", "addons.manifests"), ()),
+    **dict.fromkeys(("ttl", "protect", "maintenance", "addons.values", "addons.charts", "addons.manifests"), ()),
     **dict.fromkeys(("addons.metrics_server", "addons.cinder_csi", "openstack"), ()),
     **dict.fromkeys(("kubernetes.kubelet", "kubernetes.proxy_mode", "registries", "artifacts.images"), KUBELETS),
     **dict.fromkeys(("kubernetes.kube_proxy", "kubernetes.feature_gates", "containerd", "runtime_classes"), KUBELETS),

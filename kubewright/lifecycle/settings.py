@@ -13,6 +13,7 @@ from kubewright.state.migrations import EARLIER_DEFAULTS
 NEW_KEYS: dict[str, object] = {
     "dns": {"replicas": None, "stub_domains": {}, "extra_plugins": None, "extra_servers": None},
     "etcd": {"quota_mib": layout.ETCD_QUOTA_MIB, "flags": {}},
+    "maintenance": {"window": None, "reboots": True},
     r"containerd|runtime_classes|pool_stacks|etcd\.flags|kubernetes\.(kube_proxy|feature_gates)": {},
     r"pools\.[^.]+\.node_(labels|taints)": {},
     r"addons\.(local_storage|gateway)": False,

@@ -4,6 +4,7 @@ An update that changes anything takes the next serial. The state records that fi
 members second, and so again for its end. So however a run is killed, only another state leaves the nodes ahead.
 """
 
+import datetime
 import hmac
 from collections.abc import Mapping
 
@@ -50,7 +51,16 @@ def salted(secret: str, digests: Mapping[str, str]) -> dict[str, str]:
 def changed_since_finished(prior: PriorState, digests: Mapping[str, str]) -> set[str]:
     """The keys of those that differ from the last update's. All of them, unless that finished on every node."""
     end = prior.update_end
-    if not (end and prior.update.finished and prior.update_confirmed) or end.unreachable:
+    if not (end and prior.update_finished) or end.unreachable:
         return set(digests)
     today = salted(prior.secret, digests)
     return {key for key in today if end.digests.get(key) != today[key]}
+
+
+def renewal_is_due(prior: PriorState, now: float, share: float = 1) -> bool:
+    """Whether a certificate has less than that share of its time for renewal left."""
+    return any(
+        datetime.datetime.fromisoformat(end).timestamp() - (each.get("earlyRenewalHours") or 0) * 3600 * share <= now
+        for each in prior.tls.values()
+        if (end := each.get("validityEndTime"))
+    )

@@ -14,8 +14,9 @@ from kubewright.base.errors import Failure
 from kubewright.catalog.reference import Reference
 from kubewright.live import image_archive
 from kubewright.live.image_archive import Image
-from kubewright.live.stack import AT_ONCE, LiveCluster
+from kubewright.live.stack import LiveCluster
 from kubewright.remote.shell import Shell
+from kubewright.steps.stored_cluster import AT_ONCE
 
 IMPORT = (f"{layout.BIN}/ctr", "--namespace=k8s.io", "images", "import", "--local")
 LIST = (f"{layout.BIN}/crictl", "images", "--output=json")

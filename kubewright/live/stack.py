@@ -1,18 +1,11 @@
 """A cluster as the commands see it."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from kubewright.base.errors import Failure
 from kubewright.remote.api import Api
-from kubewright.remote.shell import Shell
 from kubewright.state.export import Export
 from kubewright.steps.stored_cluster import StoredCluster
-
-T = TypeVar("T")
-AT_ONCE = 16
 
 
 class LiveCluster(StoredCluster):
@@ -20,7 +13,7 @@ class LiveCluster(StoredCluster):
         state = Export.in_clear(stack)
         super().__init__(state.prior(chosen := state.choose(component)))
         self.stack, self.secrets, self.name = stack, state.secrets, self.prior.name or chosen
-        self.targets = {name: target for name, node in self.prior.nodes.items() if (target := node.target)}
+        self.state, self.component = state, chosen
         if not (self.targets and self.prior.cluster_id):
             raise Failure("no machine of this stack has been reached yet; run `pulumi up`, whose error says why")
         self.id = self.prior.cluster_id
@@ -43,21 +36,5 @@ class LiveCluster(StoredCluster):
                 return candidate
         raise Failure(f"there is no machine {name!r}; the stack has {', '.join(sorted(self.targets))}")
 
-    @contextlib.contextmanager
-    def connected(self, node: str) -> Iterator[Shell]:
-        with self.shell(self.targets[node]) as shell:
-            yield shell.connect(patience=0)
-
     def api(self, about: str = "", patience: float = 0) -> contextlib.AbstractContextManager[Api]:
         return super().api(about or self.name, patience)
-
-    def on_every_machine(self, work: Callable[[Shell], T]) -> dict[str, T | Failure]:
-        def attempt(node: str) -> T | Failure:
-            try:
-                with self.connected(node) as shell:
-                    return work(shell)
-            except Failure as failure:
-                return failure
-
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            return dict(zip(sorted(self.targets), pool.map(attempt, sorted(self.targets)), strict=True))

@@ -1,5 +1,6 @@
 """What runs where, and until when its certificates last."""
 
+import datetime
 import re
 from typing import Any
 
@@ -8,8 +9,9 @@ from cryptography import x509
 from kubewright.base.errors import Failure
 from kubewright.lifecycle.pool_stacks import behind
 from kubewright.live.stack import LiveCluster
-from kubewright.remote import nodes, pool_stacks
+from kubewright.remote import nodes, pool_stacks, reconciler
 from kubewright.state.pool_stacks import Published, SeenPool
+from kubewright.state.reconciler import Status
 from kubewright.steps.stored_cluster import built
 
 
@@ -19,7 +21,9 @@ def status(cluster: LiveCluster) -> dict[str, Any]:
         with cluster.api() as api:
             listed = nodes.listed(api)
             pools = [_pool_stack(it, pool_stacks.seen_pool(api, it.name, it.pool)) for it in published]
+            reconciled = reconciler.read_status(api, cluster.prior.published.pool if cluster.prior.published else "")
     except Failure:
+        reconciled = Status()
         listed, pools = None, [{"name": each.pool} for each in published]
     inspected = cluster.on_every_machine(lambda shell: shell.agent("inspect"))
     authorities = {
@@ -34,7 +38,13 @@ def status(cluster: LiveCluster) -> dict[str, Any]:
         "nodes": [_node(cluster, name, seen, (listed or {}).get(name)) for name, seen in inspected.items()],
         "authorities_expire": authorities,
         "pool_stacks": pools,
+        "reconciler": _reconciler(reconciled),
     }
+
+
+def _reconciler(seen: Status) -> dict[str, Any] | None:
+    last_run = datetime.datetime.fromtimestamp(int(seen.last_run), datetime.UTC).isoformat()
+    return {"last_run": last_run, "last_action": seen.last_action or None, "held": seen.held} if seen.last_run else None
 
 
 def _pool_stack(published: Published, seen: SeenPool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Work that any one etcd member can do."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -43,5 +44,10 @@ def voters(members: Sequence[Target], login: Login) -> set[str]:
     _, done = first(
         members, login, "reach a quorum", lambda shell: shell.run(*ETCDCTL, "member", "list", "--write-out=json")
     )
-    listed = json.loads(done.stdout[done.stdout.index(b'{"header"') :])  # Past whatever a login script printed.
-    return {each.get("name", "") for each in listed["members"] if not each.get("isLearner")}
+    return {each.get("name", "") for each in json_of(done.stdout)["members"] if not each.get("isLearner")}
+
+
+def json_of(printed: bytes) -> Any:
+    """etcdctl's one line, past whatever a login script printed."""
+    start = re.search(rb'\{"header"|\[\{"Endpoint"', printed)
+    return json.loads(printed[start.start() if start else 0 :])

@@ -22,13 +22,36 @@ def refuse_loss(api: Api, node: str) -> None:
         )
 
 
+def by_node(api: Api) -> dict[str, list[str]]:
+    """The volumes with data that only one node has, whoever made them. A label's value is taken for a node's name."""
+    found: dict[str, list[str]] = {}
+    for volume in api.get(VOLUMES)["items"]:
+        tied_to, selected = _tied_to(volume), volume["metadata"].get("annotations", {}).get(SELECTED_NODE)
+        names = {values[0] for values in tied_to if len(values) == 1} | ({selected} if selected and tied_to else set())
+        for name in names if names and _holder(api, volume) else ():
+            found.setdefault(name, []).append(volume["metadata"]["name"])
+    return found
+
+
+def give_up(api: Api, node: str) -> None:
+    """As `refuse_loss` tells a person to. A volume that is retained outlasts its claim."""
+    for _ in ("claims", "volumes"):
+        for words in filter(None, (_holder(api, volume) for volume in _on(api, node))):
+            status, said = api.kubectl("delete", "--wait=false", *words.split())
+            if status:
+                raise api.refused(f"{words} could not be deleted", said)
+
+
+def _tied_to(volume: Object) -> list[list[str]]:
+    """One on a shared file system is tied to no node."""
+    terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
+    rules = (rule for term in terms for kind in ("matchExpressions", "matchFields") for rule in term.get(kind, []))
+    return [rule["values"] for rule in rules if "values" in rule]
+
+
 def _on(api: Api, node: str) -> list[Object]:
     def is_here(volume: Object) -> bool:
-        terms = volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
-        rules = (rule for term in terms for kind in ("matchExpressions", "matchFields") for rule in term.get(kind, []))
-        # One on a shared file system is tied to no node.
-        tied_to = [rule["values"] for rule in rules if "values" in rule]
-        notes = volume["metadata"].get("annotations", {})
+        tied_to, notes = _tied_to(volume), volume["metadata"].get("annotations", {})
         made_by = notes.get("pv.kubernetes.io/provisioned-by")
         return bool(tied_to) and (
             notes.get(SELECTED_NODE) == node or (made_by == LOCAL_PATH_PROVISIONER and [node] in tied_to)

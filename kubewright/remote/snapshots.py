@@ -130,6 +130,34 @@ def stored(shell: Shell) -> Stored:
     return Stored(sizes, int(dict(said)["free"]))
 
 
+def test_newest(members: Sequence[Target], login: Login) -> None:
+    """Restores it into a scratch etcd on the member that has it. A cluster that has none yet takes its first."""
+    kept: dict[str, tuple[Target, Stored]] = {}
+    for member in members:
+        with contextlib.suppress(Failure), Shell(member, login) as shell:
+            held = stored(shell.connect(patience=0))
+            kept |= dict.fromkeys(held.sizes, (member, held))
+    if not kept:
+        member, path, _ = order(members, login, "scheduled")
+        with Shell(member, login) as shell:
+            kept[(path or "").removeprefix(f"{FOLDER}/")] = member, stored(shell.connect(patience=0))
+    # A name ends in the time at which it was taken.
+    newest = max(kept, key=lambda path: path.rpartition("-")[2])
+    (member, held), key = kept[newest], f"/registry/namespaces/{layout.NAMESPACE}"
+    if held.free_bytes < (needed := held.sizes[newest] + SPARE_BYTES):
+        raise Failure(f"{member['name']}: a test of its backup needs {needed >> 20} MiB free in {layout.STATE}")
+    with Shell(member, login) as shell:
+        shell.connect(patience=0)
+        try:
+            found = dict(shell.script("test-backup.sh", f"{FOLDER}/{newest}", key))["found"]
+            evidence = "" if found == key else f"the scratch etcd lacks {key}"
+        except Diagnosis as failed:
+            evidence = failed.evidence or failed.seen
+    if evidence:
+        fix = "take another with `kubewright backup`, and have that member's disk checked"
+        raise Diagnosis(member["name"], "backup-unusable", f"{newest} does not restore", fix=fix, evidence=evidence)
+
+
 def download(shell: Shell, path: str, file: Path) -> bool:
     """False if the member has pruned it since it was listed."""
     try:

@@ -37,10 +37,12 @@ def roles(pool: str, user: str) -> list[Manifest]:
         ],
         # The answer to a patch would show it any Secret.
         "kube-system": [rule("", ["secrets"], ["create", "delete"])],
+        "default": [rule("", ["events"], ["create"])],  # The reconciler's.
         "kube-node-lease": [rule("coordination.k8s.io", ["leases"], ["get"])],
         own: [
             rule("", ["secrets"], ["get"], resourceNames=[pool_stacks.PUBLISHED]),
             rule("", ["configmaps"], ["get", "patch"], resourceNames=[pool_stacks.STATUS]),
+            rule("", ["configmaps"], ["get", "create", "patch"], resourceNames=[layout.RECONCILER]),
             # For its smoke test.
             rule("", ["pods", "services"], [*READ, *WRITE, "deletecollection"]),
             rule("", ["pods/log"], ["get"]),

@@ -10,6 +10,7 @@ from kubewright.base import layout
 from kubewright.spec import containerd, corefile, etcd_flags, flags, keys, kube_proxy, kubelet, values
 from kubewright.spec.addon_keys import Addons
 from kubewright.spec.constraints import Between, Check, Text
+from kubewright.spec.maintenance import Maintenance
 from kubewright.spec.openstack_keys import OpenStack
 from kubewright.spec.pool_keys import Host, Node, Pool
 from kubewright.spec.section import (
@@ -316,6 +317,7 @@ class Spec(Section):
     rotation: Rotation = entry("Replaces CAs and keys, step by step.", default=Rotation())
     etcd: Etcd = entry("The cluster's database.", default=Etcd())
     backups: Backups = entry("Snapshots of etcd.", default=Backups())
+    maintenance: Maintenance = entry("The upkeep that `kubewright reconcile` does.", default=Maintenance())
     addons: Addons = entry("What runs in the cluster from day one.", default=Addons())
     authorized_keys: tuple[PublicKey, ...] = entry("OpenSSH public keys that may log in to the nodes.", default=())
     openstack: OpenStack | None = entry("Creates the machines in an OpenStack project.", default=None)

@@ -53,6 +53,9 @@ def check(spec: Spec, report: Report) -> None:
     for name, pool in spec.pools.items():
         if pool.role != "worker" and report.read(("pools", name, "role")):
             report.refuse(("pools", name, "role"), "must be worker in a pool's stack, change it")
+        if pool.heal and pool.heal.discard_local_volumes:
+            key = ("pools", name, "heal", "discard_local_volumes")
+            report.refuse(key, "needs rights over other teams' claims that a pool's stack lacks, remove it")
         if (pool.nodes or pool.hosts) and "bastion" in node_keys(pool):
             report.add(("pools", name), "has a node with the key bastion, which is reserved, rename it")
 

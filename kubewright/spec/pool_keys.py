@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from kubewright.spec import values
 from kubewright.spec.constraints import Between, Check, Text
 from kubewright.spec.limits import MAX_NODES
+from kubewright.spec.maintenance import Heal
 from kubewright.spec.openstack_keys import AddressPairs, ImageFormat, PoolNetwork, SecurityRule, Volume
 from kubewright.spec.section import (
     ContainerdDropIn,
@@ -103,6 +104,9 @@ class Pool(Section):
     )
     replace: dict[Name, Annotated[int, Between(0, 1000000)]] = entry(
         "A counter by node key. Changing one gives that node a new machine, or on `ssh` installs it anew.", default={}
+    )
+    heal: Heal | None = entry(
+        "Lets `kubewright reconcile` repair, restart and replace these nodes. `{}` is enough.", default=None
     )
     kubelet: KubeletSettings = entry("KubeletConfiguration fields, over `kubernetes.kubelet`.", default={})
     containerd: dict[Name, ContainerdDropIn] = entry(

@@ -131,6 +131,32 @@ class Export:
             )
         return chosen[0]
 
+    def urn_of(self, component: str) -> str:
+        return next(
+            urn for urn, it in self.resources.items() if it["type"] in prior.COMPONENTS and _name(urn) == component
+        )
+
+    @property
+    def dependencies(self) -> dict[str, list[str]]:
+        """Of the clusters' own resources, by name."""
+        return {
+            _name(urn): [_name(it) for it in each.get("dependencies") or ()]
+            for urn, each in self.resources.items()
+            if _is_of_a_cluster(urn)
+        }
+
+    def dependents(self, component: str, node: str) -> list[str]:
+        """The names of a program's own resources that take an input from that node's machine."""
+        machine = {f"{component}/{node}/{kind}" for kind in ("machine", "server")}
+        return [
+            _name(urn)
+            for urn, each in self.resources.items()
+            if each["custom"] and not _is_of_a_cluster(urn)
+            if any(
+                _name(it) in machine for urns in (each.get("propertyDependencies") or {}).values() for it in urns or ()
+            )
+        ]
+
     def prior(self, component: str) -> PriorState:
         return prior.read(self.resources, component)
 
@@ -226,6 +252,10 @@ class Export:
 def provider_of(resource: dict[str, Any]) -> str:
     """Its URN, or nothing."""
     return str(resource.get("provider", "")).rpartition("::")[0]
+
+
+def _is_of_a_cluster(urn: str) -> bool:
+    return any(f"{kind}$" in urn for kind in prior.COMPONENTS)
 
 
 def _name(urn: str) -> str:

@@ -14,6 +14,7 @@ from kubewright.base.workspace import digest
 from kubewright.state import migrations, records
 from kubewright.state.arguments import BY_LINE
 from kubewright.state.pool_stacks import Joined, Published
+from kubewright.state.reconciler import Reconciled
 from kubewright.state.records import Activation, HostFacts, RemovedHost
 from kubewright.state.servers import ServerRecord
 from kubewright.state.stored import Stored
@@ -69,6 +70,15 @@ class NodeState:
         return self.contact.permanent(self.facts) if self.contact and self.facts else None
 
     @property
+    def pool(self) -> str:
+        """From its contact on. The bastion has none."""
+        return (
+            self.contact.setup.removeprefix("bastion").removeprefix("pool/").removesuffix("/setup")
+            if self.contact
+            else ""
+        )
+
+    @property
     def is_worker(self) -> bool:
         return bool(self.setup and self.setup.kubelet and not self.setup.controller)
 
@@ -120,6 +130,7 @@ class PriorState:
     claimed: tuple[str, dict[str, int]] | None = None
     #: Of the last that finished.
     update_end: records.UpdateEnd | None = None
+    reconciled: Reconciled | None = None
     addons: dict[str, AddonState] = field(default_factory=dict)
     leftovers: records.Leftovers | None = None
     expires: datetime.datetime | None = None
@@ -170,6 +181,21 @@ class PriorState:
         if self.published:
             return f"{self.published.name}-{self.published.pool}"
         return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
+
+    @property
+    def update_finished(self) -> bool:
+        """Whether the last that began has ended, and the nodes know of it."""
+        return bool(self.update_end and self.update.finished and self.update_confirmed)
+
+    @property
+    def left_as_they_were(self) -> tuple[str, ...]:
+        """The nodes that the last update that ended could not reach."""
+        return self.update_end.unreachable if self.update_end else ()
+
+    @property
+    def orders(self) -> int:
+        """How many the reconciler has given."""
+        return self.reconciled.orders if self.reconciled else 0
 
     @property
     def running_versions(self) -> set[str]:
@@ -270,6 +296,7 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
         settings=held.get("settings", absent).arguments,
         chained=held.get("lifecycle", absent).arguments.get("chained", True),
         last_version=held.get("lifecycle", absent).arguments.get("version", ""),
+        reconciled=typed("reconcile", Reconciled),
         leftovers=typed("leftovers", records.Leftovers),
         stored_state=typed("stored-state", records.StoredState),
         stored_under=held.get("stored-state", absent).result.get("secrets_provider", ""),

@@ -12,7 +12,7 @@ from kubewright.base.workspace import Workspace
 from kubewright.state import migrations
 from kubewright.state.arguments import HEADING
 from kubewright.state.records import ARGUMENTS
-from kubewright.steps import registry
+from kubewright.steps import reconciler_request, registry
 from kubewright.steps.context import Context
 
 
@@ -21,7 +21,8 @@ def main() -> int:
     arguments = migrations.record(json.loads(os.environ.pop(ARGUMENTS).removeprefix(HEADING)))
     context = Context(arguments.get("cluster_id", ""), sys.stdin.read(), os.environ.get("PULUMI_COMMAND_STDOUT", ""))
     try:
-        result = step(msgspec.convert(arguments, registry.arguments_of(step)), context)
+        with reconciler_request.while_a_step_runs(arguments.get("cluster_id", "")):
+            result = step(msgspec.convert(arguments, registry.arguments_of(step)), context)
     except Failure as failure:
         if isinstance(failure, Diagnosis) and not failure.log:
             failure.log = str(Workspace.write_log(failure.node, f"{failure}\n\n{failure.evidence}\n"))

@@ -1,6 +1,5 @@
 """Digests of all that a run's resources are made from, by which `decide` tells that it will change nothing."""
 
-import datetime
 import hashlib
 import json
 import os
@@ -19,7 +18,6 @@ from kubewright.render.addons import own
 from kubewright.spec.model import Spec
 from kubewright.spec.record import LAYOUT
 from kubewright.spec.section import Section
-from kubewright.state.prior import PriorState
 
 PACKAGE = Path(__file__).parent.parent
 #: The code that decides what resources' inputs are.
@@ -57,13 +55,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Path):
         return hashlib.sha256(chart_folder.pack(value)).hexdigest() if value.is_dir() else file_digest(value)
     return str(value)
-
-
-def renewal_is_due(prior: PriorState) -> bool:
-    """The provider renews by its own clock, a moment later."""
-    soon = datetime.datetime.now(datetime.UTC) + datetime.timedelta(minutes=1)
-    return any(
-        datetime.datetime.fromisoformat(end) - datetime.timedelta(hours=each.get("earlyRenewalHours") or 0) <= soon
-        for each in prior.tls.values()
-        if (end := each.get("validityEndTime"))
-    )

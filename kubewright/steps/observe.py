@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from kubewright.backends.local.site import Site, programs
 from kubewright.base import placeholders, private_keys, snapshot
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
-from kubewright.lifecycle import unknown
+from kubewright.lifecycle import unknown, updates
 from kubewright.lifecycle.decision import OF_CLUSTER, Observed, SeenHost
 from kubewright.lifecycle.local import SeenMachine
 from kubewright.lifecycle.machines import host_id
@@ -32,7 +33,7 @@ from kubewright.state.migrations import EARLIER_DEFAULTS
 from kubewright.state.pool_stacks import SeenCluster
 from kubewright.state.prior import PriorState
 from kubewright.state.records import LastUpdate
-from kubewright.steps import fingerprints, observe_pools
+from kubewright.steps import fingerprints, observe_pools, reconciler_request
 
 
 def observe(spec: Spec, prior: PriorState, stack: str, cluster: SeenCluster | None = None) -> Observed:
@@ -42,7 +43,8 @@ def observe(spec: Spec, prior: PriorState, stack: str, cluster: SeenCluster | No
         own.labels(spec),
         snapshot.ordered_for(prior.cluster_id),
         digests=_digests(spec),
-        renewal=fingerprints.renewal_is_due(prior),
+        renewal=updates.renewal_is_due(prior, time.time() + 60),  # The provider goes by its own clock, a moment later.
+        request=reconciler_request.of(prior.cluster_id),
         run=secrets.token_hex(8),
     )
     seen = observe_pools.with_cluster(seen, cluster) if cluster else seen

@@ -27,7 +27,7 @@ def observe(spec: Spec, prior: PriorState, decision: Decision, seen: Observed) -
     if seen.cluster:
         broken = {name for name, node in seen.cluster.pool.nodes.items() if not node.ready}
         asked = (it for name, it in targets.items() if name in broken or name in decision.reached)
-        silent = {name: str(failure) for name, failure in sorted(_logins(asked, login).items())}
+        silent = {name: str(failure) for name, failure in sorted(logins(asked, login).items())}
         return replace(seen, unreachable=silent, broken=broken | silent.keys())
     servers = [targets[name] for name in prior.controllers_and_members]
     workers = {name: it.contact.address for name, it in prior.nodes.items() if it.is_worker and it.contact}
@@ -37,7 +37,7 @@ def observe(spec: Spec, prior: PriorState, decision: Decision, seen: Observed) -
             broken |= _silent_kubelets(answers.shells[controllers[0][0]], workers)
     failures = answers.failures
     if answers.shells:
-        failures |= _logins((targets[name] for name in workers if name in broken or name in decision.reached), login)
+        failures |= logins((targets[name] for name in workers if name in broken or name in decision.reached), login)
     return replace(
         seen,
         last_updates={**seen.last_updates, **answers.records},
@@ -53,7 +53,9 @@ def _silent_kubelets(controller: Shell, addresses: dict[str, str]) -> set[str]:
     return {name for name, address in addresses.items() if address in closed}
 
 
-def _logins(targets: Iterable[Target], login: Login) -> dict[str, Failure]:
+def logins(targets: Iterable[Target], login: Login) -> dict[str, Failure]:
+    """Those that fail, by node."""
+
     def attempt(target: Target) -> tuple[str, Failure | None]:
         try:
             with Shell(target, login) as shell:

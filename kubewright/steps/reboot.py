@@ -6,6 +6,7 @@ from typing import Any
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.errors import Failure
 from kubewright.remote import nodes
+from kubewright.remote.access import Access
 from kubewright.remote.api import until
 from kubewright.state.records import Reboot
 from kubewright.steps.context import Context
@@ -16,39 +17,50 @@ HARMLESS = "etcd-nearly-full"
 
 
 def run(args: Reboot, context: Context) -> None:
-    target, version, name = args.target, args.version, args.target["name"]
-    if name not in context.instructions.reboots:
-        return
-    request = {"order": str(args.order), "api_servers": args.api_servers}
+    if (name := args.target["name"]) in context.instructions.reboots:
+        in_turn(context, args, context.instructions.reboots[name])
 
-    def ask(command: str) -> Any:
-        with context.shell(target) as shell:
-            return shell.connect(patience=0).agent(command, arguments=request)
+
+def in_turn(cluster: Access, args: Reboot, drain_seconds: int | None) -> None:
+    name = args.target["name"]
 
     def is_back() -> bool:
         with contextlib.suppress(Failure):
-            return bool(ask("rebooted"))
+            return bool(_ask(cluster, args, "rebooted"))
         return False
 
-    def faults() -> list[str]:
-        return [each["report"] for each in ask("inspect")["faults"] if each["code"] != HARMLESS]
-
-    if not ask("rebooted"):
-        with context.api(name) as api:
-            if (seconds := context.instructions.reboots[name]) is not None:
-                nodes.drain(api, name, seconds)
+    if not _ask(cluster, args, "rebooted"):
+        with cluster.api(name) as api:
+            if drain_seconds is not None:
+                nodes.drain(api, name, drain_seconds)
             try:
-                ask("reboot")
+                _ask(cluster, args, "reboot")
             except Failure:
                 nodes.uncordon(api, name)
                 raise
         if not until(BOOT_SECONDS, is_back):
             fix = "look at its console; start or replace it, then run `pulumi up` again"
             raise Diagnosis(name, "not-back", f"it has not come back within {BOOT_SECONDS} s of its reboot", fix=fix)
+    await_service(cluster, args)
+
+
+def await_service(cluster: Access, args: Reboot) -> None:
+    """Of a machine that has booted."""
+    name = args.target["name"]
+
+    def faults() -> list[str]:
+        return [each["report"] for each in _ask(cluster, args, "inspect")["faults"] if each["code"] != HARMLESS]
+
     if not until(START_SECONDS, lambda: not faults(), lambda: len(faults())) and (found := faults()):
         raise Failure(found[0])
-    if version:
-        ask("await-ready")  # The Node may still have its Ready from before the reboot.
-        with context.api(name) as api:
-            nodes.await_ready(api, name, version)
+    if args.version:
+        _ask(cluster, args, "await-ready")  # The Node may still have its Ready from before the reboot.
+        with cluster.api(name) as api:
+            nodes.await_ready(api, name, args.version)
             nodes.uncordon(api, name)
+
+
+def _ask(cluster: Access, args: Reboot, command: str) -> Any:
+    request = {"order": str(args.order), "api_servers": args.api_servers}
+    with cluster.shell(args.target) as shell:
+        return shell.connect(patience=0).agent(command, arguments=request)

@@ -1,22 +1,27 @@
 """A cluster as its stack's state has it, for whatever works on it outside a run's steps."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from kubewright.base.endpoints import Endpoint, Login
 from kubewright.base.errors import Failure
 from kubewright.remote.access import Access
 from kubewright.remote.api import Api
+from kubewright.remote.shell import Shell
 from kubewright.render.kubeconfig import inline
 from kubewright.render.network_policy import POLICIES
 from kubewright.state.prior import PriorState
 
 T = TypeVar("T")
+AT_ONCE = 16
 
 
 class StoredCluster(Access):
     def __init__(self, prior: PriorState) -> None:
         self.prior, self.name = prior, prior.name or "cluster"
+        self.targets = {name: target for name, node in prior.nodes.items() if (target := node.target)}
 
     @property
     def endpoints(self) -> Sequence[Endpoint]:
@@ -29,6 +34,22 @@ class StoredCluster(Access):
     @property
     def kubeconfig(self) -> str | None:
         return self.prior.kubeconfig
+
+    @contextlib.contextmanager
+    def connected(self, node: str) -> Iterator[Shell]:
+        with self.shell(self.targets[node]) as shell:
+            yield shell.connect(patience=0)
+
+    def on_every_machine(self, work: Callable[[Shell], T]) -> dict[str, T | Failure]:
+        def attempt(node: str) -> T | Failure:
+            try:
+                with self.connected(node) as shell:
+                    return work(shell)
+            except Failure as failure:
+                return failure
+
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            return dict(zip(sorted(self.targets), pool.map(attempt, sorted(self.targets)), strict=True))
 
     def administrator(self) -> str:
         """The administrator's kubeconfig."""

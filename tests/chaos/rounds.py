@@ -53,7 +53,7 @@ def until_it_counts(once):
 def attempt(fault, given, traffic):
     """Returns whether the fault landed. All else must hold either way."""
     stack = given.stack
-    old_file, machines = changes.generations(stack.name, stack.cluster), _machines(stack)
+    old_file, machines = changes.generations(stack.name, stack.cluster), machines_of(stack)
     watch, earlier = etcd.Watch(stack), set(traffic.acknowledged)
     with watch.held(), traffic.running(api_gap=math.inf, service_gap=math.inf):
         began = time.monotonic()
@@ -66,11 +66,13 @@ def attempt(fault, given, traffic):
     judge.writes_kept_up(len(written), seconds)
     judge.watch_is_whole(watch.events, watch.first, watch.last, {WRITES + name for name in written})
     judge.hashes_agree(etcd.hashes(stack), len(stack.cluster["pools"]["control"]["nodes"]))
-    judge.only_asked_machines_went(machines, _machines(stack), old_file, changes.generations(stack.name, stack.cluster))
+    judge.only_asked_machines_went(
+        machines, machines_of(stack), old_file, changes.generations(stack.name, stack.cluster)
+    )
     return outcome.struck and (not outcome.around or judge.landed(outcome.around[0], outcome.around[1] + said))
 
 
-def _machines(stack):
+def machines_of(stack):
     """The ids of each machine, its disk and its Node, from themselves and not from the state."""
     uids = {node["metadata"]["name"]: node["metadata"]["uid"] for node in stack.get("nodes")["items"]}
     found = {each.settings["name"]: each for each in Site.named(stack.name).machines()}

@@ -310,7 +310,7 @@ def test_gitlab_needs_no_secret_outside_the_default_branch_and_fails_on_one_that
     jobs = {name: GITLAB.get(job.get("extends"), {}) | job for name, job in GITLAB.items() if "script" in job}
     script = jobs.pop("request")["script"][0]
     rules = [rule["if"] for job in jobs.values() for rule in job["rules"]]
-    assert len(rules) == 5 and all(rule.startswith("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && ") for rule in rules)
+    assert len(rules) == 6 and all(rule.startswith("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && ") for rule in rules)
     assert all("default" in each for each in GITLAB_HEADER["spec"]["inputs"].values())  # Or no push could start one.
     for variables, status in (({}, 0), ({"PULUMI_CONFIG_PASSPHRASE": PASSPHRASE}, 2)):
         assert subprocess.run([shutil.which("sh"), "-c", script], env=variables).returncode == status

@@ -8,10 +8,10 @@ import pulumi
 import pulumi.runtime.stack
 import pytest
 
+from kubewright.lifecycle import updates
 from kubewright.state import prior
 from kubewright.state.records import LastUpdate, Update
 from kubewright.state.servers import CLUSTER_ID, Server
-from kubewright.steps import fingerprints
 from tests.graph.mocks import CLOUD, up
 from tests.graph.samples import BACK_ENDS, cluster_file, host_key
 
@@ -73,7 +73,7 @@ def test_a_change_that_no_setting_shows_is_one_too(operators_machine, monkeypatc
     second = up(wanted, after=first)
     monkeypatch.setenv("REGISTRY_PASSWORD", "hunter3")
     third = up(wanted, after=second)
-    monkeypatch.setattr(fingerprints, "renewal_is_due", lambda _: True)
+    monkeypatch.setattr(updates, "renewal_is_due", lambda *_: True)
     assert [update_of(run).serial for run in (second, third, up(wanted, after=third))] == [2, 3, 4]
 
 

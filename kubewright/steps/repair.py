@@ -6,12 +6,12 @@ import msgspec
 
 from kubewright.base.errors import Failure
 from kubewright.base.layout import ACTIVATE
-from kubewright.live.stack import LiveCluster
 from kubewright.steps.install import install
 from kubewright.steps.join import join
+from kubewright.steps.stored_cluster import StoredCluster
 
 
-def repair(cluster: LiveCluster, name: str, say: Callable[[str], None]) -> None:
+def repair(cluster: StoredCluster, name: str, say: Callable[[str], None]) -> None:
     node = cluster.prior.nodes[name]
     digest = node.join.pool_files if node.join else None
     shared = cluster.prior.pool_files.get(digest or "", "").encode()

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from kubewright.base import layout
-from kubewright.live.stack import LiveCluster
 from kubewright.remote import etcd
+from kubewright.steps.stored_cluster import StoredCluster
 
 CONFIG_MAPS = f"/api/v1/namespaces/{layout.NAMESPACE}/configmaps"
 API_SECONDS = 60
 
 
-def defrag(cluster: LiveCluster, say: Callable[[str], None]) -> dict[str, Any]:
+def defrag(cluster: StoredCluster, say: Callable[[str], None]) -> dict[str, Any]:
     members = {target["name"]: target for target in cluster.etcd_members}
     asked, before = etcd.agent(cluster.etcd_members, cluster.login, "etcd-space")
     serving = {name: seen for name, seen in before["members"].items() if name in members}
@@ -27,7 +27,7 @@ def defrag(cluster: LiveCluster, say: Callable[[str], None]) -> dict[str, Any]:
         )
     with cluster.connected(asked["name"]) as shell:
         shell.agent("etcd-disarm")
-    with cluster.api(patience=API_SECONDS) as api:
+    with cluster.api(cluster.name, patience=API_SECONDS) as api:
         written = api.call("POST", CONFIG_MAPS, {"metadata": {"generateName": "write-test-"}})
         api.delete(f"{CONFIG_MAPS}/{written['metadata']['name']}")
     return {"members": sizes, "skipped": sorted(members.keys() - serving.keys()), "was_full": before["full"]}

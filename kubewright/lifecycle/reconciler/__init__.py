@@ -1,0 +1,1 @@
+"""What `kubewright reconcile` does next. `decide` has the last word on each order."""

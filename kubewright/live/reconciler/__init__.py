@@ -1,0 +1,1 @@
+"""`kubewright reconcile`: observes, plans, and acts through Pulumi."""
