@@ -21,7 +21,7 @@ def status(cluster: LiveCluster) -> dict[str, Any]:
         with cluster.api() as api:
             listed = nodes.listed(api)
             pools = [_pool_stack(it, pool_stacks.seen_pool(api, it.name, it.pool)) for it in published]
-            reconciled = reconciler.read_status(api, cluster.prior.published.pool if cluster.prior.published else "")
+            reconciled = reconciler.read_status(api, cluster.prior.own_pool)
     except Failure:
         reconciled = Status()
         listed, pools = None, [{"name": each.pool} for each in published]

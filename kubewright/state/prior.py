@@ -183,6 +183,11 @@ class PriorState:
         return self.bootstrap.settings["name"] if self.bootstrap else self.settings.get("name")
 
     @property
+    def own_pool(self) -> str:
+        """That of a pool's stack. A cluster's stack has none."""
+        return self.published.pool if self.published else ""
+
+    @property
     def update_finished(self) -> bool:
         """Whether the last that began has ended, and the nodes know of it."""
         return bool(self.update_end and self.update.finished and self.update_confirmed)

@@ -35,7 +35,7 @@ def observe(cluster: StoredCluster) -> Health:
         return OF_MACHINE.get(powers.get(name)) or of_node or broken.get(name, "")
 
     with contextlib.suppress(Failure), cluster.api(cluster.name, patience=0) as api:
-        found = nodes.listed(api, prior.published.pool if prior.published else "")
+        found = nodes.listed(api, prior.own_pool)
         if any(
             not nodes.is_ready(found.get(name)) or name in broken or powers.get(name) in OF_MACHINE for name in names
         ):

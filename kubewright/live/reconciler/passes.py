@@ -82,7 +82,7 @@ class Reconciler:
         nodes = {name: dataclasses.replace(it, dependents=tied.get(name, ())) for name, it in health.nodes.items()}
         health = dataclasses.replace(health, nodes=nodes)
         with contextlib.suppress(Failure), cluster.api() as api:
-            stored = in_cluster.read_status(api, _pool(cluster))
+            stored = in_cluster.read_status(api, cluster.prior.own_pool)
             # This process knows more if the API was away when it last wrote.
             self._status = self._status if self._status and self._status.last_run >= stored.last_run else stored
         # With no memory and no API, a wait would begin anew at each run from cron.
@@ -151,11 +151,7 @@ class Reconciler:
         """A cluster that takes no writes must be healed all the same."""
         assert self._status
         with contextlib.suppress(Failure), look.cluster.api() as api:
-            in_cluster.write_status(api, _pool(look.cluster), self._status)
+            in_cluster.write_status(api, look.cluster.prior.own_pool, self._status)
 
     def _runs(self, look: Look) -> Runs:
         return Runs(self._stack, look.cluster.component, look.cluster.state)
-
-
-def _pool(cluster: LiveCluster) -> str:
-    return cluster.prior.published.pool if cluster.prior.published else ""
