@@ -117,6 +117,11 @@ class KubeletArgs(TypedDict, total=False):
     volumeStatsAggPeriod: Input[str]
 
 
+class AdoptArgs(TypedDict, total=False):
+    ca_hash: Required[str]
+    """Which cluster to take over: the hash of its CA's public key, as kubeadm writes it."""
+
+
 class PodSecurityArgs(TypedDict, total=False):
     enforce: Input[Literal["privileged", "baseline", "restricted"]] | None
     """The level that a new pod must meet. The default is `"privileged"`."""
@@ -216,6 +221,10 @@ class RuntimeClassArgs(TypedDict, total=False):
 class ApiArgs(TypedDict, total=False):
     dns_name: Input[str] | None
     """The API's name in its certificate and the kubeconfig. You create the DNS record."""
+    address: Input[str | IPv4Address] | None
+    """On `ssh`: an address that leads to the API already, as that of your load balancer or of one controller."""
+    port: Input[int] | None
+    """On `ssh`: the port of that address or name, if your load balancer has another. The default is `6443`."""
     extra_sans: Input[Sequence[Input[str]]] | None
     """More names and IPv4 addresses for the API's certificate."""
 
@@ -511,6 +520,8 @@ class HostArgs(TypedDict, total=False):
     """The SSH user, if not `ssh.user`."""
     host_key: Input[str] | None
     """The host's public key, as `ssh-ed25519 AAAA...`. Without it, `known_hosts` has it."""
+    node_name: str | None
+    """The name that its Node had before it was adopted, and keeps. By default, `<name>-<pool>-<key>`."""
 
 
 class SshArgs(TypedDict, total=False):
@@ -527,8 +538,8 @@ class SshArgs(TypedDict, total=False):
     bastion: HostArgs | Input[str]
     """A jump host, in place of any that OpenSSH would use."""
     vip: Input[str | IPv4Address] | None
-    """A free address on the controllers' link, which one of them holds for the API. Several controllers need this or
-    `api.dns_name`."""
+    """A free address on the controllers' link, which one of them holds for the API. Several controllers need this,
+    `api.address` or `api.dns_name`."""
     trusted_cidrs: Input[Sequence[Input[str | IPv4Network]]] | None
     """Who besides the cluster's machines may reach its internal ports and its pods."""
 
@@ -736,6 +747,8 @@ class ClusterArgs(TypedDict, total=False):
     set this, and a destroy deletes its volumes."""
     protect: Input[bool] | None
     """Refuses a destroy, and any change that loses etcd's data. The default is `False`."""
+    adopt: AdoptArgs
+    """Takes over the kubeadm cluster on the hosts that have a `node_name`. Taking it out ends the way back."""
     kubernetes: KubernetesArgs
     """The release and its settings."""
     network: NetworkArgs

@@ -7,7 +7,7 @@ from typing import Any, Unpack, cast
 import pulumi
 from pulumi_command import local
 
-from kubewright.components import backups, exposed, smoke_test
+from kubewright.components import adoption, backups, exposed, smoke_test
 from kubewright.components.addons import Addons
 from kubewright.components.args import ClusterArgs
 from kubewright.components.cloud import CloudIntegration
@@ -101,7 +101,7 @@ class Cluster(Component):
         hosts = Hosts(ctx, infrastructure, pki, child)
         staging = Staging(ctx, hosts, Payloads(ctx, infrastructure, pki, self._variables, foreseen=False), child)
         graph = GraphContext(ctx, infrastructure, hosts, staging, anchor=self._identity)
-        Etcd(graph, observed.restore, child)
+        Etcd(graph, observed.restore, adoption.prepare(graph, child), child)
         control_plane = ControlPlane(graph, child)
         approval = CsrApproval(graph, pki.admin_signed, child).step
         cloud, addons = CloudIntegration(graph, approval, child), Addons(graph, child)
@@ -121,8 +121,9 @@ class Cluster(Component):
         last += installed if spec.addons.network_policy or spec.network.plugin == "none" else []
         running = smoke_test.digest_of(graph)
         tested = smoke_test.last_step(graph, running, self.api_endpoint, pki.server_trust, last, self)
+        ended = adoption.end(graph, [tested, *installed], child)
         # After all else, so that a failed `up` keeps the old record of the cluster file.
-        recorded = local_step(ctx.name("settings"), observed.settings, self._after([tested, *installed]))
+        recorded = local_step(ctx.name("settings"), observed.settings, self._after([tested, *installed, *ended]))
         saved = backups.off_cluster(graph, pki, approval, recorded, child)
 
         checks = hosts.before_destroy(infrastructure.before_destroy([saved]))

@@ -1,5 +1,6 @@
 """etcd: bootstrapped once, then joined by learners and left one member at a time."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -16,13 +17,20 @@ from kubewright.steps import restore, snapshot
 
 
 class Etcd(pulumi.ComponentResource):
-    def __init__(self, graph: GraphContext, order: Order | None, opts: pulumi.ResourceOptions) -> None:
+    def __init__(
+        self,
+        graph: GraphContext,
+        order: Order | None,
+        prepared: Sequence[pulumi.Resource],
+        opts: pulumi.ResourceOptions,
+    ) -> None:
         ctx, decision, members = graph.ctx, graph.ctx.decision, graph.ctx.spec.etcd_members
         super().__init__("kubewright:index:Etcd", ctx.name("etcd"), None, opts)
+        founders = () if ctx.spec.adopt else members  # An adopted etcd was bootstrapped long ago.
         bootstrap: dict[str, Any] = msgspec.to_builtins(decision.bootstrap) or {
             "cluster_id": ctx.cluster_id,
             "initial_members": {
-                it.name: {"address": graph.address(it), "disk_id": graph.disk_id(it)} for it in members
+                it.name: {"address": graph.address(it), "disk_id": graph.disk_id(it)} for it in founders
             },
             "cluster_token": graph.cluster_token,
             "settings": immutable_settings(ctx.spec),
@@ -30,7 +38,7 @@ class Etcd(pulumi.ComponentResource):
         }
         # Frozen only when every initial member is staged: until then, any of them can still be fixed or replaced.
         awaited = [] if decision.bootstrap else [*members, *(ctx.spec.controllers if order else ())]
-        after = [ctx.first, *(step for node in awaited for step in graph.staging.steps[node.name])]
+        after = [ctx.first, *prepared, *(step for node in awaited for step in graph.staging.steps[node.name])]
         frozen = local_step(
             ctx.name("etcd-bootstrap"),
             gather(bootstrap, lambda known: msgspec.convert(known, EtcdBootstrap)),

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import pulumi
 
-from kubewright.base import layout
 from kubewright.components.gather import gather, unless_unknown
 from kubewright.components.hosts import Hosts
 from kubewright.components.machine import Context, Infrastructure
@@ -54,7 +53,7 @@ def stack_outputs(
     """None waits for the API. Pulumi records a stack's outputs only once it has all of them."""
     spec = ctx.spec
     api = spec.api.dns_name or infrastructure.api_address
-    endpoint = unless_unknown(pulumi.Output.concat("https://", api, f":{layout.API_PORT}"))
+    endpoint = unless_unknown(pulumi.Output.concat("https://", api, f":{spec.api.port}"))
     parts = [endpoint, pki.server_trust, pki.admin.certificate, pki.admin.key]
     return {
         "kubeconfig": gather(parts, lambda known: kubeconfig.inline(spec.name, "admin", *known)),

@@ -6,15 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_address
 
+import msgspec
 import pulumi
 import pulumi_tls as tls
 
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
+from kubewright.components.step import local_step
+from kubewright.lifecycle import adoption
 from kubewright.render import pool_stacks, rbac
+from kubewright.render.control_plane import IMPORTED
 from kubewright.spec import rotation
 from kubewright.spec.model import Turnover
 from kubewright.spec.pool_keys import Node
+from kubewright.state.adoption import GENERATION, IMPORT, AdoptedHost, Import, ImportedKeys
+from kubewright.steps import adoption_import
 
 YEAR = 8760
 CA_USES = ["cert_signing", "crl_signing", "digital_signature"]
@@ -53,6 +59,7 @@ class Pki(pulumi.ComponentResource):
         super().__init__("kubewright:index:Pki", ctx.name("pki"), None, opts)
         self._ctx, self._child = ctx, pulumi.ResourceOptions(parent=self)
         turnovers = ctx.spec.rotation
+        self._imported = self._import() if ctx.decision.imported else None
         roots = _Generations(turnovers.root_ca, self._root)
         purposes = {
             "kubernetes": turnovers.kubernetes_ca,
@@ -122,10 +129,37 @@ class Pki(pulumi.ComponentResource):
             pairs["apiserver"] = Pair(chain, leaf.key)
         return pairs
 
+    def _import(self) -> pulumi.Output[ImportedKeys]:
+        """It runs once. Its result is all that is left of those keys, once the hosts are cleaned."""
+        ctx, machines = self._ctx, self._ctx.decision.machines
+        hosts = {
+            name: AdoptedHost(machines.targets[name], machines.addresses[name], machines.ids[name])
+            for name in ctx.decision.adopted
+        }
+
+        def arguments(cluster_id: str) -> Import:
+            settings, layout = adoption.settings(ctx.spec), adoption.layout(ctx.spec, machines.addresses)
+            return Import(cluster_id, ctx.spec.name, hosts, settings, layout)
+
+        once = pulumi.ResourceOptions(
+            depends_on=[ctx.first], ignore_changes=["*"], additional_secret_outputs=["stdout"]
+        )
+        recorded = ctx.prior.imported or ctx.cluster_id.apply(arguments)
+        step = local_step(ctx.name(IMPORT), recorded, self._child.merge(once), run=adoption_import.run)
+        return step.stdout.apply(lambda said: msgspec.json.decode(said, type=ImportedKeys))
+
+    def _imported_pair(self, name: str, generation: int) -> Pair | None:
+        if self._imported is None or generation != GENERATION:
+            return None
+        pair = self._imported.apply(lambda keys: keys.pairs[name])
+        return Pair(pulumi.Output.unsecret(pair.apply(lambda it: it.public)), pair.apply(lambda it: it.key))
+
     def _key(self, name: str) -> tls.PrivateKey:
         return tls.PrivateKey(self._ctx.name(name), algorithm="ECDSA", ecdsa_curve="P256", opts=self._child)
 
     def _service_account(self, generation: int) -> Pair:
+        if imported := self._imported_pair("service-account", generation):
+            return imported
         # RSA, which every consumer of service-account tokens can verify.
         name = self._ctx.name(f"service-account-{generation}")
         key = tls.PrivateKey(name, algorithm="RSA", rsa_bits=2048, opts=self._child)
@@ -133,12 +167,14 @@ class Pki(pulumi.ComponentResource):
 
     def _encryption_keys(self, turnover: Turnover) -> list[list[pulumi.Input[str]]]:
         """The one that encrypts comes first. Dropped ones stay in the state, for the snapshots that need them."""
-        keys = {
-            number: self._key(f"encryption-{number}")
-            for number in range(1, self._ctx.decision.encryption_generation + 1)
-        }
+        keys: dict[int, list[pulumi.Input[str]]] = {}
+        for number in range(1, self._ctx.decision.encryption_generation + 1):
+            if self._imported is not None and number == GENERATION:
+                keys[number] = [IMPORTED, self._imported.apply(lambda it: it.providers)]
+            else:
+                keys[number] = [f"key{number}", self._key(f"encryption-{number}").private_key_pem]
         in_use = dict.fromkeys([rotation.signer(turnover), *rotation.trusted(turnover)])
-        return [[f"key{number}", keys[number].private_key_pem] for number in in_use]
+        return [keys[number] for number in in_use]
 
     def _root(self, generation: int) -> Pair:
         name = f"root-ca-{generation}"
@@ -156,6 +192,8 @@ class Pki(pulumi.ComponentResource):
         return Pair(certificate.cert_pem, key)
 
     def _intermediate(self, purpose: str, roots: _Generations, turnover: Turnover, generation: int) -> Pair:
+        if imported := self._imported_pair(purpose, generation):
+            return imported
         # Signed by the new root, a CA that is on its way out could pose as a server after both are dropped.
         root = roots.signer if generation == turnover.generation else roots.oldest
         subject: tls.CertRequestSubjectArgsDict = {"common_name": f"{purpose} CA {generation}"}

@@ -16,6 +16,6 @@ class ExistingHosts(pulumi.ComponentResource):
         self.infrastructure = Infrastructure(machines)
         if not ctx.spec.cluster:
             first = hosts.targets[ctx.spec.controllers[0].name]
-            api = vip or first.get("hostname", first["host"]).lower()
+            api = vip or str(ctx.spec.api.address or "") or first.get("hostname", first["host"]).lower()
             self.infrastructure = Infrastructure(machines, api, [api], vip, vip)
         self.register_outputs({})

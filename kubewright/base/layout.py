@@ -9,6 +9,8 @@ DISK_ID = f"{STATE}/mark"
 CLUSTER_ID = f"{STATE}/owner"
 #: On controllers and etcd members: the record of the last update, and the sealed copy of its state.
 LAST_UPDATE, STATE_COPY = f"{STATE}/last-update.json", f"{STATE}/last-state"
+#: On every host of an adoption that is not finished.
+ADOPTION = f"{STATE}/adoption/host.json"
 #: Read-only, and only in local containers: the binaries that they all use.
 SHARED = "/run/kubewright-shared"
 KUBERNETES = "/etc/kubernetes"
@@ -41,8 +43,10 @@ LOCAL_GATEWAY, LOCAL_HOST, LOCAL_API, LOCAL_FIRST_NODE = 1, 2, 5, 10
 ETCD_QUOTA_MIB = 2048
 
 NAMESPACE = "kubewright-system"
-#: The ConfigMap with the status of `kubewright reconcile`. No node has this name: theirs have dashes.
+#: The ConfigMap with the status of `kubewright reconcile`. No node may have this name.
 RECONCILER = "reconciler"
+#: The ConfigMap with kubeadm's objects as they were before an adoption.
+ORIGINALS = "adoption.originals"
 POOL_LABEL = "kubewright.io/pool"
 #: The group of every join token.
 BOOTSTRAPPERS = "system:bootstrappers:kubewright"

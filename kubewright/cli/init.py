@@ -5,22 +5,12 @@ import click
 
 from kubewright.cli import options
 from kubewright.scaffold import answers, flags, project
-from kubewright.spec import values
-
-
-def _stack_name(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    try:
-        return values.name(name)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 @click.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--back-end", type=click.Choice(list(answers.BACK_ENDS)), help="Where the machines come from.")
-@click.option(
-    "--stack", "-s", default="dev", show_default=True, metavar="NAME", callback=_stack_name, help="Names the cluster."
-)
+@options.new_stack
 @click.option("--controllers", type=answers.CONTROLLERS, help="openstack, local: how many.  [default: 3]")
 @click.option("--workers", type=answers.WORKERS, metavar="N", help="openstack, local: how many.  [default: 2]")
 @click.option("--cloud", metavar="NAME", help="openstack: an entry of clouds.yaml, if not OS_CLOUD's or OS_*.")

@@ -13,6 +13,7 @@ import click
 
 from kubewright.base.errors import Failure
 from kubewright.catalog.versions import ARCHITECTURES
+from kubewright.spec import values
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Show no preview, and ask nothing.")
@@ -68,6 +69,18 @@ def stack_names(_context: click.Context, _option: click.Parameter, begun: str) -
 
 stack = click.option(
     "--stack", "-s", metavar="NAME", shell_complete=stack_names, help="The Pulumi stack, if not the selected one."
+)
+
+
+def _stack_name(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        return values.name(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+new_stack = click.option(
+    "--stack", "-s", default="dev", show_default=True, metavar="NAME", callback=_stack_name, help="Names the cluster."
 )
 
 

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from kubewright.base.errors import Failure
 from kubewright.lifecycle import (
     addons,
+    adoption,
     checkpoints,
     effects,
     guards,
@@ -42,8 +43,10 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         return Refusal([str(outdated)])
     if request and (unwanted := requests.refusal(spec.name, prior, request, observed.digests)):
         return Refusal([str(unwanted)])
-    if refused := [*guards.of_the_file(spec, prior, restore)] or observed.problems:
+    if refused := [*adoption.refusals(spec, prior, restore)] or [*guards.of_the_file(spec, prior, restore)]:
         return Refusal(refused)
+    if observed.problems:
+        return Refusal(observed.problems)
     try:
         decided = machines.of(spec, prior, observed)
     except Failure as failure:
@@ -74,16 +77,19 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
     gone = decided.cloud.gone if decided.cloud and not request else ()
     unreachable = _left_as_they_are(spec, prior, observed, staying - {*gone}) if serves else {}
     bootstrap = None if restore else prior.bootstrap
-    found = effects.of_nodes(spec, prior, decided, observed)
+    adopted = adoption.adopted(spec, prior, decided)
+    # These serve already, with kubeadm's programs, so they take turns from the start.
+    running = {(node.name, kind) for node in spec.nodes if node.name in adopted for kind in order.kinds_of(node)}
+    found = effects.of_nodes(spec, prior, decided, observed, adopted)
     settings = located(differences(prior.settings, observed.settings), spec.origins) if prior.settings else None
-    chained: bool | None = bool(prior.api_served or done)
-    if chained and not (prior.chained or restore) and _spares_its_nodes(spec, prior, decided, settings):
+    chained: bool | None = bool(prior.api_served or done or running)
+    if chained and not (prior.chained or restore or running) and _spares_its_nodes(spec, prior, decided, settings):
         changes_one = any(effect.action in ("changed", "replaced") for effect, _ in found.values())
         chained = None if observed.staged is None else changes_one
-    initial = _initial_members(prior) if bootstrap else [n.name for n in spec.nodes]
+    initial = _initial_members(prior) if bootstrap else [] if spec.adopt else [n.name for n in spec.nodes]
     broken = {name for name, node in prior.nodes.items() if restarts.half_replaced(node)} | {*observed.broken}
-    in_turn = () if chained is False else done
-    waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken)
+    in_turn = () if chained is False else done | running
+    waits = order.waits(spec, in_turn, initial, replaced, guards.upgrading(spec, prior), broken, adopted)
     steps = list(graphlib.TopologicalSorter(waits).static_order())
     actions = [
         Action(name, found[name][0], reasons.of_node(spec, prior, decided, settings or (), name, *found[name]))
@@ -118,7 +124,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         replaced=[name for name, kind in steps if kind == "machine" and name in replaced],
         order=waits,
         chained=chained,
-        instructions=_instructions(spec, prior, actions, lost_objects, checked=begins or bool(cluster)),
+        instructions=_instructions(spec, prior, actions, lost_objects, adopted, checked=begins or bool(cluster)),
         unrecorded=unrecorded if prior.api_served and prior.endpoints and not restore else (),
         bootstrap=bootstrap,
         cluster_token=cluster.published.cluster_token if cluster else token,
@@ -130,6 +136,8 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         encryption_generation=max({spec.rotation.encryption_key.generation, *prior.generations("encryption_key")}),
         secrets_provider=_secrets_provider(prior, observed.secrets_provider),
         reconciled=requests.record(prior, request, update),
+        imported=bool(spec.adopt or prior.imported),
+        adopted=adopted,
     )
 
 
@@ -203,7 +211,12 @@ def _in_order(steps: Sequence[order.Step], nodes: Collection[str]) -> list[str]:
 
 
 def _instructions(
-    spec: Spec, prior: PriorState, actions: Sequence[Action], lost_objects: list[str], checked: bool
+    spec: Spec,
+    prior: PriorState,
+    actions: Sequence[Action],
+    lost_objects: list[str],
+    adopted: Collection[str],
+    checked: bool,
 ) -> Instructions:
     seconds = {node.name: spec.pools[node.pool].drain_seconds for node in spec.nodes}
     pools = {name: reasons.place(spec, prior, name)[0] for name in prior.leaves}
@@ -227,6 +240,7 @@ def _instructions(
         lost_objects=lost_objects,
         checkpoints={node.name: files for node in kept if (files := checkpoints.stale(spec, prior, node))},
         pool_stacks=tuple(map(spec.node_prefix, spec.pool_stacks)),
+        adopted={name: seconds[name] if effects.can_drain(spec) else None for name in adopted} if spec.adopt else None,
         unchecked=None if checked else prior.update,
     )
 

@@ -90,7 +90,7 @@ class Effect:
     """What happens to a node."""
 
     role: str
-    action: Literal["created", "replaced", "removed", "changed"]
+    action: Literal["created", "adopted", "replaced", "removed", "changed"]
     drained: bool = False
     rebooted: bool = False
     #: systemd units.
@@ -192,3 +192,7 @@ class Decision:
     encryption_generation: int
     secrets_provider: str
     reconciled: Reconciled | None
+    #: Whether the first generation of the CAs and keys is another installer's.
+    imported: bool
+    #: The nodes that came with that cluster, until the adoption is finished.
+    adopted: Collection[str]

@@ -1,6 +1,6 @@
 """What a run does to each node, and which disks go."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kubewright.base import layout
 from kubewright.catalog import selection
@@ -17,10 +17,16 @@ from kubewright.state.prior import NodeState, PriorState
 
 CLOCK_FILES = ("/etc/systemd/timesyncd", "/etc/chrony/")
 API_ADDRESS = {"api/floating-ip", "api/load-balancer", "api/port"}
+#: By group of files.
+TAKEN_OVER = {
+    "etcd": "its etcd member restarts as kubewright's unit, with the data that it has",
+    "control-plane": "its API server, controller manager and scheduler restart as units",
+    "node": "its kubelet, containerd and kube-proxy become kubewright's, and all pods on it start anew",
+}
 
 
 def of_nodes(
-    spec: Spec, prior: PriorState, machines: Machines, observed: Observed
+    spec: Spec, prior: PriorState, machines: Machines, observed: Observed, adopted: Collection[str]
 ) -> dict[str, tuple[Effect, Restarts]]:
     """Only of those that do not stay as they are."""
     wanted: dict[str, Node | None] = {node.name: node for node in spec.nodes}
@@ -29,7 +35,14 @@ def of_nodes(
     found = {}
     for name, node in wanted.items():
         role, state = node.role if node else "bastion", prior.nodes.get(name)
-        if state is None:
+        if (
+            node
+            and name in adopted
+            and (awaited := [it for it in groups_of(node) if not (state and it in state.active)])
+        ):
+            drained = "node" in awaited and can_drain(spec)
+            found[name] = Effect(role, "adopted", drained, notes=tuple(TAKEN_OVER[it] for it in awaited)), Restarts()
+        elif state is None:
             found[name] = Effect(role, "created"), Restarts()
         elif name in machines.fresh or name in observed.forced:
             found[name] = Effect(role, "replaced", drained=_has_node(state)), Restarts()
@@ -60,6 +73,10 @@ def drains_to_restart(spec: Spec, prior: PriorState, node: Node) -> bool:
     join = prior.nodes[node.name].join
     upgraded = join is not None and join.version.split(".")[:2] != spec.kubernetes.version.split(".")[:2]
     return bool(upgraded or checkpoints.stale(spec, prior, node)) and _others_joined(prior, node.name)
+
+
+def can_drain(spec: Spec) -> bool:
+    return sum(node.role != "etcd" for node in spec.nodes) > 1
 
 
 def _others_joined(prior: PriorState, name: str) -> bool:

@@ -29,3 +29,5 @@ class Instructions(Record):
     unchecked: Update | None
     #: How the names of the nodes start that other stacks run.
     pool_stacks: tuple[str, ...] = ()
+    #: Until an adoption is finished: the nodes that came with the cluster, with the seconds that a drain may take.
+    adopted: dict[str, int | None] | None = None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.lifecycle import local
-from kubewright.lifecycle.decision import Machines, Observed
+from kubewright.lifecycle.decision import Machines, Observed, SeenHost
 from kubewright.lifecycle.openstack.plan import plan
 from kubewright.lifecycle.openstack.servers import bastion_name
 from kubewright.spec import load_balancer, pool_stacks
@@ -67,15 +67,9 @@ def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
     ssh = spec.ssh
     assert ssh
 
-    def target(name: str, host: Host, bastion: Target | None) -> Target:
-        seen = observed.hosts[name]
-        found = {"name": name, "host": host.address, **seen.way, "host_key": seen.host_key, "bastion": bastion}
-        return cast(Target, found)
-
-    bastion = target(bastion_name(spec), ssh.bastion, None) if ssh.bastion else None
-    targets = {
-        node.name: target(node.name, (spec.pools[node.pool].hosts or {})[node.key], bastion) for node in spec.nodes
-    }
+    seen, jump = observed.hosts, bastion_name(spec)
+    bastion = target_of(jump, ssh.bastion, seen[jump], None) if ssh.bastion else None
+    targets = {it.name: target_of(it.name, spec.host_of(it), seen[it.name], bastion) for it in spec.nodes}
     addresses = {name: observed.hosts[name].address for name in targets}
     ids = {node.name: host_id(addresses[node.name], node.generation) for node in spec.nodes}
     fresh, moved = set(), []
@@ -94,6 +88,10 @@ def _existing(spec: Spec, prior: PriorState, observed: Observed) -> Machines:
             )
         )
     return Machines(frozenset(fresh), addresses, ids, targets, _removed_hosts(prior, ids, targets, bastion))
+
+
+def target_of(name: str, host: Host, seen: SeenHost, bastion: Target | None) -> Target:
+    return cast(Target, {"name": name, "host": host.address, **seen.way, "host_key": seen.host_key, "bastion": bastion})
 
 
 def host_id(address: str, generation: int) -> str:

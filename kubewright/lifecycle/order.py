@@ -25,10 +25,11 @@ def waits(
     replaced: Collection[str],
     upgrading: bool = False,
     broken: Collection[str] = (),
+    adopted: Collection[str] = (),
 ) -> dict[Step, list[Step]]:
     """`done` steps have succeeded before, `initial` members may bootstrap etcd, and `replaced` nodes run today.
 
-    `broken` nodes are away already, so they have their turn first.
+    `broken` nodes are away already, so they have their turn first. `adopted` ones are drained once the new nodes serve.
     """
     graph: dict[Step, list[Step]] = {
         (node.name, kind): [] for node in spec.nodes for kind in ("machine", *kinds_of(node))
@@ -46,6 +47,9 @@ def waits(
     layers = _layer_by_layer(spec, staying, {it for it in done if it[0] not in early}, {*initial} - early, early)
     for step, earlier in (*_successors(first, staying), *layers, *_node_by_node(spec, staying, going, upgrading)):
         graph[step] += earlier
+    added = [step for step in _steps(nodes, "join") if step not in done]
+    for step in _steps([node for node in nodes if node.name in adopted], "join"):
+        graph[step] += [each for each in added if each[0] not in replaced]
     return graph | _reboots(spec)
 
 

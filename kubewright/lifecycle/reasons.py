@@ -55,6 +55,9 @@ def place(spec: Spec, prior: PriorState, node: str) -> tuple[str, str]:
     """A node's pool and key, also of one that has left the cluster file."""
     if own := next((each for each in spec.nodes if each.name == node), None):
         return own.pool, own.key
+    for pool, recorded in prior.settings.get("pools", {}).items():
+        if keys := [key for key, host in (recorded.get("hosts") or {}).items() if host.get("node_name") == node]:
+            return pool, keys[0]
     starts = {spec.node_prefix(pool): pool for pool in (*spec.pools, *prior.settings.get("pools", ()))}
     start = max(filter(node.startswith, starts), key=len, default="")
     return starts.get(start, ""), node.removeprefix(start)
@@ -71,7 +74,7 @@ def of_node(
 ) -> list[Setting]:
     """Where no setting explains it, as after a new release of kubewright, what differs on the node itself."""
     named = [_with_diff(each, restarts) for each in settings if _explains(spec, prior, each.key, node, effect)]
-    if named or effect.action in ("created", "removed"):
+    if named or effect.action in ("created", "adopted", "removed"):
         return named
     state, found = prior.nodes[node], []
     if effect.action == "replaced" and state.server and machines.cloud:

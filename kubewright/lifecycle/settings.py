@@ -17,6 +17,7 @@ NEW_KEYS: dict[str, object] = {
     r"containerd|runtime_classes|pool_stacks|etcd\.flags|kubernetes\.(kube_proxy|feature_gates)": {},
     r"pools\.[^.]+\.node_(labels|taints)": {},
     r"addons\.(local_storage|gateway)": False,
+    r"api\.port": layout.API_PORT,
     r"local\.machines": "container",
     r"openstack\.port_security": True,
     r"pools\.[^.]+\.(containerd|volumes|metadata|addresses|extra_addresses)": {},

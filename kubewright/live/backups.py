@@ -14,7 +14,7 @@ from kubewright.base.files import file_digest
 from kubewright.base.pulumi_cli import pulumi_command
 from kubewright.live.stack import LiveCluster
 from kubewright.remote import snapshots
-from kubewright.state import export
+from kubewright.state import adoption, export
 from kubewright.state.export import Export
 from kubewright.state.prior import PriorState
 
@@ -30,16 +30,21 @@ def fetch(cluster: LiveCluster, file: Path) -> snapshots.Taken:
     return taken
 
 
+def _needed_key(content: snapshot.Content, prior: PriorState) -> int | None:
+    """What an adopted cluster came with has no number in the snapshot, and may be no encryption at all."""
+    return max(content.keys, default=adoption.GENERATION if prior.imported else None)
+
+
 def check_keys(file: Path, content: snapshot.Content, prior: PriorState, any_key: bool) -> None:
-    if not content.keys:
+    if not (needed := _needed_key(content, prior)):
         return
-    needed = max(content.keys)
-    if (key := prior.tls.get(f"encryption-{needed}")) is None:
+    key, is_imported = prior.tls.get(f"encryption-{needed}"), prior.imported and needed == adoption.GENERATION
+    if key is None and not is_imported:
         raise Failure(
             f"{file} needs generation {needed} of the encryption key, which the state lacks; "
             "restore it into an empty stack, with a state that was saved after that rotation"
         )
-    if _saved_key(file, prior.cluster_id, needed) not in (None, key["publicKeyPem"]):
+    if key and _saved_key(file, prior.cluster_id, needed) not in (None, key["publicKeyPem"]):
         raise Failure(
             f"{file} needs another key of generation {needed} than this stack has, which was built again from an "
             "earlier backup; destroy it, and restore again"
@@ -66,7 +71,7 @@ def restore(stack: str | None, prior: PriorState, file: Path, content: snapshot.
         file=str(file.resolve()),
         sha256=file_digest(file),
         cluster_id=prior.cluster_id,
-        key=max(content.keys, default=None),
+        key=_needed_key(content, prior),
         cluster_token=f"{prior.cluster_id}-{secrets.token_hex(4)}",
         # By the clock, so that a second restore of one snapshot lands past all that followed the first.
         revision_bump=str(int(time.time()) * REVISIONS_A_SECOND),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from kubewright.base.errors import Failure
@@ -28,7 +28,7 @@ def issue(cluster: LiveCluster, user: str, groups: Sequence[str], hours: float) 
     signer = built(cluster.prior.tls.get("admin"))
     issuer = x509.load_pem_x509_certificate(signer["caCertPem"].encode())
     issuer_key = serialization.load_pem_private_key(signer["caPrivateKeyPem"].encode(), None)
-    assert isinstance(issuer_key, ec.EllipticCurvePrivateKey)
+    assert isinstance(issuer_key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey)  # An adopted CA has either.
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     subject = [*(x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups)]
     certificate = (

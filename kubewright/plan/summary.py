@@ -18,7 +18,7 @@ from kubewright.state import prior
 from kubewright.steps import registry
 
 DONE = {"delete": "removed", "replace": "replaced", "create": "created", "update": "changed"}
-ORDER = list(DONE.values())
+ORDER = [*DONE.values(), "adopted"]
 GOING = ("replace", "delete")
 #: By name without the cluster's prefix.
 Changes = Mapping[str, Change]

@@ -130,7 +130,9 @@ def until(seconds: float, look: Callable[[], T | None], progress: Progress = lam
 
 
 @contextlib.contextmanager
-def connect(controllers: Sequence[Target], login: Login, about: str, patience: float = 15) -> Iterator[Api]:
+def connect(
+    controllers: Sequence[Target], login: Login, about: str, patience: float = 15, relay: str = "api"
+) -> Iterator[Api]:
     """`about` is the node that the step concerns. It is asked last, and spreads the steps over the controllers."""
     start = zlib.crc32(about.encode()) % max(len(controllers), 1)
     in_turn = sorted([*controllers[start:], *controllers[:start]], key=lambda target: target["name"] == about)
@@ -142,7 +144,7 @@ def connect(controllers: Sequence[Target], login: Login, about: str, patience: f
                 try:
                     with contextlib.ExitStack() as attempt:
                         shell = attempt.enter_context(Shell(target, login)).connect(patience=0)
-                        api = Api(shell, attempt.enter_context(shell.conversation("api", may_idle=True)))
+                        api = Api(shell, attempt.enter_context(shell.conversation(relay, may_idle=True)))
                         status, text = api.request("GET", "/readyz")
                         if status != 200:
                             failing = (line for line in text.splitlines() if not line.startswith("[+]"))

@@ -23,14 +23,19 @@ def refuse_loss(api: Api, node: str) -> None:
 
 
 def by_node(api: Api) -> dict[str, list[str]]:
-    """The volumes with data that only one node has, whoever made them. A label's value is taken for a node's name."""
+    """The volumes with data that only one node has, whoever made them."""
     found: dict[str, list[str]] = {}
     for volume in api.get(VOLUMES)["items"]:
-        tied_to, selected = _tied_to(volume), volume["metadata"].get("annotations", {}).get(SELECTED_NODE)
-        names = {values[0] for values in tied_to if len(values) == 1} | ({selected} if selected and tied_to else set())
+        names = nodes_of(volume)
         for name in names if names and _holder(api, volume) else ():
             found.setdefault(name, []).append(volume["metadata"]["name"])
     return found
+
+
+def nodes_of(volume: Object) -> set[str]:
+    """Those that it is tied to alone. A label's value is taken for a node's name."""
+    tied_to, selected = _tied_to(volume), volume["metadata"].get("annotations", {}).get(SELECTED_NODE)
+    return {values[0] for values in tied_to if len(values) == 1} | ({selected} if selected and tied_to else set())
 
 
 def give_up(api: Api, node: str) -> None:

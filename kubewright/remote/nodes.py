@@ -51,6 +51,16 @@ def is_dead(node: Mapping[str, Any] | None) -> bool:
     return holds(node, "Ready", "Unknown")
 
 
+def inventory_entry(name: str, addresses: list[str], disk_id: str) -> dict[str, Any]:
+    """With no `credentials`, it admits any certificate of that name."""
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": layout.NAMESPACE, "labels": {"kubewright.io/inventory": "node"}},
+        "data": {"addresses": ",".join(addresses), "dnsNames": name, DISK_ID: disk_id},
+    }
+
+
 def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) -> None:
     """Also takes away what an earlier machine of this name, or a killed join, left behind."""
     earlier = (api.get(inventory_path(name)) or {}).get("data", {})
@@ -58,17 +68,10 @@ def enter_in_inventory(api: Api, name: str, addresses: list[str], disk_id: str) 
         api.delete(node_path(name))
     if "tokenID" in earlier:
         _revoke(api, name, earlier["tokenID"])
-    data = {"addresses": ",".join(addresses), "dnsNames": name, DISK_ID: disk_id}
+    entry = inventory_entry(name, addresses, disk_id)
     if earlier.get(DISK_ID) != disk_id or earlier.get("credentials") == NO_CREDENTIAL:
-        data["credentials"] = NO_CREDENTIAL
-    api.apply(
-        {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": name, "namespace": layout.NAMESPACE, "labels": {"kubewright.io/inventory": "node"}},
-            "data": data,
-        }
-    )
+        entry["data"]["credentials"] = NO_CREDENTIAL
+    api.apply(entry)
 
 
 def describe(
@@ -103,6 +106,16 @@ def describe(
         return {"metadata": metadata, "spec": {"taints": [*others, *taints], **cloud}}
 
     api.update(node_path(name), described)
+
+
+def admit_any_certificate(api: Api, name: str) -> None:
+    """For kubeadm's kubelet, whose certificate the inventory never had."""
+    api.patch(inventory_path(name), {"data": {"credentials": None}}, tolerate=[404])
+
+
+def disown(api: Api, name: str) -> None:
+    """Without its pool's label, an adopted Node gets kubeadm's kube-proxy again."""
+    api.patch(node_path(name), {"metadata": {"labels": {layout.POOL_LABEL: None}, "annotations": {MANAGED: None}}})
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import zlib
 from collections.abc import Mapping, Sequence
 
@@ -18,6 +19,10 @@ SCHEDULER = "kube-scheduler.service"
 APPROVER = "kubewright-approver.service"
 VRRP = "kubewright-vrrp.service"
 VRRP_PEERS = f"{layout.SETTINGS}/vrrp-peers"
+#: While that API server restarts, the agent takes its connections and passes them to the others.
+API_ADDRESS = f"{layout.SETTINGS}/api-address"
+#: In place of an encryption key's name: its text is the list of providers that an adopted cluster came with.
+IMPORTED = "imported"
 OIDC_CA = f"{PKI}/oidc-ca.crt"
 
 #: Each certificate with a key on a controller, and who uses it.
@@ -80,6 +85,7 @@ def files(view: View) -> list[File]:
         *_client_unit(view, SCHEDULER, "scheduler", {}, view.spec.kubernetes.scheduler_flags),
         units.service(APPROVER, view.agent("approver"), units.AS_APPROVER | authorization.APPROVER_FLAGS),
         *_vrrp(view),
+        *([File(API_ADDRESS, f"{view.address}:{layout.API_PORT}\n")] if _has_the_address(view) else []),
         *(view.certificate(name, *users) for name, users in leaves.items()),
         view.certificate("client-ca", API_SERVER),
         view.certificate("server-ca", MANAGER, SCHEDULER, APPROVER, VRRP),
@@ -97,11 +103,16 @@ def keys(secrets: Mapping[str, str], encryption_keys: Sequence[Sequence[str]]) -
     listed = [
         {"name": name, "secret": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
         for name, text in encryption_keys
+        if name != IMPORTED
     ]
+    providers = [{"secretbox": {"keys": listed}}] if listed else []
+    for place, (name, text) in enumerate(encryption_keys):
+        if name == IMPORTED:
+            providers[place:place] = json.loads(text)
     encryption = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
-        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": listed}}]}],
+        "resources": [{"resources": ["secrets"], "providers": providers}],
     }
     return [
         *(private(f"{PKI}/{name}.key", secrets[name], *users) for name, users in LEAVES.items()),
@@ -110,11 +121,16 @@ def keys(secrets: Mapping[str, str], encryption_keys: Sequence[Sequence[str]]) -
     ]
 
 
+def _has_the_address(view: View) -> bool:
+    return str(view.spec.api.address) == view.address
+
+
 def _api_server(view: View) -> File:
     spec = view.spec
     flags = {
         "advertise-address": view.address,
         "secure-port": layout.API_PORT,
+        **({"permit-port-sharing": "true"} if _has_the_address(view) else {}),
         **_CERTIFICATE,
         **_CIPHERS,
         "client-ca-file": layout.CLIENT_TRUST,
@@ -127,7 +143,8 @@ def _api_server(view: View) -> File:
         "etcd-certfile": f"{PKI}/apiserver-etcd-client.crt",
         "etcd-keyfile": f"{PKI}/apiserver-etcd-client.key",
         "encryption-provider-config": f"{KUBERNETES}/encryption.yaml",
-        "kubelet-certificate-authority": layout.CLIENT_TRUST,
+        # kubeadm's kubelets sign their own certificates.
+        **({} if spec.adopt else {"kubelet-certificate-authority": layout.CLIENT_TRUST}),
         "kubelet-client-certificate": f"{PKI}/apiserver-kubelet-client.crt",
         "kubelet-client-key": f"{PKI}/apiserver-kubelet-client.key",
         "kubelet-preferred-address-types": "InternalIP",

@@ -22,7 +22,8 @@ def servers(view: View) -> list[File]:
 
 def files(view: View) -> list[File]:
     spec, node = view.spec, view.node
-    if not spec.lacks_security_groups(node.pool):
+    # Until kubeadm's kubelet has gone, the unit could not ask who the other nodes are.
+    if spec.adopt or not spec.lacks_security_groups(node.pool):
         return []
     ports = [("tcp", port) for port in metrics.ports(spec, node)]
     if node.role != "etcd":

@@ -63,6 +63,11 @@ def files(folder: Path, stack: str, cluster: Mapping[str, Any]) -> dict[str, byt
         from_mapping(cluster, stack, cluster_file(stack))
     except Failure as failure:
         raise Failure(f"These answers make no cluster, so nothing was written.\n{failure}") from None
+    return program(folder) | {cluster_file(stack): _cluster_text(cluster).encode()}
+
+
+def program(folder: Path) -> dict[str, bytes]:
+    """All of a project's files but its cluster files."""
     project = {
         "name": re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.resolve().name)[:100].strip("-.") or "clusters",
         "description": "A Kubernetes cluster from config/<stack>.yaml",
@@ -73,7 +78,6 @@ def files(folder: Path, stack: str, cluster: Mapping[str, Any]) -> dict[str, byt
         "Pulumi.yaml": yaml.safe_dump(project, sort_keys=False).encode(),
         "__main__.py": (TEMPLATES / "program.txt").read_bytes(),
         ".gitignore": (TEMPLATES / "gitignore.txt").read_bytes(),
-        cluster_file(stack): _cluster_text(cluster).encode(),
         "config/cluster.schema.json": f"{json.dumps(json_schema(), indent=2)}\n".encode(),
         **source.files(),
     }
@@ -112,7 +116,7 @@ def write(folder: Path, contents: Mapping[str, bytes]) -> None:
         raise Failure(f"Cannot write {error.filename or folder}: {error.strerror}. No file was kept.") from None
 
 
-def next_commands(folder: Path, stack: str) -> list[str]:
+def next_commands(folder: Path, stack: str, *before_up: str) -> list[str]:
     commands = []
     if folder.resolve() != Path.cwd():
         commands.append(f"cd {'-- ' * str(folder).startswith('-')}{shlex.quote(str(folder))}")
@@ -126,6 +130,7 @@ def next_commands(folder: Path, stack: str) -> list[str]:
         f"kubewright setup {cluster_file(stack)}",
         'eval "$(kubewright env)"',
         f"pulumi stack init {stack}",
+        *before_up,
         "pulumi up",
         f"(umask 077; kubewright kubeconfig >{stack}.kubeconfig)",
         f"kubectl --kubeconfig {stack}.kubeconfig get nodes",

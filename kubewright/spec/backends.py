@@ -65,7 +65,8 @@ def literal_address(host: Host) -> IPv4Address | None:
 def _ssh(spec: Spec, report: Report) -> None:
     if not (ssh := spec.ssh):
         return
-    if not ssh.vip and report.read(("ssh", "vip")) and openstack.needs_shared_endpoint(spec, report):
+    has_address = ssh.vip or spec.api.address or not report.read(("ssh", "vip"), ("api", "address"))
+    if not has_address and openstack.needs_shared_endpoint(spec, report):
         report.add(("ssh", "vip"), "is missing with several controllers, set it to a free address, or `api.dns_name`")
     if ssh.bastion and ssh.bastion.internal_address:
         report.add(("ssh", "bastion", "internal_address"), "means nothing for a bastion, remove it")

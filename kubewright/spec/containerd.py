@@ -25,7 +25,7 @@ def drop_in(text: str) -> str:
         raise ValueError(f"is not TOML ({error}), correct it") from None
     if settings.get("version") != VERSION:
         raise ValueError(f"is not of containerd's format {VERSION}, start it with `version = {VERSION}`")
-    for path in _paths(settings):
+    for path, _ in settings_of(settings):
         if path in RESERVED:
             raise ValueError(f"sets {path[-1]}, which kubewright relies on, remove that")
         if "registry" in path:
@@ -33,6 +33,7 @@ def drop_in(text: str) -> str:
     return text
 
 
-def _paths(table: Mapping[str, Any], *above: str) -> Iterator[tuple[str, ...]]:
+def settings_of(table: Mapping[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value, after the names of its tables and its own."""
     for key, value in table.items():
-        yield from _paths(value, *above, key) if isinstance(value, Mapping) else [(*above, key)]
+        yield from settings_of(value, *above, key) if isinstance(value, Mapping) else [((*above, key), value)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kubewright.spec import (
     addons,
+    adoption,
     backends,
     dns,
     flag_files,
@@ -100,6 +101,7 @@ def _build(
     if not spec.cluster:
         addons.check(spec, back_end, report)
         pool_stacks.check(spec, report)
+    adoption.check(spec, back_end, report)
     _check_pairs(spec, report)
     _check_rotation(spec, report)
     _check_kubelet_release(spec, report)

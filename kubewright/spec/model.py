@@ -156,6 +156,13 @@ class Api(Section):
     dns_name: Domain | None = entry(
         "The API's name in its certificate and the kubeconfig. You create the DNS record.", default=None
     )
+    address: IPv4Address | None = entry(
+        "On `ssh`: an address that leads to the API already, as that of your load balancer or of one controller.",
+        default=None,
+    )
+    port: Port = entry(
+        "On `ssh`: the port of that address or name, if your load balancer has another.", default=layout.API_PORT
+    )
     extra_sans: tuple[Annotated[str, Check(values.subject_name)], ...] = entry(
         "More names and IPv4 addresses for the API's certificate.", default=()
     )
@@ -223,7 +230,7 @@ class Ssh(Section):
     bastion: Host | None = entry("A jump host, in place of any that OpenSSH would use.", default=None)
     vip: IPv4Address | None = entry(
         "A free address on the controllers' link, which one of them holds for the API."
-        " Several controllers need this or `api.dns_name`.",
+        " Several controllers need this, `api.address` or `api.dns_name`.",
         default=None,
     )
     trusted_cidrs: tuple[IPv4Network, ...] = entry(
@@ -292,6 +299,12 @@ class JoinedCluster(Section):
     kubeconfig_env: Variable | None = entry("Instead of that file: a variable with its text.", default=None)
 
 
+class Adopt(Section):
+    ca_hash: Annotated[str, Check(values.ca_hash)] = entry(
+        "Which cluster to take over: the hash of its CA's public key, as kubeadm writes it."
+    )
+
+
 class Spec(Section):
     extends: tuple[Path, ...] = entry(
         "A cluster file that this one builds on, or a list of them. A later one counts over an earlier one.", default=()
@@ -303,6 +316,10 @@ class Spec(Section):
         default=None,
     )
     protect: bool = entry("Refuses a destroy, and any change that loses etcd's data.", default=False)
+    adopt: Adopt | None = entry(
+        "Takes over the kubeadm cluster on the hosts that have a `node_name`. Taking it out ends the way back.",
+        default=None,
+    )
     kubernetes: Kubernetes = entry("The release and its settings.", default=Kubernetes())
     network: Network = entry("Address ranges and network services.", default=Network())
     dns: Dns = entry("CoreDNS, which answers the pods.", default=Dns())
@@ -369,6 +386,10 @@ class Spec(Section):
 
     def node_prefix(self, pool: str) -> str:
         return layout.node_prefix(self.cluster_name, pool)
+
+    def host_of(self, node: Node) -> Host:
+        """On `ssh`."""
+        return (self.pools[node.pool].hosts or {})[node.key]
 
     def lacks_security_groups(self, pool: str) -> bool:
         """Whether a link of those nodes is open to other machines, on a back end whose network is not private."""

@@ -31,11 +31,11 @@ class Takes(Enum):
 
 #: The keys that decide the graph's shape, by what they decide. A section's name stands for all its keys.
 SHAPE = {
-    "which nodes there are, and their names": "Spec.name Pool.role Pool.count Pool.nodes",
+    "which nodes there are, and their names": "Spec.name Host.node_name Pool.role Pool.count Pool.nodes",
     "which resources are replaced or run again": "Pool.replace Pool.reboot Turnover PoolStack.generation",
-    "which steps there are": "Network.plugin PoolFile.secret Chart.before_nodes Addons.manifests Addons.metrics_server"
-    " Addons.network_policy Addons.control_plane_metrics Addons.cloud_controller Addons.cinder_csi"
-    " Addons.local_storage Addons.gateway",
+    "which steps there are": "Adopt Network.plugin PoolFile.secret Chart.before_nodes Addons.manifests"
+    " Addons.metrics_server Addons.network_policy Addons.control_plane_metrics Addons.cloud_controller"
+    " Addons.cinder_csi Addons.local_storage Addons.gateway",
     "which resources the cloud gets": "OpenStack.access OpenStack.api_endpoint OpenStack.anti_affinity"
     " OpenStack.port_security PoolNetwork.port_security",
     "which security group rules there are": "OpenStack.ssh_cidrs OpenStack.api_cidrs OpenStack.service_cidrs"
@@ -46,8 +46,8 @@ _TAKES = {
     Takes.UNTIL_BUILT: "OpenStack.network OpenStack.subnet OpenStack.router OpenStack.external_network"
     " OpenStack.api_floating_ip OpenStack.image CloudBastion Pool.image Pool.flavor"
     " Host.address Host.internal_address Host.host_key",
-    Takes.ANY: "Spec.authorized_keys Api Oidc.issuer_url Oidc.client_id Kubernetes.api_server_flags"
-    " Kubernetes.controller_manager_flags Kubernetes.scheduler_flags Network.time_servers"
+    Takes.ANY: "Spec.authorized_keys Api.dns_name Api.extra_sans Oidc.issuer_url Oidc.client_id"
+    " Kubernetes.api_server_flags Kubernetes.controller_manager_flags Kubernetes.scheduler_flags Network.time_servers"
     " S3.endpoint S3.bucket S3.folder S3.region Registry.mirrors Registry.username Proxy"
     " Pool.security_groups Pool.labels Pool.metadata Pool.tags Pool.extra_addresses Pool.before_join",
     Takes.SECRET: "PoolFile.content Chart.values Addons.values",

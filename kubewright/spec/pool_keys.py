@@ -35,6 +35,9 @@ class Host(Section):
     host_key: PublicKey | None = entry(
         "The host's public key, as `ssh-ed25519 AAAA...`. Without it, `known_hosts` has it.", default=None
     )
+    node_name: Annotated[str, Check(values.node_name)] | None = entry(
+        "The name that its Node had before it was adopted, and keeps. By default, `<name>-<pool>-<key>`.", default=None
+    )
 
 
 class Taint(Section):

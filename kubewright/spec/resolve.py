@@ -59,7 +59,7 @@ def _nodes(spec: Spec) -> tuple[Node, ...]:
             taints = (*taints, CONTROL_PLANE_TAINT)
         nodes += [
             Node(
-                name=spec.node_prefix(name) + key,
+                name=(pool.hosts and pool.hosts[key].node_name) or spec.node_prefix(name) + key,
                 pool=name,
                 key=key,
                 role=pool.role,

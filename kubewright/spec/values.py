@@ -39,6 +39,14 @@ def name(text: str) -> str:
     return _require(text.lower(), _LABEL, "usable in a host name", fix)
 
 
+def node_name(text: str) -> str:
+    return _require(text.lower(), _DOMAIN, "a Node's name", "write it as `kubectl get nodes` shows it")
+
+
+def ca_hash(text: str) -> str:
+    return _require(text.lower(), "sha256:[0-9a-f]{64}", "the hash of a CA", "take it from `kubewright adopt`")
+
+
 def version(text: str) -> str:
     found = re.fullmatch(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(\.(?:0|[1-9][0-9]{0,3}))?", text)
     if not found:

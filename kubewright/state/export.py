@@ -14,11 +14,11 @@ from kubewright.base.errors import Failure
 from kubewright.base.files import replacing
 from kubewright.base.paths import home_dir
 from kubewright.base.pulumi_cli import pulumi
-from kubewright.state import migrations, prior
+from kubewright.state import adoption, migrations, prior
 from kubewright.state.prior import PriorState
 
 SUFFIX = ".state.json"
-SAVED_WITH_KEYS = ("etcd-bootstrap", "lifecycle")
+SAVED_WITH_KEYS = ("etcd-bootstrap", "lifecycle", adoption.IMPORT, adoption.END)
 CLUSTER, PKI = prior.CLUSTER, "kubewright:index:Pki"
 #: How Pulumi tags a secret.
 SECRET = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")

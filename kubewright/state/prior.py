@@ -11,7 +11,7 @@ import msgspec
 from kubewright.base.endpoints import Endpoint, Login, Target
 from kubewright.base.errors import Failure
 from kubewright.base.workspace import digest
-from kubewright.state import migrations, records
+from kubewright.state import adoption, migrations, records
 from kubewright.state.arguments import BY_LINE
 from kubewright.state.pool_stacks import Joined, Published
 from kubewright.state.reconciler import Reconciled
@@ -154,6 +154,10 @@ class PriorState:
     #: The generation of the key that every Secret was last written with.
     encrypted_with: int = 1
 
+    #: Of a cluster that was taken over from kubeadm, and whether it can still be handed back.
+    imported: adoption.Import | None = None
+    adopting: bool = False
+
     removed_hosts: records.RemovedHosts = field(default_factory=records.RemovedHosts)
     waiting_hosts: list[RemovedHost] = field(default_factory=list)
 
@@ -250,7 +254,10 @@ class PriorState:
 
     def generations(self, key: str) -> set[int]:
         """Of a key under `rotation`."""
-        return {int(found[1]) for name in self.tls if (found := re.fullmatch(rf"{GENERATIONS[key]}-(\d+)", name))}
+        made = {int(found[1]) for name in self.tls if (found := re.fullmatch(rf"{GENERATIONS[key]}-(\d+)", name))}
+        # The record of the import stays, so its keys are there until the next generation has gone too.
+        has_imported = self.imported and key != "root_ca" and (not made or adoption.GENERATION + 1 in made)
+        return made | {adoption.GENERATION} if has_imported else made
 
     @property
     def admitted_hosts(self) -> dict[str, RemovedHost]:
@@ -310,6 +317,8 @@ def read(resources: Mapping[str, Mapping[str, Any]], cluster: str) -> PriorState
             (name for name in held if name.startswith("first-login-key")), key=lambda it: (len(it), it), default=None
         ),
         encrypted_with=int(held.get("reencrypt", absent).arguments.get("key", "key1").removeprefix("key")),
+        imported=typed(adoption.IMPORT, adoption.Import),
+        adopting=adoption.IMPORT in held and adoption.END not in held,
         removed_hosts=typed("removed-hosts", records.RemovedHosts) or records.RemovedHosts(),
         waiting_hosts=msgspec.convert(
             held.get("removed-hosts", absent).result.get("not_cleaned", []), list[RemovedHost]

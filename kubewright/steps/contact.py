@@ -1,5 +1,6 @@
 """Makes a machine a host of the cluster: checked, claimed, with its permanent keys, and with its binaries."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 
@@ -28,13 +29,17 @@ def run(args: Contact, context: Context) -> HostFacts:
         boot.await_login(shell, args, setup, booting=public_key is not None)
         _mount_volumes(shell, args, setup)
         _await_addresses(shell, args.further_addresses)
-        seen, problems = examine(shell, args, setup)
+        adopted = context.instructions.adopted
+        seen, problems = examine(shell, args, setup, of_kubeadm=shell.name in (adopted or ()))
         if problems := [*problems, *_blocked_ways(shell, setup, context)]:
             raise all_of(problems)
         if setup.site and (site := Site.named(setup.site)):
             site.machine(shell.name).before_contact()
         keys = (args.target["user"], public_key) if public_key else ()
         claimed = dict(shell.script("claim.sh", args.cluster_id, shell.name, *keys))
+        if adopted is not None:
+            record = json.dumps({"address": args.address, "kubeadm": shell.name in adopted})
+            shell.run("install", "-D", "--mode=600", "/dev/stdin", layout.ADOPTION, stdin=record.encode())
         facts = seen.for_graph(setup, claimed["disk_id"], claimed.get("host_key"), args.tag)
         if public_key:  # sshd is reloading, and for a moment may still be without its new key.
             with context.shell(args.permanent(facts)) as again:
@@ -110,11 +115,13 @@ def _await_addresses(shell: Shell, wanted: tuple[str, ...]) -> None:
         time.sleep(1)
 
 
-def examine(shell: Shell, args: Contact, setup: HostSetup) -> tuple[host_checks.Facts, list[Diagnosis]]:
+def examine(
+    shell: Shell, args: Contact, setup: HostSetup, of_kubeadm: bool = False
+) -> tuple[host_checks.Facts, list[Diagnosis]]:
     asked = time.time()
     facts = host_checks.Facts(shell.script("facts.sh", "etcd" if setup.etcd else "", " ".join(layout.KERNEL_MODULES)))
     skew = host_checks.clock_skew(facts, asked, time.time())
-    return facts, list(host_checks.problems(shell.name, args.cluster_id, args.address, facts, setup, skew))
+    return facts, list(host_checks.problems(shell.name, args.cluster_id, args.address, facts, setup, skew, of_kubeadm))
 
 
 def _blocked_ways(shell: Shell, setup: HostSetup, context: Context) -> Iterator[Diagnosis]:

@@ -69,7 +69,7 @@ def clock_skew(facts: Facts, asked: float, answered: float) -> float:
 
 
 def problems(
-    node: str, cluster_id: str, address: str, facts: Facts, needs: HostSetup, skew: float
+    node: str, cluster_id: str, address: str, facts: Facts, needs: HostSetup, skew: float, of_kubeadm: bool = False
 ) -> Iterator[Diagnosis]:
     def found(code: str, seen: str, fix: str, cause: str = "") -> Diagnosis:
         return Diagnosis(node, code, seen, fix=fix, cause=cause)
@@ -77,7 +77,7 @@ def problems(
     if facts["cluster_id"] not in ("", cluster_id) or (facts["cluster_id"] and facts["name"] != node):
         seen = f"this host is {facts['name']} of the cluster with the id {facts['cluster_id']}; it was left untouched"
         yield found("foreign-host", seen, "take it out of that cluster first, or list another host")
-    if not facts["cluster_id"]:
+    if not (facts["cluster_id"] or of_kubeadm):
         yield from _leftovers(node, facts, needs)
     if facts["sudo_logging"].lower().startswith("log_"):
         fix = "exempt the login user with `Defaults:USER !log_input` in sudoers, or log in as root"
@@ -131,7 +131,8 @@ def _leftovers(node: str, facts: Facts, needs: HostSetup) -> Iterator[Diagnosis]
             "foreign-data",
             f"it holds another cluster's {' and '.join(foreign)}; it was left untouched",
             cause="another installer used this host",
-            fix="make sure that nobody needs that cluster, and move those away",
+            fix="make sure that nobody needs that cluster, and move those away; `kubewright adopt` takes over one that"
+            " kubeadm runs",
         )
     for protocol, wanted in (("tcp", needs.tcp_ports), ("udp", needs.udp_ports)):
         if taken := sorted({int(port, 16) for port in facts[protocol].split()} & set(wanted)):

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 
 from kubewright.backends.local.slots import slot_to_start
+from kubewright.base.errors import Failure
 from kubewright.remote import allocatable, cloud_taint, nodes
 from kubewright.remote.api import Api, until
 from kubewright.remote.rollout import Rollout
@@ -20,7 +21,23 @@ def run(args: Join, context: Context) -> None:
     name, shared = args.target["name"], context.payload(args.pool_files) if args.pool_files else None
     with context.shell(args.target) as shell, context.api(name) as api:
         told = context.instructions
-        join(shell.connect(), api, args, shared, told.upgrades.get(name), told.checkpoints.get(name, ()))
+        shell.connect()
+        if name in (adopted := told.adopted or {}) and "node" not in shell.agent("adoption")["active"]:
+            _take_over(shell, api, args, shared, adopted[name])
+        else:
+            join(shell, api, args, shared, told.upgrades.get(name), told.checkpoints.get(name, ()))
+
+
+def _take_over(shell: Shell, api: Api, args: Join, pool_files: bytes | None, drain_seconds: int | None) -> None:
+    """The drain comes first, since the join's labels end kubeadm's kube-proxy here."""
+    if drain_seconds is not None:
+        nodes.drain(api, shell.name, drain_seconds)
+    try:
+        join(shell, api, args, pool_files)
+    except Failure:
+        if "node" not in shell.agent("adoption")["groups"]:  # kubeadm's kubelet runs, still or again.
+            nodes.disown(api, shell.name)
+        raise
 
 
 def join(

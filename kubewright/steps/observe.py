@@ -93,7 +93,7 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     ssh = spec.ssh
     assert ssh
     listed = {bastion_name(spec): ssh.bastion} if ssh.bastion else {}
-    listed |= {node.name: (spec.pools[node.pool].hosts or {})[node.key] for node in spec.nodes}
+    listed |= {node.name: spec.host_of(node) for node in spec.nodes}
     contacts = {name: node.contact for name, node in prior.nodes.items() if node.contact}
     known = {it["name"]: it for each in contacts.values() for it in (each.target, each.target["bastion"]) if it}
     staying = {it.name: host_id(contacts[it.name].address, it.generation) for it in spec.nodes if it.name in contacts}
@@ -110,7 +110,7 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
             continue
         before = known[name] if name in known and known[name]["host"].lower() == host.address.lower() else None
         try:
-            way, settings = _way_to(host, ssh, before)
+            way, settings = way_to(host, ssh, before)
             pinned = before["host_key"] if before and name not in replaced else None
             key = known_hosts.key_of(name, host, ssh, settings, pinned)
             if host is ssh.bastion:
@@ -125,7 +125,7 @@ def _existing_hosts(spec: Spec, prior: PriorState, seen: Observed) -> Observed:
     return replace(seen, hosts=hosts, problems=problems)
 
 
-def _way_to(host: Host, ssh: Ssh, before: Target | None) -> tuple[dict[str, Any], dict[str, str]]:
+def way_to(host: Host, ssh: Ssh, before: Target | None) -> tuple[dict[str, Any], dict[str, str]]:
     """For its `Target`, and OpenSSH's settings. What the file leaves open is recorded once, for all operators."""
     given: dict[str, Any] = {"user": host.user or ssh.user, "port": host.port or ssh.port}
     recorded: Mapping[str, Any] = before or {}

@@ -139,6 +139,7 @@ mkdir -p /opt/cni/bin; ln -s {" ".join(f"{SHARED}/bin/{name}" for name in CNI)} 
 echo 1 | tee /proc/sys/net/ipv4/ip_forward >/proc/sys/net/bridge/bridge-nf-call-iptables
 systemctl enable --quiet containerd kubelet; systemctl start containerd
 printf '{SHARED}/%s.tar\\n' {" ".join(images)} | xargs -P0 -n1 ctr -n k8s.io images import --local
+ctr -n k8s.io images tag {PAUSE} {kubeadm_images.REPOSITORY}/pause:3.10 # For kubeadm's own health check.
 """
 
     def _registration(self, node):

@@ -47,6 +47,8 @@ var daemons = map[string]command{
 
 // These change nothing that runs on this node, so any number may run at once.
 var queries = map[string]command{
+	"adopted-api":  activate.AdoptedAPI,
+	"adoption":     activate.Adoption,
 	"api":          relay.Main,
 	"etcd-check":   etcd.Check,
 	"etcd-leave":   etcd.Leave,
@@ -62,14 +64,16 @@ var queries = map[string]command{
 }
 
 var steps = map[string]command{
-	"activate":    activate.Main,
-	"etcd-defrag": etcd.Defrag,
-	"etcd-disarm": etcd.Disarm,
-	"reboot":      activate.Reboot,
-	"receive":     receive.Main,
-	"retire":      activate.Retire,
-	"stage":       activate.Stage,
-	"uninstall":   activate.Uninstall,
+	"activate":     activate.Main,
+	"end-adoption": activate.EndAdoption,
+	"hand-back":    activate.HandBack,
+	"etcd-defrag":  etcd.Defrag,
+	"etcd-disarm":  etcd.Disarm,
+	"reboot":       activate.Reboot,
+	"receive":      receive.Main,
+	"retire":       activate.Retire,
+	"stage":        activate.Stage,
+	"uninstall":    activate.Uninstall,
 
 	// An agent of protocol 1 would misread this request and leave etcd. It does not know this name.
 	"activate-etcd": activate.Main,

@@ -90,6 +90,9 @@ func Main(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseWhileHandingBack(); err != nil {
+		return err
+	}
 	// Only now are both the files and the keys sure to be staged.
 	if err := stage.HandOver(allGroups...); err != nil {
 		return err
@@ -108,9 +111,16 @@ func Main(ctx context.Context, _ []string) error {
 		if r.Etcd.ClusterToken == "" {
 			return errors.New("the request has no cluster token, so etcd was left as it is")
 		}
-		r.Etcd.NoteHealth(ctx)
+		if !takesOver("etcd") {
+			r.Etcd.NoteHealth(ctx)
+		}
 	}
-	if err := groups[r.Group].activate(ctx, r, from, to); err != nil {
+	if takesOver(r.Group) {
+		err = groups[r.Group].takeOver(ctx, r, to)
+	} else {
+		err = groups[r.Group].activate(ctx, r, from, to)
+	}
+	if err != nil {
 		return err
 	}
 	offerTools()

@@ -3,8 +3,10 @@ package activate
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	proxy "kubewright.invalid/agent/internal/balancer"
 	"kubewright.invalid/agent/internal/disk"
 	"kubewright.invalid/agent/internal/etcd"
 	"kubewright.invalid/agent/internal/fault"
@@ -12,7 +14,11 @@ import (
 	"kubewright.invalid/agent/internal/stage"
 )
 
-const apiServer = "kube-apiserver.service"
+const (
+	apiServer = "kube-apiserver.service"
+	// apiAddressFile is on the controller whose own address is the one that users have for the API.
+	apiAddressFile = "/etc/kubewright/api-address"
+)
 
 var (
 	anonymous  = health.Client{CA: disk.PKI + "/server-ca.crt"}
@@ -38,6 +44,11 @@ func etcdCheck(r request, unit string) health.Check {
 }
 
 func startEtcd(ctx context.Context, r request, files stage.Set) error {
+	if takesOver("etcd") {
+		if err := inheritEtcd(ctx, r); err != nil {
+			return err
+		}
+	}
 	if err := r.Etcd.Start(ctx); err != nil {
 		return err
 	}
@@ -63,8 +74,30 @@ func startControlPlane(ctx context.Context, r request, files stage.Set) error {
 	if err := etcdClient.Reach(ctx, 20*time.Second, "etcd", r.EtcdServers, etcd.HealthPath, 1); err != nil {
 		return etcd.BlamePeerPorts(ctx, r.EtcdServers, err)
 	}
-	if err := start(ctx, apiServer); err != nil {
+	if err := startAPIServer(ctx, r, files); err != nil {
 		return err
 	}
 	return start(ctx, allBut(files, apiServer)...)
+}
+
+func startAPIServer(ctx context.Context, r request, files stage.Set) error {
+	own := strings.TrimSpace(string(files[apiAddressFile].Content()))
+	others := slices.DeleteFunc(slices.Clone(r.APIServers), func(server string) bool { return server == own })
+	if own != "" && len(others) > 0 && stage.HasRestartFlag(apiServer) {
+		meanwhile, end := context.WithCancel(ctx)
+		defer end()
+		listed := disk.State + "/other-api-servers"
+		if err := disk.Write(listed, []byte(strings.Join(others, "\n")), 0o600); err != nil {
+			return err
+		}
+		if err := proxy.StandIn(meanwhile, own, listed, anonymous.CA); err != nil {
+			return err
+		}
+	}
+	if takesOver("control-plane") {
+		if err := stopControlPlane(ctx); err != nil {
+			return err
+		}
+	}
+	return start(ctx, apiServer)
 }

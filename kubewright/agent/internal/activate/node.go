@@ -26,6 +26,8 @@ const (
 	kubeProxy  = "kube-proxy.service"
 	balancer   = "kubewright-balancer.service"
 
+	containerdSocket = "/run/containerd/containerd.sock"
+
 	localAPI      = "https://127.0.0.1:6444"
 	bootstrapFile = "/etc/kubernetes/bootstrap-kubelet.conf"
 	kubeletFile   = "/etc/kubernetes/kubelet.conf"
@@ -55,7 +57,7 @@ func signedNow(path string, files stage.Set) error {
 }
 
 func needsToken(files stage.Set) bool {
-	return signedNow(clientCert, files) != nil || !disk.Exists(kubeletFile)
+	return signedNow(clientCert, files) != nil || !disk.Exists(kubeletFile) || takesOver("node")
 }
 
 func startNode(ctx context.Context, r request, files stage.Set) error {
@@ -195,7 +197,7 @@ func ctr(ctx context.Context, args ...string) (string, error) {
 }
 
 func containerdAnswers(ctx context.Context) error {
-	connection, err := net.Dial("unix", "/run/containerd/containerd.sock")
+	connection, err := net.Dial("unix", containerdSocket)
 	if err != nil {
 		return err
 	}

@@ -58,12 +58,21 @@ func disable(ctx context.Context, units ...string) error {
 }
 
 // Retire stops the named groups for good on a node that leaves. containerd stays, for Uninstall to end the pods with.
+// What it ran is not kubeadm's to take up again.
 func Retire(ctx context.Context, groups []string) error {
+	if slices.ContainsFunc(groups, stage.Touched) {
+		if err := endAdoption(); err != nil {
+			return err
+		}
+	}
 	return disable(ctx, slices.DeleteFunc(units(groups...), func(unit string) bool { return unit == containerd })...)
 }
 
 // Uninstall hands a host back as it was. First contact listed the folders that were missing or empty then.
 func Uninstall(ctx context.Context, _ []string) error {
+	if err := refuseWhileAdopting(); err != nil {
+		return err
+	}
 	if err := Retire(ctx, order); err != nil {
 		return err
 	}

@@ -51,8 +51,7 @@ func Main(ctx context.Context, args []string) error {
 	occasion := args[0] + "-"
 	file := filepath.Join(Folder, occasion+now()+".db")
 	if err := save(ctx, file); err != nil {
-		return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
-			Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
+		return notTaken(err)
 	}
 	if err := prune(Folder, occasion, filepath.Base(file), wanted.Keep); err != nil {
 		return err
@@ -68,6 +67,22 @@ func Main(ctx context.Context, args []string) error {
 		}
 	}
 	return relay.Answer(file)
+}
+
+// Once takes a snapshot for an occasion that has none yet, and keeps it on this node.
+func Once(ctx context.Context, occasion string) error {
+	if taken, _ := filepath.Glob(filepath.Join(Folder, occasion+"-*.db")); len(taken) > 0 {
+		return nil
+	}
+	if err := save(ctx, filepath.Join(Folder, occasion+"-"+now()+".db")); err != nil {
+		return notTaken(err)
+	}
+	return nil
+}
+
+func notTaken(err error) error {
+	return &fault.Fault{Code: "backup-failed", Seen: "no snapshot could be taken", Evidence: []string{err.Error()},
+		Cause: "etcd has no quorum, or " + Folder + " is full", Fix: "run `kubewright doctor`"}
 }
 
 func now() string { return time.Now().UTC().Format("20060102T150405.000Z") }

@@ -91,6 +91,18 @@ func Release(paths ...string) error {
 	return Save(originalsFile, originals)
 }
 
+// Forget drops the backups of these paths, so that releasing one removes it.
+func Forget(paths ...string) error {
+	originals, err := loadOriginals()
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		originals[path] = original{Absent: true}
+	}
+	return Save(originalsFile, originals)
+}
+
 // ReleaseAll releases every path, each before its folder.
 func ReleaseAll() error {
 	paths, err := Claimed()

@@ -87,6 +87,20 @@ func (m Membership) Start(ctx context.Context) error {
 	return m.join(ctx, m.peers())
 }
 
+// Inherit makes the data of another installer's member this node's own, so that Start goes on with it.
+func (m Membership) Inherit() error {
+	if !HasData() {
+		return errors.New(DataDir + " holds no member's data")
+	}
+	if err := m.writeStart("existing", []string{disk.NodeName() + "=" + peerURL(m.address())}); err != nil {
+		return err
+	}
+	return m.recordStarted()
+}
+
+// Disinherit undoes Inherit.
+func Disinherit() error { return os.RemoveAll(disk.State + "/" + clusterTokenFile) }
+
 // Resumed asks for health only while another member has it. With all down, as after their certificates have expired,
 // the first to come back cannot have quorum. The control plane's step checks it.
 func (m Membership) Resumed(ctx context.Context) error {

@@ -30,6 +30,13 @@ func mayPause(ctx context.Context, action, command string) error {
 		return err
 	}
 	self := slices.IndexFunc(all, func(m member) bool { return m.Name == disk.NodeName() })
+	if self < 0 { // Another installer has named it.
+		own, err := StatusOf(ctx, Local)
+		if err != nil {
+			return err
+		}
+		self = slices.IndexFunc(all, func(m member) bool { return m.ID == own.Header.MemberID })
+	}
 	if self < 0 {
 		return nil
 	}

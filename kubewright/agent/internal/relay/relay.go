@@ -29,10 +29,14 @@ func Answer(value any) error {
 // Arguments reads a step's arguments.
 func Arguments(value any) error { return json.NewDecoder(os.Stdin).Decode(value) }
 
-// Main answers one request a line. Status 0 means that the API server did not answer.
 func Main(ctx context.Context, _ []string) error {
-	client := kube.New(kube.Config{Server: "https://127.0.0.1:6443", CAFile: disk.PKI + "/server-ca.crt",
+	return Serve(ctx, kube.Config{Server: "https://127.0.0.1:6443", CAFile: disk.PKI + "/server-ca.crt",
 		CertFile: disk.PKI + "/operator.crt", KeyFile: disk.PKI + "/operator.key"})
+}
+
+// Serve answers one request a line. Status 0 means that the API server did not answer.
+func Serve(ctx context.Context, config kube.Config) error {
+	client := kube.New(config)
 	requests := json.NewDecoder(os.Stdin)
 	for {
 		var request struct{ Method, Path, Type, Body string }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,6 +27,25 @@ func SetActive(group string, set Set) error {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(disk.State, triedFile(group)))
+}
+
+// Touched tells whether an activation of the group has ever begun.
+func Touched(group string) bool {
+	return disk.Exists(filepath.Join(disk.State, activeFile(group))) || disk.Exists(filepath.Join(disk.State, triedFile(group)))
+}
+
+// Written returns all files that the group's activations may have put on the disk.
+func Written(group string) (Set, error) {
+	active, err := Active(group)
+	if err != nil {
+		return nil, err
+	}
+	return Try(group, active, nil)
+}
+
+// Forget makes a group one that was never activated.
+func Forget(group string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(disk.State, activeFile(group))), os.RemoveAll(filepath.Join(disk.State, triedFile(group))))
 }
 
 // LastActivated is when the last of these groups ended an activation.
