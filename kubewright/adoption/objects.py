@@ -107,7 +107,9 @@ def delete_kubeadms(api: Api) -> None:
     """With them go its ways to let in a node that the cluster file does not list."""
     tokens = f"/api/v1/{SYSTEM}/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken"
     for token in api.get(tokens)["items"]:
-        if b"system:bootstrappers:kubeadm:" in base64.b64decode(token["data"].get("auth-extra-groups", "")):
+        if any(
+            b"kubeadm" in base64.b64decode(token["data"].get(key, "")) for key in ("auth-extra-groups", "description")
+        ):
             api.delete(f"/api/v1/{SYSTEM}/secrets/{token['metadata']['name']}")
     for path in (*KUBEADMS, ORIGINALS):
         api.delete(path)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import adoption, checks, host
+from tests.support import adoption, checks
 from tests.support.stack import VERSION
 
 NETWORK = "10.214.41.0/24"
@@ -26,11 +26,6 @@ PHASES = {
     "dns": 1.5,
     "smoke-test": 2,
 }
-
-
-@pytest.fixture(scope="session", autouse=True)
-def warm_caches():
-    host.prepare()
 
 
 def rotate(stack, *keys):

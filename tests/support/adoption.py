@@ -21,9 +21,10 @@ OLD = "1.33.4"
 WORD = "swordfish"
 #: Every file and what it holds, but for those that a running cluster writes.
 CENSUS = """cd /; find etc opt usr/local root home var/lib/kubewright var/lib/kubelet/pki var/lib/kubelet/*.yaml \\
-    -type f -exec sha256sum {} + -o -print 2>/dev/null | sort; systemctl is-enabled kubelet containerd etcd 2>&1 || true"""
+    -type f -exec sha256sum {} + -o -print 2>/dev/null | sort
+systemctl is-enabled kubelet containerd etcd 2>&1 || true"""
 IN_USE = r"""
-for program in /proc/[0-9]*/exe; do readlink $program || true; done | grep -E '/(etcd|kube[^/]*|containerd[^/]*)$' | sort -u
+for program in /proc/[0-9]*/exe; do readlink $program || true; done | grep -E '/(etcd|(kube|containerd)[^/]*)$'
 cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -E '^-.*=/(etc|var/lib)/' | sed 's/.*=//' | sort -u"""
 
 
@@ -240,11 +241,7 @@ class Adoption:
         )
         stack.kubectl("-n", "kube-system", "rollout", "status", "deploy/coredns", "--timeout=15s")
         assert stack.get("-n", "kube-system", "daemonset/kube-proxy")["status"]["numberReady"] == len(cluster.nodes)
-        said = eventually(
-            lambda: cluster.run(
-                cluster.first,
-                "kubeadm upgrade plan v1.33.5 --ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration 2>&1",
-            ),
-            60,
-        )
+        # kubeadm knows no CoreDNS as new as the image that there is.
+        plan = "kubeadm upgrade plan v1.33.5 --ignore-preflight-errors=CoreDNSUnsupportedPlugins,CoreDNSMigration"
+        said = cluster.run(cluster.first, f"{plan} 2>&1 || true")
         assert "kubeadm upgrade apply v1.33.5" in said, said
