@@ -43,6 +43,7 @@ def end(ctx: Context, targets: Targets, digests: Mapping[str, str], opts: pulumi
         "digests": pulumi.Output.unsecret(ctx.secret.apply(lambda secret: updates.salted(secret, digests))),
         "unreachable": list(ctx.decision.unreachable),
         "pool_stacks": list(ctx.spec.pool_stacks),
+        "adopting": bool(ctx.spec.adopt),
     }
     name = ctx.name("update", "end")
     if ctx.cluster:

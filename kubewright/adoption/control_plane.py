@@ -70,6 +70,8 @@ def carry(found: Found, draft: Draft, stack: str) -> None:
 def _shared(hosts: list[Host], program: str, draft: Draft) -> dict[str, str]:
     """The flags that need a place in the cluster file, which has one value for all hosts."""
     given = [host.programs[program].flags for host in hosts if program in host.programs]
+    for extra in (extra for host in hosts if program in host.programs for extra in host.programs[program].extras):
+        draft.cannot_carry(f"{program} {extra}", "its unit has flags, and nothing else of a pod's")
     shared = {}
     for flag in sorted({flag for flags in given for flag in flags} - set(WIRING[program])):
         name, values = f"{program} --{flag}", {flags.get(flag) for flags in given}

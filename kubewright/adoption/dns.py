@@ -29,6 +29,7 @@ def carry(found: Found, draft: Draft) -> None:
             draft.not_carried[name] = (
                 "it stays as it is, and kubewright's DNS has no use for it; delete it after the adoption"
             )
+    draft.not_carried["CoreDNS's Deployment"] = "it gets kubewright's image, resources and placement"
     _resolvers(found, draft)
     try:
         servers = corefile.parse((found.in_system("configmaps", "coredns") or {}).get("data", {}).get("Corefile", ""))

@@ -22,6 +22,8 @@ class Program:
     repeated: list[str] = field(default_factory=list)
     #: Of a static pod: the host's paths, by the container's.
     mounts: dict[str, str] = field(default_factory=dict)
+    #: What that pod has beside what kubeadm gives it.
+    extras: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, words: Sequence[str], mounts: Mapping[str, str] | None = None) -> "Program":

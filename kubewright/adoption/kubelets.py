@@ -61,10 +61,12 @@ def without_defaults(given: Mapping[str, Any], zeros: bool = False) -> dict[str,
     return {key: value for key, value in found.items() if value not in (*unset, {}, [])}
 
 
-def labels(host: Host) -> dict[str, str]:
+def labels(host: Host, draft: Draft) -> dict[str, str]:
     assert host.node
     own = (f"{ROLE_LABEL}control-plane", f"{ROLE_LABEL}{host.role}")
     given = host.node["metadata"].get("labels", {}).items()
+    for key in (key for key, value in given if key in own and value):
+        draft.cannot_carry(f"the label {key}", "its value becomes empty, so select by its key alone")
     return {key: value for key, value in given if key not in own and not AUTOMATIC.fullmatch(key)}
 
 

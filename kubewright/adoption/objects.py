@@ -91,6 +91,11 @@ def _union(one: Object, other: Object) -> dict[str, Any]:
     return {key: _union(one.get(key, {}), other.get(key, {})) for key in {*one, *other}}
 
 
+def runs_kube_proxy(api: Api, node: str) -> bool:
+    pods = api.get(f"/api/v1/{SYSTEM}/pods?labelSelector=k8s-app%3Dkube-proxy&fieldSelector=spec.nodeName%3D{node}")
+    return any(nodes.is_ready(pod) and "deletionTimestamp" not in pod["metadata"] for pod in pods["items"])
+
+
 def originals(api: Api) -> dict[str, Any]:
     """By path. One that was not there is None."""
     return dict(json.loads((api.get(ORIGINALS) or {}).get("data", {}).get("objects", "{}")))

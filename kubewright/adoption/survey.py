@@ -55,7 +55,10 @@ def survey(controller: Target, reach: Reach, login: Login) -> tuple[Found, Keys]
         known = {_internal_address(node): node for node in objects["nodes"]}
         peers = (urlsplit(url).hostname or "" for member in members for url in member.peer_urls[:1])
         known |= {address: None for address in peers if address not in known}
-        targets = [reach(node and node["metadata"]["name"], address) for address, node in known.items()]
+        own = start.programs[API_SERVER].flags.get("advertise-address")
+        targets = [
+            controller if at == own else reach(node and node["metadata"]["name"], at) for at, node in known.items()
+        ]
         with ThreadPoolExecutor(AT_ONCE) as pool:
             looked = list(pool.map(look, targets, known, known.values()))
         looked.sort(key=lambda each: (each[0].role != "control-plane", each[0].name))
@@ -63,21 +66,23 @@ def survey(controller: Target, reach: Reach, login: Login) -> tuple[Found, Keys]
         controllers = [each for each in looked if each[0].role == "control-plane"]
         if not controllers:
             raise Failure(f"{controller['name']}: it runs an API server, and has no Node; join it with kubeadm first")
-        own, *others = (keys.read(*each, with_etcd) for each in controllers)
-        if any(each.imported != own.imported for each in others):
-            own.problems.append(("the CAs and keys", "the controllers do not all have the same; finish that rotation"))
+        first, *others = (keys.read(*each, with_etcd) for each in controllers)
+        if any(each.imported != first.imported for each in others):
+            first.problems.append(
+                ("the CAs and keys", "the controllers do not all have the same; finish that rotation")
+            )
         found = Found(
             [host for host, _ in looked],
             members,
             objects,
             list(dict.fromkeys(name for each in controllers for name in _certified(*each))),
-            keys.ca_hash(own.certificates["kubernetes"]) if "kubernetes" in own.pairs else "",
+            keys.ca_hash(first.certificates["kubernetes"]) if "kubernetes" in first.pairs else "",
             _resolved(shell, endpoint_of(objects).partition(":")[0]),
-            own.problems,
-            [kind for provider in own.providers for kind in provider],
-            min((str(each.not_valid_after_utc.date()) for each in own.certificates.values()), default=""),
+            first.problems,
+            [kind for provider in first.providers for kind in provider],
+            min((str(each.not_valid_after_utc.date()) for each in first.certificates.values()), default=""),
         )
-        return found, own
+        return found, first
 
 
 def endpoint_of(objects: Mapping[str, list[Any]]) -> str:
@@ -183,7 +188,13 @@ def _static_pod(pod: Mapping[str, Any]) -> Program:
     folders = {each["name"]: each["hostPath"]["path"] for each in pod["spec"].get("volumes", ()) if "hostPath" in each}
     mounts = (each for each in container.get("volumeMounts", ()) if each["name"] in folders)
     paths = {each["mountPath"].rstrip("/"): folders[each["name"]].rstrip("/") for each in mounts}
-    return Program.of([*container["command"][1:], *container.get("args", ())], paths)
+    found = Program.of([*container["command"][1:], *container.get("args", ())], paths)
+    found.extras = [f"variable {each['name']}" for each in container.get("env", ())]
+    found.extras += [
+        f"container {each['name']}" for each in (*pod["spec"]["containers"][1:], *pod["spec"].get("initContainers", ()))
+    ]
+    found.extras += ["hostAliases"] * ("hostAliases" in pod["spec"])
+    return found
 
 
 def _containerd(shell: Shell, host: Host, program: str, running: Program) -> None:

@@ -56,7 +56,7 @@ def _pools(found: Found, draft: Draft) -> None:
         if drop_in:
             draft.carry("containerd's settings", ("pools", name, "containerd", "adopted"), drop_in)
         for key, host in ((key, host) for key, host in keys.items() if host.node):
-            for kind, given in (("labels", kubelets.labels(host)), ("taints", kubelets.taints(host))):
+            for kind, given in (("labels", kubelets.labels(host, draft)), ("taints", kubelets.taints(host))):
                 if given:
                     draft.carry(f"the {kind} of {host.name}", ("pools", name, f"node_{kind}", key), given)
 

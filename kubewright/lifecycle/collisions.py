@@ -89,6 +89,8 @@ def _things(spec: Spec, machines: Machines, prior: PriorState) -> Iterator[Claim
     yield from (Claim(f"pools.{it.pool}", f"{NODE_NAME} {it.name}", it.name in prior.nodes) for it in spec.nodes)
     if spec.api.dns_name:
         yield by_value("api.dns_name", spec.api.dns_name, f"the name {spec.api.dns_name}")
+    if spec.api.address:  # One load balancer may serve several, each on a port.
+        yield by_value("api.address", spec.api.address, f"the address {spec.api.address}:{spec.api.port}")
     if s3 := spec.backups.s3:
         folder, was = f"{s3.endpoint}/{s3.bucket}/{s3.folder or spec.name}", _recorded(prior, "backups.s3")
         same = bool(was) and folder == f"{was['endpoint']}/{was['bucket']}/{was.get('folder') or spec.name}"

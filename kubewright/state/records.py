@@ -116,6 +116,8 @@ class UpdateEnd(OfCluster):
     unreachable: tuple[str, ...] = ()
     #: The pools that other stacks may run. A destroy asks about each.
     pool_stacks: tuple[str, ...] = ()
+    #: Whether the cluster could still be handed back to kubeadm. A destroy then refuses.
+    adopting: bool = False
 
 
 class Lifetime(Record):

@@ -9,10 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from kubewright.base import layout, snapshot
+from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.base.files import file_digest, notice
-from kubewright.lifecycle import updates
+from kubewright.lifecycle import adoption, updates
 from kubewright.remote import last_update
 from kubewright.remote.last_update import Answers
 from kubewright.state.export import Export
@@ -69,6 +70,11 @@ def confirm(args: Confirmation, context: Context) -> None:
 
 def check(args: UpdateEnd, context: Context) -> None:
     """The first step of a destroy. With every controller dead, the back end's own checks remain."""
+    if args.adopting:
+        fix = f"run `kubewright hand-back` to return it to kubeadm; to destroy it, first {adoption.FINISH}"
+        raise Diagnosis(
+            args.name, "adoption-unfinished", "its adoption is not finished, so it was left as it is", fix=fix
+        )
     with last_update.asking(args.targets, context.login, args.cluster_id) as answers:
         refuse_outdated_destroy(args, answers.records)
     if args.pool_stacks:

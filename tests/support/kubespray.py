@@ -37,6 +37,11 @@ def encryption(provider, key_name):
 class Kubespray(Kubeadm):
     pods = "10.234"
 
+    def __init__(self, yard, controllers, workers, version, etcd=()):
+        """`etcd` are hosts of its own."""
+        super().__init__(yard, controllers, workers, version, spare=etcd)
+        self.members = etcd or controllers
+
     def build(self):
         scheduler = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
         scheduler["clientConnection"] = {"kubeconfig": f"{layout.KUBERNETES}/scheduler.conf"}
@@ -52,19 +57,20 @@ class Kubespray(Kubeadm):
         return self
 
     def inventory(self, user, key_file):
-        lines = {node: f"{node} ansible_host={self.yard.addresses[node]}" for node in self.nodes}
+        lines = {node: f"{node} ansible_host={self.yard.addresses[node]}" for node in (*self.nodes, *self.members)}
         groups = {
             "kube_control_plane": [lines[node] for node in self.controllers],
-            "etcd:children": ["kube_control_plane"],
+            "etcd": [lines[node] for node in self.members],
             "kube_node": [lines[node] for node in self.workers],
             "all:vars": [f"ansible_user={user}", f"ansible_ssh_private_key_file={key_file}"],
         }
         return "".join(f"[{group}]\n" + "\n".join(listed) + "\n\n" for group, listed in groups.items())
 
     def before_kubeadm(self):
-        addresses = [self.yard.addresses[node] for node in self.controllers]
+        hosts = list(dict.fromkeys([*self.controllers, *self.members]))
+        addresses = [self.yard.addresses[node] for node in hosts]
         names = ",".join(["DNS:localhost", *(f"IP:{address}" for address in (*addresses, "127.0.0.1"))])
-        leaves = " ".join(f"{use}-{node}" for use in ("member", "node") for node in self.controllers)
+        leaves = " ".join(f"{use}-{node}" for use in ("member", "node") for node in hosts)
         certificates = self.run(
             self.first,
             f"""mkdir -p {ETCD_SSL}; cd {ETCD_SSL}
@@ -79,11 +85,13 @@ class Kubespray(Kubeadm):
         )
         link = f"mkdir -p {SSL}; ln -s {SSL} {layout.PKI}\n"
         self.on_all(self.nodes, lambda node: self.run(node, link))
-        self.on_all(self.controllers, lambda node: self.run(node, self._etcd(node, certificates)))
+        unpack = f"mkdir -p {ETCD_SSL}; base64 -d /run/etcd-certificates | tar -xC {ETCD_SSL}"
+        self.on_all(hosts, lambda node: self.run(node, written({"/run/etcd-certificates": certificates}) + unpack))
+        self.on_all(self.members, lambda node: self.run(node, self._etcd(node)))
 
-    def _etcd(self, node, certificates):
+    def _etcd(self, node):
         address, own = self.yard.addresses[node], f"{ETCD_SSL}/member-{node}"
-        members = {each: f"etcd{number}" for number, each in enumerate(self.controllers, 1)}
+        members = {each: f"etcd{number}" for number, each in enumerate(self.members, 1)}
         tls = {"TRUSTED_CA_FILE": f"{ETCD_SSL}/ca.pem", "CERT_FILE": f"{own}.pem", "KEY_FILE": f"{own}-key.pem"}
         tls["CLIENT_CERT_AUTH"] = "true"
         settings = {
@@ -107,15 +115,13 @@ class Kubespray(Kubeadm):
         files = {
             "/etc/etcd.env": "\n".join(f"ETCD_{name}={value}" for name, value in settings.items()),
             "/etc/systemd/system/etcd.service": ETCD_UNIT + AT_BOOT,
-            "/run/etcd-certificates": certificates,
         }
-        return f"""{written(files)}mkdir -p {ETCD_SSL}; base64 -d /run/etcd-certificates | tar -xC {ETCD_SSL}
-        ln -sf {layout.SHARED}/bin/etcd /usr/local/bin; systemctl enable --quiet --now etcd"""
+        return f"{written(files)}ln -sf {layout.SHARED}/bin/etcd /usr/local/bin; systemctl enable --quiet --now etcd"
 
     def cluster_configuration(self):
         addresses = [self.yard.addresses[node] for node in self.controllers]
         external = {
-            "endpoints": [f"https://{address}:2379" for address in addresses],
+            "endpoints": [f"https://{self.yard.addresses[node]}:2379" for node in self.members],
             "caFile": f"{ETCD_SSL}/ca.pem",
             "certFile": f"{ETCD_SSL}/node-{self.first}.pem",
             "keyFile": f"{ETCD_SSL}/node-{self.first}-key.pem",

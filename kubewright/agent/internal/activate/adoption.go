@@ -100,7 +100,10 @@ func Adoption(_ context.Context, _ []string) error {
 	}
 	touched := slices.DeleteFunc(slices.Clone(order), func(group string) bool { return !stage.Touched(group) })
 	active := slices.DeleteFunc(slices.Clone(touched), takesOver)
-	return relay.Answer(map[string]any{"unfinished": a.Address != "", "groups": touched, "active": active})
+	staged, _ := stage.Staged("control-plane", nil)
+	_, hasKey := staged[operator.Key]
+	_, hasCertificate := staged[operator.Cert]
+	return relay.Answer(map[string]any{"address": a.Address, "controller": a.Address != "" && hasKey && hasCertificate, "groups": touched, "active": active})
 }
 
 // HandBack gives the named groups back to kubeadm. From its first call on, nothing more is activated here.
