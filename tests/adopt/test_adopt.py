@@ -1,15 +1,16 @@
 """Clusters of 3 + 2 that upstream's kubeadm has built, adopted under the write load. `make test-adopt` runs it."""
 
 import json
+from functools import partial
 
 import pytest
 
 from tests.support import adoption, checks
 from tests.support.stack import VERSION
 
-NETWORK = "10.214.41.0/24"
 CONTROLLERS, WORKERS = ["node1", "node2", "node3"], ["node4", "node5.example.org"]
 LAYOUTS = pytest.mark.parametrize("layout", [adoption.stacked, adoption.kubespray])
+NETWORKS = {adoption.stacked: 43, adoption.kubespray: 44}
 #: A step of each phase, with the seconds after which it is in the middle of its work.
 PHASES = {
     "adoption/import": 1,
@@ -36,7 +37,7 @@ def rotate(stack, *keys):
 
 @LAYOUTS
 def test_a_cluster_is_adopted_and_then_lives_like_any_other(tmp_path, layout):
-    with adoption.running(tmp_path, NETWORK, layout, CONTROLLERS, WORKERS) as case:
+    with adoption.running(tmp_path, NETWORKS[layout], layout, CONTROLLERS, WORKERS) as case:
         stack, census = case.stack, case.census()
         with case.traffic.running(api_gap=5, service_gap=2):
             report = case.inspect()
@@ -81,7 +82,7 @@ def test_a_cluster_is_adopted_and_then_lives_like_any_other(tmp_path, layout):
 
 
 def test_a_run_that_is_killed_in_each_phase_is_finished_by_the_next(tmp_path):
-    with adoption.running(tmp_path, NETWORK, adoption.stacked, CONTROLLERS, WORKERS) as case:
+    with adoption.running(tmp_path, 45, adoption.stacked, CONTROLLERS, WORKERS) as case:
         case.inspect()
         with case.traffic.running(api_gap=5, service_gap=2):
             for step, seconds in PHASES.items():
@@ -97,7 +98,7 @@ def test_a_run_that_is_killed_in_each_phase_is_finished_by_the_next(tmp_path):
 
 @LAYOUTS
 def test_a_cluster_is_taken_back_halfway(tmp_path, layout):
-    with adoption.running(tmp_path, NETWORK, layout, CONTROLLERS, WORKERS) as case:
+    with adoption.running(tmp_path, NETWORKS[layout], layout, CONTROLLERS, WORKERS) as case:
         census = case.census()
         # Among the API servers, and then with one worker on each side.
         for step in ("node2/control-plane", "node5.example.org/join"):
@@ -106,3 +107,61 @@ def test_a_cluster_is_taken_back_halfway(tmp_path, layout):
                 case.kill_up_in(step, 2)
                 case.hand_back()
             case.is_kubeadms_again(census)
+
+
+def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_kill(tmp_path):
+    with adoption.running(tmp_path, 46, adoption.kubespray, CONTROLLERS, WORKERS) as case:
+        stack, census = case.stack, case.census()
+        case.inspect()
+        stack.cluster["protect"] = False
+        steps = ("node2", "etcd", "etcd"), ("node3", "control-plane", "kube-apiserver"), ("node4", "join", "kubelet")
+        with case.traffic.running(api_gap=60, service_gap=2):
+            for node, step, unit in steps:
+                kill = partial(case.kill_agent_once_it_has_written, node, f"/etc/systemd/system/{unit}.service")
+                case.kill_up_in(f"{node}/{step}", 0, kill)
+            case.kill_up_in("node5.example.org/join", 0)
+            assert "[adoption-unfinished]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
+            for words in ("the node goes back", "the control plane goes back", "the etcd member goes back"):
+                case.kill_hand_back_at(words)
+            case.hand_back()
+        case.is_kubeadms_again(census)
+
+
+def test_an_only_controller_gets_new_ones_beside_it_and_its_keys_outlive_every_host(tmp_path):
+    spare = ["new1", "new2"]
+    with adoption.running(tmp_path, 47, adoption.stacked, ["node1"], WORKERS, encrypted=False, spare=spare) as case:
+        stack, census = case.stack, case.census()
+        for finishes in (False, True):
+            assert any("only controller" in note for note in case.inspect()["notes"])
+            for host in spare:
+                case.add("control", host)
+            with case.traffic.running(api_gap=5, service_gap=2):
+                stack.up()
+            assert stack.etcd()[1] == ["node1", "prod-control-new1", "prod-control-new2"]
+            if not finishes:
+                case.hand_back()
+                case.is_kubeadms_again(census)
+        stack.cluster["protect"] = False
+        case.finish()
+        case.kubeadm_is_gone()
+        (stack.folder / "issued").write_text(stack.kubewright("kubeconfig", "--user=someone").stdout)
+        assert "someone" in stack.kubectl("--kubeconfig=issued", "auth", "whoami")
+
+        stack.kubewright("backup", "saved.db")
+        stack.destroy()
+        stack.kubewright("restore", "saved.db", "--yes")
+        assert case.old_credentials() == {"kubeconfig", "token"} and adoption.WORD in case.stored_secret()
+        case.is_clean()
+
+
+def test_etcd_on_hosts_of_its_own_stays_there(tmp_path):
+    members = ["etcd-a", "etcd-b", "etcd-c"]
+    with adoption.running(tmp_path, 48, adoption.kubespray, ["node1", "node2"], WORKERS, etcd=members) as case:
+        case.inspect()
+        with case.traffic.running(api_gap=5, service_gap=2):
+            case.stack.up()
+            case.finish()
+        assert case.stack.nodes("etcd") == members
+        case.nothing_is_lost()
+        case.kubeadm_is_gone()
+        case.is_clean()

@@ -9,6 +9,7 @@ from tests.support import host, project
 from tests.support.stack import Stack, local_stack
 
 os.environ["KUBEWRIGHT_OFFLINE"] = "1"
+pytest.register_assert_rewrite("tests.support.adoption")
 #: These run last and together, so that the lab starts once and runs no longer than it must.
 LAB_MODULES = ("test_cloud_checks", "test_openstack")
 

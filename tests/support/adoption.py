@@ -2,8 +2,10 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import re
+import subprocess
 import time
 
 import yaml
@@ -26,6 +28,13 @@ systemctl is-enabled kubelet containerd etcd 2>&1 || true"""
 IN_USE = r"""
 for program in /proc/[0-9]*/exe; do readlink $program || true; done | grep -E '/(etcd|(kube|containerd)[^/]*)$'
 cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -E '^-.*=/(etc|var/lib)/' | sed 's/.*=//' | sort -u"""
+#: By kubewright's units themselves, and so in no group of files.
+WRITTEN_ON_NODES = (
+    layout.STORE,
+    "/var/lib/etcd",
+    "/var/lib/kubelet/pki",
+    *(f"/etc/kubernetes/{it}kubelet.conf" for it in ("", "bootstrap-")),
+)
 
 
 def stacked(yard, controllers, workers, encrypted=True, **options):
@@ -43,9 +52,10 @@ def kubespray(yard, controllers, workers, **options):
 
 
 @contextlib.contextmanager
-def running(folder, network, build, *hosts, **options):
+def running(folder, number, build, *hosts, **options):
+    """`number` is the third byte of its network, which no two clusters can have at once."""
     (folder / "yard").mkdir()
-    with Yard(folder / "yard", "adopted", network) as yard:
+    with Yard(folder / "yard", f"adopted-{number}", f"10.214.{number}.0/24") as yard:
         yield Adoption(folder, build(yard, *hosts, **options).build())
 
 
@@ -120,17 +130,34 @@ class Adoption:
         stack.cluster = yaml.safe_load(file.read_text()) if file.exists() else {}
         return json.loads(done.stdout)
 
-    def kill_up_in(self, step, after=1.0, meanwhile=lambda: None):
-        """That long after the step has begun."""
+    def add(self, pool, host):
+        self.stack.cluster["pools"][pool]["hosts"][host] = self.yard.addresses[host]
+
+    def kill_agent_once_it_has_written(self, node, unit):
+        """As a power cut would, in the middle of a change. Otherwise it finishes its step with nobody listening."""
+        wait = f"timeout 60 sh -c 'until grep -qs kubewright {unit}; do sleep 0.02; done'"
+        self.cluster.run(node, f"{wait}; pkill -KILL -f '^{layout.AGENT} activate'")
+
+    def kill_hand_back_at(self, words):
+        command, streams = ["kubewright", "hand-back", "--yes"], {"stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=self.stack.folder, env=self.stack.env, **streams) as running:
+            said = "".join(itertools.takewhile(lambda line: words not in line, running.stderr))
+            time.sleep(1)
+            assert running.poll() is None, said
+            running.kill()
+
+    def kill_up_in(self, step, after=1.0, first=lambda: None):
+        """That long after the step has begun, and `first` has returned."""
         stack = self.stack
         up = stack.start_up()
         for line in up.stdout:
             stack.printed += line
             if re.search(rf"cluster/{re.escape(step)} (creating|updating)", line):
+                first()
                 time.sleep(after)
                 stack.kill(up)
                 print(f"killed in {step}")
-                return meanwhile()
+                return
         raise AssertionError(f"`up` ended without {step}:\n{stack.printed[-6000:]}")
 
     def finish(self):
@@ -177,34 +204,12 @@ class Adoption:
             "clusterrolebinding.rbac.authorization.k8s.io/kubeadm:cluster-admins"
         ]
         for node in stack.nodes():
-            own = json.loads(
-                self.cluster.run(
-                    node if node in self.yard.addresses else node.split("-", 2)[2],
-                    f"cd {layout.STATE}/active; cat *.json | sed 's/}}{{/,/g'",
-                )
-            )
+            groups = stack.ssh(node, f"for group in {layout.STATE}/active/*; do cat $group; echo; done")
+            own = {path for line in groups.splitlines() if line for path in json.loads(line)}
             used = stack.ssh(node, IN_USE).split()
             assert len(used) > 3
-            assert [
-                it
-                for it in used
-                if it not in own
-                and not it.startswith(
-                    (
-                        layout.STORE,
-                        "/var/lib/etcd",
-                        "/var/lib/kubelet/pki",
-                        "/etc/kubernetes/kubelet.conf",
-                        "/etc/kubernetes/bootstrap-kubelet.conf",
-                    )
-                )
-            ] == []
-            assert (
-                stack.ssh(
-                    node, "ls /etc/kubernetes/manifests /etc/ssl/etcd/ssl 2>/dev/null | grep -v : || true"
-                ).strip()
-                == ""
-            )
+            assert [path for path in used if path not in own and not path.startswith(WRITTEN_ON_NODES)] == []
+            assert stack.ssh(node, "find /etc/kubernetes/manifests /etc/ssl/etcd -type f 2>/dev/null || true") == ""
 
     def is_clean(self):
         assert json.loads(self.stack.kubewright("doctor", "--json").stdout) == []
