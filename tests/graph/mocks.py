@@ -59,7 +59,7 @@ class Providers(pulumi.runtime.Mocks):
 
     def new_resource(self, args):
         name = args.name.removeprefix("cluster/")
-        if args.name in self.ignored:
+        if args.name in self.ignored and f"urn::{args.name}" in self._state:
             self.state[f"urn::{args.name}"] = kept = self._state[f"urn::{args.name}"]
             self.inputs[name] = {key: each for key, each in kept["outputs"].items() if key not in ("id", "stdout")}
             return name, kept["outputs"]
@@ -87,6 +87,8 @@ class Providers(pulumi.runtime.Mocks):
             "ApplicationCredential": {"secret": private},
         }.get(args.typ.rsplit(":", 1)[1], {})
         outputs = {**args.inputs, **made, "id": name}
+        if name == "adoption/import":  # As its `additional_secret_outputs` makes it.
+            outputs["stdout"] = {**SECRET, "value": outputs["stdout"]}
         self.inputs[name] = args.inputs
         self.state[f"urn::{args.name}"] = {"type": args.typ, "outputs": revealed(outputs)}
         return name, outputs
@@ -94,6 +96,10 @@ class Providers(pulumi.runtime.Mocks):
     def _said(self, name, triggers):
         if name == "removed-hosts":
             return {"not_cleaned": []}
+        if name == "adoption/import":
+            kinds = ("kubernetes", "etcd", "front-proxy", "service-account")
+            pairs = {it: {"public": f"<imported {it}>", "key": f"<imported key of {it}>"} for it in kinds}
+            return {"pairs": pairs, "providers": json.dumps([{"aescbc": "<imported key of Secrets>"}])}
         if name.endswith("/rules"):
             return []
         node = name.partition("/")[0]
