@@ -15,7 +15,6 @@ from kubewright.base import layout
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
-from kubewright.base.pulumi_cli import pulumi
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, local_volumes, nodes
 from kubewright.remote.api import Api, path_of, until
@@ -109,8 +108,7 @@ class HandBack:
         for host in self._hosts:
             with self._connected(host.target) as shell:
                 existing_host.clean(shell, self._imported.cluster_id, None)
-        urn = self._state.urn_of(self._component)
-        pulumi(self._stack, "state", "delete", urn, "--target-dependents", "--force", "--yes")
+        self._state.forget_cluster(self._stack, self._component)
 
     def _mark(self) -> None:
         """From here on, no `up` changes a host."""

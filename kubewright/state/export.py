@@ -231,6 +231,12 @@ class Export:
         deployment["resources"] = [alone(each) for urn, each in resources.items() if urn in kept]
         return Export({**self.exported, "deployment": deployment})
 
+    def forget_cluster(self, stack: str | None, component: str) -> None:
+        """Takes it out of the stack itself, with what depends on it, and deletes nothing."""
+        pulumi(stack, "state", "delete", self.urn_of(component), "--target-dependents", "--force", "--yes")
+        if (left := self.of_stack(stack).exported)["deployment"].pop("pending_operations", None):  # A killed run's.
+            pulumi(stack, "stack", "import", stdin=json.dumps(left))
+
     def forget_hosts(self, stack: str | None, component: str, names: Collection[str]) -> None:
         """Takes these out of the hosts that wait to be cleaned, in the stack itself."""
         before, named = self.prior(component), {_name(urn): each for urn, each in self.resources.items()}

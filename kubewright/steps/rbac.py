@@ -4,6 +4,7 @@ from typing import Any
 
 from kubewright.base import snapshot
 from kubewright.remote import manifests
+from kubewright.remote.api import Api, until
 from kubewright.state import migrations
 from kubewright.state.records import InCluster
 from kubewright.steps import inventory, pool_stack
@@ -31,4 +32,13 @@ def run(args: Args, context: Context) -> None:
         api.delete(migrations.GROUP_BINDING)
         for manifest in args.policy:
             api.apply(manifest)
+        if context.instructions.adopted:
+            _await_signer(api)
     context.workspace.write(API_SERVED, b"")
+
+
+def _await_signer(api: Api) -> None:
+    """The lease of kubeadm's last controller manager must run out first, and a drained node would wait that long."""
+    lease = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
+    before = api.get(lease)["spec"]
+    until(2 * before["leaseDurationSeconds"], lambda: api.get(lease)["spec"] != before)

@@ -103,7 +103,7 @@ def test_a_cluster_is_taken_back_halfway(tmp_path, layout):
         # Among the API servers, and then with one worker on each side.
         for step in ("node2/control-plane", "node5.example.org/join"):
             case.inspect()
-            with case.traffic.running(api_gap=60, service_gap=2):
+            with case.traffic.running(api_gap=20, service_gap=2):
                 case.kill_up_in(step, 2)
                 case.hand_back()
             case.is_kubeadms_again(census)
@@ -115,7 +115,7 @@ def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_k
         case.inspect()
         stack.cluster["protect"] = False
         steps = ("node2", "etcd", "etcd"), ("node3", "control-plane", "kube-apiserver"), ("node4", "join", "kubelet")
-        with case.traffic.running(api_gap=60, service_gap=2):
+        with case.traffic.running(api_gap=20, service_gap=2):
             for node, step, unit in steps:
                 kill = partial(case.kill_agent_once_it_has_written, node, f"/etc/systemd/system/{unit}.service")
                 case.kill_up_in(f"{node}/{step}", 0, kill)

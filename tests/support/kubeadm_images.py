@@ -22,6 +22,9 @@ def write(folder: Path, version: str) -> None:
         files = {f"usr/local/bin/{program}": binary, LOADERS[arch]: with_nft["lib/ld.so"]}
         if program == "kube-proxy":
             files |= {**with_nft, "usr/local/bin/nft": with_nft["lib/nft"]}
+            # Without their names, a kube-proxy that restarts takes its own Services for stale ones, and deletes them.
+            (protocols := folder / "protocols").write_text("tcp 6\nudp 17\nsctp 132\n")
+            files["etc/protocols"] = protocols
         settings = {"Env": ["PATH=/usr/local/bin", "LD_LIBRARY_PATH=/lib"]}
         image.write_image(
             folder / f"{program}.tar", f"{REPOSITORY}/{program}:v{artifact.version}", files, settings, arch

@@ -199,14 +199,22 @@ func inheritEtcd(ctx context.Context, r request) error {
 	if err := r.Etcd.Inherit(); err != nil {
 		return err
 	}
-	if pod, err := claimedUnder(manifestsOf("etcd")...); err != nil {
-		return err
-	} else if len(pod) > 0 || disk.Exists(manifestsOf("etcd")[0]) {
+	if etcdIsPod() {
 		if err := stopStaticPods(ctx, "etcd"); err != nil {
 			return err
 		}
 	}
-	// Kubespray's unit has the same name. etcd waits for its clients' watches, and its log is on disk anyway.
+	stopEtcd(ctx) // Kubespray's unit has the same name.
+	return nil
+}
+
+func etcdIsPod() bool {
+	aside, _ := claimedUnder(manifestsOf("etcd")...)
+	return len(aside) > 0 || disk.Exists(manifestsOf("etcd")[0])
+}
+
+// stopEtcd gives it a second. It would wait for its clients' watches, and its log is on disk anyway.
+func stopEtcd(ctx context.Context) {
 	_ = systemd.Change(ctx, "systemctl", "stop", "--no-block", etcd.Unit)
 	if health.Until(ctx, time.Second, func(ctx context.Context) error {
 		if systemd.Show(ctx, etcd.Unit).PID != 0 {
@@ -216,7 +224,6 @@ func inheritEtcd(ctx context.Context, r request) error {
 	}) != nil {
 		_ = systemd.Change(ctx, "systemctl", "kill", "--signal=KILL", etcd.Unit)
 	}
-	return nil
 }
 
 func mayLeaveEtcd(ctx context.Context) error {
@@ -226,7 +233,25 @@ func mayLeaveEtcd(ctx context.Context) error {
 	return etcd.MayStop(ctx)
 }
 
-func leaveEtcd(context.Context) error { return etcd.Disinherit() }
+// leaveEtcd has the kubelet begin the static pod first. It asks the API server before that, which waits for this member.
+func leaveEtcd(ctx context.Context) error {
+	if etcd.ClusterToken() == "" {
+		return nil
+	}
+	if etcdIsPod() {
+		if err := disk.Release(manifestsOf("etcd")...); err != nil {
+			return err
+		}
+		_ = health.Until(ctx, 30*time.Second, func(ctx context.Context) error {
+			if listed, err := crictl(ctx, "pods", "--quiet", "--state=ready", "--name=^etcd-"+disk.NodeName()+"$"); err != nil || listed == "" {
+				return errors.New("the pod has no sandbox")
+			}
+			return nil
+		})
+	}
+	stopEtcd(ctx)
+	return etcd.Disinherit()
+}
 
 func etcdWorks(ctx context.Context, a adoption) error {
 	client, err := stagedClient("etcd", "etcd/ca", "etcd/server")
