@@ -10,7 +10,7 @@ PYTEST = $(TESTING) -m pytest
 WITH_THE_CODE = tests/contract/test_stored_releases.py
 WITH_THE_LAB = tests/e2e/test_changes.py tests/e2e/test_cloud_checks.py $(wildcard tests/e2e/test_openstack*.py)
 
-.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm test-upgrades test-adopt conformance soak chaos bench venv
+.PHONY: setup up down lab lab-down lint test test-quick test-setup test-code test-contract test-machines test-lab test-cloud test-vm test-upgrades test-adopt test-adopt-stacked test-adopt-kubespray conformance soak chaos bench venv
 
 setup: venv
 	@$(PYTHON) -m toolchain setup
@@ -71,9 +71,12 @@ test-vm: test-setup
 test-upgrades: test-setup
 	$(PYTEST) tests/upgrades --capture=no --verbose
 
-# On clusters that upstream's kubeadm builds.
+# On clusters that upstream's kubeadm builds, with a job for each layout of etcd.
 test-adopt: test-setup
-	$(PYTEST) tests/adopt --capture=no --verbose
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync --keep-going test-adopt-stacked test-adopt-kubespray
+
+test-adopt-stacked test-adopt-kubespray:
+	$(PYTEST) tests/adopt --capture=no --verbose -k $(@:test-adopt-%=%)
 
 # On a new local cluster, or on the one that the kubeconfig in ON names.
 conformance: test-setup

@@ -10,6 +10,8 @@ from tests.support.stack import VERSION
 
 CONTROLLERS, WORKERS = ["node1", "node2", "node3"], ["node4", "node5.example.org"]
 LAYOUTS = pytest.mark.parametrize("layout", [adoption.stacked, adoption.kubespray])
+#: `make test-adopt` has a job for each, which finds its tests by that parameter.
+STACKED, KUBESPRAY = (pytest.mark.parametrize("layout", [it]) for it in (adoption.stacked, adoption.kubespray))
 NETWORKS = {adoption.stacked: 43, adoption.kubespray: 44}
 #: A step of each phase, with the seconds after which it is in the middle of its work.
 PHASES = {
@@ -81,8 +83,9 @@ def test_a_cluster_is_adopted_and_then_lives_like_any_other(tmp_path, layout):
         }
 
 
-def test_a_run_that_is_killed_in_each_phase_is_finished_by_the_next(tmp_path):
-    with adoption.running(tmp_path, 45, adoption.stacked, CONTROLLERS, WORKERS) as case:
+@STACKED
+def test_a_run_that_is_killed_in_each_phase_is_finished_by_the_next(tmp_path, layout):
+    with adoption.running(tmp_path, NETWORKS[layout], layout, CONTROLLERS, WORKERS) as case:
         case.inspect()
         with case.traffic.running(api_gap=5, service_gap=2):
             for step, seconds in PHASES.items():
@@ -109,8 +112,9 @@ def test_a_cluster_is_taken_back_halfway(tmp_path, layout):
             case.is_kubeadms_again(census)
 
 
-def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_kill(tmp_path):
-    with adoption.running(tmp_path, 46, adoption.kubespray, CONTROLLERS, WORKERS) as case:
+@KUBESPRAY
+def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_kill(tmp_path, layout):
+    with adoption.running(tmp_path, NETWORKS[layout], layout, CONTROLLERS, WORKERS) as case:
         stack, census = case.stack, case.census()
         case.inspect()
         stack.cluster["protect"] = False
@@ -127,9 +131,10 @@ def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_k
         case.is_kubeadms_again(census)
 
 
-def test_an_only_controller_gets_new_ones_beside_it_and_its_keys_outlive_every_host(tmp_path):
+@STACKED
+def test_an_only_controller_gets_new_ones_beside_it_and_its_keys_outlive_every_host(tmp_path, layout):
     spare = ["new1", "new2"]
-    with adoption.running(tmp_path, 47, adoption.stacked, ["node1"], WORKERS, encrypted=False, spare=spare) as case:
+    with adoption.running(tmp_path, NETWORKS[layout], layout, ["node1"], WORKERS, encrypted=False, spare=spare) as case:
         stack, census = case.stack, case.census()
         for finishes in (False, True):
             assert any("only controller" in note for note in case.inspect()["notes"])
@@ -154,9 +159,10 @@ def test_an_only_controller_gets_new_ones_beside_it_and_its_keys_outlive_every_h
         case.is_clean()
 
 
-def test_etcd_on_hosts_of_its_own_stays_there(tmp_path):
+@KUBESPRAY
+def test_etcd_on_hosts_of_its_own_stays_there(tmp_path, layout):
     members = ["etcd-a", "etcd-b", "etcd-c"]
-    with adoption.running(tmp_path, 48, adoption.kubespray, ["node1", "node2"], WORKERS, etcd=members) as case:
+    with adoption.running(tmp_path, NETWORKS[layout], layout, ["node1", "node2"], WORKERS, etcd=members) as case:
         case.inspect()
         with case.traffic.running(api_gap=5, service_gap=2):
             case.stack.up()

@@ -56,7 +56,9 @@ def running(folder, number, build, *hosts, **options):
     """`number` is the third byte of its network, which no two clusters can have at once."""
     (folder / "yard").mkdir()
     with Yard(folder / "yard", f"adopted-{number}", f"10.214.{number}.0/24") as yard:
-        yield Adoption(folder, build(yard, *hosts, **options).build())
+        cluster = build(yard, *hosts, **options)
+        cluster.more_images = ["pause"]
+        yield Adoption(folder, cluster.build())
 
 
 class Adoption:

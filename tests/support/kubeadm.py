@@ -58,6 +58,8 @@ class Kubeadm:
     """`settings` go over the ClusterConfiguration. `spare` hosts are on the pod network, and in no cluster."""
 
     pods = "10.244"
+    #: Beside those that a cluster needs to run.
+    more_images = ()
 
     def __init__(self, yard, controllers, workers, version=VERSION, spare=(), **settings):
         self.yard, self.controllers, self.workers, self.version = yard, controllers, workers, version
@@ -132,14 +134,17 @@ class Kubeadm:
     def _prepared(self, node):
         files = {f"/etc/systemd/system/{name}.service": text + AT_BOOT for name, text in UNITS.items()}
         files |= {"/etc/containerd/config.toml": CONTAINERD, **(self.files if node in self.controllers else {})}
-        images = [*versions.NODE_IMAGES, *(kubeadm_images.PROGRAMS if node in self.controllers else ["kube-proxy"])]
+        images = [
+            *versions.NODE_IMAGES,
+            *(kubeadm_images.PROGRAMS if node in self.controllers else ["kube-proxy"]),
+            *self.more_images,
+        ]
         return f"""{written(files)}{self._network(node)}
 ln -sf {SHARED}/bin/* /usr/local/bin
 mkdir -p /opt/cni/bin; ln -s {" ".join(f"{SHARED}/bin/{name}" for name in CNI)} /opt/cni/bin
 echo 1 | tee /proc/sys/net/ipv4/ip_forward >/proc/sys/net/bridge/bridge-nf-call-iptables
 systemctl enable --quiet containerd kubelet; systemctl start containerd
 printf '{SHARED}/%s.tar\\n' {" ".join(images)} | xargs -P0 -n1 ctr -n k8s.io images import --local
-ctr -n k8s.io images tag {PAUSE} {kubeadm_images.REPOSITORY}/pause:3.10 # For kubeadm's own health check.
 """
 
     def _registration(self, node):

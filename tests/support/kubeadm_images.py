@@ -29,3 +29,6 @@ def write(folder: Path, version: str) -> None:
         image.write_image(
             folder / f"{program}.tar", f"{REPOSITORY}/{program}:v{artifact.version}", files, settings, arch
         )
+    # `kubeadm upgrade` tests a cluster with a Job that runs `/pause -v`, which kubewright's own does not know.
+    stand_in = {"pause": store.plain(versions.artifact("runc", version), arch, sources, "runc")}
+    image.write_image(folder / "pause.tar", f"{REPOSITORY}/pause:3.10", stand_in, {}, arch)
