@@ -92,17 +92,17 @@ class HandBack:
         return kubernetes.connect(self._controllers, self._prior.login, self.name, 60, RELAY)
 
     def run(self) -> None:
-        """In the opposite order of the adoption, since each layer's turn needs kubewright's layers below it."""
+        """The API servers are last: kubewright's can do without any one member, and kubeadm's have only their own."""
         if self._controllers:
             self._nodes()
         else:
             self._mark()
+        self._etcd()
         for host in self._with("control-plane", adopted=True):
             notice(f"{host.name}: the control plane goes back to its static pods")
             self._agent(host, "hand-back", "control-plane")
         for host in self._with("control-plane", adopted=False):
             self._agent(host, "retire", "control-plane")
-        self._etcd()
         if self._controllers:
             self._objects()
         for host in self._hosts:

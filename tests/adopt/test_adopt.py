@@ -125,7 +125,7 @@ def test_a_hand_back_goes_on_after_killed_agents_a_refused_destroy_and_its_own_k
                 case.kill_up_in(f"{node}/{step}", 0, kill)
             case.kill_up_in("node5.example.org/join", 0)
             assert "[adoption-unfinished]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
-            for words in ("the node goes back", "the control plane goes back", "the etcd member goes back"):
+            for words in ("the node goes back", "the etcd member goes back", "the control plane goes back"):
                 case.kill_hand_back_at(words)
             case.hand_back()
         case.is_kubeadms_again(census)

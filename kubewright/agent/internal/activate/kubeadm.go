@@ -102,6 +102,14 @@ func giveBack(ctx context.Context, group string) error {
 	if err != nil {
 		return err
 	}
+	// What a later group still runs with stays until the uninstall.
+	for _, later := range order[slices.Index(order, group)+1:] {
+		used, err := stage.Active(later)
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(files, func(path string, _ stage.File) bool { return used[path].Owner == group })
+	}
 	if theirs.leave != nil {
 		if err := theirs.leave(ctx); err != nil {
 			return err
