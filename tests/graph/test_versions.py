@@ -40,7 +40,7 @@ def test_the_saved_keys_tell_the_release_of_a_cluster_that_is_built_again():
     state = up(cluster_file("local", kubernetes={"version": "1.33.4"})).state
 
     def with_only(*names):
-        return prior.read({f"urn::cluster/{name}": state[f"urn::cluster/{name}"] for name in names}, "cluster")
+        return prior.read({urn: it for urn, it in state.items() if urn.partition("/")[2] in names}, "cluster")
 
     assert with_only("identity", *SAVED_WITH_KEYS).version() == "1.33.4"
     assert with_only("identity", "etcd-bootstrap").version() == "1.34.3"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -82,7 +83,11 @@ def test_the_probes_exit_statuses_are_those_that_the_smoke_test_reads():
 def test_the_files_that_the_agent_reads_are_staged():
     sent = [public(SPEC, CONTROLLER), payloads.keys(SPEC, VIEW.node, KEYS, [], {"A": "a"})]
     staged = {path for each in sent for group in json.loads(each.text)["groups"].values() for path in group["files"]}
-    source = "".join(SOURCES.values())
+    holder = replace(SPEC, api=replace(SPEC.api, address=VIEW.address))
+    staged |= public(holder, CONTROLLER).files("control-plane").keys()
+    source = "".join(
+        text for name, text in SOURCES.items() if not str(name).endswith("adoption.go")
+    )  # It has kubeadm's.
     read = {layout.PKI + name for name in re.findall(r'disk\.PKI ?\+ ?"([^"]+)"', source)}
     read |= set(re.findall(r'"(/etc/[^"]*kubewright[^"]*)"', source)) - {go("activate", "cniFile")}
     assert {layout.SERVER_TRUST, f"{layout.SETTINGS}/api-servers"} <= read
