@@ -124,9 +124,9 @@ class HandBack:
             self._mark()
             going = sorted(self._with("node", adopted=True), key=lambda host: host.progress.controller) + added
             # A killed run may have left one labelled or cordoned.
-            for host in (each for each in self._hosts if each.name in listed and each not in going):
-                nodes.disown(api, host.name)
-                nodes.uncordon(api, host.name)
+            for name in (listed.keys() & self._imported.hosts.keys()) - {host.name for host in going}:
+                nodes.disown(api, name)
+                nodes.uncordon(api, name)
             if going:
                 _dns(api)
         for host in going:

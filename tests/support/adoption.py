@@ -58,7 +58,16 @@ def running(folder, number, build, *hosts, **options):
     with Yard(folder / "yard", f"adopted-{number}", f"10.214.{number}.0/24") as yard:
         cluster = build(yard, *hosts, **options)
         cluster.more_images = ["pause"]
-        yield Adoption(folder, cluster.build())
+        case = Adoption(folder, cluster.build())
+        try:
+            yield case
+        except AssertionError:
+            print(
+                case.stack.run(
+                    "kubectl", "get", "nodes,pods", "-A", "-o=wide", "--request-timeout=9s", check=False
+                ).stdout
+            )
+            raise
 
 
 class Adoption:
