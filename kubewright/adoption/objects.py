@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubewright.base import layout
-from kubewright.remote import nodes
+from kubewright.remote import manifests, nodes
 from kubewright.remote.api import FIELD_MANAGER, Api, Object, path_of
 from kubewright.render import rbac
 
@@ -43,7 +43,7 @@ def prepare(api: Api, dns: Sequence[Object]) -> None:
     """`dns` are kubewright's objects for CoreDNS, most of which have the names of kubeadm's."""
     if api.get(ORIGINALS) is None:
         found = {path: api.get(path) for path in (KUBE_PROXY, *map(path_of, dns))}
-        kept = {path: live and _restorable(live) for path, live in found.items()}
+        kept = {path: live and manifests.as_written(live, "annotations") for path, live in found.items()}
         metadata = {"name": layout.ORIGINALS, "namespace": layout.NAMESPACE}
         api.apply(
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"objects": json.dumps(kept)}}
@@ -54,13 +54,6 @@ def prepare(api: Api, dns: Sequence[Object]) -> None:
             api.apply(body)
         elif body["kind"] == "Deployment":
             api.update(path_of(body), _as_kubewrights)
-
-
-def _restorable(live: Object) -> Object:
-    metadata = {
-        key: value for key, value in live["metadata"].items() if key in ("name", "namespace", "labels", "annotations")
-    }
-    return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
 
 
 def _off_kubewrights_nodes(daemon_set: Any) -> Any:

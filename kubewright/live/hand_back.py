@@ -93,7 +93,7 @@ class HandBack:
 
     def run(self) -> None:
         """The API servers are last: kubewright's can do without any one member, and kubeadm's have only their own."""
-        if self._controllers:
+        if any("node" in host.progress.groups for host in self._hosts):  # Otherwise the API need not serve yet.
             self._nodes()
         else:
             self._mark()
@@ -118,21 +118,24 @@ class HandBack:
     def _nodes(self) -> None:
         with self._api() as api:
             listed = nodes.listed(api)
-            added = [host for host in self._hosts if host.name in listed and not host.adopted]
+            added = [host for host in self._with("node", adopted=False) if host.name in listed]
             for host in added:  # While a refusal still costs nothing.
                 local_volumes.refuse_loss(api, host.name)
             self._mark()
             going = sorted(self._with("node", adopted=True), key=lambda host: host.progress.controller) + added
-            # A killed run may have left one labelled or cordoned.
-            for name in (listed.keys() & self._imported.hosts.keys()) - {host.name for host in going}:
-                nodes.disown(api, name)
-                nodes.uncordon(api, name)
+            self._release(api, listed.keys() - {host.name for host in going})
             if going:
                 _dns(api)
         for host in going:
             # A drain needs kubewright's kubectl, which the controllers have for as long as any node is kubewright's.
             with kubernetes.connect(self._controllers, self._prior.login, host.name) as api:
                 self._node(api, host, can_drain=len(listed) > 1)
+
+    def _release(self, api: Api, names: Collection[str]) -> None:
+        """A killed run may have left one of these Nodes labelled or cordoned."""
+        for name in self._imported.hosts.keys() & names:
+            nodes.disown(api, name)
+            nodes.uncordon(api, name)
 
     def _node(self, api: Api, host: _Host, can_drain: bool) -> None:
         notice(f"{host.name}: {'the node goes back to its own kubelet' if host.adopted else 'it leaves the cluster'}")
@@ -167,6 +170,9 @@ class HandBack:
 
     def _objects(self) -> None:
         with self._api() as api:
+            for host in (each for each in self._hosts if not each.adopted):  # Its join may have got no further.
+                inventory.remove(api, host.name)
+            self._release(api, nodes.listed(api))
             # The policy first, or the kubelets would lose their rights with the inventory.
             for manifest in (*membership.policy(), *network_policy.refusal()):
                 api.delete(path_of(manifest))

@@ -39,6 +39,13 @@ def apply(api: Api, name: str, objects: Sequence[Object], manager: str = FIELD_M
     return rollout
 
 
+def as_written(live: Object, *more_metadata: str) -> Object:
+    """Without what the API server has added, so that it can be written back."""
+    kept = ("name", "namespace", "labels", *more_metadata)
+    metadata = {key: value for key, value in live["metadata"].items() if key in kept}
+    return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
+
+
 def _insist(api: Api, objects: Sequence[Object], manager: str, rollout: Rollout) -> str:
     """Applies all that it can. Returns why it could not apply the rest."""
     said = [""]

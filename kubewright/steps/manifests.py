@@ -28,7 +28,7 @@ def run(args: Args, context: Context) -> None:
             # A failed step keeps its earlier arguments in the state, so undoing the edit would not run it again.
             back = earlier if any(map(_has_worked, earlier)) else []
             for body in back:
-                api.apply(_as_applied(body))
+                api.apply(manifests.as_written(body))
             seen = found.seen + ("; DNS is back on its last good configuration" if back else "")
             fix = "fix what its pods say, then run `pulumi up` again"
             raise Diagnosis("coredns", "pod-not-running", seen, fix=fix, evidence=found.evidence) from None
@@ -37,11 +37,6 @@ def run(args: Args, context: Context) -> None:
 def _has_worked(deployment: Object) -> bool:
     """Its last rollout ended well, whatever has become of a pod since."""
     return any(each.get("reason") == "NewReplicaSetAvailable" for each in conditions(deployment))
-
-
-def _as_applied(live: Object) -> Object:
-    metadata = {key: value for key, value in live["metadata"].items() if key in ("name", "namespace", "labels")}
-    return {key: value for key, value in live.items() if key != "status"} | {"metadata": metadata}
 
 
 def delete(args: Args, context: Context) -> None:

@@ -31,4 +31,4 @@ def write(folder: Path, version: str) -> None:
         )
     # `kubeadm upgrade` tests a cluster with a Job that runs `/pause -v`, which kubewright's own does not know.
     stand_in = {"pause": store.plain(versions.artifact("runc", version), arch, sources, "runc")}
-    image.write_image(folder / "pause.tar", f"{REPOSITORY}/pause:3.10", stand_in, {}, arch)
+    image.write_image(folder / "pause.tar", f"{REPOSITORY}/pause:3.10", stand_in, {"Entrypoint": ["/pause"]}, arch)
