@@ -96,10 +96,7 @@ def _of_etcd(found: Found) -> Refusals:
         if member.is_learner or not member.version:
             yield name, "it is a learner, or is not healthy; repair or remove it first"
         elif member.version.rpartition(".")[0] != own:
-            yield (
-                name,
-                f"it runs {member.version}, and could not go back from kubewright's {own}; upgrade etcd to {own} first",
-            )
+            yield name, f"it runs {member.version}; a member changes over, and back, only within etcd {own}"
         elif not (host and "etcd" in host.programs):
             wanted = f"a static pod or etcd.service at its host's address and port {layout.ETCD_PEER_PORT}"
             yield name, f"its peers reach it at {', '.join(member.peer_urls)}, and kubewright knows only {wanted}"
