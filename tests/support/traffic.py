@@ -94,6 +94,9 @@ class Traffic:
             ticker.join()
         gaps = [max(b - a for a, b in itertools.pairwise(sorted([*times, ended]))) for times in (written, served)]
         print(f"{len(written) - 1} writes; the API was away {gaps[0]:.1f} s at most, the Service {gaps[1]:.1f} s")
+        if gaps[0] > api_gap:
+            _, began = max((b - a, a) for a, b in itertools.pairwise(sorted([*written, ended])))
+            print("That began at", time.strftime("%T", time.gmtime(time.time() - time.monotonic() + began)))
         assert len(written) > 1 and len(served) > 1
         assert gaps[0] <= api_gap and gaps[1] <= service_gap
         assert not self.lost()

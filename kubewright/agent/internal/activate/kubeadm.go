@@ -212,7 +212,7 @@ func inheritEtcd(ctx context.Context, r request) error {
 			return err
 		}
 	}
-	stopEtcd(ctx) // Kubespray's unit has the same name.
+	stopEtcd(ctx, time.Second) // Kubespray's unit has the same name.
 	return nil
 }
 
@@ -221,10 +221,10 @@ func etcdIsPod() bool {
 	return len(aside) > 0 || disk.Exists(manifestsOf("etcd")[0])
 }
 
-// stopEtcd gives it a second. It would wait for its clients' watches, and its log is on disk anyway.
-func stopEtcd(ctx context.Context) {
+// stopEtcd kills it after that time. It would wait for its clients' watches, and its log is on disk anyway.
+func stopEtcd(ctx context.Context, grace time.Duration) {
 	_ = systemd.Change(ctx, "systemctl", "stop", "--no-block", etcd.Unit)
-	if health.Until(ctx, time.Second, func(ctx context.Context) error {
+	if health.Until(ctx, grace, func(ctx context.Context) error {
 		if systemd.Show(ctx, etcd.Unit).PID != 0 {
 			return errors.New("it still runs")
 		}
@@ -241,23 +241,31 @@ func mayLeaveEtcd(ctx context.Context) error {
 	return etcd.MayStop(ctx)
 }
 
-// leaveEtcd has the kubelet begin the static pod first. It asks the API server before that, which waits for this member.
+// leaveEtcd has the kubelet begin the static pod first. It asks the API server before that, and before each restart,
+// which may wait for this very member. So the ports must be free in the moment between that and the pod's first start.
 func leaveEtcd(ctx context.Context) error {
 	if etcd.ClusterToken() == "" {
 		return nil
 	}
-	if etcdIsPod() {
-		if err := disk.Release(manifestsOf("etcd")...); err != nil {
+	grace := time.Second
+	if manifest := manifestsOf("etcd")[0]; etcdIsPod() && !disk.Exists(manifest) {
+		// The kubelet makes this folder just before the sandbox.
+		logs := func() []string {
+			found, _ := filepath.Glob("/var/log/pods/kube-system_etcd-" + disk.NodeName() + "_*")
+			return found
+		}
+		for _, earlier := range logs() {
+			_ = os.RemoveAll(earlier)
+		}
+		if err := disk.Release(manifest); err != nil {
 			return err
 		}
-		_ = health.Until(ctx, 30*time.Second, func(ctx context.Context) error {
-			if listed, err := crictl(ctx, "pods", "--quiet", "--state=ready", "--name=^etcd-"+disk.NodeName()+"$"); err != nil || listed == "" {
-				return errors.New("the pod has no sandbox")
-			}
-			return nil
-		})
+		for end := time.Now().Add(30 * time.Second); len(logs()) == 0 && time.Now().Before(end); {
+			time.Sleep(5 * time.Millisecond)
+		}
+		grace = 0
 	}
-	stopEtcd(ctx)
+	stopEtcd(ctx, grace)
 	return etcd.Disinherit()
 }
 
