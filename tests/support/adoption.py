@@ -25,8 +25,6 @@ WORD = "swordfish"
 CENSUS = """cd /; find etc opt usr/local root home var/lib/kubewright var/lib/kubelet/pki var/lib/kubelet/*.yaml \\
     -type f -exec sha256sum {} + -o -print 2>/dev/null | sort
 systemctl is-enabled kubelet containerd etcd 2>&1 || true"""
-LOGS = """grep -E ' (run|remove) |going back' /var/log/kubewright/* | tail -n 60 || true
-journalctl --quiet --unit etcd --unit kube-apiserver --grep 'Start|Stop|exited|leader' | cut -c -200 | tail -n 60"""
 IN_USE = r"""
 for program in /proc/[0-9]*/exe; do readlink $program || true; done | grep -E '/(etcd|(kube|containerd)[^/]*)$'
 cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -E '^-.*=/(etc|var/lib)/' | sed 's/.*=//' | sort -u"""
@@ -69,7 +67,6 @@ def running(folder, number, build, *hosts, **options):
                     "kubectl", "get", "nodes,pods", "-A", "-o=wide", "--request-timeout=9s", check=False
                 ).stdout
             )
-            print(cluster.run(cluster.first, LOGS))
             raise
 
 
@@ -244,6 +241,7 @@ class Adoption:
     def is_kubeadms_again(self, census):
         stack, cluster = self.stack, self.cluster
         (stack.folder / "kubeconfig").write_text(self._kubeconfig)
+        stack.outputs["kubeconfig"] = self._kubeconfig  # kubewright's administrator has no rights any more.
         for host, now in self.census().items():
             assert set(now.splitlines()) ^ set(census[host].splitlines()) == set(), host
         assert "kubewright:index:Cluster" not in stack.state()
