@@ -10,6 +10,7 @@ import msgspec
 import pulumi
 import pulumi_tls as tls
 
+from kubewright.base.layout import api_service_names
 from kubewright.components.gather import gather
 from kubewright.components.machine import Context, Infrastructure
 from kubewright.components.step import local_step
@@ -119,8 +120,7 @@ class Pki(pulumi.ComponentResource):
             for use in ("server", "peer"):
                 pairs[f"etcd/{use}"] = self._leaf(f"{node.name}/etcd-{use}", "etcd", node.name, names=own, client=True)
         if node.role == "control-plane":
-            service = ["kubernetes", "default", "svc", spec.kubernetes.cluster_domain]
-            inside = [*(".".join(service[:length]) for length in range(1, 5)), str(spec.network.services[1])]
+            inside = [*api_service_names(spec.kubernetes.cluster_domain), str(spec.network.services[1])]
             outside = [*infrastructure.api_addresses, machine.public_address, spec.api.dns_name, *spec.api.extra_sans]
             names = [*own, *inside, *(name for name in outside if name is not None)]
             leaf = self._leaf(f"{node.name}/apiserver", "kubernetes", "kube-apiserver", names=names, client=False)

@@ -55,7 +55,6 @@ NOT_CARRIED = {
     "listen-metrics-urls": f"etcd's metrics are on loopback; {FOR_METRICS}",
 }
 ELECTION = {"leaseDuration": "lease-duration", "renewDeadline": "renew-deadline", "retryPeriod": "retry-period"}
-EVERYWHERE = ("0.0.0.0", "::")
 
 
 def carry(found: Found, draft: Draft, stack: str) -> None:
@@ -91,7 +90,7 @@ def _shared(hosts: list[Host], program: str, draft: Draft) -> dict[str, str]:
 def _bind_address(draft: Draft, name: str, program: str, values: set[str | None]) -> None:
     if program != API_SERVER and values != {"127.0.0.1"}:
         draft.not_carried[name] = f"it listens on loopback; {FOR_METRICS}"
-    elif program == API_SERVER and not values <= set(EVERYWHERE):
+    elif program == API_SERVER and not values <= set(structure.EVERYWHERE):
         draft.cannot_carry(name, "kubewright's API servers listen on every address of their hosts")
 
 
@@ -150,8 +149,7 @@ def _etcd_flag(draft: Draft, flag: str, value: str) -> None:
 
 def _names(found: Found, draft: Draft) -> None:
     """Each API server gets the names of all, since one may answer in another's place."""
-    service = ["kubernetes", "default", "svc", structure.domain(found)]
-    own = {*structure.LOOPBACK, *(".".join(service[:length]) for length in range(1, 5))}
+    own = {*structure.LOOPBACK, *layout.api_service_names(structure.domain(found))}
     own |= {each["spec"]["clusterIP"] for each in found.objects["services"] if each["metadata"]["name"] == "kubernetes"}
     own |= {
         *map(str, draft.cluster["api"].values()),

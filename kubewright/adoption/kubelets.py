@@ -18,7 +18,7 @@ _FIELDS = """apiVersion cgroupDriver clusterDNS clusterDomain containerRuntimeEn
 WIRING_FLAGS, WIRING_FIELDS = _FLAGS.split(), _FIELDS.split()
 #: With these values, they are as kubewright has them.
 ALIKE: dict[str, tuple[object, ...]] = {
-    "address": ("0.0.0.0", "::"),
+    "address": structure.EVERYWHERE,
     "healthzBindAddress": ("127.0.0.1",),
     "healthzPort": (10248,),
     "port": (10250,),

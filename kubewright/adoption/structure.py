@@ -19,7 +19,7 @@ from kubewright.spec.model import Spec
 Refusals = Iterator[tuple[str, str]]
 #: Kubespray's proxy from a worker to the API servers. Every node of kubewright's has its own.
 LOCAL_PROXIES = ("nginx-proxy.yml", "haproxy.yml")
-LOOPBACK = ("localhost", "127.0.0.1")
+LOOPBACK, EVERYWHERE = ("localhost", "127.0.0.1"), ("0.0.0.0", "::")
 
 
 def describe(found: Found, draft: Draft) -> None:

@@ -63,6 +63,12 @@ def node_prefix(cluster: str, pool: str) -> str:
     return f"{cluster}-{pool}-"
 
 
+def api_service_names(cluster_domain: str) -> list[str]:
+    """Those by which pods ask for the API."""
+    parts = ["kubernetes", "default", "svc", cluster_domain]
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
 def pool_namespace(pool: str) -> str:
     """Of a pool that a stack of its own runs."""
     return f"kubewright-pool-{pool}"
