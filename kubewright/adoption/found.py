@@ -72,6 +72,8 @@ class Host:
     resolvers: list[str] = field(default_factory=list)
     #: The texts of the settings files that the control plane's flags name, by flag.
     files: dict[str, str] = field(default_factory=dict)
+    #: Its path, if the host has it.
+    kubectl: str = ""
 
     @property
     def role(self) -> Role:

@@ -6,6 +6,7 @@ import json
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from cryptography import x509
 from kubewright.adoption import keys
 from kubewright.adoption.found import API_SERVER, CONTROL_PLANE, MANIFESTS, Found, Host, Member, Program, in_system
 from kubewright.adoption.keys import Keys, text_of
+from kubewright.adoption.objects import SYSTEM
 from kubewright.base import layout
 from kubewright.base.diagnosis import Diagnosis
 from kubewright.base.endpoints import Login, Target
@@ -24,7 +26,6 @@ from kubewright.remote.shell import Shell
 from kubewright.spec import containerd
 
 AT_ONCE = 16
-SYSTEM = "namespaces/kube-system"
 LISTED = {
     "nodes": "/api/v1/nodes",
     "pods": "/api/v1/pods",
@@ -44,11 +45,15 @@ Reach = Callable[[str | None, str], Target]
 def survey(controller: Target, reach: Reach, login: Login) -> tuple[Found, Keys]:
     with contextlib.ExitStack() as opened:
 
-        def look(target: Target, address: str, node: Any) -> tuple[Host, Shell]:
+        def connect(target: Target) -> tuple[Host, Shell]:
             shell = opened.enter_context(Shell(target, login)).connect()
-            return _host(shell, address, node), shell
+            return _host(shell), shell
 
-        start, shell = look(controller, "", None)
+        def look(target: Target, address: str, node: Any) -> tuple[Host, Shell]:
+            host, on = (start, shell) if target is controller else connect(target)
+            return replace(host, name=node["metadata"]["name"] if node else host.name, address=address, node=node), on
+
+        start, shell = connect(controller)
         kubectl = _Kubectl(shell, start)
         objects = {kind: kubectl.ask("get", f"--raw={path}")["items"] for kind, path in LISTED.items()}
         members = kubectl.members()
@@ -95,7 +100,7 @@ class _Kubectl:
     """A controller's own. It is also the only client for etcd that every one of them has."""
 
     def __init__(self, shell: Shell, host: Host) -> None:
-        self._shell, self._program = shell, dict(shell.script("kubeadm.sh"))["kubectl"]
+        self._shell, self._program = shell, host.kubectl
         if API_SERVER not in host.programs or not self._program:
             lacks = "kubectl" if API_SERVER in host.programs else f"{MANIFESTS}/{API_SERVER}.yaml"
             raise Failure(f"{shell.name}: it has no {lacks}; name a controller of a cluster that kubeadm built")
@@ -144,7 +149,8 @@ def _internal_address(node: Mapping[str, Any]) -> str:
     return addresses[0]
 
 
-def _host(shell: Shell, address: str, node: Mapping[str, Any] | None) -> Host:
+def _host(shell: Shell) -> Host:
+    """As it knows itself, without its address and its Node."""
     said, facts = shell.script("kubeadm.sh"), dict(shell.script("facts.sh"))
     one = dict(said)
     if facts["cluster_id"]:
@@ -161,7 +167,7 @@ def _host(shell: Shell, address: str, node: Mapping[str, Any] | None) -> Host:
             name.lower(): value for name, _, value in (each.partition("=") for each in words(f"{unit}.environment"))
         }
 
-    host = Host(node["metadata"]["name"] if node else one["hostname"].lower(), address, shell.target, node)
+    host = Host(one["hostname"].lower(), "", shell.target, kubectl=one["kubectl"])
     host.resolvers = facts["resolvers"].split()
     host.programs = {
         unit: Program.of(words(f"{unit}.command")[1:]) for unit in ("kubelet", "etcd") if f"{unit}.command" in one
@@ -177,7 +183,7 @@ def _host(shell: Shell, address: str, node: Mapping[str, Any] | None) -> Host:
         host.files |= {flag: text_of(shell, each.file(flag)) for flag in READ_FLAGS if flag in each.flags}
     if kubelet := host.programs.get("kubelet"):
         host.kubelet = yaml.safe_load(text_of(shell, kubelet.file("config"))) or {}
-    if node and "containerd.program" in one:
+    if kubelet and "containerd.program" in one:
         _containerd(shell, host, one["containerd.program"], Program.of(words("containerd.command")[1:]))
         host.proxy = {name: value for name, value in environment("containerd").items() if value}
     return host

@@ -81,6 +81,10 @@ def portable(path: Path) -> str:
     """Relative to the project if it lies there, or else to the home folder."""
     if path.is_relative_to(Path.cwd()) and not Path.home().is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
+    return from_home(path)
+
+
+def from_home(path: Path) -> str:
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 

@@ -107,8 +107,7 @@ def _target(name: str, host: Host, ssh: Ssh) -> Target:
 def _text(cluster: dict[str, Any]) -> str:
     cluster["protect"] = True
     for key in cluster["ssh"].keys() & {"config", "key_file", "known_hosts"}:
-        path = Path(cluster["ssh"][key])
-        cluster["ssh"][key] = f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+        cluster["ssh"][key] = login.from_home(Path(cluster["ssh"][key]))
     keys = sorted(cluster, key=lambda key: ORDER.index(key) if key in ORDER else len(ORDER) + (key == "pools"))
     sections = (
         ADOPT * (key == "adopt") + yaml.dump({key: cluster[key]}, Dumper=_Dumper, sort_keys=False) for key in keys

@@ -37,6 +37,14 @@ func readAdoption() (a adoption, err error) {
 	return a, err
 }
 
+func requireAdoption() (adoption, error) {
+	a, err := readAdoption()
+	if err == nil && a.Address == "" {
+		err = errors.New("this host is part of no adoption")
+	}
+	return a, err
+}
+
 // takesOver tells whether kubeadm's programs still do this group's work.
 func takesOver(group string) bool {
 	a, _ := readAdoption()
@@ -79,9 +87,9 @@ func stagedClient(group, ca, leaf string) (health.Client, error) {
 
 // AdoptedAPI is the relay to this controller's API server, whether that is kubeadm's or kubewright's.
 func AdoptedAPI(ctx context.Context, _ []string) error {
-	a, err := readAdoption()
-	if err != nil || a.Address == "" {
-		return errors.Join(err, errors.New("this host is part of no adoption"))
+	a, err := requireAdoption()
+	if err != nil {
+		return err
 	}
 	client, err := stagedClient("control-plane", "server-ca", "operator")
 	if err != nil {
@@ -108,9 +116,9 @@ func Adoption(_ context.Context, _ []string) error {
 
 // HandBack gives the named groups back to kubeadm. From its first call on, nothing more is activated here.
 func HandBack(ctx context.Context, groups []string) error {
-	a, err := readAdoption()
-	if err != nil || a.Address == "" {
-		return errors.Join(err, errors.New("this host is part of no adoption"))
+	a, err := requireAdoption()
+	if err != nil {
+		return err
 	}
 	a.HandingBack = true
 	if err := disk.Save(adoptionFile, a); err != nil {
