@@ -61,7 +61,11 @@ def carry(found: Found, draft: Draft, stack: str) -> None:
     for program in PROGRAMS:
         for flag, value in _shared(found.controllers, program, draft).items():
             _flag(found, draft, program, flag, value, stack)
-    for flag, value in _shared([host for host in found.hosts if "etcd" in host.programs], "etcd", draft).items():
+    of_etcd = _shared([host for host in found.hosts if "etcd" in host.programs], "etcd", draft)
+    if check := of_etcd.pop("experimental-initial-corrupt-check", None):  # It has become a gate.
+        gates = (f"InitialCorruptCheck={check.lower()}", of_etcd.get("feature-gates"))
+        of_etcd["feature-gates"] = ",".join(filter(None, gates))
+    for flag, value in of_etcd.items():
         _etcd_flag(draft, flag, value)
     _names(found, draft)
 
@@ -141,8 +145,6 @@ def _etcd_flag(draft: Draft, flag: str, value: str) -> None:
     if flag == "quota-backend-bytes":
         if (mib := -(-int(value) >> 20)) not in (0, layout.ETCD_QUOTA_MIB):
             draft.carry(name, ("etcd", "quota_mib"), mib)
-    elif today == "initial-corrupt-check":  # It has become a gate.
-        draft.carry(name, ("etcd", "flags", "feature-gates"), f"InitialCorruptCheck={value.lower()}")
     elif value != ALIKE.get(today):
         draft.carry(name, ("etcd", "flags", today), value)
 
@@ -150,7 +152,8 @@ def _etcd_flag(draft: Draft, flag: str, value: str) -> None:
 def _names(found: Found, draft: Draft) -> None:
     """Each API server gets the names of all, since one may answer in another's place."""
     own = {*structure.LOOPBACK, *layout.api_service_names(structure.domain(found))}
-    own |= {each["spec"]["clusterIP"] for each in found.objects["services"] if each["metadata"]["name"] == "kubernetes"}
+    services = (each for each in found.objects["services"] if each["metadata"]["name"] == "kubernetes")
+    own |= {each["spec"]["clusterIP"] for each in services if each["metadata"]["namespace"] == "default"}
     own |= {
         *map(str, draft.cluster["api"].values()),
         *(it for host in found.controllers for it in (host.name, host.address)),

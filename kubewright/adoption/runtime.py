@@ -7,6 +7,7 @@ from typing import Any
 
 from kubewright.adoption.draft import Draft
 from kubewright.adoption.found import Found, Host
+from kubewright.render.containerd import has_api_path
 from kubewright.spec.containerd import VERSION
 
 #: The last part of the settings that kubewright has its own of.
@@ -18,6 +19,8 @@ PLACES = re.compile(
     r"root|state|grpc\.address|.*\.(snapshotter|bin_dirs?|conf_dir|default_runtime_name)|.*\.runtimes\.(?!runc\.).*"
 )
 CRI = ("io.containerd.cri.v1.images", "io.containerd.cri.v1.runtime")
+#: What `registries` can say of a hosts.toml.
+HOSTS_KEYS = {"server", "host", "capabilities", "override_path"}
 DOCKER = "https://registry-1.docker.io"
 
 
@@ -84,8 +87,12 @@ def _mirrors(name: str, registry: str, config: Mapping[str, Any], draft: Draft) 
     """The last is the one that a pull falls back to."""
     own = DOCKER if registry == "docker.io" else f"https://{registry}"
     server = config.get("server", own).replace("https://docker.io", DOCKER)
-    for each in (config, *config.get("host", {}).values()):
-        if more := sorted(key for key in ("ca", "client", "header", "skip_verify") if each.get(key)):
+    for url, each in ((server, config), *config.get("host", {}).items()):
+        if more := sorted(key for key in each.keys() - HOSTS_KEYS if each[key]):
             draft.cannot_carry(name, f"it has {', '.join(more)}; a registry's CA goes under `trusted_cas`")
+        elif not {"pull", "resolve"} <= set(each.get("capabilities", ("pull", "resolve"))):
+            draft.cannot_carry(name, "kubewright asks every mirror both for tags and for layers")
+        elif each.get("override_path", False) != has_api_path(url) and not url.rstrip("/").endswith("/v2"):
+            draft.cannot_carry(name, "kubewright sets `override_path` for a mirror with /v2 in its path, and no other")
     mirrors = list(dict.fromkeys([*config.get("host", {}), server]))
     return [] if mirrors == [own] else mirrors

@@ -132,12 +132,15 @@ SystemdCgroup = {json.dumps(cgroup_driver(view) == "systemd")}
 """
 
 
+def has_api_path(mirror: str) -> bool:
+    return "v2" in urlsplit(mirror).path.split("/")
+
+
 def _mirrors(host: str, mirrors: tuple[str, ...]) -> File:
     """The last mirror stands in for the registry itself, so that no pull falls back to it."""
 
     def settings(url: str) -> str:
-        has_api_path = "v2" in urlsplit(url).path.split("/")
-        return f'capabilities = ["pull", "resolve"]\noverride_path = {json.dumps(has_api_path)}\n'
+        return f'capabilities = ["pull", "resolve"]\noverride_path = {json.dumps(has_api_path(url))}\n'
 
     *first, last = dict.fromkeys(mirrors)
     text = f"server = {toml(last)}\n{settings(last)}" + "".join(f"[host.{toml(url)}]\n{settings(url)}" for url in first)

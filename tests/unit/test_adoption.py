@@ -103,6 +103,15 @@ def test_a_plain_cluster_gives_a_short_file(found):
     assert any("not encrypted" in note for note in said.notes)
 
 
+def test_only_the_apis_own_service_is_left_out_of_its_names(found):
+    found.names += ["10.96.0.1", "api.example.org"]
+    found.objects["services"] += [
+        {"metadata": {"name": "kubernetes", "namespace": "default"}, "spec": {"clusterIP": "10.96.0.1"}},
+        in_system("kubernetes", spec={"type": "ExternalName"}),
+    ]
+    assert adopt(found)[0]["api"]["extra_sans"] == ["api.example.org"]
+
+
 def test_a_name_that_leads_to_one_controller_is_that_ones_address(found):
     found.resolved = ["192.0.2.2"]
     assert adopt(found)[0]["api"]["address"] == "192.0.2.2"
@@ -139,7 +148,10 @@ CARRIED = {
         "https://a.example",
     ),
     "etcd.quota_mib": (flag("etcd", "--quota-backend-bytes=8589934592"), 8192),
-    "etcd.flags.feature-gates": (flag("etcd", "--experimental-initial-corrupt-check=true"), "InitialCorruptCheck=true"),
+    "etcd.flags.feature-gates": (
+        flag("etcd", "--experimental-initial-corrupt-check=true", "--feature-gates=CompactHashCheck=true"),
+        "InitialCorruptCheck=true,CompactHashCheck=true",
+    ),
     "kubernetes.kube_proxy.nodePortAddresses": (
         data("kube-proxy", **{"config.conf": "nodePortAddresses: [192.0.2.0/24]"}),
         ["192.0.2.0/24"],
@@ -208,6 +220,23 @@ def test_what_is_not_understood_is_refused_by_name_until_it_is_left_out(found, n
     assert list(said.refused) == [name] and "hunter2" not in str(said) + json.dumps(said.carried)
     said = adopt(found, name)[1]
     assert not said.refused and name in said.not_carried
+
+
+@pytest.mark.parametrize(
+    ("url", "settings", "is_carried"),
+    [
+        ("https://near.example", {"capabilities": ["pull", "resolve"], "skip_verify": False}, True),
+        ("https://near.example/v2/quay", {"override_path": True}, True),
+        ("https://near.example/v2", {}, True),
+        ("https://near.example/quay", {"override_path": True}, False),
+        ("https://near.example/v2/quay", {}, False),
+        ("https://near.example", {"capabilities": ["pull"]}, False),
+        ("https://near.example", {"dial_timeout": "1s"}, False),
+    ],
+)
+def test_a_mirror_is_carried_over_only_if_it_is_asked_as_before(found, url, settings, is_carried):
+    on_nodes("registries", {"quay.io": {"host": {url: settings}}})(found)
+    assert list(adopt(found)[1].refused) == ["containerd's hosts.toml for quay.io"] * (not is_carried)
 
 
 REFUSED = {
