@@ -25,8 +25,9 @@ def prepare(graph: GraphContext, opts: pulumi.ResourceOptions) -> list[pulumi.Re
         "objects": ctx.cluster_id.apply(lambda cluster_id: [*rbac.objects(cluster_id), *membership.roles()]),
         "dns": msgspec.to_builtins(dns.objects(ctx.spec)),
     }
-    # So every host has passed its checks before the first is changed.
-    staged = [step for node in ctx.spec.nodes for step in graph.staging.steps[node.name]]
+    # So every host has passed its checks before the first is changed. A replacement waits for the others' turns.
+    staying = (node for node in ctx.spec.nodes if node.name not in ctx.decision.replaced)
+    staged = [step for node in staying for step in graph.staging.steps[node.name]]
     after = opts.merge(pulumi.ResourceOptions(depends_on=staged))
     return [local_step(ctx.name("adoption", "objects"), arguments, after, run=adoption_objects.run)]
 

@@ -133,8 +133,15 @@ class Pki(pulumi.ComponentResource):
         """It runs once. Its result is all that is left of those keys, once the hosts are cleaned."""
         ctx, machines = self._ctx, self._ctx.decision.machines
         hosts = {
-            name: AdoptedHost(machines.targets[name], machines.addresses[name], machines.ids[name])
-            for name in ctx.decision.adopted
+            name: AdoptedHost(
+                machines.targets[name],
+                machines.addresses[name],
+                machines.ids[name],
+                node.role == "control-plane",
+                node.runs_etcd,
+            )
+            for node in ctx.spec.nodes
+            if (name := node.name) in ctx.decision.adopted
         }
 
         def arguments(cluster_id: str) -> Import:

@@ -4,11 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from kubewright.base.snapshot import Order
 from kubewright.lifecycle.decision import Machines
+from kubewright.lifecycle.settings import refuse_changes
 from kubewright.spec import rotation
 from kubewright.spec.model import Spec
+from kubewright.state.adoption import AdoptedHost, Import
 from kubewright.state.prior import PriorState
 
 FINISH = "take `adopt` out of the cluster file and run `pulumi up`"
+UNFINISHED, LATER = "until the adoption is finished", f"{FINISH}, and make the change in the run after that"
+HAND_BACK = "return the cluster to kubeadm with `kubewright hand-back`"
 
 
 def settings(spec: Spec) -> dict[str, str]:
@@ -42,7 +46,7 @@ def adopted(spec: Spec, prior: PriorState, machines: Machines) -> list[str]:
     if not spec.adopt:
         return []
     if prior.imported:
-        return [name for name, host in prior.imported.hosts.items() if machines.ids.get(name) == host.machine_id]
+        return list(kept(prior.imported, machines.ids))
     return [node.name for node in spec.nodes if spec.host_of(node).node_name]
 
 
@@ -56,15 +60,50 @@ def refusals(spec: Spec, prior: PriorState, restore: Order | None) -> Iterator[s
 
 
 def _while_adopting(spec: Spec, prior: PriorState) -> Iterator[str]:
-    if not spec.adopt and (not prior.smoke_test or prior.smoke_test.unreachable):
-        yield (
-            "adopt: not every node has been taken over; put `adopt` back until a `pulumi up` has passed, "
-            "or return the cluster to kubeadm with `kubewright hand-back`"
-        )
-    later = f"until the adoption is finished; set it back, {FINISH}, and make the change in the run after that"
     before = prior.imported.settings if prior.imported else {}
     now = settings(spec) if spec.adopt else {"kubernetes.version": spec.kubernetes.version}
-    for key in (key for key in now if before.get(key, now[key]) != now[key]):
-        yield f"{key}: cannot change from {before[key]} to {now[key]} {later}"
+    yield from refuse_changes(before, now, UNFINISHED, LATER)
     for key in rotation.positions(spec):
-        yield f"rotation.{key}: cannot change {later}"
+        yield f"rotation.{key}: cannot change {UNFINISHED}; set it back, {LATER}"
+
+
+def of_the_machines(spec: Spec, prior: PriorState, machines: Machines) -> Iterator[str]:
+    """A host goes only once it is kubewright's, since nothing here takes kubeadm's programs off it."""
+    if not (prior.adopting and prior.imported):
+        return
+    staying, waiting = kept(prior.imported, machines.ids), _not_taken_over(prior)
+    for name in sorted(waiting - staying.keys()):
+        yield (
+            f"pools: {name} cannot be removed, renamed, moved or replaced before an `up` has taken the cluster over; "
+            f"set it back, or {HAND_BACK}"
+        )
+    if not spec.adopt and (not prior.smoke_test or waiting or staying.keys() & set(prior.smoke_test.unreachable)):
+        yield (
+            "adopt: not every node has been taken over; put `adopt` back until a `pulumi up` has passed, "
+            f"or {HAND_BACK}"
+        )
+    elif spec.adopt and not waiting and (needed := lacking(prior.imported, machines.ids)):
+        yield f"pools: a hand-back needs one of the {needed} that the cluster came with; keep one, or {FINISH}"
+
+
+def lacking(imported: Import, ids: Mapping[str, str]) -> str | None:
+    """What a hand-back cannot do without, and none of these machines is."""
+    hosts = kept(imported, ids).values()
+    if not any(host.controller for host in hosts):
+        return "controllers"
+    return None if any(host.etcd for host in hosts) else "etcd members"
+
+
+def kept(imported: Import, ids: Mapping[str, str]) -> dict[str, AdoptedHost]:
+    """The hosts that came with the cluster, of those with these machine ids."""
+    return {name: host for name, host in imported.hosts.items() if ids.get(name) == host.machine_id}
+
+
+def _not_taken_over(prior: PriorState) -> set[str]:
+    """Those of which no finished run has shown it."""
+    assert prior.imported
+    names = set(kept(prior.imported, prior.machine_ids))
+    if not prior.smoke_test:
+        return names
+    silent = names.intersection(prior.smoke_test.unreachable)  # A run leaves out no other node that is half built.
+    return {name for name in silent if prior.nodes[name].is_worker and not prior.nodes[name].join}

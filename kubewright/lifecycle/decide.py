@@ -51,6 +51,8 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         decided = machines.of(spec, prior, observed)
     except Failure as failure:
         return Refusal([str(failure)])
+    if not restore and (refused := [*adoption.of_the_machines(spec, prior, decided)]):
+        return Refusal(refused)
     if cluster and (refused := [*pool_stacks.outside_its_range(spec, cluster.published, decided)]):
         return Refusal(refused)
     if not restore and (refused := [*pool_stacks.of_the_cluster(spec, prior, decided, observed.pool_stacks or {})]):

@@ -43,11 +43,13 @@ def located(settings: Iterable[Setting], origins: Mapping[str, str]) -> list[Set
     return [replace(each, origin=origins.get(each.key)) for each in settings]
 
 
-def refuse_changes(before: Mapping[str, str], now: Mapping[str, str], where: str) -> Iterator[str]:
+def refuse_changes(
+    before: Mapping[str, str], now: Mapping[str, str], where: str, then: str = "or build a new stack"
+) -> Iterator[str]:
     """For settings that are made once."""
     for key, value in now.items():
         if before.get(key, value) != value:
-            yield f"{key}: cannot change from {before[key]} to {value} {where}; set it back, or build a new stack"
+            yield f"{key}: cannot change from {before[key]} to {value} {where}; set it back, {then}"
 
 
 def differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:

@@ -15,6 +15,7 @@ from kubewright.base import layout
 from kubewright.base.endpoints import Target
 from kubewright.base.errors import Failure
 from kubewright.base.files import notice
+from kubewright.lifecycle import adoption
 from kubewright.remote import api as kubernetes
 from kubewright.remote import etcd, local_volumes, nodes
 from kubewright.remote.api import Api, path_of, until
@@ -63,15 +64,22 @@ class HandBack:
         for name in (each for each in lost if not (each in prior.nodes and prior.nodes[each].is_worker)):
             raise Failure(f"--without {name}: it is no worker of this stack, and a hand-back needs every other host")
         asked = {name: it for name, it in prior.nodes.items() if name not in lost}
-        self._hosts = [self._look(name, it.host.target, it.machine_id) for name, it in sorted(asked.items()) if it.host]
+        self._kept = adoption.kept(prior.imported, prior.machine_ids)
+        self._hosts = [self._look(name, it.host.target) for name, it in sorted(asked.items()) if it.host]
+        began = any(host.progress.groups for host in self._hosts)
+        if began and (needed := adoption.lacking(prior.imported, prior.machine_ids)):
+            raise Failure(
+                f"{self.name} has none of the {needed} left that it came with, so it cannot go back, and nothing was "
+                f"changed; {adoption.FINISH}"
+            )
         #: Those that came with the cluster, and still have kubewright's way to its API.
         self._controllers = [it.target for it in self._hosts if it.adopted and it.progress.controller]
 
-    def _look(self, name: str, target: Target, machine_id: str | None) -> _Host:
+    def _look(self, name: str, target: Target) -> _Host:
         with self._connected(target) as shell:
             has_agent = not shell.run("test", "-x", layout.AGENT, check=False).returncode
             progress = msgspec.convert(shell.agent("adoption"), Progress) if has_agent else Progress()
-        adopted = name in self._imported.hosts and self._imported.hosts[name].machine_id == machine_id
+        adopted = name in self._kept
         if adopted and progress.groups and not progress.address:
             raise Failure(f"{name}: {FINISHED}, so nothing was changed; run `pulumi up` to finish it on the others")
         return _Host(name, target, adopted, progress)
@@ -170,7 +178,8 @@ class HandBack:
 
     def _objects(self) -> None:
         with self._api() as api:
-            for host in (each for each in self._hosts if not each.adopted):  # Its join may have got no further.
+            # The join of an added host may have got no further. A Node with an imported name may be kubeadm's.
+            for host in (each for each in self._hosts if each.name not in self._imported.hosts):
                 inventory.remove(api, host.name)
             self._release(api, nodes.listed(api))
             # The policy first, or the kubelets would lose their rights with the inventory.

@@ -13,6 +13,8 @@ class AdoptedHost(Record):
     target: Target
     address: str
     machine_id: str
+    controller: bool
+    etcd: bool
 
 
 class Import(OfCluster):

@@ -260,6 +260,10 @@ class PriorState:
         return made | {adoption.GENERATION} if has_imported else made
 
     @property
+    def machine_ids(self) -> dict[str, str]:
+        return {name: node.machine_id for name, node in self.nodes.items() if node.machine_id}
+
+    @property
     def admitted_hosts(self) -> dict[str, RemovedHost]:
         """Every existing host that has a `machine`, as it would be recorded if it left."""
         hosts = {}

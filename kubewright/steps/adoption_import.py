@@ -22,10 +22,10 @@ def run(args: Import, context: Context) -> ImportedKeys:
             )
         return targets[address]
 
-    controller = next((address for address, runs in args.layout.items() if "control-plane" in runs), None)
+    controller = next((host.target for host in args.hosts.values() if host.controller), None)
     if controller is None:
         raise _refused(args, ["no controller in the cluster file has a `node_name`"])
-    found, keys = survey.survey(targets[controller], reach, context.login)
+    found, keys = survey.survey(controller, reach, context.login)
     draft, running = translate.translate(found, args.name, {})
     if running is None:
         raise _refused(args, [f"{name}: {why}" for name, why in draft.refused.items()])

@@ -1,6 +1,7 @@
 """Clusters of 3 + 2 that upstream's kubeadm has built, adopted under the write load. `make test-adopt` runs it."""
 
 import json
+import re
 from functools import partial
 
 import pytest
@@ -171,3 +172,30 @@ def test_etcd_on_hosts_of_its_own_stays_there(tmp_path, layout):
         case.nothing_is_lost()
         case.kubeadm_is_gone()
         case.is_clean()
+
+
+@KUBESPRAY
+def test_a_host_is_replaced_only_once_it_has_been_taken_over(tmp_path, layout):
+    with adoption.running(tmp_path, NETWORKS[layout], layout, ["node1"], WORKERS) as case:
+        stack, census = case.stack, case.census()
+        case.inspect()
+        case.kill_up_in("node4/machine", 0)  # Before the state has it, so that only the host itself can refuse.
+        stack.cluster["pools"]["workers"]["replace"] = {"node4": 1}
+        assert re.search(r"\[foreign-data\]|node4 cannot be removed", said := stack.refused("up"))
+        print(said)
+        case.hand_back()
+        case.is_kubeadms_again(census)
+
+        case.inspect()
+        stack.up()
+        uid = stack.get("node/node4")["metadata"]["uid"]
+        stack.cluster["pools"]["workers"]["replace"] = {"node4": 1}
+        stack.up()
+        assert stack.get("node/node4")["metadata"]["uid"] != uid
+        case.is_clean()
+        stack.kubectl("delete", "poddisruptionbudget/shop")  # Its pods have one worker left.
+        case.hand_back()
+        assert case.cluster.run(
+            "node1", "kubectl --kubeconfig=/etc/kubernetes/admin.conf get nodes -o name"
+        ).split() == ["node/node1", "node/node5.example.org"]
+        assert case.yard.private_keys("node4") == [] and case.old_credentials() == {"kubeconfig", "token"}

@@ -17,6 +17,9 @@ def test_a_cluster_survives_a_wrong_file_a_failed_step_a_destroy_and_the_way_bac
         with stack.for_a_moment() as cluster:
             cluster["kubernetes"]["api_server_flags"]["token-auth-file"] = "/etc/tokens.csv"
             assert "kubeadm's programs run here again" in stack.refused("up")
+        with stack.for_a_moment() as cluster:
+            cluster["pools"]["workers"]["replace"] = {"node2": 1}
+            assert "node2.example.org cannot be removed" in stack.refused("up")
         assert "[adoption-unfinished]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
         stack.up()
         assert "[adoption-unfinished]" in stack.pulumi("destroy", "--yes", "--skip-preview", check=False).stdout
@@ -26,6 +29,11 @@ def test_a_cluster_survives_a_wrong_file_a_failed_step_a_destroy_and_the_way_bac
         case.inspect()
         stack.kubectl("delete", "poddisruptionbudget/shop")  # Its pods have nowhere to go.
         stack.up()
+        stack.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "late"}})
+        with stack.for_a_moment() as cluster:
+            del cluster["adopt"]
+            assert "has not taken over late" in stack.refused("up")
+        stack.kubectl("delete", "node/late")
         case.finish()
         case.nothing_is_lost()
         case.kubeadm_is_gone()

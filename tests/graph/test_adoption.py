@@ -72,11 +72,47 @@ def test_what_would_close_the_way_back_waits_for_a_run_of_its_own(first, adopt, 
         up(adopted(**adopt, **change), after=first)
 
 
-def test_an_adoption_is_not_finished_before_it_has_passed(operators_machine):
-    halfway = up(adopted(adopt=ADOPT))
-    del halfway.state["urn::cluster/smoke-test"]
+@pytest.fixture(scope="module")
+def halfway(operators_machine):
+    run = up(adopted(adopt=ADOPT))
+    del run.state["urn::cluster/smoke-test"]
+    return run
+
+
+def test_an_adoption_is_not_finished_before_it_has_passed(halfway):
     with pytest.raises(pulumi.RunError, match="not every node has been taken over"):
         up(adopted(), after=halfway)
+
+
+EDITS = {
+    "removed": lambda pool: pool["hosts"].pop("1"),
+    "renamed": lambda pool: pool["hosts"]["1"].update(node_name="other"),
+    "moved": lambda pool: pool["hosts"]["1"].update(address="192.0.2.31", host_key=host_key(31)),
+    "replaced": lambda pool: pool.update(replace={"1": 1}),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_host_goes_only_once_it_has_been_taken_over(first, halfway, edit):
+    file = adopted(adopt=ADOPT)
+    EDITS[edit](file["pools"]["work"])
+    with pytest.raises(pulumi.RunError, match=f"pools: n21 cannot be .*{edit}"):
+        up(file, after=halfway)
+    assert up(file, after=first).arguments("adoption/objects")["nodes"].keys() == {*CONTROLLERS, "n22"}
+
+
+def test_the_last_controller_that_the_cluster_came_with_goes_only_with_the_way_back(first):
+    def replaced(*keys, **sections):
+        file = adopted(**sections)
+        file["pools"]["control"]["replace"] = dict.fromkeys(keys, 1)
+        return up(file, after=first)
+
+    assert [it["name"] for it in replaced("1", "2", adopt=ADOPT).arguments("adoption/objects")["controllers"]] == [
+        "n13"
+    ]
+    with pytest.raises(pulumi.RunError, match="a hand-back needs one of the controllers"):
+        replaced("1", "2", "3", adopt=ADOPT)
+    assert "adoption/end" in replaced("1", "2", "3").inputs
 
 
 def test_a_stack_with_a_cluster_of_its_own_adopts_none(operators_machine):
