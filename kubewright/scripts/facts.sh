@@ -33,6 +33,8 @@ fi
 
 command -v iptables >/dev/null && say iptables yes
 say nft "$(nft --version 2>/dev/null | sed -n 's/^nftables v\([0-9.]*[0-9]\).*/\1/p')"
+# The host's own nft may find the names elsewhere, as on Flatcar. kubewright's reads only that file.
+grep -qs '^tcp' /etc/protocols || { command -v nft && getent protocols tcp; } >/dev/null 2>&1 || say no_protocols yes
 # Debian and Ubuntu package the library apart from the program, and their firewalld needs only the library.
 say libnftables "$(dpkg-query --status libnftables1 2>/dev/null | sed -n 's/^Version: \([0-9.]*[0-9]\).*/\1/p')"
 

@@ -160,6 +160,15 @@ def _kubelet_problems(node: str, facts: Facts, needs: HostSetup) -> Iterator[Dia
         seen = f"its nft {facts['nft']} is too old for kube-proxy's nftables mode"
         fix = "install nft 1.0.1 or later, or use `kubernetes.proxy_mode: iptables`"
         yield Diagnosis(node, "unsupported-host", seen, fix=fix)
+    if needs.nftables and facts["no_protocols"]:
+        yield Diagnosis(
+            node,
+            "unsupported-host",
+            "it has no /etc/protocols",
+            cause="nft would list protocols by number, and a kube-proxy that restarts would then delete every Service",
+            fix="install the package netbase (setup on the RHEL family); if the host is a node already, restart"
+            " kube-proxy afterwards",
+        )
     if not needs.nftables and not facts["iptables"]:
         fix = "install it, or use `kubernetes.proxy_mode: nftables`"
         yield Diagnosis(node, "unsupported-host", "it has no iptables, which that proxy mode needs", fix=fix)

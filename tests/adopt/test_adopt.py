@@ -181,8 +181,7 @@ def test_a_host_is_replaced_only_once_it_has_been_taken_over(tmp_path, layout):
         case.inspect()
         case.kill_up_in("node4/machine", 0)  # Before the state has it, so that only the host itself can refuse.
         stack.cluster["pools"]["workers"]["replace"] = {"node4": 1}
-        assert re.search(r"\[foreign-data\]|node4 cannot be removed", said := stack.refused("up"))
-        print(said)
+        assert re.search(r"\[foreign-data\]|node4 cannot be removed", stack.refused("up"))
         case.hand_back()
         case.is_kubeadms_again(census)
 

@@ -209,7 +209,10 @@ def with_faults(project, yard, without_key):
             "printf 'Defaults log_input, iolog_dir=/run/io\\nDefaults!/bin/false !log_input\\n' >/etc/sudoers.d/io",
             ": >/etc/resolv.conf; umount /opt; rm /etc/sudoers.d/io",
         ),
-        "three": (f"{late}; chmod +x /usr/sbin/date", "rm /usr/sbin/date /root/faketime.so"),
+        "three": (
+            f"{late}; chmod +x /usr/sbin/date; mv /etc/protocols /root",
+            "rm /usr/sbin/date /root/faketime.so; mv /root/protocols /etc",
+        ),
     }
     for name, (fault, _) in faults.items():
         on(yard, name, fault)
@@ -266,7 +269,9 @@ def test_a_host_with_no_known_key_is_refused_with_the_command_that_gets_it(witho
 def test_hosts_are_checked_before_they_are_changed(with_faults):
     said = with_faults.said
     codes = {"foreign-data", "port-in-use", "no-resolver", "opt-unusable", "disk-full", "clock-skew", "no-sudo"}
-    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == {*codes, "ssh-unreachable", "sudo-logs-input"}, said
+    codes |= {"ssh-unreachable", "sudo-logs-input", "unsupported-host"}
+    assert set(re.findall(r"\[([a-z]+-[a-z-]+)\]", said)) == codes, said
+    assert "it has no /etc/protocols" in said
     assert re.search(rf"{NODES['three']}: its clock is 7[12]\d\d s behind", said)
     assert with_faults.after == with_faults.before
 
