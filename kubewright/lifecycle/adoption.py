@@ -1,6 +1,6 @@
 """Which nodes a run takes over from kubeadm, and what waits until the adoption is finished."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from kubewright.base.snapshot import Order
 from kubewright.lifecycle.decision import Machines
@@ -67,7 +67,7 @@ def _while_adopting(spec: Spec, prior: PriorState) -> Iterator[str]:
         yield f"rotation.{key}: cannot change {UNFINISHED}; set it back, {LATER}"
 
 
-def of_the_machines(spec: Spec, prior: PriorState, machines: Machines) -> Iterator[str]:
+def of_the_machines(spec: Spec, prior: PriorState, machines: Machines, unreachable: Collection[str]) -> Iterator[str]:
     """A host goes only once it is kubewright's, since nothing here takes kubeadm's programs off it."""
     if not (prior.adopting and prior.imported):
         return
@@ -77,10 +77,15 @@ def of_the_machines(spec: Spec, prior: PriorState, machines: Machines) -> Iterat
             f"pools: {name} cannot be removed, renamed, moved or replaced before an `up` has taken the cluster over; "
             f"set it back, or {HAND_BACK}"
         )
-    if not spec.adopt and (not prior.smoke_test or waiting or staying.keys() & set(prior.smoke_test.unreachable)):
+    if not spec.adopt and (not prior.smoke_test or waiting):
         yield (
             "adopt: not every node has been taken over; put `adopt` back until a `pulumi up` has passed, "
             f"or {HAND_BACK}"
+        )
+    elif not spec.adopt and (silent := sorted((machines.ids.keys() - machines.fresh).intersection(unreachable))):
+        yield (
+            f"adopt: finishing needs every node, so nothing was changed; bring {', '.join(silent)} back, "
+            "take it out of the cluster file, or use the pool's `replace`"
         )
     elif spec.adopt and not waiting and (needed := lacking(prior.imported, machines.ids)):
         yield f"pools: a hand-back needs one of the {needed} that the cluster came with; keep one, or {FINISH}"

@@ -51,7 +51,7 @@ def decide(spec: Spec, prior: PriorState, observed: Observed) -> Decision | Refu
         decided = machines.of(spec, prior, observed)
     except Failure as failure:
         return Refusal([str(failure)])
-    if not restore and (refused := [*adoption.of_the_machines(spec, prior, decided)]):
+    if not restore and (refused := [*adoption.of_the_machines(spec, prior, decided, observed.unreachable)]):
         return Refusal(refused)
     if cluster and (refused := [*pool_stacks.outside_its_range(spec, cluster.published, decided)]):
         return Refusal(refused)

@@ -115,6 +115,19 @@ def test_the_last_controller_that_the_cluster_came_with_goes_only_with_the_way_b
     assert "adoption/end" in replaced("1", "2", "3").inputs
 
 
+@pytest.mark.parametrize(("pool", "name"), [("work", "n21"), ("control", "n11")])
+def test_a_node_that_dies_while_the_cluster_is_watched_is_replaced_or_holds_up_the_end(first, pool, name):
+    dead = {"unreachable": {name: "its report"}, "broken": {name}}
+    watched = up(adopted(adopt=ADOPT, authorized_keys=[host_key(9)]), after=first, nodes=dead)
+    with pytest.raises(pulumi.RunError, match=f"finishing needs every node, .* bring {name} back"):
+        up(adopted(), after=watched, nodes=dead)
+    assert "adoption/end" in up(adopted(), after=watched).inputs
+    for adopt in ({"adopt": ADOPT}, {}):
+        file = adopted(**adopt)
+        file["pools"][pool] |= {"replace": {"1": 1}, "reboot": 1}
+        assert up(file, after=watched, nodes=dead)[f"{name}/machine"] != first[f"{name}/machine"]
+
+
 def test_a_stack_with_a_cluster_of_its_own_adopts_none(operators_machine):
     with pytest.raises(pulumi.RunError, match="this stack has a cluster already"):
         up(adopted(adopt=ADOPT), after=up(adopted()))
