@@ -7,7 +7,7 @@ from typing import Any
 
 from kubewright.adoption.draft import Draft
 from kubewright.adoption.found import Found, Host
-from kubewright.render.containerd import has_api_path
+from kubewright.catalog.reference import has_api_path
 from kubewright.spec.containerd import VERSION
 
 #: The last part of the settings that kubewright has its own of.

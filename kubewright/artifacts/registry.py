@@ -18,7 +18,7 @@ from kubewright.artifacts import image
 from kubewright.artifacts.download import ca_bundle, checked, download, read_small, request, shown
 from kubewright.artifacts.sources import RegistryAccess, Sources
 from kubewright.base.errors import Failure
-from kubewright.catalog.reference import Reference
+from kubewright.catalog.reference import Reference, has_api_path
 
 T = TypeVar("T")
 _DOCKER = "application/vnd.docker.distribution.manifest"
@@ -175,7 +175,7 @@ def from_first(reference: Reference, sources: Sources, fetch: Callable[[Reposito
     for url in (access and access.mirrors) or [f"https://{host}"]:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         path = parts.path.rstrip("/")
-        api = f"{parts.scheme}://{parts.netloc}{path if 'v2' in path.split('/') else path + '/v2'}"
+        api = f"{parts.scheme}://{parts.netloc}{path if has_api_path(parts.geturl()) else path + '/v2'}"
         try:
             return fetch(Repository(api, reference.repository, sources.registry(parts.netloc) or access, ca_file))
         except Failure as failure:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from kubewright.base.errors import Failure
 
@@ -34,3 +35,8 @@ class Reference:
     @property
     def full_name(self) -> str:
         return f"{self.host}/{self.repository}{'@' if ':' in self.version else ':'}{self.version}"
+
+
+def has_api_path(mirror: str) -> bool:
+    """Whether this URL leads to a registry's API as it is. Any other needs `/v2` after it."""
+    return "v2" in urlsplit(mirror).path.split("/")

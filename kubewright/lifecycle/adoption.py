@@ -87,13 +87,12 @@ def of_the_machines(spec: Spec, prior: PriorState, machines: Machines, unreachab
             f"adopt: finishing needs every node, so nothing was changed; bring {', '.join(silent)} back, "
             "take it out of the cluster file, or use the pool's `replace`"
         )
-    elif spec.adopt and not waiting and (needed := lacking(prior.imported, machines.ids)):
+    elif spec.adopt and not waiting and (needed := lacking(staying.values())):
         yield f"pools: a hand-back needs one of the {needed} that the cluster came with; keep one, or {FINISH}"
 
 
-def lacking(imported: Import, ids: Mapping[str, str]) -> str | None:
-    """What a hand-back cannot do without, and none of these machines is."""
-    hosts = kept(imported, ids).values()
+def lacking(hosts: Collection[AdoptedHost]) -> str | None:
+    """What a hand-back cannot do without, and none of these hosts is."""
     if not any(host.controller for host in hosts):
         return "controllers"
     return None if any(host.etcd for host in hosts) else "etcd members"

@@ -64,10 +64,10 @@ class HandBack:
         for name in (each for each in lost if not (each in prior.nodes and prior.nodes[each].is_worker)):
             raise Failure(f"--without {name}: it is no worker of this stack, and a hand-back needs every other host")
         asked = {name: it for name, it in prior.nodes.items() if name not in lost}
-        self._kept = adoption.kept(prior.imported, prior.machine_ids)
-        self._hosts = [self._look(name, it.host.target) for name, it in sorted(asked.items()) if it.host]
+        kept = adoption.kept(prior.imported, prior.machine_ids)
+        self._hosts = [self._look(name, it.host.target, name in kept) for name, it in sorted(asked.items()) if it.host]
         began = any(host.progress.groups for host in self._hosts)
-        if began and (needed := adoption.lacking(prior.imported, prior.machine_ids)):
+        if began and (needed := adoption.lacking(kept.values())):
             raise Failure(
                 f"{self.name} has none of the {needed} left that it came with, so it cannot go back, and nothing was "
                 f"changed; {adoption.FINISH}"
@@ -75,11 +75,10 @@ class HandBack:
         #: Those that came with the cluster, and still have kubewright's way to its API.
         self._controllers = [it.target for it in self._hosts if it.adopted and it.progress.controller]
 
-    def _look(self, name: str, target: Target) -> _Host:
+    def _look(self, name: str, target: Target, adopted: bool) -> _Host:
         with self._connected(target) as shell:
             has_agent = not shell.run("test", "-x", layout.AGENT, check=False).returncode
             progress = msgspec.convert(shell.agent("adoption"), Progress) if has_agent else Progress()
-        adopted = name in self._kept
         if adopted and progress.groups and not progress.address:
             raise Failure(f"{name}: {FINISHED}, so nothing was changed; run `pulumi up` to finish it on the others")
         return _Host(name, target, adopted, progress)

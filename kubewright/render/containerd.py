@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from kubewright.base import layout
 from kubewright.catalog import selection, versions
+from kubewright.catalog.reference import has_api_path
 from kubewright.render import trust, units
 from kubewright.render.files import File, private
 from kubewright.render.view import View
@@ -130,10 +131,6 @@ runtime_type = "io.containerd.runc.v2"
 BinaryName = "{layout.BIN}/runc"
 SystemdCgroup = {json.dumps(cgroup_driver(view) == "systemd")}
 """
-
-
-def has_api_path(mirror: str) -> bool:
-    return "v2" in urlsplit(mirror).path.split("/")
 
 
 def _mirrors(host: str, mirrors: tuple[str, ...]) -> File:
